@@ -1,0 +1,9 @@
+"""Names for the array types in signatures. Shapes are in the docstrings."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+Image = NDArray[np.uint8]

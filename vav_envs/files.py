@@ -1,0 +1,76 @@
+"""Reading and writing users' files: whole or not at all, and with errors that name the file."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vav_envs.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, *suffixes: str) -> Path:
+    """Find out before the work starts that ``path`` can be written, and has one of the suffixes.
+
+    Nothing is created; missing folders are made when the file is written.
+    """
+    target = Path(path).expanduser()
+    if suffixes and target.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {target}: the name must end in {' or '.join(suffixes)}.")
+    try:
+        if target.is_dir():
+            raise InputError(f"Cannot write {target}: it is a folder. Give a file name.")
+        folder = next(parent for parent in target.absolute().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(target, error) from None
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, and move it onto ``path`` if all goes well."""
+    target = check_writable(path)
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise _unwritable(target, error) from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: PathLike, content: str | bytes) -> None:
+    """Write a whole file, so that an interruption leaves the old one as it was."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
+    """The content of a user's file, which is refused if it has more than ``limit`` bytes."""
+    source = Path(path).expanduser()
+    try:
+        size = source.stat().st_size
+        if size > limit:
+            raise InputError(
+                f"The {what} {source} has {size / 2**20:,.1f} MiB; "
+                f"the limit is {limit / 2**20:,.0f} MiB."
+            )
+        with source.open("rb") as file:
+            # A pipe or a device reports no size, and may never end.
+            return file.read(size or limit)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the {what} {source}: {error.strerror}. Check the path."
+        ) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.")

@@ -1,0 +1,1 @@
+"""A finite world as arrays."""

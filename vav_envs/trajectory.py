@@ -1,0 +1,31 @@
+"""One side of a preference question."""
+
+from dataclasses import dataclass
+
+from vav_envs.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Route:
+    """A walk through a finite world: ``actions[i]`` leads from ``states[i]`` to the next state."""
+
+    states: tuple[int, ...]
+    actions: tuple[int, ...]
+    probability: float = 1.0
+    loop_start: int | None = None
+    """If set, the last state is ``states[loop_start]`` again, and that loop repeats for ever."""
+    cut_short: bool = False
+    """The walk goes on beyond the states listed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """A way to behave, with what is needed to value it and to draw it."""
+
+    features: Floats
+    """(k,) expected discounted feature counts."""
+    label: str = ""
+    routes: tuple[Route, ...] = ()
+    """In a finite world: the one route, or the likeliest routes of a lottery."""
+    controls: Floats | None = None
+    """In Driver: (50, 2), the controls at each step."""

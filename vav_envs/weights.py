@@ -1,0 +1,62 @@
+"""Checking weights and discounts as users give them, and putting them into words."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError, unknown
+
+Weights = Sequence[float] | Mapping[str, float] | Floats
+
+
+def resolve_weights(
+    weights: Weights | None, feature_names: Sequence[str], defaults: Weights | None = None
+) -> Floats:
+    """One finite weight for each feature. A mapping overrides only the defaults that it names."""
+    if weights is None:
+        weights = {}
+    if isinstance(weights, Mapping):
+        for name in weights:
+            if name not in feature_names:
+                raise unknown("feature", name, feature_names)
+        if defaults is not None:
+            base = resolve_weights(defaults, feature_names)
+            weights = {**dict(zip(feature_names, base, strict=True)), **weights}
+        if missing := [name for name in feature_names if name not in weights]:
+            raise InputError(f"There are no default weights: give one for {', '.join(missing)}.")
+        weights = [weights[name] for name in feature_names]
+    try:
+        resolved = np.array(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"Weights must be numbers, but got {weights!r}.") from None
+    if resolved.shape != (len(feature_names),):
+        got = len(resolved) if resolved.ndim == 1 else f"an array of shape {resolved.shape}"
+        raise InputError(
+            f"Expected {len(feature_names)} weights, one for each feature "
+            f"({', '.join(feature_names)}), but got {got}."
+        )
+    if not np.isfinite(resolved).all():
+        raise InputError(
+            "Weights must be finite numbers, not NaN or infinite, but got "
+            f"{describe_weights(resolved, feature_names)}."
+        )
+    return resolved
+
+
+def check_gamma(gamma: float, *, fixed_horizon: bool = False) -> float:
+    """A discount in [0, 1), or in [0, 1] where every episode has the same length."""
+    try:
+        value = float(gamma)
+    except (TypeError, ValueError):
+        value = np.nan
+    if not (0 <= value < 1 or (fixed_horizon and value == 1)):
+        allowed = "[0, 1]" if fixed_horizon else "[0, 1), since the horizon is unlimited"
+        raise InputError(f"gamma (γ) must be in {allowed}, but got {gamma!r}.")
+    return value
+
+
+def describe_weights(weights: Floats, feature_names: Sequence[str]) -> str:
+    """For example ``goal 50, white -1, water -50``."""
+    pairs = zip(feature_names, weights, strict=True)
+    return ", ".join(f"{name} {weight + 0.0:.4g}" for name, weight in pairs)

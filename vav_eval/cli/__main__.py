@@ -1,0 +1,3 @@
+from vav_eval.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reproducible experiments and benchmarks, one to a file."""
