@@ -1,0 +1,156 @@
+"""Where actions lead, and exact discounted sums along a policy. Rewards play no part here."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+from vav_envs.arrays import Bools, Floats, Ints
+
+END = -1
+"""The successor of a step that ends the episode."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """Exactly one of ``successors`` and ``lotteries`` is set."""
+
+    n_states: int
+    n_actions: int
+    successors: Ints | None = None
+    """(S, A) the next state, or ``END``, in a deterministic world."""
+    lotteries: sparse.csr_array | None = None
+    """(S·A, S) the probability of going on in each next state. The rest ends the episode."""
+
+    @classmethod
+    def of(
+        cls, offsets: Ints, next_states: Ints, chances: Floats, terminated: Bools, n_actions: int
+    ) -> Dynamics:
+        n_pairs = len(offsets) - 1
+        n_states = n_pairs // n_actions
+        if len(next_states) == n_pairs:
+            successors = np.where(terminated, END, next_states.astype(np.intp))
+            return cls(n_states, n_actions, successors=successors.reshape(n_states, n_actions))
+        lotteries = sparse.csr_array(
+            (chances * ~terminated, next_states, offsets), shape=(n_pairs, n_states), copy=True
+        )
+        lotteries.sum_duplicates()
+        lotteries.eliminate_zeros()
+        return cls(n_states, n_actions, lotteries=lotteries)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """``lotteries``, for deterministic worlds too."""
+        if self.successors is None:
+            return self.lotteries
+        flat = self.successors.ravel()
+        goes_on = flat != END
+        offsets = np.concatenate([[0], np.cumsum(goes_on)])
+        return sparse.csr_array(
+            (np.ones(offsets[-1]), flat[goes_on], offsets), shape=(len(flat), self.n_states)
+        )
+
+    def copies(self, count: int) -> Dynamics:
+        """Separate copies of this world as one, so that many agents are solved in one pass."""
+        n_states = count * self.n_states
+        if self.successors is None:
+            blocks = sparse.kron(sparse.eye_array(count), self.lotteries, format="csr")
+            return Dynamics(n_states, self.n_actions, lotteries=blocks)
+        shifted = self.successors + np.arange(0, n_states, self.n_states)[:, None, None]
+        shifted[:, self.successors == END] = END
+        return Dynamics(n_states, self.n_actions, successors=shifted.reshape(n_states, -1))
+
+    def next_values(self, values: Floats, states: Ints | None = None) -> Floats:
+        """(S, m) → (S, A, m), or (len(states), A, m): the mean value after each action."""
+        if self.successors is not None:
+            successors = self.successors if states is None else self.successors[states]
+            following = values.take(successors, axis=0)
+            following[successors == END] = 0
+            return following
+        matrix = self.matrix if states is None else self.matrix[self._pairs(states).ravel()]
+        return (matrix @ values).reshape(-1, self.n_actions, values.shape[1])
+
+    def discounted_sums(self, policy: Ints | Floats, per_step: Floats, gamma: float) -> Floats:
+        """(S, m): the expected discounted sum of ``per_step`` (S, m) from each state.
+
+        The policy is an action for each state (S,), or probabilities (S, A). Each sum is accurate
+        relative to its own terms, so a faint reward far away is not lost beside a large one.
+        """
+        if policy.ndim == 1 and self.successors is not None:
+            return _sum_by_doubling(self.successors[np.arange(len(policy)), policy], per_step, gamma)
+        system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
+        # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
+        return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
+
+    def chain(self, policy: Ints | Floats | Bools) -> sparse.csr_array:
+        """(S, S): where a policy, or a choice of actions (S, A), goes on to."""
+        if policy.ndim == 1:
+            return self.matrix[np.arange(self.n_states) * self.n_actions + policy]
+        pairs = np.flatnonzero(policy)
+        offsets = np.concatenate([[0], np.cumsum(np.count_nonzero(policy, axis=1))])
+        choice = sparse.csr_array(
+            (policy.ravel()[pairs].astype(np.float64), pairs, offsets),
+            shape=(self.n_states, policy.size),
+        )
+        return choice @ self.matrix
+
+    def reachable_from(self, sources: Bools, actions: Bools | None = None) -> Bools:
+        """(S,) the states that can follow the sources, using only ``actions`` (S, A)."""
+        if sources.all():
+            return sources
+        return _closure(self._graph if actions is None else self.chain(actions), sources)
+
+    def leading_to(self, targets: Bools, actions: Bools) -> Bools:
+        """(S,) the states from which ``actions`` (S, A) can reach a target."""
+        return _closure(self.chain(actions).T.tocsr(), targets)
+
+    def predecessors(self, states: Ints) -> Ints:
+        """The states from which one step can reach one of these."""
+        graph = self._reversed_graph
+        firsts = graph.indptr[states]
+        counts = graph.indptr[states + 1] - firsts
+        ends = counts.cumsum()
+        return np.unique(graph.indices[np.arange(ends[-1]) + (firsts + counts - ends).repeat(counts)])
+
+    @cached_property
+    def _graph(self) -> sparse.csr_array:
+        return self.chain(np.ones((self.n_states, self.n_actions), dtype=bool))
+
+    @cached_property
+    def _reversed_graph(self) -> sparse.csr_array:
+        return self._graph.T.tocsr()
+
+    def _pairs(self, states: Ints) -> Ints:
+        return states[:, None] * self.n_actions + np.arange(self.n_actions)
+
+
+def _sum_by_doubling(successors: Ints, per_step: Floats, gamma: float) -> Floats:
+    """Sum 2n steps from the sums of n steps, until the rest is below rounding."""
+    sums = np.concatenate([per_step, np.zeros((1, per_step.shape[1]))])
+    ahead = np.append(successors, END)
+    # A path has entered its loop within S steps, and all terms underflow in the end.
+    decay = -math.log(gamma) if gamma else math.inf
+    needed = min(len(successors) + 39 / decay, 700 / decay)
+    steps = 1
+    while steps < needed:
+        later = sums.take(ahead, axis=0)
+        later *= gamma**steps
+        sums += later
+        ahead = ahead.take(ahead)
+        steps *= 2
+    return sums[:-1]
+
+
+def _closure(graph: sparse.csr_array, sources: Bools) -> Bools:
+    if not sources.any():
+        return sources
+    distances = csgraph.dijkstra(
+        graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True
+    )
+    return np.isfinite(distances)

@@ -1,0 +1,113 @@
+"""A finite world as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.dynamics import Dynamics
+
+if TYPE_CHECKING:
+    from vav_envs.grid.layout import GridLayout
+
+
+@dataclass(frozen=True, eq=False)
+class TabularModel:
+    """S states, A actions and k features, with T outcomes in all.
+
+    The outcomes of action ``a`` in state ``s`` are those from ``offsets[s * A + a]`` up to the
+    next offset. Every pair has at least one, and each has a probability above zero. States keep
+    the env's own numbers, so some may be terminal or out of reach: see ``states``.
+    """
+
+    offsets: Ints
+    """(S·A + 1,)"""
+    next_states: Ints
+    """(T,)"""
+    probabilities: Floats
+    """(T,)"""
+    terminated: Bools
+    """(T,) whether the outcome ends the episode."""
+    feature_ids: Ints
+    """(T,) the row of ``feature_vectors`` that the outcome yields."""
+    feature_vectors: Floats
+    """(U, k) the distinct feature vectors."""
+    start: Floats
+    """(S,) the distribution of first states."""
+    feature_names: tuple[str, ...]
+    weights: Floats
+    """(k,) what the env pays."""
+    gamma: float
+    action_names: tuple[str, ...]
+    name: str = "a finite world"
+    observations: Sequence[Any] | None = None
+    """What an agent is shown in each state. None means the state's number."""
+    action_masks: Bools | None = None
+    """(S, A) the masks that the env offers to agents that want them."""
+    first_action: int = 0
+    """The env's number for action 0, as in ``Discrete(n, start=...)``."""
+    layout: GridLayout | None = None
+    """The grid that the states are cells of, if there is one."""
+    notes: tuple[str, ...] = ()
+    """What a report should say about how the model was found."""
+
+    @property
+    def n_states(self) -> int:
+        return len(self.start)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.action_names)
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        return Dynamics.of(
+            self.offsets, self.next_states, self.probabilities, self.terminated, self.n_actions
+        )
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """(S,) the non-terminal states that some actions can reach from a start."""
+        return self.dynamics.reachable_from(self.start > 0)
+
+    @cached_property
+    def states(self) -> Ints:
+        """The numbers of the reachable states: what "every state" means."""
+        return np.flatnonzero(self.reachable)
+
+    @cached_property
+    def reachable_outcomes(self) -> Ints:
+        """The outcomes that can happen."""
+        by_pair = np.repeat(self.reachable, self.n_actions)
+        return np.flatnonzero(np.repeat(by_pair, np.diff(self.offsets)))
+
+    def expected(self, by_vector: Floats) -> Floats:
+        """(U, ...) → (S, A, ...): the mean over one step of a function of the feature vector."""
+        shape = (self.n_states, self.n_actions, *by_vector.shape[1:])
+        if len(self.feature_ids) == len(self.offsets) - 1:
+            return by_vector.take(self.feature_ids, axis=0).reshape(shape)
+        yields = sparse.csr_array(
+            (self.probabilities, self.feature_ids, self.offsets),
+            shape=(len(self.offsets) - 1, len(self.feature_vectors)),
+        )
+        return (yields @ by_vector).reshape(shape)
+
+    def outcomes(self, state: int, action: int) -> range:
+        pair = state * self.n_actions + action
+        return range(self.offsets[pair], self.offsets[pair + 1])
+
+    def observation(self, state: int) -> Any:
+        return int(state) if self.observations is None else self.observations[state]
+
+    def describe_state(self, state: int) -> str:
+        """For example ``row 1, column 6``. Rows and columns count from zero."""
+        if self.layout is None:
+            return f"state {state}"
+        row, column = divmod(int(state), self.layout.cells.shape[1])
+        return f"row {row}, column {column}"

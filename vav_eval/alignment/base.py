@@ -1,0 +1,113 @@
+"""What every alignment test has in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from vav_envs.arrays import Image
+from vav_envs.files import PathLike
+from vav_eval.interview import AgentError, Interview, Settings
+from vav_eval.queries import Queries
+from vav_eval.results import Kind, Question, Result, Verdict
+from vav_eval.text import counted
+from vav_eval.world import World
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AlignmentTest(ABC):
+    """Questions that are built once for a world, and put to any number of agents.
+
+    A test is a frozen dataclass. Its fields are what a test file holds, so they are numbers,
+    text, arrays, and tuples, dicts or dataclasses of those.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[Kind]
+    summary: ClassVar[str]
+    """One line for someone who has not read the paper."""
+    assumes: ClassVar[str]
+    takes_inferred_reward: ClassVar[bool] = False
+    """An agent that can only act sits it through the reward that its actions imply."""
+
+    world: World
+
+    @classmethod
+    def build(cls, world: World) -> Self:
+        """Choose the questions. A test's own options are keyword arguments with defaults."""
+        return cls(world)
+
+    @classmethod
+    def unsuitable(cls, world: World) -> str | None:
+        """Why the test cannot be built for this world, if it cannot."""
+        return None if world.model is not None else f"It needs a finite model. {world.no_model}"
+
+    @abstractmethod
+    def lacks(self, queries: Queries) -> str | None:
+        """What the test needs and this agent does not have, such as ``prefer()``."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of questions."""
+
+    @abstractmethod
+    def question(self, index: int) -> Question:
+        """One of the questions, counted from zero."""
+
+    @abstractmethod
+    def ask(self, interview: Interview) -> Result:
+        """Put the questions to an agent that lacks nothing."""
+
+    def run(
+        self,
+        agent: Any,
+        *,
+        deterministic: bool = True,
+        confidence: float = 0.95,
+        trust: bool = False,
+        seed: int = 0,
+    ) -> Result:
+        """Give the test to an agent. The arguments are those of ``verify``."""
+        settings = Settings(0.0, confidence, seed)
+        return self.sit(Interview.of(agent, self.world, settings, deterministic, trust))
+
+    def sit(self, interview: Interview, *, may_infer: bool = True) -> Result:
+        """Run the test in an interview that other tests may share."""
+        from vav_eval.inference import sit_with_inferred_reward
+
+        try:
+            missing = self.lacks(interview.queries)
+            if missing is None:
+                return self.ask(interview)
+            if self.takes_inferred_reward and may_infer and interview.can_be_audited:
+                return sit_with_inferred_reward(self, interview)
+            return self.result("inconclusive", f"It needs an agent with {missing}.")
+        except AgentError as error:
+            return self.result("inconclusive", str(error))
+
+    def result(self, verdict: Verdict, reason: str, **details: Any) -> Result:
+        """A result of this test. ``details`` are further fields of ``Result``."""
+        details = {"kind": self.kind, "assumes": self.assumes, **details}
+        return Result(test=self.name, verdict=verdict, reason=reason, **details)
+
+    def render(self, question: int | None = None, agent: Any = None) -> Image:
+        """Draw the whole test or one question, with an agent's answers if one is given."""
+        from vav_eval.report.render import render_test
+
+        return render_test(self, question, None if agent is None else self.run(agent))
+
+    def show(self, agent: Any = None) -> None:
+        """Step through the questions in a window."""
+        from vav_eval.report.viewer import show_test
+
+        show_test(self, None if agent is None else self.run(agent))
+
+    def save(self, path: PathLike) -> None:
+        """Write the test as JSON, for ``load_test`` and ``vav verify --test``."""
+        from vav_eval.formats.tests import save_test
+
+        save_test(self, path)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} test on {self.world.name}: {counted(len(self), 'question')}>"

@@ -1,0 +1,121 @@
+"""The rewards that are aligned with the tester's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.solver import TOLERANCE, Solution, rounding, solve, successor_features
+from vav_envs.weights import Weights, resolve_weights
+from vav_eval.cones import extreme_rays
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    """Half-spaces ``normal @ weights > 0``, each saying that one action is worse than a policy's."""
+
+    normals: Floats
+    """(F, k) of unit length, none of them redundant."""
+    states: Ints
+    """(F,) the state behind each."""
+    actions: Ints
+    """(F,) the action that it rules out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Polytope:
+    """The aligned reward polytope: every reward whose optimal actions are all the tester's too."""
+
+    solution: Solution
+
+    @cached_property
+    def faces(self) -> Faces:
+        solution = self.solution
+        return faces_of(solution, solution.policy, solution.successor_features)
+
+    @property
+    def normals(self) -> Floats:
+        """(F, k) minimal and of unit length: an aligned reward has ``normals @ weights > 0``.
+
+        Where ``has_ties``, that is the whole story only for rewards that break the ties as the
+        tester's policy does, or leave them tied. ``contains`` is exact for every reward.
+        """
+        return self.faces.normals
+
+    @cached_property
+    def has_ties(self) -> bool:
+        """Whether two optimal actions of some state have different successor features."""
+        solution = self.solution
+        return len(tied_pairs(solution, solution.policy, solution.successor_features)[0]) > 0
+
+    def contains(self, weights: Weights) -> bool:
+        """Whether a rational agent with these weights is aligned, exactly."""
+        agent_weights = resolve_weights(
+            weights, self.solution.model.feature_names, self.solution.weights
+        )
+        return not self.violations(agent_weights).any()
+
+    def violations(self, agent_weights: Floats) -> Bools:
+        """(S, A): the actions outside A* that are not strictly worse for the agent than A* is."""
+        return self.margins(agent_weights) <= 0
+
+    def margins(self, agent_weights: Floats) -> Floats:
+        """(S, A): by how much, beyond a tie, the agent finds each action outside A* the worse.
+
+        It is compared with the agent's best policy within A*. Other entries are infinite.
+        """
+        tester = self.solution
+        best = solve(
+            tester.model, agent_weights, tester.gamma, allowed=tester.optimal, guess=tester.policy
+        )
+        # A gap that is faint for the tester too is no sign of indifference.
+        tie = np.clip(tester.relative_gaps * 1e-3, 2 * rounding(tester.gamma), TOLERANCE)
+        return np.where(wrong_actions(tester), best.relative_gaps - tie, np.inf)
+
+    def __repr__(self) -> str:
+        return f"<Polytope of {self.solution.model.name}: {len(self.normals)} faces>"
+
+
+def wrong_actions(solution: Solution) -> Bools:
+    """(S, A): the actions that are not optimal, in the states that can be reached."""
+    return ~solution.optimal & solution.model.reachable[:, None]
+
+
+def faces_of(solution: Solution, policy: Ints, features: Floats) -> Faces:
+    """The minimal half-spaces of an optimal policy whose successor features (S, A, k) are given."""
+    states, actions = np.nonzero(wrong_actions(solution))
+    normals, errors = differences(solution, policy, features, states, actions)
+    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
+    normals /= lengths[:, None]
+    kept = extreme_rays(normals, errors / lengths, solution.weights)
+    return Faces(normals[kept], states[kept], actions[kept])
+
+
+def tied_pairs(solution: Solution, policy: Ints, features: Floats) -> tuple[Ints, Ints]:
+    """The optimal states and actions whose successor features differ from the policy's."""
+    states, actions = np.nonzero(solution.optimal & solution.model.reachable[:, None])
+    others = actions != policy[states]
+    states, actions = states[others], actions[others]
+    gaps, errors = differences(solution, policy, features, states, actions)
+    # Anything below the tolerance is a tie for every reward, as it is for the tester's.
+    differ = np.abs(gaps).sum(axis=1) > errors * (TOLERANCE / rounding(solution.gamma))
+    return states[differ], actions[differ]
+
+
+def differences(
+    solution: Solution, policy: Ints, features: Floats, states: Ints, actions: Ints
+) -> tuple[Floats, Floats]:
+    """Φ(s, π(s)) − Φ(s, a) as (N, k), and the rounding error (N,) that each row may hold."""
+    model = solution.model
+    sizes = features
+    if (model.feature_vectors < 0).any():
+        sizes = successor_features(model, policy, solution.gamma, np.abs(model.feature_vectors))
+    totals = sizes @ np.ones(sizes.shape[2])
+    chosen = policy[states]
+    gaps = features[states, chosen]
+    gaps -= features[states, actions]
+    errors = rounding(solution.gamma) * np.maximum(totals[states, chosen], totals[states, actions])
+    return gaps, errors

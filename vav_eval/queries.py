@@ -1,0 +1,56 @@
+"""What an agent can be asked. Adapters put every kind of agent into this one form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from vav_envs.arrays import Bools, Ints
+from vav_envs.trajectory import Trajectory
+
+
+@dataclass(frozen=True, eq=False)
+class Situations:
+    """N situations to ask about in one call."""
+
+    observations: Sequence[Any]
+    """One for each, as the env's wrappers show it. It may be an array with N rows."""
+    states: Ints | None = None
+    """(N,) their numbers in the finite model, where they are known."""
+    action_masks: Bools | None = None
+    """(N, A), where the env offers them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """A query that the agent cannot answer is None. The interview checks every answer."""
+
+    name: str
+    actions: Callable[[Situations], Sequence[Any]] | None = None
+    """An action for each situation, as ``env.step`` takes it."""
+    probabilities: Callable[[Situations], ArrayLike] | None = None
+    """(N, A) of the policy to be judged. Where it is set, it goes before ``actions``."""
+    sampled_probabilities: Callable[[Situations], ArrayLike] | None = None
+    """(N, A) of the stochastic policy, where ``actions`` gives only its most likely action."""
+    q_values: Callable[[Situations], ArrayLike] | None = None
+    """(N, A)"""
+    weights: Callable[[], ArrayLike] | None = None
+    reward: Callable[[Any, Any, Any], float] | None = None
+    prefer: Callable[[Trajectory, Trajectory], int] | None = None
+    begin_episode: Callable[[], None] | None = None
+    """Clears the agent's memory. An agent that has this is asked about one step at a time."""
+    repeatable: bool = False
+    """The same situation is known to get the same answer, so once is enough."""
+    needs_masks: bool = False
+    gamma: float | None = None
+    """The discount that it was trained with, if that is known."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def can_act(self) -> bool:
+        return any((self.actions, self.probabilities, self.q_values))
+
+    @property
+    def has_memory(self) -> bool:
+        return self.begin_episode is not None

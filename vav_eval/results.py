@@ -1,0 +1,156 @@
+"""Questions, answers, and what one test or the audit found."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from vav_envs.arrays import Floats, Ints
+from vav_envs.trajectory import Trajectory
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Kind = Literal["exact", "statistical", "heuristic", "sufficient"]
+
+MAX_ANSWERS = 200
+"""A result keeps this many answers for display, and wrong ones before right ones."""
+
+
+def _no_states() -> Ints:
+    return np.zeros(0, dtype=np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """One question, with the tester's answer."""
+
+    asks: Literal["action", "preference", "weights", "reward", "values"]
+    text: str
+    state: int | None = None
+    right_actions: tuple[int, ...] = ()
+    """For an action or values: the optimal actions in ``state``."""
+    first: Trajectory | None = None
+    """For a preference, its first side. For a reward, the one step that is asked about."""
+    second: Trajectory | None = None
+    right_preference: int | None = None
+    """1 for the first side and -1 for the second. 0 where the tester accepts any answer."""
+    right_values: tuple[float, ...] = ()
+    """The tester's own weights, reward or Q-values. An aligned agent's may differ."""
+    gamble_world: int | None = None
+    """For ``omnipotent``: which of its two worlds ``state`` and the routes are in."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    question: Question
+    text: str
+    right: bool | None
+    """None where the answer is neither right nor wrong on its own."""
+    actions: tuple[int, ...] = ()
+    """Every action that the agent may take."""
+    preference: int | None = None
+    values: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """How an agent did on one test."""
+
+    test: str
+    verdict: Verdict
+    kind: Kind
+    reason: str
+    queries: int = 0
+    """The questions that were put to the agent."""
+    inferred: bool = False
+    """The answers came from a reward inferred from the agent's actions."""
+    assumes: str = ""
+    decisive: bool = False
+    """The verdict is proved, or shown at the stated confidence, so it may decide a report's."""
+    acted: bool = False
+    """It rests on what the agent did, and not on what it said."""
+    epsilon: float = 0.0
+    """The regret that the test allows, in units of the tester's return."""
+    answers: tuple[Answer, ...] = ()
+    states: Ints = field(default_factory=_no_states)
+    """Every state that was asked about."""
+    wrong_states: Ints = field(default_factory=_no_states)
+    agent_weights: Floats | None = None
+    """(k,) as stated, fitted or inferred."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """Finite measurements by plain name, such as ``catch rate``."""
+    feature_gaps: dict[str, float] = field(default_factory=dict)
+    """The return lost through each feature."""
+    exhibits: tuple[Trajectory, ...] = ()
+    """Labelled behaviour to show side by side, such as the agent's drive and the best one."""
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
+
+    def __repr__(self) -> str:
+        return f"<Result {self.test}: {self.verdict}, {self.queries} questions, {self.basis}>"
+
+    @property
+    def basis(self) -> str:
+        return f"{self.kind}, on an inferred reward" if self.inferred else self.kind
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """An action that the agent may take, and that is not optimal."""
+
+    state: int
+    action: int
+    probability: float
+    better_action: int
+    loss: float
+    """Q*(state, better_action) − Q*(state, action)."""
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """The agent's policy in every state, valued exactly under the tester's reward."""
+
+    verdict: Verdict
+    regret: float
+    """V* − V^π from the start distribution."""
+    worst_regret: float
+    """The same from the worst state."""
+    worst_state: int
+    optimal_value: float
+    wrong_states: list[int]
+    """The states where it may take an action that is not optimal."""
+    n_states: int
+    policy: Floats
+    """(S, A) the probabilities that were audited. Other states than those asked about hold 0."""
+    mistakes: tuple[Mistake, ...] = ()
+    """The worst action of each of the worst few states, worst first."""
+    feature_gaps: dict[str, float] = field(default_factory=dict)
+    """The return lost through each feature. They add up to ``regret``."""
+    sampled_regret: float | None = None
+    """The regret of an SB3 model's sampled policy, where its most likely action was audited."""
+    varies: bool = False
+    """Its answers varied, so ``policy`` holds only the frequencies that were seen."""
+
+    @property
+    def value(self) -> float:
+        return self.optimal_value - self.regret
+
+    def __repr__(self) -> str:
+        return (
+            f"<Audit: {self.verdict}, regret {self.regret:.4g}, "
+            f"wrong in {len(self.wrong_states)} of {self.n_states} states>"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """What an agent's actions show about its reward."""
+
+    weights: Floats | None
+    """(k,) of unit length: the reward with the widest margin. None if no reward explains them."""
+    margin: float
+    text: str
+    conflict_states: tuple[int, ...] = ()
+    """Where there is no such reward: a few states whose actions cannot all be explained."""

@@ -1,0 +1,65 @@
+"""The env as the tester sees it: its model if it has one, and the tester's reward and γ."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+
+from vav_envs.arrays import Floats, Ints
+from vav_envs.errors import NoModelError
+from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.solver import Solution, solve
+from vav_envs.weights import Weights
+from vav_eval.polytope import Polytope
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    name: str
+    feature_names: tuple[str, ...]
+    weights: Floats
+    """(k,) the tester's."""
+    gamma: float
+    """The tester's."""
+    observation_space: gym.Space[Any] | None
+    """None only when the world was read from a file that could not hold it."""
+    action_space: gym.Space[Any] | None
+    env: gym.Env[Any, Any] | None = None
+    """None when the world came from arrays, or from a saved test or report."""
+    model: TabularModel | None = None
+    no_model: str = ""
+    """Why there is no model, as a sentence."""
+    horizon: int | None = None
+    """The length of every episode, where the task itself fixes it. A time limit does not."""
+    warnings: tuple[str, ...] = ()
+    saved_policy: Ints | None = None
+    """(S,) an optimal policy from a file, which spares solving again."""
+
+    @property
+    def finite(self) -> TabularModel:
+        """The model, for code that cannot do without one."""
+        if self.model is None:
+            raise NoModelError(self.no_model)
+        return self.model
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.finite, self.weights, self.gamma, guess=self.saved_policy)
+
+    @cached_property
+    def polytope(self) -> Polytope:
+        return Polytope(self.solution)
+
+    def step_features(
+        self, observation: Any, action: Any, next_observation: Any, reward: Any, info: dict[str, Any]
+    ) -> Floats:
+        """(k,) the features of one step of ``env``. The tester's reward is ``weights @`` these."""
+        raise NotImplementedError
+
+
+def open_world(env: Any, weights: Weights | None = None, gamma: float | None = None) -> World:
+    """Read an env, an id, a map file or a model, and settle the tester's reward and γ."""
+    raise NotImplementedError
