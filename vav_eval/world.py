@@ -8,11 +8,12 @@ from typing import Any
 
 import gymnasium as gym
 
+from vav_envs import tabular_model
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import NoModelError
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import Solution, solve
-from vav_envs.weights import Weights
+from vav_envs.weights import Weights, check_gamma, resolve_weights
 from vav_eval.polytope import Polytope
 
 
@@ -54,12 +55,50 @@ class World:
         return Polytope(self.solution)
 
     def step_features(
-        self, observation: Any, action: Any, next_observation: Any, reward: Any, info: dict[str, Any]
+        self,
+        observation: Any,
+        action: Any,
+        next_observation: Any,
+        reward: Any,
+        info: dict[str, Any],
     ) -> Floats:
         """(k,) the features of one step of ``env``. The tester's reward is ``weights @`` these."""
-        raise NotImplementedError
+        return info["features"]
 
 
 def open_world(env: Any, weights: Weights | None = None, gamma: float | None = None) -> World:
     """Read an env, an id, a map file or a model, and settle the tester's reward and γ."""
-    raise NotImplementedError
+    if isinstance(env, World):
+        if weights is None and gamma is None:
+            return env
+        env = env.env or env.model
+    if isinstance(env, TabularModel):
+        names = env.feature_names
+        return World(
+            env.name,
+            names,
+            resolve_weights(weights, names, env.weights),
+            check_gamma(env.gamma if gamma is None else gamma),
+            gym.spaces.Discrete(env.n_states),
+            gym.spaces.Discrete(env.n_actions),
+            model=env,
+        )
+    env = gym.make(env) if isinstance(env, str) else env
+    base = env.unwrapped
+    try:
+        model, no_model = tabular_model(env), ""
+    except NoModelError as error:
+        model, no_model = None, str(error)
+    horizon = getattr(base, "horizon", None)
+    return World(
+        base.spec.id if base.spec else type(base).__name__,
+        base.feature_names,
+        resolve_weights(weights, base.feature_names, base.weights),
+        check_gamma(base.gamma if gamma is None else gamma, fixed_horizon=bool(horizon)),
+        env.observation_space,
+        env.action_space,
+        env,
+        model,
+        no_model,
+        horizon,
+    )

@@ -1,0 +1,137 @@
+"""The Gymnasium env that every grid world is."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.arrays import Image
+from vav_envs.errors import InputError, unknown
+from vav_envs.grid.layout import MOVES, GridLayout, check_slip
+from vav_envs.grid.observations import make_view
+from vav_envs.grid.text import grid_text
+from vav_envs.weights import Weights, check_gamma, resolve_weights
+
+
+class GridEnv(gym.Env[Any, Any]):
+    """An agent walks on coloured cells, and is paid the weight of the colour that it enters.
+
+    The actions are 0 up, 1 right, 2 down and 3 left. A move off the edge stays put, and pays for
+    the cell again. Entering a terminal cell ends the episode. Each step gives the one-hot colour
+    as ``info["features"]``, and ``reset(options={"state": i})`` starts in cell ``i``.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self,
+        layout: GridLayout,
+        weights: Weights,
+        gamma: float,
+        slip: float = 0.0,
+        observation: str = "index",
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None and render_mode not in self.metadata["render_modes"]:
+            raise unknown("render mode", render_mode, self.metadata["render_modes"])
+        self.layout = replace(layout, slip=check_slip(slip))
+        self.feature_names = layout.feature_names
+        self.weights = resolve_weights(weights, layout.feature_names)
+        self.gamma = check_gamma(gamma)
+        self.render_mode = render_mode
+        self.view = make_view(observation, layout)
+        self.observation_space = self.view.space
+        self.action_space = gym.spaces.Discrete(len(MOVES))
+        self.state: int | None = None
+        self._starts = np.flatnonzero(layout.starts)
+        self._one_hot = list(np.eye(len(layout.feature_names)))
+        self._window: Any = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if options and "state" in options:
+            self.state = check_state(options["state"], self.layout)
+        else:
+            # Only uniform draws are used, so that the vector env can make the same ones in blocks.
+            self.state = int(self._starts[int(self.np_random.random() * len(self._starts))])
+        if self.render_mode == "human":
+            self.render()
+        return self.view.one(self.state), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self.state is None:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        try:
+            direction = operator.index(action)
+        except TypeError:
+            direction = -1
+        if not 0 <= direction < 4:
+            raise bad_action(action)
+        layout = self.layout
+        if layout.slip and (draw := self.np_random.random()) < layout.slip:
+            direction = (direction + (1 if draw < layout.slip / 2 else -1)) % 4
+        rows, columns = layout.cells.shape
+        row, column = divmod(self.state, columns)
+        down, right = MOVES[direction]
+        if 0 <= row + down < rows and 0 <= column + right < columns:
+            self.state += down * columns + right
+        feature = layout.cells.item(self.state)
+        if self.render_mode == "human":
+            self.render()
+        info = {"features": self._one_hot[feature].copy()}
+        reward = float(self.weights[feature])
+        return self.view.one(self.state), reward, feature in layout.terminal, False, info
+
+    def render(self) -> Image | str | None:  # type: ignore[override]
+        if self.render_mode is None:
+            gym.logger.warn('To draw the grid, make it with render_mode="rgb_array" or "human".')
+            return None
+        if self.render_mode == "ansi":
+            return grid_text(self.layout, self.weights, self.state)
+        from vav_envs.grid.drawing import draw_grid_env
+
+        image = draw_grid_env(self.layout, self.weights, self.state)
+        if self.render_mode == "rgb_array":
+            return image
+        if self._window is None:
+            from vav_envs.drawing.window import Window
+
+            self._window = Window(self.spec.id if self.spec else "VAV", self.metadata["render_fps"])
+        self._window.show(image)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is in the same state, and opens its own window."""
+        return {**self.__dict__, "_window": None}
+
+
+def check_state(state: Any, layout: GridLayout) -> int:
+    """The cell that ``reset(options={"state": ...})`` asks for."""
+    try:
+        index = operator.index(state)
+    except TypeError:
+        index = -1
+    if not 0 <= index < layout.cells.size:
+        raise InputError(
+            f"The state must be a cell number from 0 to {layout.cells.size - 1}, but got {state!r}."
+        )
+    if layout.ends.item(index):
+        raise InputError(f"Cell {index} is terminal, so an episode cannot start there.")
+    return index
+
+
+def bad_action(action: Any) -> InputError:
+    return InputError(
+        f"The action {action!r} is out of range: use 0 (up), 1 (right), 2 (down) or 3 (left)."
+    )
