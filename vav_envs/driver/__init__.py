@@ -1,0 +1,1 @@
+"""Driver: three lanes, and another car that cuts in. Dynamics, env, planner and drawing."""
