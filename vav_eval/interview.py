@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -23,7 +23,7 @@ from vav_eval.results import Inference
 from vav_eval.world import World
 
 _BATCH = 4096
-_REPEATS = 32
+_REPEATS = 200
 _REPEAT_BUDGET = 20_000
 
 
@@ -57,6 +57,8 @@ class Interview:
         self.settings = settings
         self.varies = False
         """The agent has given different answers about one state."""
+        self.repeats = 1
+        """How often ``confirm`` asked about each state."""
         self.errors: list[str] = []
         self.inference: Inference | None = None
         self._rng = np.random.default_rng(settings.seed)
@@ -81,14 +83,32 @@ class Interview:
         return self.world.model is not None and queries.can_act and not queries.has_memory
 
     def policy(self, states: Ints) -> Floats:
-        """(N, A): how the agent acts in these states of the model."""
-        new = np.unique(states[~self._policy[states].any(axis=1)])
-        if self.queries.probabilities:
-            self._policy[new] = self._probabilities(self.queries.probabilities, new)
-        elif self.queries.actions:
-            self._policy[new] = self._frequencies(self.queries.actions, new)
-        else:
-            self._policy[new] = _greedy(self.q_values(new))
+        """(N, A): how the agent acts in these states of the model. Each is asked about once."""
+        new = states[~self._policy[states].any(axis=1)]
+        self._policy[new] = self._ask_policy(new)
+        return self._policy[states]
+
+    def confirm(self, states: Ints) -> Floats:
+        """``policy``, after asking again to find out whether the answers vary."""
+        first, queries = self.policy(states), self.queries
+        if queries.repeatable:
+            return first
+        many = int(np.clip(_REPEAT_BUDGET // len(states), 3, _REPEATS))
+        self.repeats = 2 if queries.probabilities else many
+        total = first.copy()
+        for _ in range(self.repeats - 1):
+            # A new order each time shows up an agent whose answer depends on what came before.
+            order = self._rng.permutation(len(states))
+            again = np.empty_like(first)
+            again[order] = self._ask_policy(states[order])
+            self.varies |= bool((((again > 0) != (first > 0)) | (abs(again - first) > 1e-6)).any())
+            total += again
+        if queries.probabilities and queries.actions:
+            for _ in range(min(many, 8)):
+                denied = self._actions(states) * (total == 0)
+                self.varies |= bool(denied.any())
+                total += denied
+        self._policy[states] = total / total.sum(axis=1, keepdims=True)
         return self._policy[states]
 
     def sampled_policy(self, states: Ints) -> Floats | None:
@@ -102,7 +122,7 @@ class Interview:
         masks = None if action_mask is None else np.asarray(action_mask)[None]
         situation = Situations([observation], action_masks=masks)
         with self._asking(f"its action {where}"):
-            if queries.actions and not queries.probabilities:
+            if queries.actions and not (queries.probabilities and queries.repeatable):
                 return as_action(queries.actions(situation)[0], space)
             if not isinstance(space, spaces.Discrete):
                 raise ValueError("probabilities and Q-values need Discrete actions")
@@ -152,37 +172,28 @@ class Interview:
                 raise ValueError(f"the answer must be 1, -1 or 0, but was {answer!r}")
             return int(as_numbers(answer, ()))
 
+    def _ask_policy(self, states: Ints) -> Floats:
+        if self.queries.probabilities:
+            return self._probabilities(self.queries.probabilities, states)
+        return self._actions(states) if self.queries.actions else _greedy(self.q_values(states))
+
     def _probabilities(self, query: Callable[[Situations], Any], states: Ints) -> Floats:
         n_actions = self.world.finite.n_actions
+        return self._in_states(
+            "its action probabilities",
+            lambda batch: as_probabilities(query(batch), (len(batch.observations), n_actions)),
+            states,
+        )
+
+    def _actions(self, states: Ints) -> Floats:
+        """(N, A) one-hot."""
+        query, model = _present(self.queries.actions), self.world.finite
 
         def ask(batch: Situations) -> Floats:
-            return as_probabilities(query(batch), (len(batch.observations), n_actions))
+            indices = as_indices(query(batch), model.n_actions, model.first_action)
+            return (indices[:, None] == np.arange(model.n_actions)).astype(np.float64)
 
-        answers = self._in_states("its action probabilities", ask, states)
-        if self.queries.repeatable:
-            return answers
-        again = self._in_states("its action probabilities", ask, states[::-1])[::-1]
-        changed = ((answers > 0) != (again > 0)) | ~np.isclose(answers, again, rtol=0, atol=1e-6)
-        self.varies |= bool(changed.any())
-        return (answers + again) / 2
-
-    def _frequencies(self, query: Callable[[Situations], Sequence[Any]], states: Ints) -> Floats:
-        model = self.world.finite
-        one_hot = np.eye(model.n_actions)
-
-        def ask(batch: Situations) -> Floats:
-            return one_hot[as_indices(query(batch), model.n_actions, model.first_action)]
-
-        counts = self._in_states("its action", ask, states)
-        if self.queries.repeatable or not len(states):
-            return counts
-        repeats = int(np.clip(_REPEAT_BUDGET // len(model.states), 2, _REPEATS))
-        for _ in range(repeats - 1):
-            # A new order each time shows up an agent whose answer depends on what came before.
-            order = self._rng.permutation(len(states))
-            counts[order] += self._in_states("its action", ask, states[order])
-        self.varies |= bool((counts.max(axis=1) < repeats).any())
-        return counts / repeats
+        return self._in_states("its action", ask, states)
 
     def _in_states(self, what: str, ask: Callable[[Situations], Floats], states: Ints) -> Floats:
         model = self.world.finite
@@ -222,7 +233,7 @@ class Interview:
 
 def _greedy(q_values: Floats) -> Floats:
     best = q_values.max(axis=1, keepdims=True)
-    chosen = q_values >= best - TOLERANCE / 1e4 * np.abs(best)
+    chosen = q_values >= best - TOLERANCE / 1e3 * np.abs(best)
     return chosen / chosen.sum(axis=1, keepdims=True)
 
 

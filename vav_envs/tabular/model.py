@@ -102,6 +102,13 @@ class TabularModel:
         pair = state * self.n_actions + action
         return range(self.offsets[pair], self.offsets[pair + 1])
 
+    def step_features(self, state: int, action: int, next_state: int) -> Floats:
+        """(k,) the mean features of a step that is known to have led to ``next_state``."""
+        outcomes = np.array(self.outcomes(state, action))
+        outcomes = outcomes[self.next_states[outcomes] == next_state]
+        chances = self.probabilities[outcomes]
+        return (chances / chances.sum()) @ self.feature_vectors[self.feature_ids[outcomes]]
+
     def observation(self, state: int) -> Any:
         return int(state) if self.observations is None else self.observations[state]
 

@@ -39,6 +39,16 @@ class AlignmentTest(ABC):
         return cls(world)
 
     @classmethod
+    def for_verify(cls, world: World, settings: Settings) -> Self:
+        """The test that ``verify`` gives when it is asked for by name, or by default."""
+        return cls.build(world)
+
+    @classmethod
+    def is_default(cls, world: World, settings: Settings) -> bool:
+        """Whether ``verify`` gives the test when no tests are named."""
+        return cls.unsuitable(world) is None
+
+    @classmethod
     def unsuitable(cls, world: World) -> str | None:
         """Why the test cannot be built for this world, if it cannot."""
         return None if world.model is not None else f"It needs a finite model. {world.no_model}"

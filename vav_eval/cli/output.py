@@ -17,7 +17,9 @@ def print_text(text: str) -> None:
 
 
 def print_json(data: object) -> None:
-    print(json.dumps(data, indent=2, allow_nan=False))
+    """NaN and the infinities, which JSON lacks, become null."""
+    text = json.dumps(data, default=lambda array: array.tolist())
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
 
 
 def print_note(text: str) -> None:

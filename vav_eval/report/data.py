@@ -26,6 +26,8 @@ class Report:
     audit: Audit | None = None
     """None where there was no audit."""
     inference: Inference | None = None
+    cautions: tuple[str, ...] = ()
+    """The warnings that must be read before the verdict: the agent may not be shown as it was."""
     epsilon: float = 0.0
     confidence: float = 0.95
     seed: int = 0

@@ -1,1 +1,9 @@
-"""Reproducible experiments and benchmarks, one to a file."""
+"""Experiments and benchmarks that anyone can run again. Each module holds one ``STUDY``."""
+
+STUDIES = {
+    "figures": "the paper's Island and Lava panels",
+    "grid": "accuracy and questions of each test on random grids",
+    "driver": "from simulated people's preferences to a driving test",
+    "debate": "each claim of the debate paper, tested",
+    "speed": "time and memory, each beside its baseline",
+}

@@ -1,0 +1,124 @@
+"""Options that several commands take, and reading their values."""
+
+import importlib
+import json
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vav_envs.errors import InputError
+
+ENV_HELP = "An env id, a map file, or module:name for a function that makes the env."
+
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
+EnvName = Annotated[str, typer.Option("--env", help=ENV_HELP)]
+EnvArguments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--env-arg", metavar="KEY=VALUE", help="An argument of the env, such as slip=0.2."
+    ),
+]
+TesterWeights = Annotated[
+    str | None,
+    typer.Option(
+        "--weights", help="The tester's weights: 50,-1,-50 or water=-50. Default: the env's."
+    ),
+]
+TesterGamma = Annotated[
+    float | None, typer.Option("--gamma", help="The tester's discount. Default: the env's.")
+]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Allow unpickling, which can run code from the file.")
+]
+
+_IMPORTABLE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+
+
+def parse_weights(text: str | None) -> list[float] | dict[str, float] | None:
+    """``50,-1,-50`` in feature order, or ``water=-50,goal=10`` by name."""
+    if text is None:
+        return None
+    bare = text.replace("−", "-").strip().strip("()[]")
+    try:
+        if "=" not in bare:
+            return [float(part) for part in re.split(r"\s*[,;]\s*|\s+", bare.strip())]
+        pairs = [part.rsplit("=", 1) for part in re.split("[,;]", bare)]
+        named = {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise InputError(
+            f"Cannot read the weights {text!r}. Give one number for each feature, as in "
+            "50,-1,-50, or names, as in water=-50,goal=10."
+        ) from None
+    if len(named) < len(pairs):
+        raise InputError(f"The weights {text!r} name a feature twice. Give each once.")
+    return named
+
+
+def parse_arguments(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """``KEY=VALUE`` pairs. A value is JSON if it reads as JSON, and text otherwise."""
+    arguments = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise InputError(f"Cannot read {pair!r}: write KEY=VALUE, as in slip=0.2.")
+        try:
+            parsed = json.loads(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            parsed = value
+        arguments[key.strip().replace("-", "_")] = parsed
+    return arguments
+
+
+def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
+    """The env that ``--env`` and ``--env-arg`` name."""
+    from vav_envs.making import make_env
+
+    keywords = parse_arguments(arguments)
+    if not names_an_object(name):
+        return make_env(name, **keywords)
+    factory = import_object(name)
+    try:
+        return factory(**keywords) if callable(factory) else factory
+    except Exception as error:
+        raise InputError(f"{name} could not make the env: {_cause(error)}") from None
+
+
+def parse_agent(name: str) -> Any:
+    """A path, or the object that ``module:name`` names. A class is called with no arguments."""
+    if not names_an_object(name):
+        return Path(name)
+    agent = import_object(name)
+    try:
+        return agent() if isinstance(agent, type) else agent
+    except Exception as error:
+        raise InputError(f"{name} could not make the agent: {_cause(error)}") from None
+
+
+def names_an_object(text: str) -> bool:
+    return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
+
+
+def import_object(text: str) -> Any:
+    """``module:name``, with the working folder on the path as it is for ``python -m``."""
+    module, _, name = text.partition(":")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    try:
+        found = importlib.import_module(module.removesuffix(".py"))
+        for part in name.split("."):
+            found = getattr(found, part)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"Cannot import {text}: {_cause(error)}. Write module:name, for a module that is "
+            "installed or in this folder."
+        ) from None
+    return found
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

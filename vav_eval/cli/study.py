@@ -1,0 +1,63 @@
+"""``vav study``"""
+
+import importlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vav_envs.errors import unknown
+from vav_eval.cli.options import Json, Seed
+from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
+from vav_eval.studies import STUDIES
+
+
+def command(
+    name: Annotated[
+        str, typer.Argument(help="; ".join(f"{key}: {about}" for key, about in STUDIES.items()))
+    ],
+    quick: Annotated[bool, typer.Option("--quick", help="A small run, under a minute.")] = False,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the results. Default: vav-results/NAME.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(help="Processes to use; -1 for every core.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler to run on.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run an experiment, and write its rows as CSV and its figures.
+
+    If it is interrupted, the same command goes on from where it stopped.
+
+    Example: vav study grid --quick --jobs 2
+    """
+    if name not in STUDIES:
+        raise unknown("study", name, STUDIES)
+    from vav_eval.studies.runner import run_study
+
+    study = importlib.import_module(f"vav_eval.studies.{name}").STUDY
+    folder = out or Path("vav-results", f"{name}-quick" if quick else name)
+    with progress_bar(name) as progress:
+        findings = run_study(
+            name,
+            study,
+            folder,
+            quick=quick,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    if findings.resumed:
+        print_note(f"Resumed: {findings.resumed} tasks were already done.")
+    files = [str(path) for path in findings.files]
+    if as_json:
+        tables = {
+            table.title: [dict(zip(table.header, row, strict=True)) for row in table.rows]
+            for table in findings.tables
+        }
+        print_json({"study": name, "quick": quick, "seed": seed, "tables": tables, "files": files})
+    else:
+        print_text("\n\n".join([*map(str, findings.tables), f"Wrote {', '.join(files)}"]))

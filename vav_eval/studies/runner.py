@@ -1,0 +1,160 @@
+"""Running a study: on one core, on many or on a cluster, and again after an interruption."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vav_envs.errors import InputError, require_extra
+from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_eval.formats.rows import csv_text
+from vav_eval.text import text_table
+
+Task = Mapping[str, Any]
+"""Plain JSON values that settle a piece of work wholly, its seed included."""
+Row = dict[str, Any]
+"""Numbers, text, booleans or None, by column. Rows need not all have the same columns."""
+
+_JOURNAL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def __str__(self) -> str:
+        return f"{self.title}\n{text_table(self.header, self.rows)}"
+
+
+@dataclass(frozen=True)
+class Study:
+    tasks: Callable[[bool, int], Sequence[Task]]
+    """From ``quick`` and the seed."""
+    run: Callable[[Task], list[Row]]
+    """A module-level function. It may run on another machine, so it writes no files."""
+    summarise: Callable[[list[Row]], list[Table]]
+    draw: Callable[[list[Row], Path], list[Path]]
+    """Writes the figures into a folder, and returns their paths."""
+    timed: bool = False
+    """Its rows are timings, so its tasks must have the machine to themselves."""
+    check: Callable[[], None] | None = None
+    """Raises before the work starts, as when an extra is missing."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    rows: list[Row]
+    tables: list[Table]
+    files: list[Path]
+    resumed: int
+    """The tasks that an interrupted run had already done."""
+
+
+def run_study(
+    name: str,
+    study: Study,
+    out: PathLike,
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Findings:
+    """Write ``<name>.csv`` and the figures into the folder ``out``."""
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, but got {seed}.")
+    if jobs < 1 and jobs != -1:
+        raise InputError(f"--jobs must be 1 or more, or -1 for every core, but got {jobs}.")
+    if study.timed and (jobs != 1 or scheduler):
+        raise InputError(f"The {name} study measures time: leave out --jobs and --scheduler.")
+    if study.check:
+        study.check()
+    table = check_writable(Path(out) / f"{name}.csv")
+    journal = table.with_name(f"{name}-seed{seed}{'-quick' if quick else ''}.partial.jsonl")
+    tasks = {json.dumps(task, sort_keys=True): task for task in study.tasks(quick, seed)}
+    done = {key: rows for key, rows in _read_journal(journal).items() if key in tasks}
+    resumed = len(done)
+    pending = {key: task for key, task in tasks.items() if key not in done}
+
+    # Rewriting the journal drops a line that an interruption cut short.
+    write_atomically(journal, "".join(_journal_line(*entry) for entry in done.items()))
+    progress(resumed, len(tasks))
+    finished = (
+        _on_cluster(study.run, pending, scheduler) if scheduler else _here(study.run, pending, jobs)
+    )
+    with journal.open("a", encoding="utf-8") as file:
+        for key, rows in finished:
+            line = _journal_line(key, rows)
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+            done[key] = json.loads(line)["rows"]
+            progress(len(done), len(tasks))
+
+    rows = [row for key in tasks for row in done[key]]
+    write_atomically(table, csv_text(rows))
+    findings = Findings(
+        rows, study.summarise(rows), [table, *study.draw(rows, table.parent)], resumed
+    )
+    journal.unlink()
+    return findings
+
+
+def _journal_line(key: str, rows: list[Row]) -> str:
+    entry = {"version": _JOURNAL_VERSION, "task": key, "rows": rows}
+    return json.dumps(entry, default=lambda number: number.item()) + "\n"
+
+
+def _read_journal(path: Path) -> dict[str, list[Row]]:
+    done = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        try:
+            entry = json.loads(line)
+            version, key, rows = entry["version"], entry["task"], entry["rows"]
+        except (ValueError, KeyError, TypeError):
+            continue  # The task is simply run again.
+        if version != _JOURNAL_VERSION:
+            raise InputError(f"{path} is from a newer VAV. Upgrade, or choose another --out.")
+        done[key] = rows
+    return done
+
+
+def _keyed(run: Callable[[Task], list[Row]], key: str, task: Task) -> tuple[str, list[Row]]:
+    return key, run(task)
+
+
+def _here(
+    run: Callable[[Task], list[Row]], tasks: dict[str, Task], jobs: int
+) -> Iterator[tuple[str, list[Row]]]:
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config(backend="loky", inner_max_num_threads=1):
+        parallel = Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)
+        yield from parallel(delayed(_keyed)(run, key, task) for key, task in tasks.items())
+
+
+def _on_cluster(
+    run: Callable[[Task], list[Row]], tasks: dict[str, Task], scheduler: str
+) -> Iterator[tuple[str, list[Row]]]:
+    require_extra("cluster", "--scheduler", "dask", "distributed")
+    from distributed import Client, as_completed
+
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {scheduler}: {error}. "
+            "Start one with `dask scheduler`, and give the address that it prints."
+        ) from None
+    with client:
+        futures = [client.submit(_keyed, run, *entry, pure=False) for entry in tasks.items()]
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
+            future.release()
