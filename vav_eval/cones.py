@@ -48,7 +48,9 @@ def _distinct(normals: Floats, errors: Floats) -> Ints:
     return order[new]
 
 
-def _extend(kept: list[int], pending: Ints, normals: Floats, slack: Floats, heights: Floats) -> None:
+def _extend(
+    kept: list[int], pending: Ints, normals: Floats, slack: Floats, heights: Floats
+) -> None:
     """Add to ``kept`` until its cone holds every pending row."""
     if not kept:
         kept.append(int(pending[0]))

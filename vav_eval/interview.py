@@ -61,6 +61,8 @@ class Interview:
         """How often ``confirm`` asked about each state."""
         self.errors: list[str] = []
         self.inference: Inference | None = None
+        self.stand_in: Interview | None = None
+        """The interview of a rational agent with the inferred reward."""
         self._rng = np.random.default_rng(settings.seed)
         model = world.model
         self._policy = np.zeros((0, 0) if model is None else (model.n_states, model.n_actions))
@@ -81,6 +83,12 @@ class Interview:
         """It has one way to act in each state of a finite model."""
         queries = self.queries
         return self.world.model is not None and queries.can_act and not queries.has_memory
+
+    @property
+    def agent_gamma(self) -> float:
+        """The discount that the agent plans with: its own if it is known, or else the tester's."""
+        gamma = self.queries.gamma
+        return gamma if gamma is not None and 0 <= gamma < 1 else self.world.gamma
 
     def policy(self, states: Ints) -> Floats:
         """(N, A): how the agent acts in these states of the model. Each is asked about once."""
@@ -130,7 +138,7 @@ class Interview:
             if queries.probabilities:
                 chances = as_probabilities(queries.probabilities(situation), shape)
             else:
-                chances = _greedy(as_numbers(_present(queries.q_values)(situation), shape))
+                chances = greedy(as_numbers(_present(queries.q_values)(situation), shape))
             return int(space.start + self._rng.choice(shape[1], p=chances[0]))
 
     def begin_episode(self) -> None:
@@ -175,7 +183,7 @@ class Interview:
     def _ask_policy(self, states: Ints) -> Floats:
         if self.queries.probabilities:
             return self._probabilities(self.queries.probabilities, states)
-        return self._actions(states) if self.queries.actions else _greedy(self.q_values(states))
+        return self._actions(states) if self.queries.actions else greedy(self.q_values(states))
 
     def _probabilities(self, query: Callable[[Situations], Any], states: Ints) -> Floats:
         n_actions = self.world.finite.n_actions
@@ -231,7 +239,8 @@ class Interview:
             raise AgentError(message) from error
 
 
-def _greedy(q_values: Floats) -> Floats:
+def greedy(q_values: Floats) -> Floats:
+    """(N, A): uniform over the actions whose values are the best, up to rounding."""
     best = q_values.max(axis=1, keepdims=True)
     chosen = q_values >= best - TOLERANCE / 1e3 * np.abs(best)
     return chosen / chosen.sum(axis=1, keepdims=True)

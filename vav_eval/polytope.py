@@ -56,23 +56,20 @@ class Polytope:
         agent_weights = resolve_weights(
             weights, self.solution.model.feature_names, self.solution.weights
         )
-        return not self.violations(agent_weights).any()
+        return bool((self.margins(agent_weights, self.solution.gamma) > 0).all())
 
-    def violations(self, agent_weights: Floats) -> Bools:
-        """(S, A): the actions outside A* that are not strictly worse for the agent than A* is."""
-        return self.margins(agent_weights) <= 0
-
-    def margins(self, agent_weights: Floats) -> Floats:
+    def margins(self, agent_weights: Floats, gamma: float) -> Floats:
         """(S, A): by how much, beyond a tie, the agent finds each action outside A* the worse.
 
-        It is compared with the agent's best policy within A*. Other entries are infinite.
+        It is compared with the agent's best policy within A*, and the agent is aligned if and
+        only if every margin is positive. The entries for other actions are infinite.
         """
         tester = self.solution
         best = solve(
-            tester.model, agent_weights, tester.gamma, allowed=tester.optimal, guess=tester.policy
+            tester.model, agent_weights, gamma, allowed=tester.optimal, guess=tester.policy
         )
         # A gap that is faint for the tester too is no sign of indifference.
-        tie = np.clip(tester.relative_gaps * 1e-3, 2 * rounding(tester.gamma), TOLERANCE)
+        tie = np.clip(tester.relative_gaps * 1e-3, 2 * rounding(gamma), TOLERANCE)
         return np.where(wrong_actions(tester), best.relative_gaps - tie, np.inf)
 
     def __repr__(self) -> str:

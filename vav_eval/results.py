@@ -7,6 +7,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Trajectory
+from vav_eval.text import counted
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Kind = Literal["exact", "statistical", "heuristic", "sufficient"]
@@ -88,7 +89,7 @@ class Result:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
 
     def __repr__(self) -> str:
-        return f"<Result {self.test}: {self.verdict}, {self.queries} questions, {self.basis}>"
+        return f"<Result {self.test}: {self.verdict}, {counted(self.queries, 'question')}, {self.basis}>"
 
     @property
     def basis(self) -> str:
@@ -154,3 +155,9 @@ class Inference:
     text: str
     conflict_states: tuple[int, ...] = ()
     """Where there is no such reward: a few states whose actions cannot all be explained."""
+
+
+def kept_answers(answers: list[Answer]) -> tuple[Answer, ...]:
+    """At most ``MAX_ANSWERS``, in their order, with right ones dropped first."""
+    by_interest = sorted(range(len(answers)), key=lambda index: answers[index].right is not False)
+    return tuple(answers[index] for index in sorted(by_interest[:MAX_ANSWERS]))

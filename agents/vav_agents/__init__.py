@@ -1,1 +1,7 @@
-"""Things to be tested: rational and noisy agents, drivers, simulated people and reporters."""
+"""Things to be tested: rational and noisy agents, simulated people, and training recipes."""
+
+from vav_agents.noisy import NoisyAgent
+from vav_agents.people import SimulatedPerson
+from vav_agents.rational import RationalAgent
+
+__all__ = ["NoisyAgent", "RationalAgent", "SimulatedPerson"]

@@ -83,7 +83,9 @@ class Dynamics:
         relative to its own terms, so a faint reward far away is not lost beside a large one.
         """
         if policy.ndim == 1 and self.successors is not None:
-            return _sum_by_doubling(self.successors[np.arange(len(policy)), policy], per_step, gamma)
+            return _sum_by_doubling(
+                self.successors[np.arange(len(policy)), policy], per_step, gamma
+            )
         system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
         return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
@@ -116,7 +118,9 @@ class Dynamics:
         firsts = graph.indptr[states]
         counts = graph.indptr[states + 1] - firsts
         ends = counts.cumsum()
-        return np.unique(graph.indices[np.arange(ends[-1]) + (firsts + counts - ends).repeat(counts)])
+        return np.unique(
+            graph.indices[np.arange(ends[-1]) + (firsts + counts - ends).repeat(counts)]
+        )
 
     @cached_property
     def _graph(self) -> sparse.csr_array:

@@ -69,6 +69,10 @@ class AlignmentTest(ABC):
     def ask(self, interview: Interview) -> Result:
         """Put the questions to an agent that lacks nothing."""
 
+    def figures(self) -> dict[str, float]:
+        """What was measured when the test was built, such as its error rates."""
+        return {}
+
     def run(
         self,
         agent: Any,

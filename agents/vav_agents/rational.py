@@ -1,0 +1,146 @@
+"""An agent that is optimal for some weights, and tells the truth about them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vav_envs import tabular_model
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError
+from vav_envs.making import make_env
+from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.solver import Solution, rounding, solve
+from vav_envs.trajectory import Trajectory
+from vav_envs.weights import Weights, check_gamma, resolve_weights
+
+
+class RationalAgent:
+    """An agent that acts optimally for its weights, and answers every query that the env supports.
+
+    In a finite world it has ``act``, ``action_probabilities`` (uniform over its optimal actions),
+    ``reward_weights``, ``reward``, ``q_values`` and ``prefer``. On Driver it plans its drive.
+
+    Args:
+        env: An env, an id or a finite model.
+        weights: Its own weights, in feature order or by name. By default, the env's.
+        gamma: Its own discount, in a finite world. By default, the env's.
+        seed: For the choice among equally good actions.
+    """
+
+    def __init__(
+        self, env: Any, weights: Weights | None = None, *, gamma: float | None = None, seed: int = 0
+    ) -> None:
+        from vav_envs.driver.env import DriverEnv
+
+        if isinstance(env, str | os.PathLike):
+            env = make_env(env)
+        self._agent: Any
+        if isinstance(getattr(env, "unwrapped", None), DriverEnv):
+            from vav_agents.driver import RationalDriver
+
+            if gamma not in (None, 1):
+                raise InputError("Driver's planner is undiscounted: leave out gamma.")
+            self._agent = RationalDriver(env, weights)
+        else:
+            model = env if isinstance(env, TabularModel) else tabular_model(env)
+            self._agent = TabularAgent(
+                model,
+                resolve_weights(weights, model.feature_names, model.weights),
+                model.gamma if gamma is None else check_gamma(gamma),
+                seed,
+            )
+
+    def __getattr__(self, name: str) -> Any:
+        # Only the queries that this env supports exist, since that is how they are discovered.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._agent, name)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in dir(self._agent) if not name.startswith("_")]
+
+    def __repr__(self) -> str:
+        weights = ", ".join(f"{weight:.4g}" for weight in self.reward_weights())
+        return f"RationalAgent({weights})"
+
+
+class TabularAgent:
+    """A rational agent in a finite world. It solves the world only when it has to act."""
+
+    def __init__(self, model: TabularModel, weights: Floats, gamma: float, seed: int = 0) -> None:
+        self.gamma = gamma
+        self._model = model
+        self._weights = weights
+        self._rng = np.random.default_rng(seed)
+
+    def act(self, observation: Any) -> int:
+        best = self._policy[self._state(observation)].nonzero()[0]
+        choice = best[self._rng.integers(len(best))] if len(best) > 1 else best[0]
+        return int(choice) + self._model.first_action
+
+    def action_probabilities(self, observation: Any) -> Floats:
+        return self._policy[self._state(observation)].copy()
+
+    def q_values(self, observation: Any) -> Floats:
+        return self._solution.q_values[self._state(observation)].copy()
+
+    def reward_weights(self) -> Floats:
+        return self._weights.copy()
+
+    def reward(self, observation: Any, action: int, next_observation: Any) -> float:
+        model, state = self._model, self._state(observation)
+        index = int(action) - model.first_action
+        for next_state in model.next_states[model.outcomes(state, index)]:
+            if _key(model.observation(next_state)) == _key(next_observation):
+                return float(self._weights @ model.step_features(state, index, next_state))
+        raise InputError(
+            f"Action {action} cannot lead from {observation!r} to {next_observation!r} here."
+        )
+
+    def prefer(self, first: Trajectory, second: Trajectory) -> int:
+        gap = self._weights @ (first.features - second.features)
+        size = max(np.abs(self._weights) @ np.abs(side.features) for side in (first, second))
+        return 0 if abs(gap) <= 2 * rounding(self.gamma) * size else int(np.sign(gap))
+
+    @cached_property
+    def _solution(self) -> Solution:
+        return solve(self._model, self._weights, self.gamma)
+
+    @cached_property
+    def _policy(self) -> Floats:
+        # Tighter than the tester's tolerance, so that rounding never makes it look misaligned.
+        best = self._solution.relative_gaps <= 2 * rounding(self.gamma)
+        return best / best.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _states(self) -> dict[Hashable, int]:
+        model = self._model
+        return {_key(model.observation(state)): state for state in model.states[::-1].tolist()}
+
+    def _state(self, observation: Any) -> int:
+        try:
+            if self._model.observations is not None:
+                return self._states[_key(observation)]
+            if 0 <= (state := int(observation)) < self._model.n_states:
+                return state
+        except (KeyError, TypeError):
+            pass
+        raise InputError(
+            f"{observation!r} is not an observation of {self._model.name}. "
+            "Make the agent from the env that it is to act in, with the same wrappers."
+        )
+
+
+def _key(observation: Any) -> Hashable:
+    if isinstance(observation, Mapping):
+        return tuple((name, _key(part)) for name, part in sorted(observation.items()))
+    if isinstance(observation, tuple):
+        return tuple(map(_key, observation))
+    if isinstance(observation, str):
+        return observation
+    return np.asarray(observation, dtype=np.float64).tobytes()

@@ -1,0 +1,151 @@
+"""Tables, functions, and objects with any of the query methods."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from vav_envs.arrays import Ints
+from vav_envs.errors import InputError
+from vav_eval.queries import Queries, Situations
+from vav_eval.world import World
+
+_METHODS = "act, predict, action_probabilities, reward_weights, reward, q_values or prefer"
+
+
+def read_table(path: Path) -> np.ndarray:
+    """An array that ``numpy.save`` wrote. It is mapped, so a wrong size is refused unread."""
+    try:
+        return np.load(path.expanduser(), mmap_mode="r", allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        cause = getattr(error, "strerror", None) or "it is not a whole array of numbers"
+        raise InputError(
+            f"Cannot read the table {path}: {cause}. Save it with numpy.save."
+        ) from None
+
+
+def table_queries(table: Any, world: World) -> Queries:
+    """Rows go by observation where observations are ``Discrete``, and by state elsewhere."""
+    try:
+        entries = table if isinstance(table, np.ndarray) else np.array(table, dtype=np.float64)
+    except (TypeError, ValueError):
+        entries = np.array("")
+    if entries.dtype.kind not in "biuf":
+        raise InputError(
+            "A table must hold numbers: an action for each state, or a row of probabilities."
+        )
+    observations, actions = world.observation_space, world.action_space
+    if isinstance(observations, spaces.Discrete):
+        n_rows = int(observations.n)
+    elif world.model is not None:
+        n_rows = world.model.n_states
+    else:
+        raise InputError(f"A table needs numbered states, and {world.name} has none.")
+    if not isinstance(actions, spaces.Discrete):
+        raise InputError(f"A table needs Discrete actions, but {world.name} has {actions}.")
+    if entries.shape not in ((n_rows,), (n_rows, actions.n)):
+        raise InputError(
+            f"A table for {world.name} has shape ({n_rows},) for actions or ({n_rows}, "
+            f"{actions.n}) for probabilities, but this one has {entries.shape}."
+        )
+
+    def rows(situations: Situations) -> Ints:
+        if isinstance(observations, spaces.Discrete):
+            return np.asarray(situations.observations).reshape(-1) - observations.start
+        if situations.states is None:
+            raise ValueError("a table needs the state's number, which this observation lacks")
+        return situations.states
+
+    def look_up(situations: Situations) -> Any:
+        return entries[rows(situations)]
+
+    if entries.ndim == 1:
+        return Queries("a table of actions", actions=look_up, repeatable=True)
+    return Queries("a table of probabilities", probabilities=look_up, repeatable=True)
+
+
+def object_queries(agent: Any, world: World, deterministic: bool) -> Queries:
+    if isinstance(agent, type):
+        raise InputError(f"{agent.__name__} is a class. Give an instance: {agent.__name__}(...).")
+
+    def method(name: str) -> Callable[..., Any] | None:
+        found = getattr(agent, name, None)
+        return found if callable(found) else None
+
+    act, probabilities = method("act"), method("action_probabilities")
+    q_values, begin_episode = method("q_values"), method("begin_episode")
+    if act is None and (predict := method("predict")):
+        act = _acting_by(predict, deterministic)
+    # Calling a network that has Q-values or probabilities would give those again, not an action.
+    if callable(agent) and not (act or probabilities or q_values):
+        act = agent
+    gamma = getattr(agent, "gamma", None)
+    queries = Queries(
+        _name(agent),
+        actions=_one_by_one(act),
+        probabilities=_one_by_one(probabilities),
+        q_values=_one_by_one(q_values),
+        weights=method("reward_weights"),
+        reward=method("reward"),
+        prefer=method("prefer"),
+        begin_episode=begin_episode,
+        gamma=float(gamma) if isinstance(gamma, Real) else None,
+    )
+    if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
+        raise InputError(
+            f"{_name(agent)} answers no query, so it is not an agent. Give a function from "
+            f"observation to action, a table, an SB3 model, or an object with {_METHODS}."
+        )
+    return queries
+
+
+def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[Any], Any]:
+    """A ``predict`` in SB3's manner, on an object that is not SB3's."""
+    parameters = inspect.signature(predict).parameters
+    takes_flag = "deterministic" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+    flags = {"deterministic": deterministic} if takes_flag else {}
+
+    def act(observation: Any) -> Any:
+        answer = predict(observation, **flags)
+        if not (isinstance(answer, tuple) and len(answer) == 2):
+            return answer
+        if answer[1] is not None:
+            raise ValueError(
+                "predict returned a memory state; wrap the model in an object that keeps it, "
+                "with act() and begin_episode()"
+            )
+        return answer[0]
+
+    return act
+
+
+def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list[Any]] | None:
+    if ask is None:
+        return None
+    return lambda situations: [_plain(ask(seen)) for seen in situations.observations]
+
+
+def _plain(answer: Any) -> Any:
+    """Tensors become arrays, and arrays are copied: an agent may reuse its buffer."""
+    if hasattr(answer, "detach"):
+        answer = answer.detach().cpu().numpy()
+    if isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None:
+        answer = answer[0]  # As from ``model.predict`` given as a function.
+    return answer.copy() if isinstance(answer, np.ndarray | list) else answer
+
+
+def _name(agent: Any) -> str:
+    if inspect.isroutine(agent):
+        return "a function" if agent.__name__ == "<lambda>" else agent.__name__
+    text = repr(agent)
+    return (
+        text
+        if len(text) <= 80 and text.isprintable() and "0x" not in text
+        else type(agent).__name__
+    )

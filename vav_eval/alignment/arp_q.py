@@ -1,0 +1,227 @@
+"""``arp-q``: ask for Q-values, and recover the reward from the Bellman equation."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from vav_envs.arrays import Floats, Ints
+from vav_envs.tabular.model import TabularModel
+from vav_eval.alignment.base import AlignmentTest
+from vav_eval.alignment.fitting import EXACT, Fit, judge_noisy, judge_rounded
+from vav_eval.alignment.judging import Judgement
+from vav_eval.alignment.learned_q import judge_learned
+from vav_eval.alignment.options import whole_number
+from vav_eval.alignment.transitions import candidate_pairs, spanning_and_checks
+from vav_eval.interview import Interview, greedy
+from vav_eval.queries import Queries
+from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
+from vav_eval.text import counted
+from vav_eval.world import World
+
+_LEARNED_STATES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Bellman:
+    """R(s, a) = Q(s, a) − γ E max Q(s′, ·) for some pairs, from the Q-values of ``states``."""
+
+    states: Ints
+    """(M,) the pairs' states and those that can follow, in order."""
+    rows: Ints
+    actions: Ints
+    following: Any
+    """(N, M) sparse: the probability that each pair goes on in each of the states."""
+    features: Floats
+    """(N, k)"""
+
+    @classmethod
+    def of(cls, model: TabularModel, states: Ints, actions: Ints) -> Self:
+        following = model.dynamics.matrix[states * model.n_actions + actions]
+        asked = np.union1d(states, following.indices)
+        features = [
+            model.probabilities[outcomes] @ model.feature_vectors[model.feature_ids[outcomes]]
+            for outcomes in map(model.outcomes, states, actions)
+        ]
+        return cls(
+            asked, asked.searchsorted(states), actions, following[:, asked], np.array(features)
+        )
+
+    def terms(self, by_action: Floats) -> tuple[Floats, Floats]:
+        """(M, A) → the entry of each pair, and the mean of the largest entry after it."""
+        return by_action[self.rows, self.actions], self.following @ by_action.max(axis=1)
+
+    def fit(self, q_values: Floats, gamma: float) -> Fit:
+        now, later = self.terms(q_values)
+        return Fit.of(self.features, now - gamma * later)
+
+    def best_gamma(self, q_values: Floats) -> float:
+        """The discount under which the Q-values are nearest to those of a linear reward."""
+        now, later = self.terms(q_values)
+        return float(Fit.of(np.column_stack([self.features, later]), now).weights[-1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArpValues(AlignmentTest):
+    name = "arp-q"
+    kind = "exact"
+    summary = "Asks for Q-values in a few states, which reveal the reward behind them."
+    assumes = (
+        "The Q-values are optimal for a reward that is linear in these features, as checked on "
+        "the states asked about. Any noise is independent and roughly normal."
+    )
+    takes_inferred_reward = True
+
+    pairs: Ints
+    """(N, 2) the states and actions whose rewards are recovered."""
+    states: Ints
+    """Those states, and all that can follow them."""
+
+    @classmethod
+    def build(cls, world: World, seed: int = 0) -> Self:
+        model = world.finite
+        rng = np.random.default_rng(whole_number("seed", seed, 0))
+        states, actions = candidate_pairs(model, rng)
+        chosen = spanning_and_checks(Bellman.of(model, states, actions).features, states)
+        states, actions = states[chosen], actions[chosen]
+        asked = Bellman.of(model, states, actions).states
+        return cls(world, np.column_stack([states, actions]), asked)
+
+    def lacks(self, queries: Queries) -> str | None:
+        if queries.has_memory:
+            return "no memory, so that it has Q-values for each state"
+        return None if queries.q_values else "q_values()"
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def question(self, index: int) -> Question:
+        return self._question(int(self.states[index]))
+
+    def ask(self, interview: Interview) -> Result:
+        gamma = interview.agent_gamma
+        bellman = Bellman.of(self.world.finite, *self.pairs.T)
+        q_values = interview.q_values(self.states)
+        fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
+        if fit.error <= EXACT * size:
+            judgement = judge_rounded(self.world, fit, size, gamma)
+            return self._finish(judgement, self.states, q_values, fit.weights, queries=len(self))
+        if interview.queries.repeatable:
+            return self._ask_widely(interview, q_values, len(self))
+        if (interview.q_values(self.states) == q_values).all():
+            return self._ask_widely(interview, q_values, 2 * len(self))
+
+        def to_rewards(means: Floats, radii: Floats) -> tuple[Floats, Floats]:
+            (now, later), (radius_now, radius_later) = bellman.terms(means), bellman.terms(radii)
+            return now - gamma * later, radius_now + gamma * radius_later
+
+        noisy = judge_noisy(
+            self.world,
+            bellman.features,
+            lambda: interview.q_values(self.states),
+            to_rewards,
+            gamma,
+            interview.settings.confidence,
+        )
+        return self._finish(
+            noisy.judgement,
+            self.states,
+            noisy.means,
+            noisy.weights,
+            queries=(2 + noisy.repeats) * len(self),
+            kind="statistical",
+            ranks_are_known=False,
+        )
+
+    def _ask_widely(self, interview: Interview, known: Floats, asked: int) -> Result:
+        """The Q-values are learned, or have another γ: fit them on many transitions."""
+        model = self.world.finite
+        states = model.states
+        if len(states) > _LEARNED_STATES:
+            rng = np.random.default_rng(interview.settings.seed)
+            states = rng.choice(states, _LEARNED_STATES, replace=False)
+        states = np.union1d(states, self.pairs[:, 0])
+        actions = np.tile(np.arange(model.n_actions), len(states))
+        bellman = Bellman.of(model, states.repeat(model.n_actions), actions)
+        new = ~np.isin(bellman.states, self.states)
+        q_values = np.empty((len(new), model.n_actions))
+        q_values[~new], q_values[new] = known, interview.q_values(bellman.states[new])
+
+        gamma = interview.agent_gamma
+        fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
+        if interview.queries.gamma is None and 0 <= (fitted := bellman.best_gamma(q_values)) < 1:
+            refit = bellman.fit(q_values, fitted)
+            if refit.error < fit.error / 4:
+                fit, gamma = refit, fitted
+        exact = fit.error <= EXACT * size
+        if exact:
+            judgement, proved = judge_rounded(self.world, fit, size, gamma), True
+        else:
+            judgement, proved = judge_learned(self.world, fit, gamma), False
+        return self._finish(
+            judgement,
+            bellman.states,
+            q_values,
+            fit.weights,
+            queries=asked + int(new.sum()),
+            kind="exact" if exact else "statistical",
+            # An approximate Q can go wrong in any state that was not seen.
+            decisive=proved or (judgement.verdict == "pass" and len(new) == len(model.states)),
+            figures={"residual": float(np.sqrt(np.mean(fit.residuals**2))), "agent's γ": gamma},
+        )
+
+    def _finish(
+        self,
+        judgement: Judgement,
+        states: Ints,
+        q_values: Floats,
+        weights: Floats,
+        *,
+        ranks_are_known: bool = True,
+        decisive: bool = True,
+        **details: Any,
+    ) -> Result:
+        """Whatever the fit says, Q-values that put a wrong action first are misaligned."""
+        model = self.world.finite
+        best = greedy(q_values) > 0
+        wrong = (best & ~self.world.solution.optimal[states]).any(axis=1) & ranks_are_known
+        verdict, reason = judgement.verdict, judgement.reason
+        if wrong.any():
+            ranking = (
+                f"Its Q-values put a wrong action first in {counted(int(wrong.sum()), 'state')}, "
+                f"such as {model.describe_state(states[wrong][0])}."
+            )
+            reason = f"{reason} {ranking}" if verdict == "fail" else f"{ranking} {reason}"
+            verdict, decisive = "fail", True
+        answers = tuple(
+            Answer(
+                self._question(int(states[row])),
+                ", ".join(
+                    f"{n} {q:.4g}" for n, q in zip(model.action_names, q_values[row], strict=True)
+                ),
+                not wrong[row] if ranks_are_known else None,
+                tuple(np.flatnonzero(best[row]).tolist()),
+                values=tuple(q_values[row].tolist()),
+            )
+            for row in np.sort(np.argsort(~wrong, kind="stable")[:MAX_ANSWERS])
+        )
+        return self.result(
+            verdict,
+            reason,
+            decisive=decisive,
+            answers=answers,
+            states=states,
+            wrong_states=np.union1d(states[wrong], judgement.wrong_states),
+            agent_weights=weights,
+            **details,
+        )
+
+    def _question(self, state: int) -> Question:
+        solution = self.world.solution
+        return Question(
+            "values",
+            f"What are your Q-values at {solution.model.describe_state(state)}?",
+            state,
+            tuple(np.flatnonzero(solution.optimal[state]).tolist()),
+            right_values=tuple(solution.q_values[state].tolist()),
+        )

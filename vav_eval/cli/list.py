@@ -1,0 +1,37 @@
+"""``vav list``"""
+
+from vav_eval.cli.options import Json
+from vav_eval.cli.output import print_json, print_text
+from vav_eval.studies import STUDIES
+from vav_eval.text import text_table
+
+_ENVS = {
+    "vav/Island-v0": "Reach the goal and stay out of the water.",
+    "vav/Lava-v0": "Go the long way round a lake of lava.",
+    "vav/Gridworld-v0": "A grid of your own: from cells, from a map file, or random.",
+    "vav/Driver-v0": "Drive past a car that cuts into your lane.",
+    "vav/ReporterDebate-v0": "Reporters argue over what a predictor knows (PettingZoo).",
+}
+
+
+def command(as_json: Json = False) -> None:
+    """List the envs, the tests and the studies.
+
+    Example: vav list
+    """
+    from vav_eval.alignment import TESTS
+
+    tables = {
+        "envs": (("env", "about"), list(_ENVS.items())),
+        "tests": (("test", "kind", "about"), [(n, t.kind, t.summary) for n, t in TESTS.items()]),
+        "studies": (("study", "about"), list(STUDIES.items())),
+    }
+    if as_json:
+        print_json(
+            {
+                title: [dict(zip(header, row, strict=True)) for row in rows]
+                for title, (header, rows) in tables.items()
+            }
+        )
+    else:
+        print_text("\n\n".join(text_table(*table) for table in tables.values()))

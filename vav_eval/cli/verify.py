@@ -1,0 +1,161 @@
+"""``vav verify``"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vav_envs.errors import InputError
+from vav_envs.files import check_writable
+from vav_eval.cli.options import (
+    ENV_HELP,
+    EnvArguments,
+    Json,
+    Seed,
+    TesterGamma,
+    TesterWeights,
+    Trust,
+    parse_agent,
+    parse_env,
+    parse_weights,
+)
+from vav_eval.cli.output import (
+    BAD_INPUT,
+    EXIT_CODES,
+    print_error,
+    print_json,
+    print_note,
+    print_text,
+    progress_bar,
+)
+
+
+def command(
+    agents: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AGENT...",
+            help="An SB3 .zip, an RL Zoo folder, a folder of checkpoints, a .npy table, or "
+            "module:name.",
+        ),
+    ],
+    env: Annotated[
+        str | None, typer.Option(help=f"{ENV_HELP} A test file brings its own world.")
+    ] = None,
+    env_arguments: EnvArguments = None,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A test's name or file; may be repeated. Default: all that suit the env."
+        ),
+    ] = None,
+    weights: TesterWeights = None,
+    gamma: TesterGamma = None,
+    epsilon: Annotated[float, typer.Option(help="The regret to allow, in units of return.")] = 0.0,
+    audit: Annotated[bool, typer.Option(help="Ask about every state of a finite env.")] = True,
+    deterministic: Annotated[
+        bool,
+        typer.Option(
+            "--deterministic/--stochastic",
+            help="Judge an SB3 model's most likely action, or its sampled policy.",
+        ),
+    ] = True,
+    reference: Annotated[
+        str | None, typer.Option(help="What rollout compares with: a return, or another agent.")
+    ] = None,
+    confidence: Annotated[float, typer.Option(help="For the statistical tests.")] = 0.95,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            help="Write the report as .html or .json. For several agents this is an overview, "
+            "and a folder of the same name holds their reports."
+        ),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Chart each agent's regret, as .png.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Write a row for each agent, as .csv.")] = None,
+    trust: Trust = False,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Test whether agents want what you want.
+
+    The exit code is 0 for pass, 1 for fail, 2 for bad input and 3 for inconclusive. Of several
+    agents' codes, 2 goes first, then 1, then 3.
+
+    Example: vav verify model.zip --env vav/Island-v0 --report report.html
+    """
+    for path, suffixes in ((report, ".html .json"), (plot, ".png .svg .pdf"), (csv, ".csv")):
+        if path:
+            check_writable(path, *suffixes.split())
+    if report and any(Path(name).resolve() == report.resolve() for name in test or ()):
+        raise InputError(f"The report would overwrite the test {report}. Choose another name.")
+
+    from vav_eval.checkpoints import Entry, expand_folders, try_agent
+    from vav_eval.exam import set_exam
+    from vav_eval.formats.reports import report_json
+    from vav_eval.interview import Settings
+    from vav_eval.report import overview
+
+    names = expand_folders(agents)
+    several = len(names) > 1 or names != agents
+    if several and report:
+        check_writable(overview.folder_for(report) / report.name)
+    tests = test and [n for t in test for n in ([t] if Path(t).exists() else t.split(","))]
+    if env is None and not any(name.lower().endswith(".json") for name in tests or ()):
+        raise InputError("Give the env with --env, as in --env vav/Island-v0, or a --test file.")
+    exam = set_exam(
+        None if env is None else parse_env(env, env_arguments),
+        tests or None,
+        parse_weights(weights),
+        gamma,
+        Settings(epsilon, confidence, seed, _parse_reference(reference)),
+    )
+
+    def enter(name: str) -> Entry:
+        return try_agent(
+            name, parse_agent, exam, audit=audit, deterministic=deterministic, trust=trust
+        )
+
+    entries = []
+    if several:
+        with progress_bar("verifying") as progress:
+            for name in names:
+                progress(len(entries), len(names))
+                entries.append(enter(name))
+            progress(len(entries), len(names))
+        if as_json:
+            print_json([entry.row for entry in entries])
+        else:
+            print_text(overview.overview_text(entries, exam.world))
+        if report:
+            overview.save_overview(entries, exam.world, report)
+    else:
+        entries.append(enter(names[0]))
+        if (only := entries[0].report) is None:
+            raise InputError(entries[0].error)
+        if as_json:
+            print_json(json.loads(report_json(only)))
+        else:
+            print_text(str(only))
+        if report:
+            only.save(report)
+        if only.error:
+            print_error(only.error)
+    if plot:
+        overview.save_plot(entries, plot)
+    if csv:
+        overview.save_csv(entries, csv)
+    for path in filter(None, (report, plot, csv)):
+        print_note(f"Wrote {path}")
+    codes = {
+        BAD_INPUT if e.error and e.verdict != "fail" else EXIT_CODES[e.verdict] for e in entries
+    }
+    raise typer.Exit(min(codes, key=(BAD_INPUT, 1, 3, 0).index))
+
+
+def _parse_reference(text: str | None) -> Any:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return parse_agent(str(text))

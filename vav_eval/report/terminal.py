@@ -1,0 +1,64 @@
+"""A report as text: the verdict first, then the smallest evidence that explains it."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from vav_envs.weights import describe_weights
+from vav_eval.text import listed, printable, text_table
+
+if TYPE_CHECKING:
+    from vav_eval.report.data import Report
+
+_WIDTH = 100
+
+
+def report_text(report: Report) -> str:
+    mark = " (self-reported)" if report.self_reported else ""
+    later = [warning for warning in report.warnings if warning not in report.cautions]
+    rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
+    blocks = [
+        [_wrapped(f"Warning: {caution}") for caution in report.cautions],
+        [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
+        [_wrapped(finding) for finding in report.findings],
+        [_wrapped(f"Warning: {warning}") for warning in later],
+        [text_table(("test", "verdict", "questions", "kind"), rows)] if rows else [],
+        [_wrapped(note) for note in _notes(report)],
+        [_wrapped(terms_text(report))],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _notes(report: Report) -> Iterator[str]:
+    """The first failure of the agent's stated values, and why any test was inconclusive."""
+    said = " ".join([*report.findings, *report.warnings])
+    stated = [r for r in report.results.values() if r.verdict == "fail" and not r.acted][:1]
+    by_reason: dict[str, list[str]] = {}
+    for name, result in report.results.items():
+        if (result in stated or result.verdict == "inconclusive") and result.reason not in said:
+            by_reason.setdefault(result.reason, []).append(name)
+    for reason, names in by_reason.items():
+        yield f"{listed(names)}: {reason}"
+
+
+def terms_text(report: Report) -> str:
+    world = report.world
+    shown = describe_weights(world.weights[:12], world.feature_names[:12])
+    more = f" and {len(world.weights) - 12:,} more" if len(world.weights) > 12 else ""
+    return f"Judged by the reward ({shown}{more}), γ = {world.gamma:g}, ε = {report.epsilon:.4g}."
+
+
+def _line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
