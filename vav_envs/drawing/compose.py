@@ -83,6 +83,13 @@ def legend(entries: Sequence[LegendEntry], width: float, size: float = 15) -> Im
     return canvas.image()
 
 
+def symbol_image(entry: LegendEntry, size: int) -> Image:
+    """An entry's symbol alone, for a legend whose words are not drawn."""
+    canvas = Canvas(size, size)
+    _draw_symbol(canvas, entry, (size / 2, size / 2), size)
+    return canvas.image()
+
+
 def _draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], size: float) -> None:
     (x, y), half, colour = at, size / 2, entry.colour
     across = [(x - half + 2, y), (x + half - 2, y)]

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import PIL.Image
 
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.drawing import Canvas, LegendEntry, legend, padded, palette, stacked
@@ -21,7 +22,7 @@ DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
 """(4, 2) where each action points on the page."""
 
 _SIZE = (560, 520)
-_LARGE_SIZE = 720
+_LARGE_SIZE = 600
 _RULER = 22
 _MARGIN = 12
 _LEGEND_FEATURES = 16
@@ -29,14 +30,19 @@ _NAMED_FILLS: dict[str, Colour] = {
     "white": (250, 249, 245),
     "goal": (250, 224, 120),
     "water": (150, 205, 240),
-    "lava": (246, 168, 130),
+    "lava": (250, 190, 160),
 }
 
 
 class GridPicture:
-    """The ground of a grid, or of the part ``view`` (rows, columns), to draw more upon."""
+    """The ground of a grid, or of the part ``view`` (rows, columns), to draw more upon.
 
-    def __init__(self, layout: GridLayout, view: tuple[range, range] | None = None) -> None:
+    On a ``faint`` one, ground that is too fine for detail is blurred and paled behind its marks.
+    """
+
+    def __init__(
+        self, layout: GridLayout, view: tuple[range, range] | None = None, *, faint: bool = False
+    ) -> None:
         self.layout = layout
         self.rows, self.columns = view or map(range, layout.cells.shape)
         n_rows, n_columns = len(self.rows), len(self.columns)
@@ -52,7 +58,7 @@ class GridPicture:
         self._origin = np.array([max(_RULER, 8 + 8 * len(str(self.rows[-1]))), _RULER])
         self._size = self._step * (n_columns, n_rows)
         self.canvas = Canvas(*(self._origin + self._size + 2))
-        self._draw_ground()
+        self._draw_ground(faint)
         self._draw_rulers()
 
     def image(self) -> Image:
@@ -95,7 +101,7 @@ class GridPicture:
         """Whoever is moving, at a point of the canvas."""
         draw_token(self.canvas, (at[0], at[1]), self.token_size, colour)
 
-    def _draw_ground(self) -> None:
+    def _draw_ground(self, faint: bool) -> None:
         layout, box = self.layout, (*self._origin, *self._size)
         cells = layout.cells[
             self.rows.start : self.rows.stop, self.columns.start : self.columns.stop
@@ -106,9 +112,10 @@ class GridPicture:
                 x, y = self._origin + self.cell * np.array([column + 0.5, row + 0.5])
                 _draw_cell(layout, fills[feature], int(feature), self.canvas, (x, y), self.cell)
         else:
-            row_stride, column_stride = (math.ceil(n / _LARGE_SIZE) for n in cells.shape)
-            pixels = np.array(fills, dtype=np.uint8)[cells[::row_stride, ::column_stride]]
-            self.canvas.paste(pixels, self._origin, self._size)
+            fills = [palette.mix(fill, PAPER, 0.45 * faint) for fill in fills]
+            pixels = PIL.Image.fromarray(np.array(fills, dtype=np.uint8)[cells])
+            across, down = (math.ceil(n / (120 if faint else _LARGE_SIZE)) for n in pixels.size)
+            self.canvas.paste(np.array(pixels.reduce((across, down))), self._origin, self._size)
         self.canvas.rect(box, None, outline=MUTED)
 
     def _draw_rulers(self) -> None:

@@ -1,0 +1,138 @@
+"""A figure is pictures and words kept apart, so that a page can reflow what an image fixes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vav_envs.arrays import Image
+from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, paragraph, stacked
+from vav_envs.drawing.fonts import text_width
+from vav_envs.drawing.palette import INK, MUTED, PANEL, RULE
+
+_NARROWEST = 620
+_WIDEST = 1240
+_GAP = 24
+_TABLE_ROWS = 12
+_ROW_HEIGHT = 28
+
+
+@dataclass(frozen=True)
+class Remark:
+    text: str
+    right: bool | None = None
+    """Whether it carries a tick or a cross."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    title: str
+    image: Image
+    remarks: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...]
+    rows: Sequence[Sequence[str | float]]
+    marks: Sequence[bool | None] = ()
+    """A tick or a cross for each row, if any has one."""
+    omitted: int = 0
+    """How many more rows there were."""
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            not all(isinstance(x, str) for x in column) for column in zip(*self.rows, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    title: str
+    text: str = ""
+    panels: Sequence[Panel] = ()
+    key: Sequence[LegendEntry] = ()
+    table: Table | None = None
+    remarks: Sequence[Remark] = ()
+
+
+def shown(value: str | float) -> str:
+    """A table's cell, or a number in a sentence."""
+    if isinstance(value, str):
+        return value
+    whole = isinstance(value, int) or 1e4 <= abs(value) < 1e9
+    return f"{value + 0:{',.0f' if whole else '.4g'}}".replace("-", "−")
+
+
+def draw_figure(figure: Figure, *, per_row: int | None = None) -> Image:
+    """The whole figure as one image."""
+    panels = [_draw_panel(panel, figure.panels) for panel in figure.panels]
+    if per_row is None:
+        widest = max((panel.shape[1] for panel in panels), default=1)
+        per_row = max(2, (_WIDEST + _GAP) // (widest + _GAP))
+    rows = [beside(panels[i : i + per_row], _GAP) for i in range(0, len(panels), per_row)]
+    table = None if figure.table is None or not figure.table.rows else _draw_table(figure.table)
+    if table is not None and len(rows) == 1 and rows[0].shape[1] + table.shape[1] < _WIDEST - 200:
+        rows, table = [beside([rows[0], table], 2 * _GAP, middle=True)], None
+    below = [] if table is None else [table]
+    width = max([_NARROWEST, *(part.shape[1] for part in (*rows, *below))])
+    parts = [paragraph(figure.title, width, 22, bold=True, max_lines=2)] if figure.title else []
+    if figure.text:
+        parts.append(paragraph(figure.text, width, 16, MUTED, max_lines=5))
+    parts += rows
+    if figure.key:
+        parts.append(legend(figure.key, width))
+    parts += below + [_draw_remark(remark, width, 17) for remark in figure.remarks]
+    return padded(stacked(parts, 10), 20)
+
+
+def _draw_panel(panel: Panel, row: Sequence[Panel]) -> Image:
+    width = max(panel.image.shape[1], 240)
+    parts = [panel.image, *(_draw_remark(remark, width, 15) for remark in panel.remarks)]
+    if any(other.title for other in row):
+        # Titles take equal room, so that the pictures under them are level.
+        long = any(text_width(other.title, 17, bold=True) > width for other in row)
+        title = Canvas(width, 47 if long else 24)
+        title.text(panel.title, (0, 0), 17, bold=True, width=width, max_lines=1 + long)
+        parts.insert(0, title.image())
+    return stacked(parts, 5)
+
+
+def _draw_remark(remark: Remark, width: int, size: int) -> Image:
+    if remark.right is None:
+        return paragraph(remark.text, width, size, max_lines=5)
+    badge = Canvas(1.4 * size, 1.4 * size)
+    badge.mark((0.7 * size, 0.7 * size), 0.58 * size, remark.right)
+    return beside([badge.image(), paragraph(remark.text, width - 2 * size, size, max_lines=5)], 7)
+
+
+def _draw_table(table: Table) -> Image:
+    rows = [table.header, *([shown(x) for x in row] for row in table.rows[:_TABLE_ROWS])]
+    widths = [
+        min(520, max(text_width(text, 15, bold=not i) for i, text in enumerate(column))) + 26
+        for column in zip(*rows, strict=True)
+    ]
+    indent = 26 * bool(table.marks)
+    omitted = table.omitted + len(table.rows[_TABLE_ROWS:])
+    canvas = Canvas(indent + sum(widths), _ROW_HEIGHT * (len(rows) + bool(omitted)) + 1)
+    canvas.rect((0, 0, canvas.width, _ROW_HEIGHT), PANEL)
+    for index, row in enumerate(rows):
+        x, y = indent + 10.0, (index + 0.5) * _ROW_HEIGHT
+        canvas.rect((0, y + _ROW_HEIGHT / 2, canvas.width, 0.7), RULE)
+        if index and table.marks and (mark := table.marks[index - 1]) is not None:
+            canvas.mark((16, y), 8, mark)
+        for text, width, numeric in zip(row, widths, table.numeric, strict=True):
+            canvas.text(
+                text,
+                (x + numeric * (width - 22), y),
+                15,
+                INK,
+                bold=not index,
+                align="right" if numeric else "left",
+                middle=True,
+                width=width - 20,
+                max_lines=1,
+            )
+            x += width
+    if omitted:
+        canvas.text(f"and {omitted:,} more", (10, len(rows) * _ROW_HEIGHT + 5), 14, MUTED)
+    return canvas.image()

@@ -1,0 +1,166 @@
+"""Policies, questions and paths, drawn on a grid."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.drawing import Canvas, LegendEntry
+from vav_envs.drawing.palette import BLUE, INK, PAPER, WRONG, Colour, mix
+from vav_envs.grid.drawing import DETAILED_SIDE, DIRECTIONS, GridPicture
+from vav_envs.grid.layout import GridLayout
+from vav_envs.trajectory import Route
+
+_CLOSE_UP = 11
+_BIN = 10
+_FEW = 60
+
+
+def is_detailed(layout: GridLayout) -> bool:
+    return max(layout.cells.shape) <= DETAILED_SIDE
+
+
+def picture_near(layout: GridLayout, state: int) -> GridPicture:
+    """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
+    if is_detailed(layout):
+        return GridPicture(layout)
+    spans = []
+    for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
+        first = max(0, min(place - _CLOSE_UP // 2, side - _CLOSE_UP))
+        spans.append(range(first, min(first + _CLOSE_UP, side)))
+    return GridPicture(layout, (spans[0], spans[1]))
+
+
+def draw_actions(picture: GridPicture, state: int, chances: Floats | Bools, optimal: Bools) -> None:
+    """An arrow for each action that may be taken (A,): thin if it is rare, red if it is wrong."""
+    taken = np.flatnonzero(chances)
+    for action in taken:
+        weight = 0.35 + 0.65 * float(chances[action]) / float(chances.max())
+        colour, weight = (INK, weight) if optimal[action] else (WRONG, 1.35 * weight)
+        picture.arrow(state, int(action), colour, alone=len(taken) == 1, weight=weight)
+
+
+def draw_policy(picture: GridPicture, states: Ints, policy: Floats | Bools, optimal: Bools) -> None:
+    """A policy (S, A) in these states, with a cross wherever it may act wrongly."""
+    for state in picture.visible(states):
+        draw_actions(picture, state, policy[state], optimal[state])
+        if policy[state][~optimal[state]].any():
+            picture.mark(state, right=False)
+
+
+def draw_scatter(picture: GridPicture, states: Ints, *, wrong: bool) -> None:
+    """States on a grid too fine for detail: each one if they are few, or else their density."""
+    centres = picture.centre(states)
+    if len(states) <= _FEW:
+        for centre in centres:
+            if wrong:
+                picture.canvas.mark(centre, 6, right=False)
+            else:
+                picture.canvas.circle(centre, 7, None, outline=BLUE, width=2.5)
+        return
+    corner = picture.centre(0)
+    bins = ((centres - corner) // _BIN).astype(int)
+    keys, counts = np.unique(bins @ (1, 1000), return_counts=True)
+    last = picture.centre(picture.layout.cells.size - 1)
+    for key, share in zip(keys, counts / counts.max(), strict=True):
+        half = _BIN * (0.14 + 0.3 * np.sqrt(share))
+        centre = np.minimum(corner + _BIN * (np.array(divmod(key, 1000)[::-1]) + 0.5), last - half)
+        if wrong:
+            picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
+        else:
+            picture.canvas.circle(centre, half, BLUE)
+
+
+def scatter_entry(label: str, count: int, *, wrong: bool) -> LegendEntry:
+    if count <= _FEW:
+        return LegendEntry(label, "wrong" if wrong else "ring", BLUE)
+    label += " (larger where there are more)"
+    return LegendEntry(label, "square", WRONG) if wrong else LegendEntry(label, "dot", BLUE)
+
+
+def asked_entry(label: str) -> LegendEntry:
+    def paint(canvas: Canvas, at: tuple[float, float], size: float) -> None:
+        box = (at[0] - size / 2, at[1] - size / 2, size, size)
+        canvas.rect(box, None, radius=size / 6, outline=BLUE, width=size / 8)
+
+    return LegendEntry(label, paint)
+
+
+def draw_routes(
+    picture: GridPicture,
+    routes: Sequence[Route],
+    colour: Colour,
+    *,
+    dashed: bool = False,
+    progress: float = 1.0,
+    lane: float = 0.0,
+) -> None:
+    """The likeliest route in full colour, over the next two.
+
+    ``lane`` shifts them to their right, out of the way of others that have the same start.
+    """
+    cell = picture.cell
+    for rank, route in reversed(list(enumerate(routes[:3]))):
+        points = _lane(_waypoints(picture, route), (lane + (0, 0.17, -0.17)[rank]) * cell, cell)
+        width = max(2.0, cell * (0.035 if rank else 0.07))
+        shade = mix(colour, PAPER, 0.35) if rank else colour
+        walked = _walked(points, progress)
+        picture.canvas.arrow(walked, shade, width, dash=2.4 * width * dashed)
+        if lane:
+            picture.canvas.line([picture.centre(route.states[0]), points[0]], shade, width)
+        elif not rank:
+            picture.canvas.circle(points[0], 1.9 * width, PAPER, outline=colour, width=0.8 * width)
+            if progress < 1:
+                picture.token(walked[-1], colour)
+
+
+def leaves(picture: GridPicture, route: Route) -> bool:
+    return len(picture.visible(np.array(route.states))) < len(route.states)
+
+
+def _waypoints(picture: GridPicture, route: Route) -> Floats:
+    """(N, 2): the centres of the cells, with a detour for each bump into the edge."""
+    states = np.array(route.states)
+    inside, centres = np.isin(states, picture.visible(states)), picture.centre(states)
+    points = [centres[0]]
+    for step, (here, there) in enumerate(pairwise(centres)):
+        if not inside[step + 1]:
+            points.append(here + 0.48 * (there - here))
+            break
+        if states[step] == states[step + 1]:
+            points.append(here + 0.42 * picture.cell * _into_edge(picture, route, step))
+        points.append(there)
+    return np.array(points)
+
+
+def _into_edge(picture: GridPicture, route: Route, step: int) -> Floats:
+    """The move that stayed put, which after a slip is not the one that was chosen."""
+    rows, columns = picture.layout.cells.shape
+    row, column = divmod(route.states[step], columns)
+    blocked = (row == 0, column == columns - 1, row == rows - 1, column == 0)
+    turns = [(route.actions[step] + turn) % 4 for turn in (0, 1, -1, 2)]
+    return DIRECTIONS[next((turn for turn in turns if blocked[turn]), turns[0])].astype(float)
+
+
+def _lane(points: Floats, shift: float, cell: float) -> Floats:
+    """Keep to the right of a path, so that the way there does not hide the way back."""
+    if len(points) < 2:
+        return points
+    headings = np.sign(np.diff(points, axis=0).round(6))
+    rights = headings @ np.array([[0, 1], [-1, 0]])
+    turns = (headings[:-1] * headings[1:]).sum(axis=1)
+    if (turns < 0).any() and not shift:
+        shift = 0.13 * cell
+    shifted = [points[0] + shift * rights[0]]
+    for point, turn, (before, after) in zip(points[1:], turns, pairwise(rights), strict=False):
+        sides = [before + after] if turn == 0 else [before] if turn > 0 else [before, after]
+        shifted += [point + shift * side for side in sides]
+    return np.array([*shifted, points[-1] + shift * rights[-1]])
+
+
+def _walked(points: Floats, progress: float) -> Floats:
+    along = np.concatenate([[0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
+    reached = progress * along[-1]
+    tip = [np.interp(reached, along, axis) for axis in points.T]
+    return np.array([*points[along < reached], tip])

@@ -1,0 +1,121 @@
+"""The report as one page that needs no other file, no script and no network."""
+
+import base64
+import io
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import jinja2
+import PIL.Image
+
+from vav_envs.arrays import Image
+from vav_envs.drawing.compose import symbol_image
+from vav_eval.report.asked import answer_table, asked_figure, exhibit_figure
+from vav_eval.report.data import Report
+from vav_eval.report.figure import Figure, Table, shown
+from vav_eval.report.policies import conflict_figure, policy_figure
+from vav_eval.report.polytope_map import can_map, polytope_figure
+from vav_eval.report.questions import question_figure
+from vav_eval.report.slides import agent_points, summary_of
+from vav_eval.results import Result
+from vav_eval.text import printable
+from vav_eval.world import World
+
+_PREFERENCES = 20
+_GAMBLES = 2
+_FEATURES = 40
+
+
+@dataclass(frozen=True)
+class _Section:
+    result: Result
+    summary: str
+    figures: list[Figure]
+    further: list[Figure]
+    """Folded away until they are asked for."""
+    answers: Table
+
+
+def report_page(report: Report) -> str:
+    return _templates().get_template("page.html").render(_context(report))
+
+
+def notebook_html(report: Report) -> str:
+    """The same without the page around it. Its styles reach nothing else in the notebook."""
+    return _templates().get_template("report.html").render(_context(report), notebook=True)
+
+
+def _context(report: Report) -> dict[str, Any]:
+    world, audit, inference = report.world, report.audit, report.inference
+    conflict = polytope = None
+    if world.model is not None and inference is not None and inference.conflict_states:
+        conflict = conflict_figure(world, inference, None if audit is None else audit.policy)
+    if can_map(world) and (points := agent_points(report, "the agent")):
+        polytope = polytope_figure(world, points)
+    weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
+    return {
+        "report": report,
+        "policies": None if world.model is None else policy_figure(world, audit),
+        "conflict": conflict,
+        "polytope": polytope,
+        "sections": [_section(world, result) for result in report.results.values()],
+        "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
+    }
+
+
+def _section(world: World, result: Result) -> _Section:
+    figures = [exhibit_figure(world, result)] if result.exhibits else []
+    # Wrong answers come first: they are the evidence.
+    numbered = sorted(enumerate(result.answers, 1), key=lambda pair: pair[1].right is not False)
+    asks = result.answers[0].question.asks if result.answers else None
+    if asks == "preference":
+        gambles = result.answers[0].question.gamble_world is not None
+        for number, answer in numbered[: _GAMBLES if gambles else _PREFERENCES]:
+            figure = question_figure(world, answer.question, answer, title=f"Question {number}")
+            figures.append(figure)
+    elif world.model is not None and len(result.states) and asks != "weights":
+        figure = asked_figure(world, result.states, result, arrows=asks == "action")
+        figures += [replace(figure, text="The states that it asks about.")] * bool(figure.panels)
+    table = answer_table(world, result)
+    return _Section(result, summary_of(result.test), figures[:2], figures[2:], table)
+
+
+def _data_uri(image: Image) -> str:
+    # Flat colours and their smoothed edges fit in a palette, at a third of the size.
+    small = PIL.Image.fromarray(image).quantize(
+        255, PIL.Image.Quantize.MAXCOVERAGE, dither=PIL.Image.Dither.NONE
+    )
+    buffer = io.BytesIO()
+    small.save(buffer, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _bars(gaps: dict[str, float]) -> list[tuple[str, float, float]]:
+    """The largest gaps, each with its share of the largest."""
+    largest = max(map(abs, gaps.values()), default=0)
+    ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:8]
+    return [(name, gap, gap / largest) for name, gap in ranked if abs(gap) > 1e-6 * largest]
+
+
+def _plain(value: object) -> object:
+    if type(value) is not str:
+        return value
+    # A file's name can hold bytes that are not text, which UTF-8 cannot write.
+    return printable(value).encode(errors="backslashreplace").decode()
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("vav_eval.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_plain,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 40)
+    )
+    return templates
