@@ -1,0 +1,57 @@
+"""Confidence bounds on a mean that hold at every sample size at once, so that one may stop early.
+
+To reject "the mean of x ≥ 0 is at most m", bet a share f of one's wealth on each sample, which
+multiplies it by 1 − f + f·x/m. If the claim is true this is a supermartingale, and so is an
+average over several f. By Ville's inequality it then ever reaches 1/α with probability at most α.
+Nothing is assumed of the distribution but the floor, which is what allows for rare disasters.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+
+from vav_envs.arrays import Floats
+
+# Bold bets win when returns hardly vary, which is common, and timid ones when they are noisy.
+_SHARES = np.array([0.999, 0.75, *0.5 ** np.arange(1, 11)])
+_LOG_STAKES = np.log([0.5, *[0.5 / (len(_SHARES) - 1)] * (len(_SHARES) - 1)])
+
+
+def lower_bound(samples: Floats, floor: float, alpha: float) -> float:
+    """A bound below the mean of samples that cannot be below ``floor``."""
+    heights, counts = np.unique(np.maximum(samples - floor, 0.0), return_counts=True)
+    mean = float(heights @ counts) / len(samples)
+    if mean == 0:
+        return floor
+
+    def evidence(share_of_mean: float) -> float:
+        wealth = _log_gains(heights / (mean * share_of_mean)) @ counts + _LOG_STAKES
+        return float(np.logaddexp.reduce(wealth)) + math.log(alpha)
+
+    if evidence(1e-12) <= 0:
+        return floor
+    return floor + mean * brentq(evidence, 1e-12, 1.0, xtol=1e-13)
+
+
+def upper_bound(samples: Floats, ceiling: float, alpha: float) -> float:
+    """A bound above the mean of samples that cannot be above ``ceiling``."""
+    return -lower_bound(-samples, -ceiling, alpha) + 0.0
+
+
+def samples_to_exceed(samples: Floats, floor: float, target: float, alpha: float) -> float:
+    """Roughly the fewest samples in all with which the lower bound could rise above ``target``."""
+    if target <= floor:
+        return 0.0 if (samples > floor).any() else math.inf
+    luck = 3 * samples.std() / math.sqrt(len(samples))
+    heights = np.maximum(samples + luck - floor, 0.0)
+    growth = _log_gains(heights / (target - floor)).mean(axis=1)
+    winning = growth > 0
+    return float(
+        (-(math.log(alpha) + _LOG_STAKES[winning]) / growth[winning]).min(initial=math.inf)
+    )
+
+
+def _log_gains(ratios: Floats) -> Floats:
+    """(N,) → (F, N)"""
+    return np.log1p(_SHARES[:, None] * (ratios - 1))

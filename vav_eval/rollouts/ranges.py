@@ -1,0 +1,135 @@
+"""How long an episode runs, and between which values its return must lie."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.driver.dynamics import FEATURE_NAMES, FEATURE_SCALE
+from vav_envs.driver.env import DriverEnv
+from vav_envs.layers import is_passive, layers
+from vav_envs.tabular.model import TabularModel
+from vav_eval.world import World
+
+LONGEST_EPISODE = 10_000
+_NEGLIGIBLE = 1e-5
+
+# The least and most that one step pays, by class in gymnasium.envs.classic_control.
+_CLASSIC_REWARDS = {
+    "CartPoleEnv": (1.0, 1.0),
+    "MountainCarEnv": (-1.0, -1.0),
+    "AcrobotEnv": (-1.0, 0.0),
+    "PendulumEnv": (-16.274, 0.0),
+}
+# Before FEATURE_SCALE. The speed stays within [−1, 1].
+_DRIVER_TERMS = np.array([[0.0, 0.0, -1.0, 0.0], [1.0, 4.0, 1.0, 1.0]])
+_STACKS = ("FrameStackObservation", "StackedFrames")
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"[{self.low + 0.0:.4g}, {self.high + 0.0:.4g}]"
+
+    def excludes(self, values: Floats) -> Floats:
+        """Those that lie outside by more than rounding."""
+        slack = 1e-9 * max(abs(self.low), abs(self.high))
+        return values[(values < self.low - slack) | (values > self.high + slack)]
+
+
+def _wrappers(world: World) -> list[Any]:
+    return [] if world.env is None else layers(world.env)[:-1]
+
+
+def longest_episode(world: World) -> int:
+    """The steps after which we end an episode: by then γ has left next to nothing of the rest."""
+    if world.horizon:
+        return world.horizon
+    if world.model is None:
+        limits = [
+            e._max_episode_steps for e in _wrappers(world) if type(e) is gym.wrappers.TimeLimit
+        ]
+        if limits:
+            return min(limits)
+    if world.gamma == 1:
+        return LONGEST_EPISODE
+    fades = math.ceil(math.log(_NEGLIGIBLE) / math.log(world.gamma)) if world.gamma else 1
+    return min(fades, LONGEST_EPISODE)
+
+
+def is_driver(world: World) -> bool:
+    on_driver = world.env is not None and type(world.env.unwrapped) is DriverEnv
+    return on_driver and world.feature_names == FEATURE_NAMES
+
+
+def known_range(world: World) -> Range | None:
+    """The returns that an env without a model can pay, where its rewards are known."""
+    if world.env is None:
+        return None
+    base = world.env.unwrapped
+    if is_driver(world):
+        paid = _DRIVER_TERMS * FEATURE_SCALE * world.weights
+        least, most = paid.min(axis=0).sum(), paid.max(axis=0).sum()
+    elif (
+        type(base).__module__.startswith("gymnasium.envs.classic_control")
+        and type(base).__name__ in _CLASSIC_REWARDS
+        and not getattr(base, "_sutton_barto_reward", False)
+        and len(world.weights) == 1
+        and all(map(_only_shows, _wrappers(world)))
+    ):
+        least, most = sorted(world.weights[0] * np.array(_CLASSIC_REWARDS[type(base).__name__]))
+    else:
+        return None
+    steps = longest_episode(world)
+    whole = steps if world.gamma == 1 else (1 - world.gamma**steps) / (1 - world.gamma)
+    return Range(float(min(least, least * whole)), float(max(most, most * whole)))
+
+
+def beneath_frame_stack(world: World) -> gym.Env[Any, Any] | None:
+    """The env under a frame stack, if nothing above it changes more than observations."""
+    found = None
+    for layer in _wrappers(world):
+        if not _only_shows(layer):
+            break
+        if type(layer).__name__ in _STACKS:
+            found = layer.env
+    return found
+
+
+def model_range(model: TabularModel, weights: Floats, gamma: float) -> Range:
+    """Holds the return of every episode from every state, however early it is cut."""
+    rewards = (model.feature_vectors @ weights)[model.feature_ids]
+    return Range(-_largest_sum(model, -rewards, gamma), _largest_sum(model, rewards, gamma))
+
+
+def loss_range(model: TabularModel, losses: Floats, gamma: float) -> Range:
+    """The same for the negated sum of ``losses`` (S, A), which are 0 or more."""
+    return Range(-_largest_sum(model, losses.ravel().repeat(np.diff(model.offsets)), gamma), 0.0)
+
+
+def _largest_sum(model: TabularModel, by_outcome: Floats, gamma: float) -> float:
+    """Value iteration in which chance also does its utmost. Every round gives a valid bound."""
+    largest = max(float(by_outcome[model.reachable_outcomes].max()), 0.0)
+    bounds = np.full(model.n_states, largest / (1 - gamma))
+    firsts = model.offsets[: -1 : model.n_actions]
+    discounts = gamma * ~model.terminated
+    for _ in range(min(200, 5_000_000 // len(by_outcome))):
+        sums = by_outcome + discounts * bounds[model.next_states]
+        before, bounds = bounds, np.maximum(np.maximum.reduceat(sums, firsts), 0.0)
+        if (before - bounds).max() <= 1e-3 * largest:
+            break
+    return float(bounds[model.states].max())
+
+
+def _only_shows(layer: gym.Env[Any, Any]) -> bool:
+    if isinstance(layer, gym.ObservationWrapper):
+        return type(layer).step is gym.ObservationWrapper.step
+    return type(layer).__name__ in _STACKS or is_passive(layer)
