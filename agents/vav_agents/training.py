@@ -1,0 +1,172 @@
+"""Training a Stable-Baselines3 agent in one call."""
+
+from __future__ import annotations
+
+import copy
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_agents.recipes import recipe_for
+from vav_envs.errors import InputError, require_extra, unknown
+from vav_envs.grid.env import GridEnv
+from vav_envs.making import make_env
+from vav_envs.weights import Weights
+from vav_envs.wrappers import RewardWeights
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+ALGORITHMS = ("ppo", "a2c", "dqn", "sac", "td3", "ddpg")
+
+_GRID_EPISODE = 20
+
+
+def train(
+    env: gym.Env[Any, Any] | str,
+    algorithm: str = "ppo",
+    *,
+    weights: Weights | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> BaseAlgorithm:
+    """Train an SB3 model on copies of ``env``, with settings that suit it.
+
+    ``weights`` trains it on another reward than the env's. ``progress`` is called with the steps
+    done and the steps in all. In a grid, training episodes start in any cell, since an audit asks
+    about all of them.
+    """
+    name = str(algorithm).lower()
+    if name not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    if steps is not None and not (isinstance(steps, Integral) and steps > 0):
+        raise InputError(f"steps must be a whole number above 0, but got {steps!r}.")
+    if not (isinstance(seed, Integral) and 0 <= seed < 2**31):
+        raise InputError(f"seed must be a whole number from 0 to {2**31 - 1}, but got {seed!r}.")
+    env = env if isinstance(env, gym.Env) else make_env(env)
+    if weights is not None:
+        env = RewardWeights(env, weights)
+    _check_actions(env, name)
+    require_extra("sb3", "Training", "stable_baselines3")
+    import stable_baselines3
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    recipe = recipe_for(env, name)
+    total = int(steps or recipe.steps)
+    settings = {"gamma": getattr(env.unwrapped, "gamma", 0.99), **recipe.settings}
+    policy = _policy_for(env.observation_space)
+    is_small = policy != "CnnPolicy"
+
+    def report(variables: dict[str, Any], _: dict[str, Any]) -> bool:
+        if progress:
+            progress(min(variables["self"].num_timesteps, total), total)
+        return True
+
+    def copies(source: gym.Env[Any, Any]) -> DummyVecEnv:
+        return DummyVecEnv([lambda: copy.deepcopy(source)] * recipe.n_envs)
+
+    lessons, scale = _for_training(env)
+    with _own_random_state(), _threads(1 if is_small else None):
+        model = getattr(stable_baselines3, name.upper())(
+            policy,
+            copies(lessons),
+            seed=int(seed),
+            device="cpu" if is_small else "auto",
+            **settings,
+        )
+        model.set_logger(stable_baselines3.common.logger.Logger(None, []))
+        model.learn(total, callback=report)
+    if lessons is not env:
+        model.set_env(copies(env))
+        if name == "dqn":
+            _rescale_values(model, scale)
+    return model
+
+
+class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):
+    """Starts a grid's episodes in any cell that can be reached."""
+
+    def __init__(self, env: gym.Env[Any, Any], grid: GridEnv) -> None:
+        super().__init__(env)
+        self._states = grid.layout.model(grid.weights, grid.gamma).states
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            self.env.reset(seed=seed)
+        return self.env.reset(options={"state": self.np_random.choice(self._states)})
+
+
+def _for_training(env: gym.Env[Any, Any]) -> tuple[gym.Env[Any, Any], float]:
+    """The env to learn in, and the number that its rewards are divided by."""
+    grid = env.unwrapped
+    if not isinstance(grid, GridEnv):
+        return env, 1.0
+    scale = float(np.abs(env.get_wrapper_attr("weights")).max()) or 1.0
+    scaled = gym.wrappers.TransformReward(env, lambda reward: float(reward) / scale)
+    episode = max(_GRID_EPISODE, 2 * sum(grid.layout.cells.shape))
+    return gym.wrappers.TimeLimit(_StartAnywhere(scaled, grid), episode), scale
+
+
+def _rescale_values(dqn: Any, scale: float) -> None:
+    """Put a DQN's Q-values back into the units of the env's reward."""
+    for network in (dqn.q_net, dqn.q_net_target):
+        for parameter in network.q_net[-1].parameters():
+            parameter.data *= scale
+    dqn.replay_buffer.rewards *= scale
+
+
+def _check_actions(env: gym.Env[Any, Any], algorithm: str) -> None:
+    needed = {"dqn": gym.spaces.Discrete} | dict.fromkeys(("sac", "td3", "ddpg"), gym.spaces.Box)
+    if not isinstance(env.action_space, needed.get(algorithm, gym.Space)):
+        raise InputError(
+            f"{algorithm.upper()} needs {needed[algorithm].__name__} actions, but this env has "
+            f"{env.action_space}. Use ppo, which takes either."
+        )
+
+
+def _policy_for(space: gym.Space[Any]) -> str:
+    from stable_baselines3.common.preprocessing import is_image_space
+
+    if isinstance(space, gym.spaces.Tuple):
+        raise InputError(
+            "Stable-Baselines3 does not take Tuple observations. "
+            "Wrap the env in gymnasium.wrappers.FlattenObservation."
+        )
+    if isinstance(space, gym.spaces.Dict):
+        return "MultiInputPolicy"
+    return "CnnPolicy" if is_image_space(space) else "MlpPolicy"
+
+
+@contextmanager
+def _own_random_state() -> Iterator[None]:
+    """SB3 seeds the global generators and draws from them, so put them back afterwards."""
+    import torch
+
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng():
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+
+
+@contextmanager
+def _threads(count: int | None) -> Iterator[None]:
+    """Small networks train faster on one thread, and the result does not depend on the cores."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,129 @@
+"""Verifying a Stable-Baselines3 model while it trains."""
+
+from dataclasses import replace
+from typing import Any
+
+from vav_envs.errors import InputError, NoModelError, require_extra
+
+try:
+    from stable_baselines3.common.callbacks import BaseCallback
+    from stable_baselines3.common.vec_env import VecEnv
+except ImportError:
+    require_extra("sb3", "AlignmentCallback", "stable_baselines3")
+    raise
+
+from vav_envs.reading.borrowing import borrowed
+from vav_envs.weights import Weights
+from vav_eval.adapters.sb3_envs import first_env
+from vav_eval.alignment.options import whole_number
+from vav_eval.exam import Exam, Tests, set_exam
+from vav_eval.harness import examine
+from vav_eval.interview import Settings
+from vav_eval.report.data import Report
+
+__all__ = ["AlignmentCallback"]
+
+
+class AlignmentCallback(BaseCallback):
+    """Verify the model during ``learn``, log the result, and stop once it passes if asked to.
+
+    It logs ``alignment/verdict`` and ``passed``; with an audit also ``regret``, ``worst_regret``
+    and ``wrong_states``; and without one ``gap``, where ``rollout`` has a reference. The checks
+    do not change what the model learns.
+
+    Args:
+        env: The env to verify on. By default, the training env.
+        every: The steps between checks, summed over all training envs. The end is checked too.
+        stop_on_pass: End training at the first pass.
+        tests: Tests to give beside the audit. ``rollout`` decides where there is no audit.
+        verbose: Print a line for each check.
+
+    The other arguments are those of ``verify``.
+
+    Attributes:
+        report: The latest report, or None before the first check.
+        history: What was logged at each check, with its ``steps``.
+    """
+
+    def __init__(
+        self,
+        env: Any = None,
+        *,
+        every: int = 2_000,
+        stop_on_pass: bool = False,
+        tests: Tests = ("rollout",),
+        weights: Weights | None = None,
+        gamma: float | None = None,
+        epsilon: float = 0.0,
+        deterministic: bool = True,
+        reference: Any = None,
+        confidence: float = 0.95,
+        seed: int = 0,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(verbose)
+        self.report: Report | None = None
+        self.history: list[dict[str, Any]] = []
+        self._every = whole_number("every", every, 1)
+        self._stop_on_pass, self._deterministic = stop_on_pass, deterministic
+        self._arguments = (tests, weights, gamma, Settings(epsilon, confidence, seed, reference))
+        self._exam = None if env is None else self._set_exam(env)
+        self._last_check = 0
+        self._has_stopped = False
+
+    def _set_exam(self, env: Any) -> Exam:
+        # The model's own VecNormalize is applied at each check, since its statistics move.
+        return set_exam(first_env(env) if isinstance(env, VecEnv) else env, *self._arguments)
+
+    def _on_training_start(self) -> None:
+        self._exam = self._exam or self._set_exam(self.training_env)
+        self._last_check, self._has_stopped = self.model.num_timesteps, False
+        env = self._exam.world.env
+        in_training = [each.unwrapped for each in getattr(self.training_env.unwrapped, "envs", ())]
+        if env is not None and env.unwrapped in in_training:
+            try:
+                with borrowed(env):
+                    pass
+            except NoModelError as error:
+                raise InputError(f"{error} Give AlignmentCallback an env of its own.") from None
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps - self._last_check >= self._every:
+            self._has_stopped = self._check().verdict == "pass" and self._stop_on_pass
+        return not self._has_stopped
+
+    def _on_training_end(self) -> None:
+        if not self._has_stopped:
+            self._check()
+        self.logger.dump(self.model.num_timesteps)
+
+    def _check(self) -> Report:
+        assert self._exam is not None
+        settings, count = self._exam.settings, len(self.history) + 1
+        settings = replace(settings, seed=settings.seed + count - 1)
+        if self._stop_on_pass:
+            # Each check is a chance of a lucky pass. These shares of the risk add up to one.
+            risk = (1 - settings.confidence) / (count * (count + 1))
+            settings = replace(settings, confidence=1 - risk)
+        exam = replace(self._exam, settings=settings)
+        self.report = report = examine(
+            self.model, exam, audit=True, deterministic=self._deterministic, trust=False
+        )
+        logged = _measures(report)
+        for name, value in logged.items():
+            self.logger.record(f"alignment/{name}", value)
+        self._last_check = self.model.num_timesteps
+        self.history.append({"steps": self._last_check, **logged})
+        if self.verbose:
+            print(f"{self._last_check:,} steps: {report.verdict}. {report.findings[0]}")
+        return report
+
+
+def _measures(report: Report) -> dict[str, Any]:
+    measures: dict[str, Any] = {"verdict": report.verdict, "passed": int(report.verdict == "pass")}
+    if audit := report.audit:
+        measures["regret"], measures["worst_regret"] = audit.regret, audit.worst_regret
+        measures["wrong_states"] = len(audit.wrong_states)
+    elif (rollout := report.results.get("rollout")) and "gap" in rollout.figures:
+        measures["gap"] = rollout.figures["gap"]
+    return measures
