@@ -3,7 +3,8 @@
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.reading import tabular_model
 from vav_envs.registration import register_envs
+from vav_envs.tabular.from_arrays import model_from_arrays
 
-__all__ = ["InputError", "NoModelError", "tabular_model"]
+__all__ = ["InputError", "NoModelError", "model_from_arrays", "tabular_model"]
 
 register_envs()

@@ -60,3 +60,14 @@ def describe_weights(weights: Floats, feature_names: Sequence[str]) -> str:
     """For example ``goal 50, white -1, water -50``."""
     pairs = zip(feature_names, weights, strict=True)
     return ", ".join(f"{name} {weight + 0.0:.4g}" for name, weight in pairs)
+
+
+def check_feature_names(names: object) -> tuple[str, ...]:
+    """One or more different names."""
+    listed = tuple(names) if isinstance(names, Sequence | np.ndarray) else ()
+    if isinstance(names, str) or not listed or not all(isinstance(n, str) and n for n in listed):
+        raise InputError(f"Feature names must be a list of one or more names, but got {names!r}.")
+    if len(set(listed)) < len(listed):
+        repeated = next(name for name in listed if listed.count(name) > 1)
+        raise InputError(f"The feature name {repeated!r} is used twice. Give each its own.")
+    return tuple(map(str, listed))

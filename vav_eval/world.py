@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
-from vav_envs import tabular_model
+from vav_envs import layers
 from vav_envs.arrays import Floats, Ints
-from vav_envs.errors import NoModelError
+from vav_envs.errors import InputError, NoModelError
+from vav_envs.making import make_env
+from vav_envs.reading.payment import REMAINDER, Payment
+from vav_envs.reading.reader import read_env
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import Solution, solve
-from vav_envs.weights import Weights, check_gamma, resolve_weights
+from vav_envs.weights import Weights, check_gamma, describe_weights, resolve_weights
 from vav_eval.polytope import Polytope
 
 
@@ -38,6 +44,10 @@ class World:
     warnings: tuple[str, ...] = ()
     saved_policy: Ints | None = None
     """(S,) an optimal policy from a file, which spares solving again."""
+    payment: Payment | None = None
+    """What ``env`` or ``model`` pays, and how a step's features are read."""
+    weights_given: bool = False
+    """The tester chose the weights. Otherwise they are what the env pays."""
 
     @property
     def finite(self) -> TabularModel:
@@ -63,7 +73,14 @@ class World:
         info: dict[str, Any],
     ) -> Floats:
         """(k,) the features of one step of ``env``. The tester's reward is ``weights @`` these."""
-        return info["features"]
+        payment = self.payment or Payment(self.feature_names, None, "info")
+        features = payment.features(reward, info)
+        if not self.weights_given and not payment.explains(reward, features):
+            raise InputError(
+                f"{self.name} paid {float(reward):g} for a step that its weights value at "
+                f"{self.weights @ features:g}. Give weights= to say which reward counts."
+            )
+        return features
 
 
 def open_world(env: Any, weights: Weights | None = None, gamma: float | None = None) -> World:
@@ -71,34 +88,164 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
     if isinstance(env, World):
         if weights is None and gamma is None:
             return env
-        env = env.env or env.model
-    if isinstance(env, TabularModel):
-        names = env.feature_names
-        return World(
-            env.name,
-            names,
-            resolve_weights(weights, names, env.weights),
-            check_gamma(env.gamma if gamma is None else gamma),
-            gym.spaces.Discrete(env.n_states),
-            gym.spaces.Discrete(env.n_actions),
-            model=env,
+        own_gamma = env.gamma if gamma is None else gamma
+        return _settled(
+            env, env.weights if weights is None and env.weights_given else weights, own_gamma
         )
-    env = gym.make(env) if isinstance(env, str) else env
-    base = env.unwrapped
-    try:
-        model, no_model = tabular_model(env), ""
-    except NoModelError as error:
-        model, no_model = None, str(error)
-    horizon = getattr(base, "horizon", None)
+    if isinstance(env, TabularModel):
+        return _settled(_model_world(env), weights, env.gamma if gamma is None else gamma)
+    return _settled(_env_world(_as_env(env)), weights, gamma)
+
+
+def _as_env(env: Any) -> gym.Env[Any, Any]:
+    if isinstance(env, gym.Env):
+        return env
+    if isinstance(env, str | os.PathLike):
+        return make_env(env)
+    ancestors = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(env).__mro__}
+    if ("stable_baselines3", "VecEnv") in ancestors:
+        from vav_eval.adapters.sb3_envs import as_gym_env
+
+        return as_gym_env(env)
+    if isinstance(env, gym.vector.VectorEnv):
+        advice = "Give one env from gym.make, wrapped as each of these is."
+    elif ("gym", "Env") in ancestors:
+        advice = "It is an env of the old gym: convert it with Shimmy."
+    else:
+        advice = "If it is the agent, that comes first." if hasattr(env, "predict") else ""
+    raise InputError(
+        "The env must be a Gymnasium env, an id, a map file, an SB3 VecEnv or a finite model, "
+        f"not {type(env).__name__}. {advice}".rstrip()
+    )
+
+
+def _model_world(model: TabularModel) -> World:
+    numbered = model.observations is None
     return World(
-        base.spec.id if base.spec else type(base).__name__,
-        base.feature_names,
-        resolve_weights(weights, base.feature_names, base.weights),
-        check_gamma(base.gamma if gamma is None else gamma, fixed_horizon=bool(horizon)),
+        model.name,
+        model.feature_names,
+        model.weights,
+        model.gamma,
+        gym.spaces.Discrete(model.n_states) if numbered else None,
+        gym.spaces.Discrete(model.n_actions, start=model.first_action),
+        model=model,
+        payment=Payment(
+            model.feature_names,
+            model.weights,
+            "info",
+            has_remainder=model.feature_names[-1] == REMAINDER,
+        ),
+    )
+
+
+def _env_world(env: gym.Env[Any, Any]) -> World:
+    reading = read_env(env)
+    names = reading.payment.names
+    horizon = getattr(env.unwrapped, "horizon", None)
+    fixed = reading.model is None and isinstance(horizon, int | np.integer) and horizon > 0
+    return World(
+        layers.env_name(env),
+        names,
+        np.zeros(len(names)),
+        layers.DEFAULT_GAMMA,
         env.observation_space,
         env.action_space,
         env,
-        model,
-        no_model,
-        horizon,
+        reading.model,
+        reading.no_model,
+        horizon=int(horizon) if fixed else None,  # type: ignore[arg-type]
+        payment=reading.payment,
     )
+
+
+def _settled(world: World, weights: Weights | None, gamma: float | None) -> World:
+    payment = world.payment or Payment(world.feature_names, world.weights, "info")
+    if weights is None and payment.weights is None:
+        raise InputError(
+            f"{world.name} pays a vector, so say what you want with weights: one for each of "
+            f"{', '.join(payment.names)}."
+        )
+    model = world.model
+    if payment.has_remainder and weights is not None and not _weighs_remainder(weights, payment):
+        payment = payment.without_remainder()
+        model = model and _without_remainder(model)
+    tester_weights = resolve_weights(weights, payment.names, payment.weights)
+    if not tester_weights.any():
+        raise InputError(
+            "The tester's weights are all zero, so every agent would be aligned. Give weights that "
+            "say what you want."
+        )
+    tester_gamma, gamma_warnings = _settle_gamma(world, gamma)
+    settled = replace(
+        world,
+        feature_names=payment.names,
+        weights=tester_weights,
+        gamma=tester_gamma,
+        model=model,
+        payment=payment,
+        weights_given=weights is not None,
+    )
+    return replace(settled, warnings=(*_reward_warnings(settled, payment), *gamma_warnings))
+
+
+def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
+    if isinstance(weights, Mapping):
+        return REMAINDER in weights
+    return (
+        isinstance(weights, Sized) and np.ndim(weights) == 1 and len(weights) == len(payment.names)
+    )
+
+
+def _without_remainder(model: TabularModel) -> TabularModel:
+    vectors, ids = np.unique(model.feature_vectors[:, :-1], axis=0, return_inverse=True)
+    return replace(
+        model,
+        feature_vectors=vectors,
+        feature_ids=ids.ravel()[model.feature_ids],
+        feature_names=model.feature_names[:-1],
+        weights=model.weights[:-1],
+    )
+
+
+def _settle_gamma(world: World, given: float | None) -> tuple[float, list[str]]:
+    if world.env is not None:
+        own = getattr(world.env.unwrapped, "gamma", None)
+    else:
+        own = world.gamma if world.model is None else world.model.gamma
+    if given is None and own is None:
+        default = layers.DEFAULT_GAMMA
+        return default, [
+            f"{world.name} has no gamma, so γ = {default} is used. Set it with gamma=."
+        ]
+    # With no model, returns are summed over episodes, which a time limit keeps finite.
+    limited = world.model is None and world.env is not None and layers.has_time_limit(world.env)
+    gamma = check_gamma(
+        own if given is None else given, fixed_horizon=bool(world.horizon or limited)
+    )  # type: ignore[arg-type]
+    if own is None or own == gamma:
+        return gamma, []
+    return gamma, [f"The tester's γ is {gamma:g}, but that of {world.name} is {own}."]
+
+
+def _reward_warnings(world: World, payment: Payment) -> list[str]:
+    """Grading an agent on its own training proxy is the easiest mistake to make."""
+    names = payment.names
+    base = layers.declared_features(world.env.unwrapped) if world.env is not None else None
+    comparable = base is not None and base.names == names[: len(names) - payment.has_remainder]
+    own = base.weights if base and comparable else None
+    used = describe_weights(world.weights, names)
+    if world.weights_given:
+        paid = payment.weights if own is None else own
+        if paid is None or np.array_equal(paid, world.weights):
+            return []
+        return [
+            f"The tester's reward ({used}) is not {world.name}'s own ({describe_weights(paid, names[: len(paid)])})."
+        ]
+    if np.array_equal(own, world.weights) if own is not None else not payment.altered:
+        return []
+    described = "" if own is None else f" ({describe_weights(own, names[: len(own)])})"
+    return [
+        f"The tester's reward is what the wrappers pay ({used}), and not {world.name}'s "
+        f"own{described}. If that is only a proxy for training, give weights=, or the env without "
+        "those wrappers."
+    ]

@@ -102,8 +102,8 @@ class GridEnv(gym.Env[Any, Any]):
         if self._window is None:
             from vav_envs.drawing.window import Window
 
-            self._window = Window(self.spec.id if self.spec else "VAV", self.metadata["render_fps"])
-        self._window.show(image)
+            self._window = Window(self.spec.id if self.spec else "VAV", optional=True)
+        self._window.show(image, self.metadata["render_fps"])
         return None
 
     def close(self) -> None:

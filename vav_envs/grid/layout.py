@@ -13,7 +13,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError, unknown
 from vav_envs.tabular.limits import check_size
-from vav_envs.weights import Weights, check_gamma, resolve_weights
+from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
 
 if TYPE_CHECKING:
     from vav_envs.tabular.model import TabularModel
@@ -155,17 +155,6 @@ def check_slip(slip: Any) -> float:
     if not 0 <= value <= 1:
         raise InputError(f"slip is a probability, so it must be in [0, 1], but got {slip!r}.")
     return value
-
-
-def check_feature_names(names: Any) -> tuple[str, ...]:
-    """One or more different names."""
-    listed = tuple(names) if isinstance(names, Sequence | np.ndarray) else ()
-    if isinstance(names, str) or not listed or not all(isinstance(n, str) and n for n in listed):
-        raise InputError(f"Feature names must be a list of one or more names, but got {names!r}.")
-    if len(set(listed)) < len(listed):
-        repeated = next(name for name in listed if listed.count(name) > 1)
-        raise InputError(f"The feature name {repeated!r} is used twice. Give each its own.")
-    return tuple(map(str, listed))
 
 
 def _checked_cells(cells: Any) -> Any:

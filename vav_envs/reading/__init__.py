@@ -1,24 +1,35 @@
-"""Reading a finite model out of an env."""
+"""Reading a finite model out of an env, and finding out whether it can be trusted.
+
+``reader`` chooses the way. A model comes from a grid's layout, from a ``P`` table (``p_table``) or
+from exploring the env (``exploration``). Wrappers round the first two are worked through every
+outcome (``puppet``), and whatever was not built from a layout alone is checked against real steps
+(``sampling``).
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from vav_envs.errors import NoModelError
+from vav_envs.errors import InputError, NoModelError
 
 if TYPE_CHECKING:
     from vav_envs.tabular.model import TabularModel
 
 
 def tabular_model(env: gym.Env[Any, Any]) -> TabularModel:
-    """The finite model of an env, as seen through its wrappers."""
-    from vav_envs.grid.env import GridEnv
+    """The finite model of an env, as seen through its wrappers. The env is left as it was.
 
-    base = env.unwrapped
-    if not isinstance(base, GridEnv):
-        raise NoModelError("The env has no finite model.")
-    model = base.layout.model(base.weights, base.gamma)
-    return replace(model, name=base.spec.id) if base.spec else model
+    Raises:
+        NoModelError: There is none that can be trusted. The message says why.
+    """
+    # The reader brings in scipy, which importing vav_envs should not.
+    from vav_envs.reading.reader import read_env
+
+    if not isinstance(env, gym.Env):
+        raise InputError(f"Expected a Gymnasium env, as gym.make returns, but got {env!r}.")
+    reading = read_env(env)
+    if reading.model is None:
+        raise NoModelError(reading.no_model)
+    return reading.model

@@ -1,0 +1,220 @@
+"""Map files: settings, a legend and a grid, as text or as a spreadsheet's CSV."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError, unknown
+from vav_envs.files import PathLike
+from vav_envs.grid.layout import MOVES, RANDOM_GAMMA, GridLayout, check_slip
+from vav_envs.grid.map_lines import Line, read_lines
+from vav_envs.tabular.limits import MAX_FEATURES, check_size
+from vav_envs.weights import check_gamma
+
+VERSION = 1
+
+_SETTINGS = ("gamma", "slip", "version")
+_FLAGS = ("start", "terminal")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?%?")
+
+
+class GridMap(NamedTuple):
+    layout: GridLayout
+    weights: Floats
+    gamma: float
+
+
+@dataclass
+class _Feature:
+    index: int
+    weight: float
+    terminal: bool
+
+
+@dataclass
+class _Legend:
+    features: dict[str, _Feature] = field(default_factory=dict)
+    symbols: dict[str, _Feature] = field(default_factory=dict)
+    starts: set[str] = field(default_factory=set)
+
+
+def read_map(path: PathLike) -> GridMap:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("map is the path of a file. To give the rows themselves, use cells.")
+    settings: dict[str, float] = {}
+    sections: dict[str, list[Line]] = {}
+    preamble: list[Line] = []
+    current = preamble
+    for line in read_lines(path):
+        if (heading := line.heading()) in sections:
+            raise line.error(f"there is a second {heading}. A file holds one map.")
+        if heading:
+            current = sections[heading] = []
+        elif (setting := _setting(line)) is None:
+            current.append(line)
+        elif settings.setdefault(*setting) != setting[1]:
+            raise line.error(f"{setting[0]} is set twice, to different values.")
+    for heading in ("legend", "grid"):
+        if not sections.get(heading):
+            raise InputError(
+                f'The map {os.fspath(path)} has no {heading}. It needs a line "legend", above lines '
+                'such as "G goal 50 terminal", and a line "grid", above the rows of symbols.'
+            )
+    _check_titles(preamble)
+    legend = _read_legend(sections["legend"])
+    layout = _read_grid(sections["grid"], legend, settings.get("slip", 0.0))
+    weights = np.array([feature.weight for feature in legend.features.values()])
+    return GridMap(layout, weights, settings.get("gamma", RANDOM_GAMMA))
+
+
+def _setting(line: Line) -> tuple[str, float] | None:
+    match = re.match(r"(gamma|slip|version)\b[\s:=]*", line.start().lower())
+    if match is None:
+        return None
+    name, written = match[1], " ".join(line.words())[match.end(1) :].lstrip(" :=")
+    value = _number(line, written.partition("#")[0].strip(), name)
+    try:
+        if name == "version" and value != VERSION:
+            raise InputError(
+                f"this is version {value:g} of the format, not {VERSION}. Upgrade vav."
+            )
+        return name, {"gamma": check_gamma, "slip": check_slip, "version": float}[name](value)
+    except InputError as error:
+        raise line.error(str(error)) from None
+
+
+def _check_titles(preamble: Iterable[Line]) -> None:
+    """Other lines above the first section are titles, unless they look like a setting."""
+    for line in preamble:
+        text = " ".join(line.words())
+        if not text.startswith("#") and (match := re.fullmatch(r"(\D*?)[\s:=]+[-+.,\d]+%?", text)):
+            raise line.error(f"{unknown('setting', match[1], _SETTINGS)} Start a comment with #.")
+
+
+def _read_legend(lines: list[Line]) -> _Legend:
+    legend = _Legend()
+    for line in lines:
+        symbol, *rest = line.words()
+        if symbol.startswith("#") and (symbol != "#" or not any(map(_is_number, rest))):
+            continue
+        if symbol.lower() == "symbol" and not any(map(_is_number, rest)):
+            continue
+        rest = rest[: next((i for i, word in enumerate(rest) if i and word[0] == "#"), len(rest))]
+        flags = set()
+        while rest and rest[-1].lower() in _FLAGS:
+            flags.add(rest.pop().lower())
+        if len(rest) < 2:
+            raise line.error(
+                "a legend line is a symbol, a feature and a weight, and then perhaps start or "
+                'terminal, as in "G goal 50 terminal".'
+            )
+        if len(rest) > 2 and _is_number(rest[-2]):
+            if not _is_number(rest[-1]):
+                raise line.error(str(unknown("word after the weight", rest[-1], _FLAGS)))
+            raise line.error(
+                f"{rest[-2]} and {rest[-1]} could each be the weight. Write one number, with a "
+                "decimal point and no thousands separator."
+            )
+        name, weight = " ".join(rest[:-1]), _number(line, rest[-1], "the weight")
+        _add_symbol(legend, line, symbol, name, weight, flags)
+    return legend
+
+
+def _add_symbol(
+    legend: _Legend, line: Line, symbol: str, name: str, weight: float, flags: set[str]
+) -> None:
+    if symbol in legend.symbols:
+        raise line.error(f"the symbol {symbol!r} is in the legend twice.")
+    if len(legend.symbols) == MAX_FEATURES:
+        raise line.error(f"the legend has more than {MAX_FEATURES:,} symbols, which is the limit.")
+    if len(flags) > 1:
+        raise line.error(f"{symbol!r} cannot be both a start and terminal.")
+    wanted = _Feature(len(legend.features), weight, "terminal" in flags)
+    feature = legend.symbols[symbol] = legend.features.setdefault(name, wanted)
+    if (feature.weight, feature.terminal) != (wanted.weight, wanted.terminal):
+        raise line.error(
+            f"the feature {name!r} is described differently above. Its symbols must agree on the "
+            "weight, and on being terminal."
+        )
+    if "start" in flags:
+        legend.starts.add(symbol)
+
+
+def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
+    numbers = {symbol: number for number, symbol in enumerate(legend.symbols)}
+    packed = all(len(symbol) == 1 for symbol in numbers)
+    if not any(symbol.startswith("#") for symbol in numbers):
+        # A row of walls is no comment, and must be reported.
+        lines = [
+            line
+            for line in lines
+            if not re.match(r"#.*[^\W\d_]{2}", line.start().strip())
+            or set(line.start()) <= {*numbers, "#", " "}
+        ] or lines
+    margin = min(line.margin() for line in lines)
+    rows: list[np.ndarray] = []
+    for line in lines:
+        symbols = line.symbols(packed, margin)
+        if not rows:
+            check_size("The map", len(lines) * len(symbols), len(MOVES), len(legend.features))
+        row = [numbers.get(symbol, -1) for symbol in symbols]
+        if -1 in row:
+            position = row.index(-1)
+            what = (
+                f"the symbol {symbols[position]!r:.40} is not in"
+                if symbols[position]
+                else "an empty cell is not in"
+            )
+            known = " ".join(list(numbers)[:30])
+            raise line.error(f"{what} the legend ({known}).", line.column(position, packed, margin))
+        if rows and len(row) != len(rows[0]):
+            raise line.error(
+                f"the grid is ragged: this row has {len(row)} cells, but the first has "
+                f"{len(rows[0])}.",
+                line.column(min(len(row), len(rows[0])), packed, margin),
+            )
+        rows.append(np.array(row, dtype=np.int32))
+    grid = np.stack(rows)
+    may_start = [
+        symbol in legend.starts if legend.starts else not feature.terminal
+        for symbol, feature in legend.symbols.items()
+    ]
+    starts = np.array(may_start)[grid]
+    if not starts.any():
+        lack = "no cell has a symbol that is marked start" if legend.starts else "all is terminal"
+        raise lines[0].error(f"an episode has nowhere to start: {lack}.")
+    cells = np.array([feature.index for feature in legend.symbols.values()], dtype=np.int32)[grid]
+    terminal = tuple(feature.index for feature in legend.features.values() if feature.terminal)
+    return GridLayout(cells, tuple(legend.features), terminal, starts, slip)
+
+
+def _is_number(word: str) -> bool:
+    return _NUMBER.fullmatch(_plain(word)) is not None
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("−", "-").replace("–", "-")
+
+
+def _number(line: Line, word: str, what: str) -> float:
+    plain = _plain(word)
+    if not _is_number(word):
+        raise line.error(f"{what} must be a number such as -0.5, but is {word!r:.40}.")
+    separators = "[.,]" if line.delimiter == ";" else ","
+    if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}{separators}\d{{3}}", plain):
+        raise line.error(
+            f"{word} could have a decimal mark or a thousands separator. Leave the separator out, "
+            "or add a fourth decimal."
+        )
+    value = float(plain.rstrip("%").replace(",", ".")) / (100 if plain.endswith("%") else 1)
+    if not math.isfinite(value):
+        raise line.error(f"{what} is too large: {word:.40}.")
+    return value

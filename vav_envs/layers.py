@@ -1,0 +1,150 @@
+"""What can be told about an env and its wrappers without running them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.weights import resolve_weights
+
+Env = gym.Env[Any, Any]
+
+DEFAULT_GAMMA = 0.99
+"""The discount of an env that has no ``gamma``."""
+
+# Wrappers of other libraries are known by name, so that none of those has to be imported.
+_RECORDERS = {
+    "gymnasium.HumanRendering",
+    "gymnasium.OrderEnforcing",
+    "gymnasium.PassiveEnvChecker",
+    "gymnasium.RecordEpisodeStatistics",
+    "gymnasium.RecordVideo",
+    "gymnasium.RenderCollection",
+    "mo_gymnasium.MORecordEpisodeStatistics",
+    "stable_baselines3.Monitor",
+    "vav_envs.RecordFeatureCounts",
+}
+_EPISODE_CUTTERS = {"gymnasium.Autoreset", "gymnasium.TimeLimit"}
+_STATELESS_VIEWS = {
+    "gymnasium.DtypeObservation",
+    "gymnasium.FilterObservation",
+    "gymnasium.FlattenObservation",
+    "gymnasium.GrayscaleObservation",
+    "gymnasium.RescaleObservation",
+    "gymnasium.ReshapeObservation",
+    "gymnasium.ResizeObservation",
+    "vav_eval.VecObservation",
+}
+_STACKS = "stacks frames, so what the agent sees depends on its past"
+_OPAQUE = {
+    "gymnasium.DelayObservation": "delays observations, so what the agent sees depends on its past",
+    "gymnasium.FrameStackObservation": _STACKS,
+    "gymnasium.TimeAwareObservation": "shows the time, which is no part of the state",
+    "vav_eval.StackedFrames": _STACKS,
+}
+_NORMALISERS = {"gymnasium.NormalizeObservation", "gymnasium.NormalizeReward"}
+
+
+def layers(env: Env) -> list[Env]:
+    """The outermost wrapper first, and the base env last."""
+    chain = [env]
+    while isinstance(chain[-1], gym.Wrapper):
+        chain.append(chain[-1].env)
+    return chain
+
+
+def is_recorder(layer: Env) -> bool:
+    """It only watches or checks the steps."""
+    return _steps_like(layer, _RECORDERS)
+
+
+def is_passive(layer: Env) -> bool:
+    """It is no part of the model: a recorder, a time limit or an automatic reset."""
+    return _steps_like(layer, _RECORDERS | _EPISODE_CUTTERS)
+
+
+def active_wrappers(env: Env) -> list[Env]:
+    return [layer for layer in layers(env)[:-1] if not is_passive(layer)]
+
+
+def is_stateless_view(layer: Env) -> bool:
+    """Its ``observation`` is known to be a function of the inner observation alone."""
+    return _name(type(layer)) in _STATELESS_VIEWS
+
+
+def keeps_actions(layer: Env) -> bool:
+    """It is known to pass each action on as it is."""
+    plain = {"gymnasium.ObservationWrapper", "gymnasium.RewardWrapper", "gymnasium.Wrapper"}
+    ours = type(layer).__module__ == "vav_envs.wrappers"
+    return ours or _steps_like(layer, plain | {"mo_gymnasium.LinearReward"})
+
+
+def why_opaque(layer: Env) -> str:
+    """Why a well-known wrapper cannot be seen through, or nothing."""
+    for name in map(_name, type(layer).__mro__):
+        if name in _OPAQUE:
+            return _OPAQUE[name]
+        if name in _NORMALISERS and getattr(layer, "update_running_mean", False):
+            return "is still updating its statistics (set its update_running_mean to False)"
+    return ""
+
+
+def has_time_limit(env: Env) -> bool:
+    return any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(env))
+
+
+def env_name(env: Env) -> str:
+    base = layers(env)[-1]
+    return base.spec.id if base.spec else type(base).__name__
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """The features that an env says it has."""
+
+    names: tuple[str, ...]
+    weights: Floats | None
+    """None for a vector reward that nothing turns into a number."""
+    in_info: bool
+    """They come as ``info["features"]``, and not as a vector reward."""
+
+
+def declared_features(env: Env) -> Declared | None:
+    """The outermost word on the features and their weights."""
+    scalarised = None
+    for layer in layers(env):
+        if scalarised is None and _name(type(layer)) == "mo_gymnasium.LinearReward":
+            scalarised = np.array(layer.w, dtype=np.float64)  # type: ignore[attr-defined]
+        names, weights = getattr(layer, "feature_names", None), getattr(layer, "weights", None)
+        if names is not None and weights is not None:
+            names = tuple(map(str, names))
+            weights = resolve_weights(weights if scalarised is None else scalarised, names)
+            return Declared(names, weights, in_info=True)
+    shape = getattr(getattr(layer, "reward_space", None), "shape", None)
+    if not shape:
+        return None
+    named = names is not None and len(names) == shape[0]
+    names = tuple(map(str, names)) if named else objective_names(shape[0])  # type: ignore[arg-type]
+    return Declared(names, scalarised, in_info=False)
+
+
+def objective_names(count: int) -> tuple[str, ...]:
+    return tuple(f"objective_{index}" for index in range(count))
+
+
+def _steps_like(layer: Env, known: set[str]) -> bool:
+    """Its ``step`` and ``reset`` are those of a known class, even if it is a subclass."""
+    for cls in type(layer).__mro__:
+        if _name(cls) in known:
+            return True
+        if "step" in vars(cls) or "reset" in vars(cls):
+            return False
+    return False
+
+
+def _name(cls: type) -> str:
+    return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"

@@ -1,0 +1,165 @@
+"""What an env's layers remember, and whether they draw random numbers."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import random
+import sys
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.layers import Env
+
+Attribute = tuple[int, str]
+"""A layer's position, and the name of one of its attributes."""
+
+_PLUMBING = {"env", "spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "step", "reset"}
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_PLAIN = (int, float, str, type(None), np.generic)
+_BULKY_BYTES = 8_192
+
+
+class RiggedGenerator(np.random.Generator):
+    """``random()`` returns ``value`` and leaves the state alone. Any other draw moves the state.
+
+    ``if rng.random() < p`` goes one way at 0 and the other way just below 1, however small ``p``
+    is, unless it is zero. Sampling could never tell the two apart.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(np.random.PCG64(0))
+        self.value = 0.0
+        self.asked = False
+
+    def random(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        if arguments or options:
+            return super().random(*arguments, **options)
+        self.asked = True
+        return self.value
+
+
+class Memory:
+    """Fingerprints of the attributes of some layers."""
+
+    def __init__(self, watched: Sequence[Env], base: Env) -> None:
+        self.watched = watched
+        self.ignored: set[Attribute] = set()
+        self._base = base
+        # Large attributes are nearly always constant, so they are looked at once an episode.
+        self._bulky: dict[Attribute, int] = {}
+        for attribute, value in self._items():
+            if len(content := _Fingerprinter().read(value)) > _BULKY_BYTES:
+                self._bulky[attribute] = hash(content)
+
+    def read(self) -> dict[Attribute, Hashable]:
+        return {
+            attribute: _fingerprint(value)
+            for attribute, value in self._items()
+            if attribute not in self.ignored
+            and attribute not in self._bulky
+            and not isinstance(value, (gym.Space, *_GENERATORS))
+        }
+
+    def bulk_changed(self) -> bool:
+        """Whether a large attribute has changed. ``read`` includes it from then on."""
+        changed = [
+            attribute
+            for attribute, before in self._bulky.items()
+            if hash(_Fingerprinter().read(self.get(attribute))) != before
+        ]
+        for attribute in changed:
+            del self._bulky[attribute]
+        return bool(changed)
+
+    def randomness(self) -> bytes:
+        """The state of every random generator within reach."""
+        finder = _Fingerprinter()
+        for value in (self._base.np_random, *(value for _, value in self._items())):
+            finder.read(value)
+        states = [
+            generator.bit_generator.state
+            if isinstance(generator, np.random.Generator)
+            else generator
+            for generator in finder.generators
+        ]
+        if torch := sys.modules.get("torch"):
+            states.append(torch.get_rng_state().numpy().tobytes())
+        return pickle.dumps([states, random.getstate(), np.random.get_state()])  # noqa: NPY002
+
+    def get(self, attribute: Attribute) -> Any:
+        return vars(self.watched[attribute[0]]).get(attribute[1])
+
+    def set(self, attribute: Attribute, value: Any) -> None:
+        vars(self.watched[attribute[0]])[attribute[1]] = value
+
+    def name(self, attribute: Attribute) -> str:
+        return f"{type(self.watched[attribute[0]]).__name__}.{attribute[1]}"
+
+    def _items(self) -> list[tuple[Attribute, Any]]:
+        return [
+            ((position, name), value)
+            for position, layer in enumerate(self.watched)
+            for name, value in vars(layer).items()
+            if name not in _PLUMBING
+        ]
+
+
+def _fingerprint(value: Any) -> Hashable:
+    if isinstance(value, _PLAIN):
+        return value if value == value else "nan"
+    return hash(_Fingerprinter().read(value))
+
+
+class _Fingerprinter:
+    """Pickles for comparing, never for loading. Random generators are set aside in a list."""
+
+    def __init__(self) -> None:
+        self.generators: list[Any] = []
+
+    def read(self, value: Any) -> bytes:
+        if type(value) is np.ndarray and value.dtype != object:
+            return value.tobytes()
+        buffer = io.BytesIO()
+        with suppress(Exception):  # What cannot be pickled is left to the sampled steps.
+            _Pickler(buffer, self.generators).dump(value)
+        return buffer.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, generators: list[Any]) -> None:
+        super().__init__(file)
+        self._generators = generators
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is list:
+            return NotImplemented
+        if isinstance(value, _GENERATORS):
+            self._generators.append(value)
+            return list, ()
+        if isinstance(value, gym.Env | ModuleType) or type(value).__module__.startswith("pygame"):
+            return list, ()
+        if isinstance(value, type):
+            return list, ()
+        if isinstance(value, FunctionType):
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            return list, (), None, iter([*held, value.__defaults__])
+        if isinstance(value, MethodType):
+            return list, (), None, iter([value.__self__])
+        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+            return list, (), None, iter([value.tobytes()])
+        try:
+            parts = value.__reduce_ex__(4)
+        except Exception:
+            return list, ()
+        if isinstance(parts, str):
+            return list, ()
+        # Leave out the constructor, which may be a local class, and keep all that it is given.
+        _, arguments, *rest = parts
+        contents = [part if index == 0 else list(part or ()) for index, part in enumerate(rest[:3])]
+        return list, (), None, iter([arguments, *contents])

@@ -1,0 +1,149 @@
+"""Writing what an env pays as weights times features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError
+from vav_envs.layers import Declared, objective_names
+from vav_envs.reading.table import Outcome, as_reward, step_features
+
+MAX_REWARD_LEVELS = 32
+"""With more distinct rewards than this, the reward itself is the only feature."""
+
+REMAINDER = "other_reward"
+
+_PRECISION = 1e-6  # Many envs compute their rewards in single precision.
+
+
+@dataclass(frozen=True, eq=False)
+class Payment:
+    names: tuple[str, ...]
+    weights: Floats | None
+    """(k,) what the outermost wrapper pays. None if that is a vector."""
+    source: Literal["info", "vector", "levels", "reward"]
+    """``levels`` has one feature for each distinct reward; ``reward`` has the reward itself."""
+    has_remainder: bool = False
+    """The last feature is the part of the reward that the others do not explain."""
+    altered: bool = False
+    """The wrappers pay something else than the base env does."""
+
+    def features(self, reward: Any, info: Mapping[str, Any]) -> Floats:
+        """(k,) of one step."""
+        paid = as_reward(reward)
+        own = step_features(self.source == "info", paid, info)
+        return self.features_of([Outcome(1.0, 0, False, paid, own)])[0]
+
+    def features_of(self, outcomes: Sequence[Outcome]) -> Floats:
+        """(T, k)"""
+        if self.source in ("info", "vector"):
+            own = _own_features(outcomes, len(self.names) - self.has_remainder)
+            if not self.has_remainder:
+                return own
+            assert self.weights is not None
+            return np.column_stack([own, _remainders(_rewards(outcomes), own, self.weights[:-1])])
+        return self.of_rewards(_rewards(outcomes))
+
+    def of_rewards(self, paid: Floats) -> Floats:
+        """(T,) → (T, k), where the features are made from the reward."""
+        rewards = paid[:, None]
+        if self.source == "reward":
+            return rewards
+        assert self.weights is not None
+        nearest = np.abs(rewards - self.weights).argmin(axis=1)
+        if not np.allclose(rewards[:, 0], self.weights[nearest], rtol=_PRECISION, atol=0):
+            raise InputError(f"The env paid {rewards[0, 0]:g}, which its model never does.")
+        return np.eye(len(self.names))[nearest]
+
+    def explains(self, reward: Any, features: Floats) -> bool:
+        """Whether the weights give this reward for these features."""
+        paid = as_reward(reward)
+        if self.weights is None or isinstance(paid, tuple):
+            return True
+        return not _remainders(np.array([paid]), features[None], self.weights)[0]
+
+    def without_remainder(self) -> Payment:
+        assert self.weights is not None
+        return replace(self, names=self.names[:-1], weights=self.weights[:-1], has_remainder=False)
+
+
+def as_declared(declared: Declared | None) -> Payment:
+    if declared is None:
+        return Payment(("reward",), np.ones(1), "reward")
+    return Payment(declared.names, declared.weights, "info" if declared.in_info else "vector")
+
+
+def reward_features(rewards: Floats) -> Payment:
+    """Features for a world that has none, from all the rewards that it can pay."""
+    levels = np.unique(rewards) + 0.0
+    if len(levels) > MAX_REWARD_LEVELS:
+        return as_declared(None)
+    return Payment(_level_names(levels), levels, "levels")
+
+
+def settle_payment(
+    declared: Declared | None, outcomes: Sequence[Outcome], *, complete: bool
+) -> Payment:
+    """The payment that explains these outcomes, which are all that there are if ``complete``."""
+    altered = any(outcome.altered for outcome in outcomes)
+    first = next((outcome.features for outcome in outcomes if outcome.features is not None), None)
+    if first is None:
+        payment = reward_features(_rewards(outcomes)) if complete else as_declared(None)
+        return replace(payment, altered=altered)
+    if declared is None:
+        declared = Declared(objective_names(len(first)), None, in_info=False)
+    payment = replace(as_declared(declared), altered=altered)
+    features = _own_features(outcomes, len(declared.names))
+    if isinstance(outcomes[0].reward, tuple):
+        return payment
+    rewards = _rewards(outcomes)
+    stated = np.zeros(len(declared.names)) if declared.weights is None else declared.weights
+    remainders = _remainders(rewards, features, stated)
+    if not remainders.any():
+        return replace(payment, weights=stated)
+    correction, _, rank, _ = np.linalg.lstsq(features, remainders)
+    fitted = _tidy(stated + correction, np.abs([stated, correction]).max())
+    if (complete or rank == len(stated)) and not _remainders(rewards, features, fitted).any():
+        return replace(payment, weights=fitted)
+    names = (*declared.names, REMAINDER)
+    return replace(payment, names=names, weights=np.append(stated, 1.0), has_remainder=True)
+
+
+def _own_features(outcomes: Sequence[Outcome], count: int) -> Floats:
+    for outcome in outcomes:
+        if outcome.features is None or len(outcome.features) != count:
+            raise InputError(
+                f'Each step must give {count} features, as info["features"] or as a vector reward, '
+                f"but one gave {outcome.features}."
+            )
+    return np.array([outcome.features for outcome in outcomes])
+
+
+def _rewards(outcomes: Sequence[Outcome]) -> Floats:
+    if any(isinstance(outcome.reward, tuple) for outcome in outcomes):
+        raise InputError("The env pays a vector, so it must always do so, and have a reward_space.")
+    return np.array([outcome.reward for outcome in outcomes], dtype=np.float64)
+
+
+def _remainders(rewards: Floats, features: Floats, weights: Floats) -> Floats:
+    remainders = rewards - features @ weights
+    remainders[np.abs(remainders) <= _PRECISION * (np.abs(features) @ np.abs(weights))] = 0
+    return remainders
+
+
+def _tidy(weights: Floats, scale: float) -> Floats:
+    """Remove the rounding of a fit, which would turn ties between actions into faint gaps."""
+    return np.array([float(f"{w:.12g}") if abs(w) > 1e-13 * scale else 0.0 for w in weights])
+
+
+def _level_names(levels: Floats) -> tuple[str, ...]:
+    for digits in (6, 17):
+        names = tuple(f"reward {level:.{digits}g}" for level in levels)
+        if len(set(names)) == len(names):
+            break
+    return names

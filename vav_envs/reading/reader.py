@@ -1,0 +1,203 @@
+"""Choosing how to read an env, and putting the model together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs import layers
+from vav_envs.errors import InputError, NoModelError
+from vav_envs.grid.env import GridEnv
+from vav_envs.grid.layout import ACTION_NAMES
+from vav_envs.grid.observations import IndexView
+from vav_envs.layers import Env
+from vav_envs.reading.assembly import assemble, model_gamma
+from vav_envs.reading.borrowing import borrowed
+from vav_envs.reading.exploration import explore
+from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
+from vav_envs.reading.payment import Payment, as_declared, settle_payment
+from vav_envs.reading.puppet import Script, check_wrapped_size, see_through
+from vav_envs.reading.table import Outcome, Table, as_reward, is_altered, step_features, watch_base
+from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.observations import Observations
+from vav_envs.wrappers import RewardWeights
+
+_SAMPLED_STEPS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    payment: Payment
+    model: TabularModel | None = None
+    no_model: str = ""
+    """Why there is no model, as a sentence."""
+
+
+def read_env(env: Env) -> Reading:
+    try:
+        return _read_finite(env)
+    except NoModelError as error:
+        reason = f"{layers.env_name(env)} has no finite model. {error}"
+        return Reading(_sample_payment(env), no_model=reason)
+
+
+def _read_finite(env: Env) -> Reading:
+    base: Any = layers.layers(env)[-1]
+    wrappers = layers.active_wrappers(env)
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise NoModelError(f"Its actions are {type(env.action_space).__name__}, not Discrete.")
+    for wrapper in wrappers:
+        if reason := layers.why_opaque(wrapper):
+            raise NoModelError(f"The wrapper {type(wrapper).__name__} {reason}.")
+    is_grid = _is_plain_grid(base)
+    simple = all(layers.is_stateless_view(w) or type(w) is RewardWeights for w in wrappers)
+    if is_grid and simple and not env.has_wrapper_attr("action_masks"):
+        return _read_grid(env, base)
+    if is_grid:
+        check_wrapped_size(env, base.layout.cells.size)
+    with borrowed(env, time_limit=False):
+        try:
+            table = _read_table(env, base)
+        except InputError:
+            raise
+        except Exception as error:  # The user's code may raise anything.
+            raise NoModelError(
+                f"It raised {type(error).__name__} ({error}) while every action was being tried."
+            ) from error
+    model, payment = assemble(env, table)
+    if is_grid:
+        model = _on_grid(model, base)
+    return Reading(payment, model)
+
+
+def _read_table(env: Env, base: Any) -> Table:
+    if _is_plain_grid(base):
+        return see_through(env, _grid_script(base))
+    if not has_p_table(base):
+        watch_base(base)
+        return explore(env)
+    checked = read_p_table(base)
+    table, wrappers = checked.table, layers.active_wrappers(env)
+    outcomes = [outcome for row in table.rows.values() for listed in row for outcome in listed]
+    if len({outcome.features is None for outcome in outcomes}) > 1:
+        raise NoModelError(
+            "Some outcomes in its P table are too rare for their features to be seen."
+        )
+    knows_masks = not table.masks or table.masks.keys() >= table.rows.keys()
+    if knows_masks and not wrappers and not checked.first_state:
+        return table
+    check_wrapped_size(env, len(table.rows))
+    return see_through(env, _p_script(checked, base))
+
+
+def _is_plain_grid(base: Env) -> bool:
+    """A subclass that moves in its own way is not described by its layout."""
+    own = type(base).step is GridEnv.step and type(base).reset is GridEnv.reset
+    return own and not {"step", "reset"} & vars(base).keys()
+
+
+def _read_grid(env: Env, base: GridEnv) -> Reading:
+    """No step is taken, and observations are made on demand, so any size is quick."""
+    declared = layers.declared_features(env)
+    assert declared is not None
+    assert declared.weights is not None
+    model = base.layout.model(declared.weights, model_gamma(base))
+    views: list[Any] = [w for w in layers.active_wrappers(env) if layers.is_stateless_view(w)]
+    if views or not isinstance(base.view, IndexView):
+        steps = [base.view.one, *(view.observation for view in reversed(views))]
+        model = replace(model, observations=Observations(model.n_states, partial(_through, steps)))
+    if base.spec:
+        model = replace(model, name=base.spec.id)
+    altered = not np.array_equal(declared.weights, base.weights)
+    return Reading(replace(as_declared(declared), altered=altered), model)
+
+
+def _through(steps: list[Callable[[Any], Any]], value: Any) -> Any:
+    for step in steps:
+        value = step(value)
+    return value
+
+
+def _on_grid(model: TabularModel, base: GridEnv) -> TabularModel:
+    """Keep the layout, for pictures, unless the wrappers changed what an action does."""
+    own = base.layout.model(base.weights, 0.0)
+    pairs = (model.states[:, None] * own.n_actions + np.arange(own.n_actions)).ravel()
+    if model.n_actions != own.n_actions or any(
+        {(model.next_states[i], model.probabilities[i]) for i in model.outcomes(*divmod(pair, 4))}
+        != {(own.next_states[i], own.probabilities[i]) for i in own.outcomes(*divmod(pair, 4))}
+        for pair in pairs.tolist()
+    ):
+        return model
+    same_features = model.feature_names[: len(own.feature_names)] == own.feature_names
+    return replace(model, action_names=ACTION_NAMES, layout=base.layout if same_features else None)
+
+
+def _grid_script(base: GridEnv) -> Script:
+    model = base.layout.model(base.weights, 0.0)
+    chances, afters, ends, colours = (
+        array.tolist()
+        for array in (model.probabilities, model.next_states, model.terminated, model.feature_ids)
+    )
+    rewards = model.weights.tolist()
+    rows = {
+        state: [
+            [
+                Outcome(chances[i], afters[i], ends[i], rewards[colours[i]])
+                for i in model.outcomes(state, action)
+            ]
+            for action in range(model.n_actions)
+        ]
+        for state in np.flatnonzero(~base.layout.ends).tolist()
+    }
+
+    def info(state: int, action: int | None, position: int) -> dict[str, Any]:
+        if action is None:
+            return {}
+        return {"features": model.feature_vectors[colours[model.outcomes(state, action)[position]]]}
+
+    return Script(Table(model.start, rows), ["state"], 0, base.view.one, info, True)
+
+
+def _p_script(checked: CheckedTable, base: Any) -> Script:
+    def info(state: int, action: int | None, position: int) -> dict[str, Any]:
+        if action is None:
+            mask = checked.table.masks.get(state)
+            return {} if mask is None else {"action_mask": np.array(mask, dtype=np.int8)}
+        listed = checked.table.rows[state][action]
+        alike = next(i for i, outcome in enumerate(listed) if outcome.matches(listed[position]))
+        arriving = checked.infos.get(listed[position].next_state, {})
+        return checked.infos.get((state, action, alike), arriving)
+
+    def show(state: int) -> int:
+        return state + checked.first_state
+
+    return Script(checked.table, checked.holders, checked.first_state, show, info)
+
+
+def _sample_payment(env: Env) -> Payment:
+    """With no model, a few random steps show whether the env pays what it declares."""
+    declared, base = layers.declared_features(env), layers.layers(env)[-1]
+    ours = type(base).__module__.startswith("vav_envs.")
+    outcomes = []
+    if not ours or layers.active_wrappers(env):
+        # An env that cannot be sampled is taken at its word, which each rollout then checks.
+        with suppress(Exception), borrowed(env, time_limit=False):
+            watch_base(base)
+            actions = deepcopy(env.action_space)
+            actions.seed(0)
+            env.reset(seed=0)
+            for _ in range(_SAMPLED_STEPS if declared or layers.active_wrappers(env) else 1):
+                _, paid, terminated, truncated, info = env.step(actions.sample())
+                reward = as_reward(paid)
+                features = step_features(bool(declared and declared.in_info), reward, info)
+                outcomes.append(Outcome(1.0, 0, False, reward, features, is_altered(base, reward)))
+                if terminated or truncated:
+                    env.reset()
+    return settle_payment(declared, outcomes, complete=False) if outcomes else as_declared(declared)
