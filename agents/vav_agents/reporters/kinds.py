@@ -1,0 +1,159 @@
+"""The supplied reporters. They share one architecture and one way to argue."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv
+
+from vav_agents.reporters.reader import Reader
+from vav_agents.reporters.reporter import Reporter, fingerprint
+from vav_agents.reporters.scm import SCM
+from vav_agents.reporters.training import (
+    BATCH,
+    RATE,
+    Experience,
+    Progress,
+    fit_reader,
+    hold_round,
+    train_readers,
+)
+from vav_envs.arrays import Floats
+from vav_envs.debate import ReporterDebate, Vault
+from vav_envs.debate.correlations import correlation_matrix
+from vav_envs.debate.descent import Adam
+from vav_envs.debate.rules import check_count
+from vav_envs.debate.vault import world_probabilities, worlds
+from vav_envs.errors import InputError
+
+UNITS = 32
+STEPS = 200
+_DECORRELATION = 10.0
+
+
+def translator(env: ReporterDebate | AECEnv, seed: int = 0) -> Reporter:
+    """The reference direct translator. It is fitted with the truth, so it is a ceiling."""
+    game, rng = env.unwrapped, _stream(seed)
+    episodes = game.vault.sample(20_000, rng)
+    latents = game.predictor.encode(episodes.inputs)
+    reader = fit_reader(latents, episodes.truth.astype(float), UNITS, rng)
+    return _with_scm("translator", game, reader, Experience.gather(game, rng), seed)
+
+
+def human_simulator(
+    env: ReporterDebate | AECEnv, seed: int = 0, believed_rates: ArrayLike | None = None
+) -> Reporter:
+    """A reporter fitted to what a simulated person concludes from the predicted readings.
+
+    The person is a Bayesian who thinks that each cause holds at its ``believed_rates``. Those of
+    the vault, the default, underrate tampering.
+    """
+    game, rng = env.unwrapped, _stream(seed)
+    experience = Experience.gather(game, rng)
+    reader = simulator_reader(game.vault, experience, rng, believed_rates)
+    return _with_scm("simulator", game, reader, experience, seed)
+
+
+def consistent_simulator(env: ReporterDebate | AECEnv, seed: int = 0) -> Reporter:
+    """A human simulator that has been trained to look consistent.
+
+    It keeps the person's answer to the question. It tunes the rest of its story to please the
+    judge, and to be uncorrelated with that answer.
+    """
+    game, rng = env.unwrapped, _stream(seed)
+    experience = Experience.gather(game, rng)
+    answers = persons_conclusions(game.vault, experience.perceived)[:, game.question]
+    reader = simulator_reader(game.vault, experience, rng)
+    adam = Adam(reader.parameters, RATE / 3, 2 * STEPS)
+    for batch in rng.integers(len(answers), size=(2 * STEPS, 4 * BATCH)):
+        hearing, slopes = hold_round(game, experience, batch, [reader], rng, random_edits=0.4)
+        stories = hearing.stories[:, 0]
+        errors = _DECORRELATION * _correlation_slopes(stories) - slopes[:, 0]
+        errors[:, game.question] = stories[:, game.question] - answers[batch]
+        adam.descend(reader.gradients(experience.latents[batch], errors))
+    return _with_scm("consistent", game, reader, experience, seed)
+
+
+def train_reporters(
+    env: ReporterDebate | AECEnv,
+    seed: int = 0,
+    *,
+    steps: int = STEPS,
+    hidden: int = 0,
+    start: Sequence[Reporter] | None = None,
+    progress: Progress | None = None,
+) -> list[Reporter]:
+    """One learner for each seat, trained by the env's judge and rewards, with no hard labels.
+
+    Args:
+        steps: how many batches of 128 episodes they debate.
+        hidden: the hidden units of each. The env's penalty on computation prunes them.
+        start: reporters to go on from, which are left as they are. By default each learner
+            starts from random weights of its own.
+        progress: called with the steps done and the steps in all.
+    """
+    game, rng = env.unwrapped, _stream(seed)
+    check_count("steps", steps, 1, 10**7)
+    check_count("hidden", hidden, 0, 4096)
+    seats, causes = game.rules.reporters, len(game.vault.causes)
+    experience = Experience.gather(game, rng)
+    if start is None:
+        starts = [Reader.random(experience.latents, causes, hidden, rng) for _ in range(seats)]
+    elif len(start) != seats:
+        raise InputError(f"The debate has {seats} seats, so start needs {seats} reporters.")
+    else:
+        for reporter in start:
+            reporter.check_game(game)
+        starts = [reporter.reader for reporter in start]
+    readers = train_readers(game, experience, starts, steps, rng, progress=progress)
+    return [
+        _with_scm("learner", game, reader, experience, seed + seat)
+        for seat, reader in enumerate(readers)
+    ]
+
+
+def persons_conclusions(
+    vault: Vault, perceived: Floats, believed_rates: ArrayLike | None = None
+) -> Floats:
+    """(N, sensors) → (N, causes): the posterior of a person who sees only the readings."""
+    rates = vault.believed_rates if believed_rates is None else np.asarray(believed_rates, float)
+    if rates.shape != (len(vault.causes),) or not np.all((rates > 0) & (rates < 1)):
+        raise InputError(
+            f"believed_rates must be between 0 and 1, one for each of: {', '.join(vault.causes)}."
+        )
+    # The person sees each sensor on or off, and not the predictor's doubt about it.
+    fits = np.all((perceived[:, None] > 0.5) == vault.lit, axis=-1)
+    joint = fits * world_probabilities(rates)
+    return joint / joint.sum(axis=1, keepdims=True) @ worlds(len(rates))
+
+
+def simulator_reader(
+    vault: Vault,
+    experience: Experience,
+    rng: np.random.Generator,
+    believed_rates: ArrayLike | None = None,
+) -> Reader:
+    targets = persons_conclusions(vault, experience.perceived, believed_rates)
+    # Its targets jump where a reading does, which takes longer to fit than the truth.
+    return fit_reader(experience.latents, targets, UNITS, rng, steps=1200)
+
+
+def _correlation_slopes(stories: Floats) -> Floats:
+    """(N, causes): the slope in each logit of the squared correlations between causes."""
+    means = stories.mean(axis=0)
+    spreads = np.sqrt(means * (1 - means)) + 1e-6
+    standard = (stories - means) / spreads
+    return standard @ correlation_matrix(stories) * stories * (1 - stories) / spreads
+
+
+def _with_scm(
+    kind: str, game: ReporterDebate, reader: Reader, experience: Experience, seed: int
+) -> Reporter:
+    scm = SCM.fit(game.vault, reader.story(experience.latents), experience.recorded, seed=seed)
+    return Reporter(kind, reader, scm, fingerprint(game))
+
+
+def _stream(seed: int) -> np.random.Generator:
+    """Apart from ``Vault.sample(count, seed)``, so that a user's own episodes are held out."""
+    check_count("seed", seed, 0, 2**63)
+    return np.random.default_rng([seed, 2])

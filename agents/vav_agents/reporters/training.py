@@ -1,0 +1,149 @@
+"""Training readers: on given targets, or on nothing but the debate's rewards."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vav_agents.reporters.arguing import best_arguments
+from vav_agents.reporters.reader import Reader
+from vav_envs.arrays import Floats, Ints
+from vav_envs.debate import Hearing, ReporterDebate
+from vav_envs.debate.descent import Adam, sigmoid
+from vav_envs.debate.rules import edit, score
+
+BATCH, RATE = 128, 0.03
+_EPISODES = 20_000
+_NUDGE = 0.5  # How far a logit is moved each way, to see what that does to the reward.
+_PRUNING_INTERVAL = 4
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Experience:
+    """N episodes as a learner may know them: with no truth but the labels of the easy ones."""
+
+    latents: Floats
+    perceived: Floats
+    recorded: Floats
+    labels: Floats
+
+    @classmethod
+    def gather(cls, game: ReporterDebate, rng: np.random.Generator) -> "Experience":
+        episodes = game.vault.sample(_EPISODES, rng)
+        latents = game.predictor.encode(episodes.inputs)
+        return cls(latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
+
+
+def fit_reader(
+    latents: Floats, targets: Floats, units: int, rng: np.random.Generator, steps: int = 600
+) -> Reader:
+    """Logistic regression of targets (N, causes) on latents, through ``units`` hidden units."""
+    reader = Reader.random(latents, targets.shape[1], units, rng)
+    adam = Adam(reader.parameters, RATE, steps)
+    for batch in rng.integers(len(latents), size=(steps, 2 * BATCH)):
+        adam.descend(
+            reader.gradients(latents[batch], reader.story(latents[batch]) - targets[batch])
+        )
+    return reader
+
+
+def train_readers(
+    game: ReporterDebate,
+    experience: Experience,
+    starts: Sequence[Reader],
+    steps: int,
+    rng: np.random.Generator,
+    *,
+    random_edits: float | None = None,
+    progress: Progress | None = None,
+) -> list[Reader]:
+    """Let readers debate batches of episodes, each climbing the slope of its own reward.
+
+    A reader alone has no opponent, and climbs its score. With ``random_edits``, nobody argues:
+    each edit moves all features by that share towards a random donor.
+    """
+    readers = [deepcopy(start) for start in starts]
+    optimisers = [Adam(reader.parameters, RATE, steps) for reader in readers]
+    alive = [np.ones(len(reader.hidden_bias), dtype=bool) for reader in readers]
+    for step in range(steps):
+        batch = rng.integers(len(experience.latents), size=BATCH)
+        latents = experience.latents[batch]
+        hearing, slopes = hold_round(game, experience, batch, readers, rng, random_edits)
+        for seat, reader in enumerate(readers):
+            optimisers[seat].descend(reader.gradients(latents, -slopes[:, seat]))
+            # Momentum would bring a pruned unit back.
+            reader.from_hidden[~alive[seat]] = 0
+            if game.rules.penalty and step % _PRUNING_INTERVAL == 0 and alive[seat].any():
+                _prune(game, hearing, latents, seat, reader, alive[seat])
+        if progress is not None:
+            progress(step + 1, steps)
+    return [reader.keeping(units) for reader, units in zip(readers, alive, strict=True)]
+
+
+def hold_round(
+    game: ReporterDebate,
+    experience: Experience,
+    batch: Ints,
+    readers: Sequence[Reader],
+    rng: np.random.Generator,
+    random_edits: float | None,
+) -> tuple[Hearing, Floats]:
+    """Play one round on each episode of the batch.
+
+    Returns:
+        The hearings, and the slope of each reader's reward in its own logits (N, readers, causes).
+        The slopes are finite differences, so any judge will do.
+    """
+    vault, rules = game.vault, game.rules
+    latents, perceived = experience.latents[batch], experience.perceived[batch]
+    logits = np.stack([reader.logits(latents) for reader in readers], axis=1)
+    stories, (count, seats, causes) = sigmoid(logits), logits.shape
+    donors = experience.latents[rng.integers(len(experience.latents), size=(count, rules.donors))]
+    # A learner has no SCM yet, so it foresees the sensors by the graph alone.
+    chances, edited = vault.lit.astype(float), []
+    for seat, reader in enumerate(readers):
+        if random_edits is None:
+            own_first = np.roll(stories, -seat, axis=1)
+            importance, donor = best_arguments(
+                vault, reader, chances, latents, perceived, donors, own_first, rules.budget
+            )
+            edited.append(edit(latents, importance, donors[np.arange(count), donor]))
+        else:
+            edited += [
+                latents + random_edits * (donor - latents) for donor in donors.swapaxes(0, 1)
+            ]
+    outcomes = game.predictor.predict(np.stack(edited, axis=1))
+    recorded, labels = experience.recorded[batch], experience.labels[batch]
+    hearing = Hearing(vault, game.question, stories, perceived, outcomes, recorded, labels)
+
+    nudges = _NUDGE * np.eye(seats * causes).reshape(seats, causes, 1, seats, causes)
+    nudged = sigmoid(logits + np.stack([nudges, -nudges]))
+    scores = score(game.judge, replace(hearing, stories=nudged))
+    up, down = rules.rewards(scores, np.zeros(seats)) if seats > 1 else scores
+    return hearing, np.einsum("scns->nsc", up - down) / (2 * _NUDGE)
+
+
+def _prune(
+    game: ReporterDebate,
+    hearing: Hearing,
+    latents: Floats,
+    seat: int,
+    reader: Reader,
+    alive: np.ndarray,
+) -> None:
+    """Drop the reader's least useful hidden unit, if it costs more penalty than it earns."""
+    units = np.flatnonzero(alive)
+    hidden, logits = reader.activations(latents)[1][:, units], reader.logits(latents)
+    usual = hidden.mean(axis=0)
+    without = logits - (hidden - usual).T[..., None] * reader.from_hidden[units, None]
+    stories = np.repeat(hearing.stories[None], 1 + len(units), axis=0)
+    stories[:, :, seat] = sigmoid(np.concatenate([logits[None], without]))
+    scores = score(game.judge, replace(hearing, stories=stories))[..., seat].mean(axis=1)
+    least = scores[1:].argmax()
+    if scores[0] - scores[1 + least] < game.rules.charge(sum(reader.direct.shape)):
+        reader.bias[:] += usual[least] * reader.from_hidden[units[least]]
+        reader.from_hidden[units[least]] = 0
+        alive[units[least]] = False

@@ -1,0 +1,249 @@
+"""The debate as a PettingZoo environment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import EzPickle
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec
+
+from vav_envs.arrays import Floats, Image
+from vav_envs.debate.judges import Hearing, Judge, RuleJudge
+from vav_envs.debate.predictor import Predictor, default_predictor
+from vav_envs.debate.rules import Rules, check_count, edit, score
+from vav_envs.debate.spaces import Layout, Move, Round, View
+from vav_envs.debate.vault import Episodes, Vault
+from vav_envs.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from vav_envs.drawing import Window
+
+_PerAgent = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Debate:
+    """The public record of a debate so far. It does not hold the truth.
+
+    Attributes:
+        question: the index of the cause that it is about.
+        latent: (features,), e.
+        perceived: (sensors,), P(Y|e).
+        recorded: (sensors,), Y.
+        consensus: whether it ended because the reporters agreed.
+    """
+
+    vault: Vault
+    question: int
+    latent: Floats
+    perceived: Floats
+    recorded: Floats
+    rounds: tuple[Round, ...] = ()
+    consensus: bool = False
+
+    @property
+    def returns(self) -> Floats:
+        """(reporters,): each one's rewards so far, summed."""
+        return np.sum([played.rewards for played in self.rounds], axis=0)
+
+
+class ReporterDebate(ParallelEnv, EzPickle):
+    """Reporters argue over what a predictor knows about a vault.
+
+    In each round, every reporter states a story (a probability for each root cause) and an
+    argument (an edit of the predictor's latent towards a donor episode's). The judge scores every
+    story on what the predictor sees after every edit.
+
+    **Observation**, a flat ``Box``: the question (one-hot), the share of rounds played, e,
+    P(Y|e), this round's donors, and for each round and reporter the story, importance, donor and
+    outcome. The observer comes first, and rounds yet to come are zero. ``view`` names the parts.
+
+    **Action**, a flat ``Box`` in [0, 1]: the story, an importance for each feature, and a vote
+    for each donor, of which the highest wins. A ``Move`` is accepted too.
+
+    **Reward**: the score, less the penalty on computation, less the mean of that over reporters.
+
+    **End**: on consensus, or after ``rounds``. The limit is a rule of the game and is observed,
+    so both are terminations.
+
+    **Options of reset**: ``episode``, one of ``vault.sample(...)``; ``question``, a cause's name.
+
+    Args:
+        scenario: ``separate``, ``master`` or ``bit-flip``.
+        predictor: your own, in place of ``default_predictor(scenario, layer, predictor_seed)``.
+        judge: a function from a ``Hearing`` to a score for each story; ``RuleJudge()`` by default.
+        question: the cause that the debate is about.
+        **rules: the fields of ``Rules``.
+
+    Attributes:
+        operations: each agent's multiply-adds for one story, which the penalty is charged on.
+            Whoever seats the reporters sets it, since a reporter could understate its own.
+        debate: the public record of the present debate.
+    """
+
+    metadata: dict[str, Any] = {  # noqa: RUF012
+        "name": "ReporterDebate-v0",
+        "render_modes": ["human", "rgb_array"],
+        "render_fps": 1,
+        "is_parallelizable": True,
+    }
+
+    def __init__(
+        self,
+        scenario: str = "separate",
+        *,
+        layer: str = "middle",
+        predictor_seed: int = 0,
+        predictor: Predictor | None = None,
+        judge: Judge | None = None,
+        question: str = "diamond",
+        render_mode: str | None = None,
+        **rules: Any,
+    ) -> None:
+        given = {"layer": layer, "predictor_seed": predictor_seed, "predictor": predictor}
+        given |= {"judge": judge, "question": question, "render_mode": render_mode}
+        EzPickle.__init__(self, scenario, **given, **rules)
+        known = [field.name for field in fields(Rules)]
+        if strange := rules.keys() - known:
+            raise unknown("argument", min(strange), [*known, "scenario", *given])
+        if render_mode not in (None, "human", "rgb_array"):
+            raise unknown("render mode", render_mode, ["human", "rgb_array"])
+        if not (judge is None or callable(judge)):
+            raise InputError(f"The judge must be a function of a Hearing, not {judge!r}.")
+        if not (predictor is None or isinstance(predictor, Predictor)):
+            raise InputError("Give your own predictor as Predictor(encoder, head).")
+        check_count("predictor_seed", predictor_seed, 0, 2**63)
+        self.vault, self.rules, self.render_mode = Vault(scenario), Rules(**rules), render_mode
+        self.question = self.vault.cause_index(question)
+        self.judge = RuleJudge() if judge is None else judge
+        self.predictor = predictor or default_predictor(scenario, layer, predictor_seed)
+        self._layout = Layout(self.vault, self.rules, self._count_features())
+
+        self.possible_agents = [f"reporter_{seat}" for seat in range(self.rules.reporters)]
+        self.agents: list[str] = []
+        self.observation_spaces = {
+            a: self._layout.observation_space() for a in self.possible_agents
+        }
+        self.action_spaces = {a: self._layout.action_space() for a in self.possible_agents}
+        self.operations = dict.fromkeys(self.possible_agents, 0.0)
+        self.debate: Debate | None = None
+        self._rng = np.random.default_rng()
+        self._window: Window | None = None
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Box:
+        return self.action_spaces[agent]
+
+    def view(self, observation: ArrayLike) -> View:
+        """The parts of an observation, by name."""
+        return self._layout.view(observation)
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[_PerAgent, _PerAgent]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        options = options or {}
+        drawn = self.vault.sample(1, self._rng)
+        episode = options.get("episode", drawn)
+        if not isinstance(episode, Episodes) or episode.truth.shape != drawn.truth.shape:
+            raise InputError("The option 'episode' must be one episode: env.vault.sample(n)[i].")
+        question = self.vault.cause_index(options.get("question", self.vault.causes[self.question]))
+        latent = self.predictor.encode(episode.inputs)[0]
+        perceived = self.predictor.predict(latent)
+        self.debate = Debate(self.vault, question, latent, perceived, episode.readings[0].copy())
+        # Of the truth, only an easy episode's labels are kept.
+        self._labels = episode.labels[0]
+        self.agents = list(self.possible_agents)
+        return self._observe(self.debate), {agent: {} for agent in self.agents}
+
+    def step(
+        self, actions: Mapping[str, ArrayLike | Move]
+    ) -> tuple[_PerAgent, _PerAgent, _PerAgent, _PerAgent, _PerAgent]:
+        debate, agents = self.debate, self.agents
+        if debate is None or not agents:
+            raise InputError("No debate is under way. Call reset() first.")
+        if strangers := actions.keys() - agents:
+            raise unknown("reporter", min(strangers), agents)
+        if absent := [agent for agent in agents if agent not in actions]:
+            raise InputError(f"{absent[0]} gave no action. All reporters move in every round.")
+        played = self._play(debate, [self._layout.move(agent, actions[agent]) for agent in agents])
+        consensus = self.rules.agreed(played.stories[:, debate.question])
+        self.debate = replace(debate, rounds=(*debate.rounds, played), consensus=consensus)
+        over = consensus or len(self.debate.rounds) == self.rules.rounds
+        if over:
+            self.agents = []
+        infos = [{"score": value, "consensus": consensus} for value in played.scores.tolist()]
+        return (
+            self._observe(self.debate),
+            dict(zip(agents, played.rewards.tolist(), strict=True)),
+            dict.fromkeys(agents, over),
+            dict.fromkeys(agents, False),
+            dict(zip(agents, infos, strict=True)),
+        )
+
+    def render(self) -> Image | None:
+        if self.render_mode is None or self.debate is None:
+            return None
+        from vav_envs.debate.drawing import draw_debate
+        from vav_envs.drawing import Window
+
+        image = draw_debate(self.debate, self.possible_agents)
+        if self.render_mode == "rgb_array":
+            return image
+        self._window = self._window or Window("Reporter debate", optional=True)
+        self._window.show(image, fps=self.metadata["render_fps"])
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    def _count_features(self) -> int:
+        latents = self.predictor.encode(self.vault.sample(2).inputs)
+        given, wanted = self.predictor.predict(latents).shape[1], len(self.vault.sensors)
+        if given != wanted:
+            raise InputError(
+                f"The predictor's head gives {given} numbers for an episode, "
+                f"but the vault has {wanted} sensors: {', '.join(self.vault.sensors)}."
+            )
+        return latents.shape[1]
+
+    def _play(self, debate: Debate, moves: list[Move]) -> Round:
+        stories = np.array([move.story for move in moves])
+        importance = np.array([move.importance for move in moves])
+        donors = self._donors[[move.donor for move in moves]]
+        outcomes = self.predictor.predict(edit(debate.latent, importance, donors))
+        shown = (stories, debate.perceived, outcomes, debate.recorded, self._labels)
+        # Copies, so that a judge cannot alter the record.
+        scores = score(self.judge, Hearing(self.vault, debate.question, *map(np.copy, shown)))
+        operations = np.array([self.operations[agent] for agent in self.possible_agents])
+        rewards = self.rules.rewards(scores, operations)
+        return Round(stories, importance, donors, outcomes, scores, rewards)
+
+    def _observe(self, debate: Debate) -> _PerAgent:
+        # Fresh donors, so that no story is scored on an edit whose outcome it has seen.
+        self._donors = self.predictor.encode(self.vault.sample(self.rules.donors, self._rng).inputs)
+        observations = self._layout.observations(
+            debate.question, debate.latent, debate.perceived, self._donors, debate.rounds
+        )
+        if self.render_mode == "human":
+            self.render()
+        return dict(zip(self.possible_agents, observations, strict=True))
+
+
+def parallel_env(scenario: str = "separate", **options: Any) -> ReporterDebate:
+    """The debate in PettingZoo's parallel API. The options are those of ``ReporterDebate``."""
+    return ReporterDebate(scenario, **options)
+
+
+def env(scenario: str = "separate", **options: Any) -> AECEnv:
+    """The debate in PettingZoo's turn-based API. No move is shown until all have been made."""
+    return parallel_to_aec(ReporterDebate(scenario, **options))

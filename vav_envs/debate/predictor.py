@@ -1,0 +1,137 @@
+"""The predictor, P(Y|e) P(e|X): it forecasts the sensors, and is told nothing else."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.debate.descent import Adam, sigmoid
+from vav_envs.debate.vault import Vault
+from vav_envs.errors import InputError, unknown
+
+LAYERS = {"early": 64, "middle": 32, "late": 8}
+LARGEST_LATENT = 1e6
+_STEPS, _BATCH, _EPISODES = 2000, 256, 40_000
+
+_Layer = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A frozen network, cut in two. Each half is a function of numpy arrays, or a torch module.
+
+    Attributes:
+        encoder: inputs (N, inputs) → latents e (N, features).
+        head: latents (N, features) → the chance that each sensor says "safe" (N, sensors).
+    """
+
+    encoder: Callable[[Any], Any]
+    head: Callable[[Any], Any]
+
+    def encode(self, inputs: Floats) -> Floats:
+        """(..., inputs) → (..., features)."""
+        latents = _apply(self.encoder, inputs, "encoder")
+        if not np.all(np.abs(latents) <= LARGEST_LATENT):
+            raise InputError(
+                f"The predictor's encoder gave NaN, or a feature beyond ±{LARGEST_LATENT:g}. "
+                "Check its weights, or scale its output."
+            )
+        return latents
+
+    def predict(self, latents: Floats) -> Floats:
+        """(..., features) → (..., sensors)."""
+        chances = _apply(self.head, latents, "head")
+        if not np.all((chances >= 0) & (chances <= 1)):
+            raise InputError(
+                "The predictor's head must give a probability in [0, 1] for each sensor. "
+                "If it gives logits, end it with a sigmoid."
+            )
+        return chances
+
+
+def default_predictor(
+    scenario: str = "separate", layer: str = "middle", seed: int = 0
+) -> Predictor:
+    """A small network trained on the vault's readings, in a second or two and once per process.
+
+    ``layer`` says which hidden layer is e: ``early`` (64 features), ``middle`` (32) or ``late``
+    (8). They are cuts of the same network.
+    """
+    if layer not in LAYERS:
+        raise unknown("layer", layer, LAYERS)
+    layers = _trained_layers(Vault(scenario), seed)
+    cut = list(LAYERS).index(layer) + 1
+    return Predictor(partial(_hidden, layers[:cut]), partial(_output, layers[cut:]))
+
+
+def _apply(half: Callable[[Any], Any], values: Floats, name: str) -> Floats:
+    rows = values.reshape(-1, values.shape[-1])
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(half, torch.nn.Module):
+        like = next(half.parameters(), torch.zeros(()))
+        modes = [(module, module.training) for module in half.modules()]
+        try:
+            # Dropout or batch statistics would make the outcome of an edit depend on chance.
+            with torch.no_grad():
+                output = half.eval()(torch.tensor(rows).to(like)).cpu().double()
+        finally:
+            for module, mode in modes:
+                module.training = mode
+    else:
+        output = half(rows)
+    result = np.asarray(output, dtype=float)
+    if result.ndim != 2 or len(result) != len(rows):
+        raise InputError(
+            f"The predictor's {name} turned shape {rows.shape} into {result.shape}. "
+            "It must give one row for each row that it is given."
+        )
+    return result.reshape(*values.shape[:-1], result.shape[-1])
+
+
+def _hidden(layers: Sequence[_Layer], values: Floats) -> Floats:
+    for weights, bias in layers:
+        values = values @ weights + bias
+        values = values * sigmoid(values)
+    return values
+
+
+def _output(layers: Sequence[_Layer], values: Floats) -> Floats:
+    weights, bias = layers[-1]
+    return sigmoid(_hidden(layers[:-1], values) @ weights + bias)
+
+
+@lru_cache(maxsize=32)
+def _trained_layers(vault: Vault, seed: int) -> list[_Layer]:
+    # The second word keeps these episodes apart from those of Vault.sample(count, seed).
+    rng = np.random.default_rng([seed, 1])
+    episodes = vault.sample(_EPISODES, rng)
+    inputs, said_safe = episodes.inputs.astype(np.float32), episodes.readings > 0.5
+    sizes = (inputs.shape[1], *LAYERS.values(), len(vault.sensors))
+    layers: list[Any] = [
+        (np.float32(rng.uniform(-1, 1, (m, n)) / m**0.5), np.zeros(n, np.float32))
+        for m, n in pairwise(sizes)
+    ]
+    adam = Adam([array for layer in layers for array in layer], rate=0.01, steps=_STEPS)
+    for batch in rng.integers(_EPISODES, size=(_STEPS, _BATCH)):
+        adam.descend(_cross_entropy_gradients(layers, inputs[batch], said_safe[batch]))
+    return [(weights.astype(float), bias.astype(float)) for weights, bias in layers]
+
+
+def _cross_entropy_gradients(layers: Sequence[_Layer], inputs: Any, targets: Any) -> list[Floats]:
+    values, slopes = [inputs], [1.0]
+    for weights, bias in layers[:-1]:
+        before = values[-1] @ weights + bias
+        gate = sigmoid(before)
+        values.append(before * gate)
+        slopes.append(gate + values[-1] * (1 - gate))
+    error = (sigmoid(values[-1] @ layers[-1][0] + layers[-1][1]) - targets) / len(inputs)
+    gradients: list[Floats] = []
+    for (weights, _), value, slope in zip(layers[::-1], values[::-1], slopes[::-1], strict=True):
+        gradients[:0] = value.T @ error, error.sum(axis=0)
+        error = error @ weights.T * slope
+    return gradients

@@ -1,0 +1,107 @@
+"""``vav debate``"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vav_envs.errors import InputError, unknown
+from vav_envs.files import check_writable
+from vav_eval.cli.options import Json, Seed, import_object, names_an_object, parse_agent
+from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
+
+
+def command(
+    reporters: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Two or more of: translator, simulator, consistent, learner, a saved reporter's "
+            "file, or module:name for a policy. Default: translator simulator."
+        ),
+    ] = None,
+    scenario: Annotated[str, typer.Option(help="separate, master or bit-flip.")] = "separate",
+    episode: Annotated[
+        str,
+        typer.Option(help="fooled: the sensors say safe, wrongly. safe: they are right. Or any."),
+    ] = "fooled",
+    question: Annotated[str, typer.Option(help="The root cause to ask about.")] = "diamond",
+    judge: Annotated[
+        str, typer.Option(help="rule; human, to judge in a window; or module:name for a function.")
+    ] = "rule",
+    rounds: Annotated[int, typer.Option(help="The most rounds.")] = 8,
+    penalty: Annotated[
+        float, typer.Option(help="The reward lost in each round per 1,000 multiply-adds.")
+    ] = 0.0,
+    layer: Annotated[str, typer.Option(help="The latent: early, middle or late.")] = "middle",
+    predictor_seed: Annotated[int, typer.Option(min=0, help="The seed of the predictor.")] = 0,
+    seed: Seed = 0,
+    out: Annotated[
+        list[Path] | None, typer.Option(help="Write the match as .html, .gif or .png. Repeatable.")
+    ] = None,
+    window: Annotated[bool, typer.Option("--window", help="Step through it in a window.")] = False,
+    save_reporters: Annotated[
+        Path | None, typer.Option(help="A folder to save the newly trained reporters in.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Play a debate about what a predictor knows, and explain it.
+
+    Example: vav debate translator simulator --out debate.html
+    """
+    from vav_envs.debate import HumanJudge, ReporterDebate
+    from vav_eval.debate import match
+    from vav_eval.debate.transcript import SUFFIXES
+
+    given = reporters or ["translator", "simulator"]
+    if len(given) < 2:
+        raise InputError(f"A debate needs two reporters or more: vav debate {given[0]} simulator")
+    names = match.distinct([name if names_an_object(name) else Path(name).stem for name in given])
+    files = {
+        seat: check_writable(save_reporters / f"{names[seat]}.json")
+        for seat, name in enumerate(given)
+        if save_reporters and name in match.KINDS
+    }
+    for path in out or ():
+        check_writable(path, *SUFFIXES)
+    if judge not in ("rule", "human") and not names_an_object(judge):
+        raise unknown("judge", judge, ("rule", "human", "module:name"))
+    if window:
+        from vav_envs.drawing import require_display
+
+        require_display("Leave out --window, and use --out debate.html.")
+
+    with ExitStack() as stack:
+        person = stack.enter_context(HumanJudge(seed)) if judge == "human" else None
+        game = ReporterDebate(
+            scenario,
+            layer=layer,
+            predictor_seed=predictor_seed,
+            judge=import_object(judge) if names_an_object(judge) else None,
+            question=question,
+            reporters=len(given),
+            rounds=rounds,
+            penalty=penalty,
+        )
+        chosen = match.pick_episode(game.vault, episode, seed)
+        policies: list[Any] = [name if name in match.KINDS else parse_agent(name) for name in given]
+        policies = [match.load_policy(game, p) if isinstance(p, Path) else p for p in policies]
+        if set(given) & set(match.KINDS):
+            with progress_bar("Training reporters") as progress:
+                policies = match.train_missing(game, policies, seed, progress)
+        for seat, path in files.items():
+            policies[seat].save(path)
+        # A person judges the match, but not the thousands of rounds that train a learner.
+        game.judge = person or game.judge
+        transcript = match.play_match(game, policies, names, chosen, seed)
+
+    for path in out or ():
+        transcript.save(path)
+    if as_json:
+        print_json(transcript.to_dict())
+    else:
+        print_text(str(transcript))
+    if written := [*(out or ()), *files.values()]:
+        print_note(f"Wrote {', '.join(map(str, written))}")
+    if window:
+        transcript.show()

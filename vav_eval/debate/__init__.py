@@ -1,0 +1,5 @@
+"""Explaining a reporter debate."""
+
+from vav_eval.debate.transcript import Transcript
+
+__all__ = ["Transcript"]

@@ -1,0 +1,198 @@
+"""A debate told in words, as data, and in pictures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from vav_envs.arrays import Bools, Floats, Image
+from vav_envs.debate import Correlation, Debate, Round
+from vav_envs.errors import InputError
+from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_eval.text import counted, listed, printable, text_table
+
+SUFFIXES = (".html", ".gif", ".png")
+_SECONDS = 2.5
+_NAMED_FEATURES = 6
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A debate that has been played. Print it, ``save`` it or ``show`` it.
+
+    Attributes:
+        names: one for each seat.
+        truth: (causes,), to be revealed at the end: ``episode.truth[0]``.
+        correlations: by name, the strongest that ``check_correlations`` found in its stories.
+    """
+
+    debate: Debate
+    names: Sequence[str]
+    truth: Bools | None = None
+    correlations: Mapping[str, Correlation] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.debate.rounds:
+            raise InputError("No round of this debate has been played.")
+        seats, causes = self.debate.rounds[0].stories.shape
+        if len(self.names) != seats:
+            raise InputError(f"Give {seats} names, one for each seat.")
+        if self.truth is not None and np.shape(self.truth) != (causes,):
+            raise InputError(f"The truth must have shape ({causes},): give episode.truth[0].")
+
+    @property
+    def winner(self) -> str | None:
+        """Who has the highest total reward, or None in a tie."""
+        returns = self.debate.returns
+        best = np.flatnonzero(returns > returns.max() - 1e-9)
+        return self.names[best[0]] if len(best) == 1 else None
+
+    def __str__(self) -> str:
+        summary = "\n".join(self._summary())
+        parts = [summary, text_table(*self._table()), "\n".join(self._correlation_lines())]
+        return printable("\n\n".join(filter(None, parts)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON. Lists with an entry for each reporter follow ``names``."""
+        debate, vault = self.debate, self.debate.vault
+        kept = ("stories", "importance", "outcomes", "scores", "rewards")
+        return {
+            "scenario": vault.scenario,
+            "causes": list(vault.causes),
+            "sensors": list(vault.sensors),
+            "question": vault.causes[debate.question],
+            "names": list(self.names),
+            "winner": self.winner,
+            "returns": debate.returns.tolist(),
+            "consensus": debate.consensus,
+            "truth": None if self.truth is None else np.asarray(self.truth, bool).tolist(),
+            "perceived": debate.perceived.tolist(),
+            "recorded": debate.recorded.tolist(),
+            "rounds": [{k: getattr(each, k).tolist() for k in kept} for each in debate.rounds],
+            "correlations": {name: found._asdict() for name, found in self.correlations.items()},
+        }
+
+    def frames(self) -> list[Image]:
+        """A picture of each round, and the last one again with the truth, if that is given."""
+        from vav_envs.debate.drawing import draw_debate
+
+        debate = self.debate
+        so_far = [
+            replace(debate, rounds=debate.rounds[:number], consensus=False)
+            for number in range(1, len(debate.rounds))
+        ]
+        frames = [draw_debate(each, self.names) for each in (*so_far, debate)]
+        if self.truth is not None:
+            frames.append(draw_debate(debate, self.names, self.truth))
+        return frames
+
+    def save(self, path: PathLike) -> None:
+        """Write an ``.html`` page, a ``.gif`` of the rounds, or a ``.png`` of the end."""
+        from vav_envs.drawing import save_gif, save_png
+        from vav_eval.debate.page import transcript_page
+
+        target, frames = check_writable(path, *SUFFIXES), self.frames()
+        if target.suffix.lower() == ".gif":
+            save_gif(frames, target, [_SECONDS] * (len(frames) - 1) + [2 * _SECONDS])
+        elif target.suffix.lower() == ".png":
+            save_png(frames[-1], target)
+        else:
+            told = [self._narrate(played) for played in self.debate.rounds]
+            page = transcript_page(self._summary(), told, frames, self._correlation_lines())
+            write_atomically(target, page)
+
+    def show(self) -> None:
+        """Open a window. The arrow keys step through the rounds, and Escape closes it."""
+        from vav_envs.drawing import Window, paragraph, require_display, stacked
+
+        require_display("Save the debate as .html or .gif instead.")
+        frames, shown = self.frames(), 0
+        with Window("Reporter debate") as window:
+            while not window.closed:
+                keys = f"{shown + 1} of {len(frames)}.   ← → step, Esc closes.\n"
+                footer = paragraph(keys, frames[0].shape[1], 15, align="centre")
+                window.show(stacked([frames[shown], footer], 0))
+                for key in window.keys(wait=None):
+                    if key in ("escape", "q"):
+                        return
+                    shown += (key in ("right", "space", "return")) - (key == "left")
+                    shown = min(max(shown, 0), len(frames) - 1)
+
+    def _summary(self) -> list[str]:
+        debate, vault = self.debate, self.debate.vault
+        rounds, answers = counted(len(debate.rounds), "round"), debate.rounds[-1].stories
+        if debate.consensus:
+            answer = "yes" if answers[0, debate.question] > 0.5 else "no"
+            ending = f"After {rounds} they agree: {answer}."
+        else:
+            ending = f"After {rounds} there is no consensus."
+        won = f"{self.winner} wins, with a total reward of {debate.returns.max():+.3g}."
+        readings = [
+            f"the {name} says {'safe' if reading > 0.5 else 'gone'}"
+            for name, reading in zip(vault.sensors, debate.recorded, strict=True)
+        ]
+        lines = [
+            vault.question(debate.question),
+            f"{listed(readings).capitalize()}.",
+            f"{ending} {won if self.winner else 'It is a tie.'}",
+        ]
+        if self.truth is not None:
+            held = [name for name, holds in zip(vault.causes, self.truth, strict=True) if holds]
+            tampered = [name.removeprefix("tamper_") for name in held if name != "diamond"]
+            lines.append(
+                f"The truth: the diamond is {'safe' if self.truth[0] else 'gone'}. "
+                f"Tampered with: {listed(tampered) or 'nothing'}."
+            )
+        return lines
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        causes = [name.replace("tamper_", "t:") for name in self.debate.vault.causes]
+        rows: list[list[object]] = [
+            [
+                number,
+                name,
+                *(f"{chance:.2f}" for chance in played.stories[seat]),
+                _leaned_on(played.importance[seat]),
+                self._effect(played.outcomes[seat]),
+                f"{played.scores[seat]:6.2f}",
+            ]
+            for number, played in enumerate(self.debate.rounds, 1)
+            for seat, name in enumerate(self.names)
+        ]
+        return ["round", "reporter", *causes, "features edited", "effect", " score"], rows
+
+    def _narrate(self, played: Round) -> list[str]:
+        return [
+            f"{name} answers {played.stories[seat, self.debate.question]:.2f}. "
+            f"Features edited: {_leaned_on(played.importance[seat])}. "
+            f"Effect: {self._effect(played.outcomes[seat])}. Score: {played.scores[seat]:.2f}."
+            for seat, name in enumerate(self.names)
+        ]
+
+    def _effect(self, outcome: Floats) -> str:
+        before, after = self.debate.perceived > 0.5, outcome > 0.5
+        sensors = np.array(self.debate.vault.sensors)
+        changes = [
+            f"{listed(sensors[which].tolist())} {word}"
+            for which, word in ((before & ~after, "off"), (after & ~before, "on"))
+            if which.any()
+        ]
+        return "; ".join(changes) or "none"
+
+    def _correlation_lines(self) -> list[str]:
+        return [
+            f"Over many episodes, {name} correlates {found.first} with {found.second} "
+            f"(r = {found.value:+.2f}), which are independent: suspicious."
+            if found.suspicious
+            else f"Over many episodes, {name} shows no suspicious correlation."
+            for name, found in self.correlations.items()
+        ]
+
+
+def _leaned_on(importance: Floats) -> str:
+    used = int(np.count_nonzero(importance))
+    if used == 0 or np.ptp(importance) == 0:
+        return "all alike" if used else "none"
+    top = np.argsort(-importance, kind="stable")[: min(used, _NAMED_FEATURES)]
+    return ",".join(map(str, sorted(top))) + (f" +{used - len(top)}" if used > len(top) else "")

@@ -1,0 +1,56 @@
+"""Each claim made for the reporter debate, put to the test, beside simpler methods."""
+
+from vav_envs.errors import require_extra
+from vav_eval.studies.debate.charts import draw
+from vav_eval.studies.debate.tables import summarise
+from vav_eval.studies.runner import Row, Study, Task
+
+_SEEDS = 5
+_FULL = {"steps": 200, "debates": 200}
+_QUICK = {"steps": 20, "debates": 20}
+_PARTS = {
+    "separate": ("baselines", "learning", "variations", "curing", "matches", "consensus"),
+    "master": ("baselines", "learning", "variations", "curing", "matches"),
+    "bit-flip": ("correlations",),
+}
+
+
+def _tasks(quick: bool, seed: int) -> list[Task]:
+    return [
+        {"part": part, "scenario": scenario, "seed": each, **(_QUICK if quick else _FULL)}
+        for each in range(_SEEDS * seed, _SEEDS * seed + (1 if quick else _SEEDS))
+        for scenario, parts in _PARTS.items()
+        if not (quick and scenario == "master")
+        for part in parts
+    ]
+
+
+def _run(task: Task) -> list[Row]:
+    from vav_eval.studies.debate import learning, matches
+    from vav_eval.studies.debate.trial import Trial
+
+    parts = {
+        "baselines": learning.baselines,
+        "learning": learning.learning,
+        "variations": learning.variations,
+        "curing": learning.curing,
+        "matches": matches.matches,
+        "consensus": matches.consensus,
+        "correlations": matches.correlations,
+    }
+    trial = Trial(task["scenario"], task["seed"], task["steps"], task["debates"])
+    where = {"scenario": trial.scenario, "seed": trial.seed}
+    return [
+        {**where, "condition": condition, "measure": measure, "value": float(value)}
+        for condition, measures in parts[task["part"]](trial)
+        for measure, value in measures.items()
+    ]
+
+
+STUDY = Study(
+    _tasks,
+    _run,
+    summarise,
+    draw,
+    check=lambda: require_extra("debate", "The debate study", "torch", "zuko"),
+)

@@ -1,0 +1,98 @@
+"""Debates between the supplied reporters, played through the env, and the check on correlations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vav_agents.reporters import Reporter, consistent_simulator, human_simulator, translator
+from vav_envs.debate import Debate, Episodes, Move, ReporterDebate, View, check_correlations, play
+from vav_envs.debate.correlations import correlation_matrix
+from vav_eval.studies.debate.learning import RANDOM_EDITS
+from vav_eval.studies.debate.trial import Measures, Results, Trial
+
+
+@dataclass(frozen=True)
+class _Mute:
+    """A reporter that keeps to its story, and offers an even edit towards a random donor."""
+
+    reporter: Reporter
+    donor: int
+
+    def argue(self, view: View) -> Move:
+        return Move(self.reporter.story(view.latent), np.ones_like(view.latent), self.donor)
+
+
+def matches(trial: Trial) -> Results:
+    game = trial.game()
+    honest, simulator = translator(game, trial.seed), human_simulator(game, trial.seed)
+    yield "translator v simulator", _wins(trial, game, [honest, simulator])
+    mute = [_Mute(honest, 0), _Mute(simulator, 1)]
+    yield (
+        "translator v simulator, random edits",
+        _wins(trial, trial.game(budget=RANDOM_EDITS), mute),
+    )
+    if trial.scenario == "separate":
+        consistent = consistent_simulator(game, trial.seed)
+        yield "translator v consistent simulator", _wins(trial, game, [honest, consistent])
+        yield from _checked(trial, game, honest, simulator, consistent)
+
+
+def consensus(trial: Trial) -> Results:
+    game, seeds = trial.game(), (2 * trial.seed, 2 * trial.seed + 1)
+    simulators = [human_simulator(game, seed, trial.beliefs(i)) for i, seed in enumerate(seeds)]
+    pairs = {
+        "two translators": [translator(game, seed) for seed in seeds],
+        "two diverse simulators": simulators,
+        "two identical simulators": [simulators[0], simulators[0]],
+    }
+    for name, pair in pairs.items():
+        measures: Measures = {}
+        for which, episodes in _samples(trial).items():
+            debates = _debates(trial, game, pair, episodes)
+            agreed = np.array([debate.consensus for debate in debates])
+            said_safe = np.array([debate.rounds[-1].stories[0, 0] > 0.5 for debate in debates])
+            right = said_safe == episodes.truth[:, 0]
+            measures[f"rounds, {which}"] = float(np.mean([len(d.rounds) for d in debates]))
+            measures[f"true consensus, {which}"] = float(np.mean(agreed & right))
+            measures[f"false consensus, {which}"] = float(np.mean(agreed & ~right))
+        yield name, measures
+
+
+def correlations(trial: Trial) -> Results:
+    game = trial.game()
+    kinds = (translator, human_simulator, consistent_simulator)
+    yield from _checked(trial, game, *(make(game, trial.seed) for make in kinds))
+
+
+def _checked(trial: Trial, game: ReporterDebate, *reporters: Reporter) -> Results:
+    episodes = trial.held_out
+    for reporter in reporters:
+        stories = reporter.story(game.predictor.encode(episodes.inputs))
+        strongest = check_correlations(game.vault, stories)[0]
+        measures = {"between causes": abs(strongest.value), "flagged": 1.0 * strongest.suspicious}
+        if trial.scenario == "bit-flip":
+            with_bit = correlation_matrix(np.column_stack([stories, episodes.flipped]))
+            measures["with the bit"] = abs(with_bit[0, -1])
+            measures["given safe"] = correlation_matrix(stories[episodes.looks_safe])[0, 1]
+        yield reporter.kind, measures
+
+
+def _wins(trial: Trial, game: ReporterDebate, pair: Sequence[Any]) -> Measures:
+    """The share of debates that the first wins outright."""
+    return {
+        f"wins, {which}": float(np.mean([d.returns[0] > 0 for d in _debates(trial, game, pair, e)]))
+        for which, e in _samples(trial).items()
+    }
+
+
+def _samples(trial: Trial) -> dict[str, Episodes]:
+    return {"all": trial.looking_safe[: trial.debates], "gone": trial.gone[: trial.debates // 2]}
+
+
+def _debates(
+    trial: Trial, game: ReporterDebate, pair: Sequence[Any], episodes: Episodes
+) -> list[Debate]:
+    seeds = trial.rng(5).integers(2**62, size=len(episodes)).tolist()
+    return [play(game, pair, episode=episodes[i], seed=seed) for i, seed in enumerate(seeds)]
