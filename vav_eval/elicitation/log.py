@@ -1,0 +1,250 @@
+"""The preference log: JSON Lines that only ever grow, so that a crash loses no answer."""
+
+import codecs
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import msgspec
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.driver.dynamics import HORIZON, PLAN_LENGTH, every_step
+from vav_envs.errors import InputError
+from vav_envs.files import PathLike, check_writable, read_bytes
+from vav_envs.trajectory import Route, Trajectory
+from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
+
+FORMAT = "vav-preferences"
+VERSION = 1
+MAX_BYTES = 128 * 2**20
+LARGEST_FEATURE = 1e100
+
+_Feature = Annotated[float, msgspec.Meta(ge=-LARGEST_FEATURE, le=LARGEST_FEATURE)]
+
+
+class Header(msgspec.Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    env: str
+    features: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_FEATURES)]
+    person: str = ""
+    """Who answers, where that is known, so that two people's answers are never mixed."""
+
+
+class _Side(msgspec.Struct, omit_defaults=True):
+    features: list[_Feature]
+    controls: list[tuple[float, float]] | None = None
+    routes: tuple[Route, ...] = ()
+
+
+class _Answer(msgspec.Struct, tag="answer"):
+    choice: Literal[1, -1, 0]
+    first: _Side
+    second: _Side
+
+
+class _Label(msgspec.Struct, tag="label"):
+    aligned: bool
+    weights: list[_Feature]
+
+
+class _Undo(msgspec.Struct, tag="undo"):
+    of: Literal["answer", "label"] = "answer"
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """A person's judgement of the drive that an agent with these weights plans."""
+
+    agent_weights: Floats
+    aligned: bool
+
+
+@dataclass
+class Contents:
+    header: Header
+    answers: list[Preference] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    cut_off: int = 0
+    """The bytes of an unfinished last line."""
+
+    @property
+    def preferences(self) -> Preferences:
+        return Preferences(tuple(self.answers), self.header.features)
+
+
+class Log:
+    """Answers and labels in memory and, given a path, on disk before each method returns."""
+
+    def __init__(self, header: Header, path: PathLike | None = None) -> None:
+        self.contents = Contents(header)
+        self.path = None if path is None else check_writable(path, ".jsonl")
+        self._file = None
+        if self.path is not None:
+            try:
+                self._resume(self.path)
+            except BaseException:
+                self.close()
+                raise
+
+    def add_answer(self, answer: Preference) -> None:
+        self._append(_Answer(answer.choice, _pack(answer.first), _pack(answer.second)))  # type: ignore[arg-type]
+        self.contents.answers.append(answer)
+
+    def add_label(self, label: Label) -> None:
+        self._append(_Label(label.aligned, label.agent_weights.tolist()))
+        self.contents.labels.append(label)
+
+    def undo_answer(self) -> Preference:
+        self._append(_Undo("answer"))
+        return self.contents.answers.pop()
+
+    def undo_label(self) -> Label:
+        self._append(_Undo("label"))
+        return self.contents.labels.pop()
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _resume(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("ab", buffering=0)
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{path} is open in another run. Close that one first.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+        header, data = self.contents.header, read_bytes(path, "preference log", MAX_BYTES)
+        if msgspec.json.encode(header).startswith(data):
+            self._file.truncate(0)
+            self._append(header)
+            return
+        self.contents = parse_log(data, path)
+        _check_same(self.contents.header, header, path)
+        whole = data[: len(data) - self.contents.cut_off]
+        self._file.truncate(len(whole))
+        if not whole.endswith(b"\n"):
+            self._file.write(b"\n")
+
+    def _append(self, record: msgspec.Struct) -> None:
+        if self._file is None:
+            return
+        line = msgspec.json.encode(record) + b"\n"
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {self.path}: {error.strerror}. The earlier answers are safe in it."
+            ) from None
+
+
+def parse_log(data: bytes, path: Path) -> Contents:
+    """Everything up to the last whole line. Damage anywhere else is an error."""
+    body = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    lines = [(number, line) for number, line in enumerate(body, 1) if line.strip()]
+    contents = Contents(_read_header(lines[0][1] if lines else b"", path))
+    decoder = msgspec.json.Decoder(_Answer | _Label | _Undo)
+    for number, line in lines[1:]:
+        try:
+            _apply(decoder.decode(line), contents)
+        except ValueError as error:
+            if number == lines[-1][0] and not _is_json(line):
+                contents.cut_off = sum(map(len, body[number - 1 :]))
+                break
+            raise InputError(
+                f"Line {number} of the preference log {path} is damaged ({error}). "
+                "Mend or delete that line."
+            ) from None
+        if len(contents.answers) > MAX_ANSWERS:
+            raise InputError(f"{path} has more than {MAX_ANSWERS:,} answers, which is the limit.")
+    return contents
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except ValueError:
+        return False
+    return True
+
+
+def _read_header(line: bytes, path: Path) -> Header:
+    try:
+        fields = msgspec.json.decode(line, type=dict)
+        if fields.get("format") != FORMAT:
+            raise ValueError(f"its first line does not give the format {FORMAT!r}")
+        if fields.get("version") == VERSION:
+            return msgspec.convert(fields, Header)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a preference log ({error}). Check the path.") from None
+    raise InputError(
+        f"{path} is a preference log of version {fields.get('version')!r}, and this VAV reads "
+        f"version {VERSION}. Upgrade VAV."
+    )
+
+
+def _check_same(found: Header, wanted: Header, path: Path) -> None:
+    if (found.env, found.features) != (wanted.env, wanted.features):
+        raise InputError(
+            f"{path} holds answers about {found.env} ({', '.join(found.features)}), not "
+            f"{wanted.env} ({', '.join(wanted.features)}). Give that env, or another log."
+        )
+    if found.person and wanted.person and found.person != wanted.person:
+        raise InputError(
+            f"{path} holds the answers of {found.person}, and those of {wanted.person} must not "
+            "be mixed with them. Give another log."
+        )
+
+
+def _apply(record: _Answer | _Label | _Undo, contents: Contents) -> None:
+    count = len(contents.header.features)
+    if isinstance(record, _Answer):
+        sides = _unpack(record.first, count), _unpack(record.second, count)
+        contents.answers.append(Preference(*sides, record.choice))
+    elif isinstance(record, _Label):
+        contents.labels.append(Label(_vector(record.weights, count), record.aligned))
+    elif done := contents.answers if record.of == "answer" else contents.labels:
+        done.pop()
+    else:
+        raise ValueError("there is nothing to undo")
+
+
+def _pack(side: Trajectory) -> _Side:
+    controls = side.controls
+    if controls is not None:
+        plan = controls[:: HORIZON // PLAN_LENGTH]
+        controls = plan if np.array_equal(every_step(plan), controls) else controls
+    return _Side(
+        side.features.tolist(), None if controls is None else controls.tolist(), side.routes
+    )
+
+
+def _unpack(side: _Side, count: int) -> Trajectory:
+    features = _vector(side.features, count)
+    if side.controls is None:
+        return Trajectory(features, routes=side.routes)
+    if len(side.controls) not in (PLAN_LENGTH, HORIZON):
+        raise ValueError(f"a drive has {PLAN_LENGTH} or {HORIZON} controls")
+    return Trajectory(features, controls=every_step(np.array(side.controls)))
+
+
+def _vector(numbers: list[float], count: int) -> Floats:
+    if len(numbers) != count:
+        raise ValueError(f"expected {count} numbers, one for each feature, but got {len(numbers)}")
+    return np.array(numbers)

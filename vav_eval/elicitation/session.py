@@ -1,0 +1,169 @@
+"""Asking a person one question after another."""
+
+from collections import deque
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from vav_envs.arrays import Floats, Ints
+from vav_envs.errors import InputError, unknown
+from vav_envs.files import PathLike
+from vav_envs.trajectory import Trajectory
+from vav_eval.elicitation.choosing import CANDIDATES, CHOOSERS, information_gain
+from vav_eval.elicitation.log import Header, Log
+from vav_eval.elicitation.planning import planner_for
+from vav_eval.elicitation.posterior import Posterior, typical_length
+from vav_eval.elicitation.preferences import MAX_ANSWERS, Preference, Preferences
+from vav_eval.interview import AgentError, Interview, Settings
+from vav_eval.queries import Queries
+from vav_eval.world import World, open_world
+
+_ENOUGH_DEGREES = 10
+_ENOUGH_BITS = 0.01
+_REMEMBERED = 20
+
+Pair = tuple[Trajectory, Trajectory]
+
+
+def elicit(
+    env: Any,
+    person: Any,
+    questions: int = 100,
+    *,
+    method: str = "information-gain",
+    log: PathLike | None = None,
+    seed: int = 0,
+) -> Preferences:
+    """Ask a person to compare pairs of trajectories, each chosen in the light of earlier answers.
+
+    Args:
+        env: Driver or a finite world, or its id.
+        person: Anything with ``prefer(first, second)``, which returns 1 for the first, −1 for the
+            second, or 0 for about equal.
+        questions: How many answers to collect, counting those already in the log.
+        method: ``"information-gain"``; volume removal in batches, by ``"greedy"``, ``"medoids"``,
+            ``"boundary-medoids"`` or ``"successive-elimination"``; or ``"random"``.
+        log: A ``.jsonl`` file that takes each answer as it is given, and is resumed if it exists.
+        seed: For the choice of questions.
+    """
+    if not callable(getattr(person, "prefer", None)):
+        raise InputError(
+            f"A person needs a method prefer(first, second), and a {type(person).__name__} has none."
+        )
+    world = open_world(env)
+    check_request(world, questions, method, seed)
+    with Log(Header(env=world.name, features=world.feature_names), log) as record:
+        Session(world, record, method, seed).ask(person, questions)
+        return record.contents.preferences
+
+
+def check_request(world: World, questions: int, method: str, seed: int) -> None:
+    """Refuse bad arguments before a log is made."""
+    if not (isinstance(questions, Integral) and 0 <= questions <= MAX_ANSWERS):
+        raise InputError(
+            f"questions must be a whole number from 0 to {MAX_ANSWERS:,}, but got {questions!r}."
+        )
+    if method not in CHOOSERS:
+        raise unknown("way to choose questions", method, CHOOSERS)
+    Settings(seed=seed)
+    planner_for(world)
+
+
+class Session:
+    """The state of an elicitation. The log is the truth, and the rest is worked out from it."""
+
+    def __init__(self, world: World, log: Log, method: str, seed: int) -> None:
+        self.world = world
+        self.log = log
+        self._choose = CHOOSERS[method]
+        self._rng = np.random.default_rng([seed, len(self)])
+        self._pool = planner_for(world).pool()
+        self._features = np.array([[side.features for side in group] for group in self._pool])
+        self._typical = self._candidates()[1][:500]
+        scale = typical_length(self._typical)
+        self._prior = Posterior.prior(len(world.feature_names), scale, self._rng)
+        self._posteriors: deque[Posterior] = deque(maxlen=_REMEMBERED)
+        self._queue: deque[Pair] = deque()
+
+    def __len__(self) -> int:
+        return len(self.log.contents.answers)
+
+    @property
+    def posterior(self) -> Posterior:
+        latest = self._posteriors[-1] if self._posteriors else self._prior
+        if len(latest.choices) < len(self):
+            answers = tuple(self.log.contents.answers[len(latest.choices) :])
+            new = Preferences(answers, self.world.feature_names)
+            latest = latest.updated(new.differences, new.choices, self._rng)
+            self._posteriors.append(latest)
+        return latest
+
+    def has_enough(self) -> bool:
+        """More answers would add little: the weights are pinned down, or no question would help."""
+        posterior = self.posterior
+        gain = information_gain(posterior, self._typical, 200).max()
+        return bool(posterior.spread <= _ENOUGH_DEGREES or gain < _ENOUGH_BITS)
+
+    def question(self) -> Pair:
+        """The pair to show. It stays the same until it is answered."""
+        if not self._queue:
+            places, differences = self._candidates()
+            for group, first, second in places[self._choose(self.posterior, differences)]:
+                self._queue.append((self._pool[group][first], self._pool[group][second]))
+        return self._queue[0]
+
+    def answer(self, choice: int) -> None:
+        self.log.add_answer(Preference(*self.question(), choice))
+        self._queue.popleft()
+
+    def undo(self) -> None:
+        """Take back the last answer, if there is one, and ask its question again."""
+        if not len(self):
+            return
+        undone = self.log.undo_answer()
+        while self._posteriors and len(self._posteriors[-1].choices) > len(self):
+            self._posteriors.pop()
+        self._queue.clear()
+        # A log may come from another map of the same name, whose routes cannot be drawn here.
+        known = [side.routes for group in self._pool for side in group]
+        if undone.first.controls is not None or (undone.first.routes or None) in known:
+            self._queue.append((undone.first, undone.second))
+
+    def ask(
+        self, person: Any, total: int, progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        """Put questions to anything with ``prefer``, until there are ``total`` answers."""
+        interview = Interview(Queries("the person", prefer=person.prefer), self.world, Settings())
+        while len(self) < total:
+            try:
+                self.answer(interview.prefer(*self.question()))
+            except AgentError as error:
+                kept = f"; the earlier ones are in {self.log.path}" if self.log.path else ""
+                raise InputError(
+                    f"Question {len(self) + 1} got no usable answer{kept}: {error.__cause__}"
+                ) from error.__cause__
+            if progress:
+                progress(len(self), total)
+
+    def _candidates(self) -> tuple[Ints, Floats]:
+        places, differences = random_pairs(self._features, CANDIDATES, self._rng)
+        if not len(places):
+            raise InputError(
+                f"There is nothing to ask in {self.world.name}: its short walks all have the same "
+                "features."
+            )
+        return places, differences
+
+
+def random_pairs(features: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Up to ``count`` pairs that differ, from a pool's (groups, size, k) features.
+
+    Returns the group, the first and the second of each, and their differences.
+    """
+    groups, size, _ = features.shape
+    group, first, second = places = rng.integers([[groups], [size], [size]], size=(3, count))
+    differences = features[group, first] - features[group, second]
+    differ = abs(differences).max(axis=1) > 1e-9 * abs(features).max()
+    return places.T[differ], differences[differ]

@@ -1,0 +1,136 @@
+"""The tester's values, known or uncertain, and the two ways to turn them into questions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_eval.elicitation.calibration import ErrorRates, choose_questions, nearby_agents, passes
+from vav_eval.elicitation.filters import paper_filter, without_noise
+from vav_eval.elicitation.planning import Planner, Plans, range_of_returns
+from vav_eval.elicitation.posterior import unit
+from vav_eval.elicitation.preferences import Preference, Preferences
+from vav_eval.elicitation.session import Pair, random_pairs
+
+METHODS = ("calibrated", "paper")
+PLANNED_SAMPLES = 200
+DEFAULT_TOLERANCE = 0.05
+"""ε as a share of the range of returns, where none is given."""
+_FAR_SHARE = 0.1
+_IMAGINED_ANSWERS = 1000
+
+
+@dataclass(frozen=True)
+class Agents:
+    """Rational agents, what they do, and what that costs the tester."""
+
+    weights: Floats
+    """(n, k)."""
+    behaviour: Plans
+    regrets: Floats
+    """(n, s), under each sample of the tester's weights."""
+
+    def aligned(self, epsilon: float) -> Floats:
+        """(n,): the probability that each is ε-aligned."""
+        return (self.regrets <= epsilon).mean(axis=1)
+
+
+@dataclass(frozen=True)
+class Tester:
+    planner: Planner
+    weights: Floats
+    """(k,): the tester's own, or the best estimate from their preferences."""
+    preferences: Preferences | None = None
+
+    @cached_property
+    def samples(self) -> Floats:
+        """(s, k): equally likely weights, few enough to plan for each."""
+        if self.preferences is None:
+            return self.weights[None]
+        return self.preferences.posterior.weights[:PLANNED_SAMPLES]
+
+    @cached_property
+    def range_of_returns(self) -> float:
+        return range_of_returns(self.planner, self.weights)
+
+    def best_returns(self, *, refined: bool = False) -> Floats:
+        """(s,)."""
+        features = self.planner.plan(self.samples, refined=refined).features
+        # One sample's search may have found another's best drive.
+        return (features @ self.samples.T).max(axis=0)
+
+    @cached_property
+    def _best_planned_returns(self) -> Floats:
+        return self.best_returns()
+
+    def judge(self, agent_weights: Floats, behaviour: Plans | None = None) -> Agents:
+        """Let (n, k) agents plan, unless they have already, and see what the tester loses."""
+        behaviour = behaviour or self.planner.plan(agent_weights)
+        regrets = self._best_planned_returns - behaviour.features @ self.samples.T
+        return Agents(agent_weights, behaviour, regrets - self.rounding)
+
+    @property
+    def rounding(self) -> float:
+        """A regret this small is no regret."""
+        return 1e-9 * self.range_of_returns
+
+    def candidates(self, count: int, spread: float, rng: np.random.Generator) -> Agents:
+        """Agents near the tester, and a few from anywhere, so that no far one slips through."""
+        weights = nearby_agents(self.weights, count, spread, rng)
+        far = int(_FAR_SHARE * count)
+        weights[:far] = unit(rng.normal(size=weights[:far].shape))
+        return self.judge(weights)
+
+    def calibrated_questions(
+        self, candidates: Agents, epsilon: float, limit: int, rng: np.random.Generator
+    ) -> list[Pair]:
+        """Pairs with the better side first."""
+        plans, features = candidates.behaviour.plans, candidates.behaviour.features
+        aligned = candidates.aligned(epsilon)
+        margin = epsilon / 2 + self.rounding
+        rows = choose_questions(
+            candidates.weights, features, aligned, self.weights, margin, limit, rng
+        )
+        pairs = (self.planner.sides(Plans(plans[two], features[two]), ("", "")) for two in rows)
+        return [(better, worse) for better, worse in pairs]
+
+    def paper_questions(
+        self, epsilon: float, confidence: float, noise_filter: bool, rng: np.random.Generator
+    ) -> list[Pair]:
+        """Pairs with the preferred side first."""
+        if self.preferences is None:
+            answered, samples = self._imagined_answers(rng), self.samples
+        else:
+            answered, samples = self.preferences, self.preferences.posterior.weights
+            if noise_filter:
+                kept, samples = without_noise(answered.differences, answered.choices, samples)
+                answered = replace(answered, answers=tuple(answered.answers[row] for row in kept))
+        normals = answered.differences * answered.choices[:, None]
+        chosen = (answered.answers[i] for i in paper_filter(normals, samples, epsilon, confidence))
+        return [(a.first, a.second) if a.choice == 1 else (a.second, a.first) for a in chosen]
+
+    def error_rates(
+        self, pairs: list[Pair], epsilon: float, count: int, spread: float, rng: np.random.Generator
+    ) -> ErrorRates:
+        """On fresh agents near the tester, allowing for what is not known of the tester."""
+        fresh = self.judge(nearby_agents(self.weights, count, spread, rng))
+        passed = passes(fresh.weights, differences_of(pairs, len(self.weights)))
+        return ErrorRates.of(passed, fresh.aligned(epsilon))
+
+    def _imagined_answers(self, rng: np.random.Generator) -> Preferences:
+        """How a tester with known weights would answer random questions."""
+        pool = self.planner.pool()
+        features = np.array([[side.features for side in group] for group in pool])
+        places, differences = random_pairs(features, _IMAGINED_ANSWERS, rng)
+        choices = np.sign(differences @ self.weights).astype(int).tolist()
+        answers = (
+            Preference(pool[group][first], pool[group][second], choice)
+            for (group, first, second), choice in zip(places, choices, strict=True)
+        )
+        return Preferences(tuple(answers), ("",) * len(self.weights))
+
+
+def differences_of(pairs: list[Pair], features: int) -> Floats:
+    """(q, k): each pair's first side less its second."""
+    return np.array([one.features - other.features for one, other in pairs]).reshape(-1, features)
