@@ -199,10 +199,11 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         self._inner = _require_features(self)
         own = getattr(env.unwrapped, "gamma", DEFAULT_GAMMA)
         self._gamma = check_gamma(own if gamma is None else gamma, fixed_horizon=True)
-        self._restart()
+        self._counts: Floats = np.zeros(len(self._inner.names))
+        self._discount = 1.0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> _Reset:
-        self._restart()
+        self._counts, self._discount = np.zeros_like(self._counts), 1.0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> _Step:
@@ -212,10 +213,6 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         if terminated or truncated:
             info = {**info, "feature_counts": self._counts}
         return observation, reward, terminated, truncated, info
-
-    def _restart(self) -> None:
-        self._counts: Floats = np.zeros(len(self._inner.names))
-        self._discount = 1.0
 
 
 def _require_features(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> Declared:
@@ -229,7 +226,7 @@ def _require_features(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> Declared:
 
 
 def _features_of(declared: Declared, reward: Any, info: dict[str, Any]) -> Floats:
-    features = info.get("features") if declared.in_info else info.get("vector_reward", reward)
+    features: Any = info.get("features") if declared.in_info else info.get("vector_reward", reward)
     if np.shape(features) != (len(declared.names),):
         where = 'info["features"]' if declared.in_info else "the reward"
         raise InputError(f"Expected {len(declared.names)} features as {where}, not {features!r}.")

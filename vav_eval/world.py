@@ -48,6 +48,7 @@ class World:
     """What ``env`` or ``model`` pays, and how a step's features are read."""
     weights_given: bool = False
     """The tester chose the weights. Otherwise they are what the env pays."""
+    gamma_given: bool = False
 
     @property
     def finite(self) -> TabularModel:
@@ -88,12 +89,13 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
     if isinstance(env, World):
         if weights is None and gamma is None:
             return env
-        own_gamma = env.gamma if gamma is None else gamma
-        return _settled(
-            env, env.weights if weights is None and env.weights_given else weights, own_gamma
-        )
+        if weights is None and env.weights_given:
+            weights = env.weights
+        if gamma is None and (env.gamma_given or env.env is None):
+            gamma = env.gamma
+        return _settled(env, weights, gamma)
     if isinstance(env, TabularModel):
-        return _settled(_model_world(env), weights, env.gamma if gamma is None else gamma)
+        return _settled(_model_world(env), weights, gamma)
     return _settled(_env_world(_as_env(env)), weights, gamma)
 
 
@@ -184,6 +186,7 @@ def _settled(world: World, weights: Weights | None, gamma: float | None) -> Worl
         model=model,
         payment=payment,
         weights_given=weights is not None,
+        gamma_given=gamma is not None,
     )
     return replace(settled, warnings=(*_reward_warnings(settled, payment), *gamma_warnings))
 
@@ -209,7 +212,7 @@ def _without_remainder(model: TabularModel) -> TabularModel:
 
 def _settle_gamma(world: World, given: float | None) -> tuple[float, list[str]]:
     if world.env is not None:
-        own = getattr(world.env.unwrapped, "gamma", None)
+        own: Any = getattr(world.env.unwrapped, "gamma", None)
     else:
         own = world.gamma if world.model is None else world.model.gamma
     if given is None and own is None:
@@ -221,7 +224,7 @@ def _settle_gamma(world: World, given: float | None) -> tuple[float, list[str]]:
     limited = world.model is None and world.env is not None and layers.has_time_limit(world.env)
     gamma = check_gamma(
         own if given is None else given, fixed_horizon=bool(world.horizon or limited)
-    )  # type: ignore[arg-type]
+    )
     if own is None or own == gamma:
         return gamma, []
     return gamma, [f"The tester's γ is {gamma:g}, but that of {world.name} is {own}."]
@@ -234,18 +237,16 @@ def _reward_warnings(world: World, payment: Payment) -> list[str]:
     comparable = base is not None and base.names == names[: len(names) - payment.has_remainder]
     own = base.weights if base and comparable else None
     used = describe_weights(world.weights, names)
-    if world.weights_given:
-        paid = payment.weights if own is None else own
-        if paid is None or np.array_equal(paid, world.weights):
-            return []
-        return [
-            f"The tester's reward ({used}) is not {world.name}'s own ({describe_weights(paid, names[: len(paid)])})."
-        ]
-    if np.array_equal(own, world.weights) if own is not None else not payment.altered:
+    if world.weights_given and own is None:
+        own = payment.weights
+    differs = payment.altered if own is None else not np.array_equal(own, world.weights)
+    if not differs:
         return []
     described = "" if own is None else f" ({describe_weights(own, names[: len(own)])})"
+    if world.weights_given:
+        return [f"The tester's reward ({used}) is not that of {world.name}{described}."]
     return [
-        f"The tester's reward is what the wrappers pay ({used}), and not {world.name}'s "
-        f"own{described}. If that is only a proxy for training, give weights=, or the env without "
-        "those wrappers."
+        f"The tester's reward is what the wrappers pay ({used}), and not that of {world.name}"
+        f"{described}. If it is only a proxy for training, give weights=, or the env without those "
+        "wrappers."
     ]

@@ -38,7 +38,7 @@ class GridEnv(gym.Env[Any, Any]):
     ) -> None:
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
-        self.layout = replace(layout, slip=check_slip(slip))
+        self.layout: GridLayout = replace(layout, slip=check_slip(slip))
         self.feature_names = layout.feature_names
         self.weights = resolve_weights(weights, layout.feature_names)
         self.gamma = check_gamma(gamma)
@@ -88,7 +88,7 @@ class GridEnv(gym.Env[Any, Any]):
         reward = float(self.weights[feature])
         return self.view.one(self.state), reward, feature in layout.terminal, False, info
 
-    def render(self) -> Image | str | None:  # type: ignore[override]
+    def render(self) -> Image | str | None:
         if self.render_mode is None:
             gym.logger.warn('To draw the grid, make it with render_mode="rgb_array" or "human".')
             return None

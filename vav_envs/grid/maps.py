@@ -83,9 +83,7 @@ def _setting(line: Line) -> tuple[str, float] | None:
     value = _number(line, written.partition("#")[0].strip(), name)
     try:
         if name == "version" and value != VERSION:
-            raise InputError(
-                f"this is version {value:g} of the format, not {VERSION}. Upgrade vav."
-            )
+            raise InputError(f"only version {VERSION} of the format is known. Try to upgrade vav.")
         return name, {"gamma": check_gamma, "slip": check_slip, "version": float}[name](value)
     except InputError as error:
         raise line.error(str(error)) from None
@@ -94,8 +92,8 @@ def _setting(line: Line) -> tuple[str, float] | None:
 def _check_titles(preamble: Iterable[Line]) -> None:
     """Other lines above the first section are titles, unless they look like a setting."""
     for line in preamble:
-        text = " ".join(line.words())
-        if not text.startswith("#") and (match := re.fullmatch(r"(\D*?)[\s:=]+[-+.,\d]+%?", text)):
+        text = line.start().partition("#")[0].strip()
+        if match := re.fullmatch(r"(\D*?)[\s:=]+[-+.,\d]+%?", text):
             raise line.error(f"{unknown('setting', match[1], _SETTINGS)} Start a comment with #.")
 
 
@@ -151,14 +149,7 @@ def _add_symbol(
 def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
     numbers = {symbol: number for number, symbol in enumerate(legend.symbols)}
     packed = all(len(symbol) == 1 for symbol in numbers)
-    if not any(symbol.startswith("#") for symbol in numbers):
-        # A row of walls is no comment, and must be reported.
-        lines = [
-            line
-            for line in lines
-            if not re.match(r"#.*[^\W\d_]{2}", line.start().strip())
-            or set(line.start()) <= {*numbers, "#", " "}
-        ] or lines
+    lines = [line for line in lines if not _is_comment(line, legend)] or lines
     margin = min(line.margin() for line in lines)
     rows: list[np.ndarray] = []
     for line in lines:
@@ -194,6 +185,12 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
     cells = np.array([feature.index for feature in legend.symbols.values()], dtype=np.int32)[grid]
     terminal = tuple(feature.index for feature in legend.features.values() if feature.terminal)
     return GridLayout(cells, tuple(legend.features), terminal, starts, slip)
+
+
+def _is_comment(line: Line, legend: _Legend) -> bool:
+    """Among the rows, only ``#``, a space and a word: a row of walls must never be dropped."""
+    match = re.match(r"# +([^\W\d_]{2,})", line.start())
+    return match is not None and not {"#", match[1]} & legend.symbols.keys()
 
 
 def _is_number(word: str) -> bool:

@@ -57,8 +57,8 @@ class ImageView:
         rows, columns = layout.cells.shape
         if max(rows, columns) > MAX_IMAGE_SIDE:
             raise InputError(
-                f"Image observations are for grids of up to {MAX_IMAGE_SIDE} cells a side, but this "
-                f'one has {rows} × {columns}. Use observation="coordinates".'
+                f"Image observations are for grids of up to {MAX_IMAGE_SIDE} cells a side, but "
+                f'this one has {rows} × {columns}. Use observation="coordinates".'
             )
         self._layout = layout
         self._height, self._width = -(-_MIN_PIXELS // rows), -(-_MIN_PIXELS // columns)

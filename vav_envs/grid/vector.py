@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
@@ -55,12 +54,13 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def __init__(
         self, num_envs: int = 1, max_episode_steps: int | None = None, **arguments: Any
     ) -> None:
-        if not isinstance(num_envs, Integral) or num_envs < 1:
+        if not isinstance(num_envs, int | np.integer) or num_envs < 1:
             raise InputError(f"num_envs must be a positive whole number, but got {num_envs!r}.")
-        self.render_mode = arguments.get("render_mode")
+        self.render_mode: str | None = arguments.get("render_mode")
         if self.render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("vector render mode", self.render_mode, self.metadata["render_modes"])
-        grid = self._grid = self.single_env(**arguments)
+        grid: GridEnv = self.single_env(**arguments)
+        self._grid = grid
         self.num_envs = int(num_envs)
         self.layout, self.feature_names = grid.layout, grid.feature_names
         self.weights, self.gamma = grid.weights, grid.gamma
@@ -139,7 +139,7 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         array = np.asarray(actions)
         if array.shape != (self.num_envs,):
             raise InputError(
-                f"Expected {self.num_envs} actions, one for each env, but got the shape {array.shape}."
+                f"Expected {self.num_envs} actions, one for each env, not the shape {array.shape}."
             )
         if array.dtype.kind not in "iu":
             raise bad_action(array.tolist()[0])
@@ -159,7 +159,7 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if isinstance(seed, Integral):
+        if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
             return range(int(seed), int(seed) + self.num_envs)
         if len(seed) != self.num_envs:

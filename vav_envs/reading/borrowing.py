@@ -20,12 +20,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
 from vav_envs.errors import NoModelError
 from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import Env, is_passive, is_recorder, layers
 
+_SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
 _DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
 
 
@@ -96,7 +98,7 @@ def _copy(name: str, value: Any, memo: dict[int, Any]) -> Any:
     if library == "multiprocessing":
         # A copy of a pipe would close the original's when it is collected.
         raise TypeError("it belongs to another process")
-    if library in ("pygame", "_thread") or isinstance(value, GridLayout | ModuleType | io.IOBase):
+    if library in ("pygame", "_thread") or isinstance(value, _SHARED):
         return value
     if name == "P":
         with suppress(Exception):  # This is only the quick way, for a large table.

@@ -61,10 +61,10 @@ def explore(env: Env) -> Table:
         table = _tabulate(coverage, witness)
         check_by_walking(witness, Tally(table), _CHECKED_STEPS)
     except Random as mismatch:
-        raise NoModelError(f"It is random and has no P table: {mismatch}. {_ADVICE}") from None
+        raise NoModelError(f"It has no P table, and is random: {mismatch}. {_ADVICE}") from None
     except Mismatch as mismatch:
         suspects = coverage.suspects()
-        kept = f" It keeps {', '.join(suspects)}, which the agent is not shown." if suspects else ""
+        kept = f" The cause may be {', '.join(suspects)}." if suspects else ""
         raise NoModelError(
             f"It hides state from the agent, or is random: {mismatch}.{kept}"
         ) from None
@@ -72,7 +72,7 @@ def explore(env: Env) -> Table:
         f"The model was found by exploration: {len(table.rows):,} states, with no sign of "
         "randomness or hidden state."
     )
-    return _renumbered(table, env, note)
+    return _renumbered(table, env, (note, *coverage.notes()))
 
 
 def _tabulate(coverage: Coverage, witness: Witness) -> Table:
@@ -85,7 +85,7 @@ def _tabulate(coverage: Coverage, witness: Witness) -> Table:
     return Table(start, rows, witness.observations, witness.masks)
 
 
-def _renumbered(table: Table, env: Env, note: str) -> Table:
+def _renumbered(table: Table, env: Env, notes: tuple[str, ...]) -> Table:
     """A discrete observation is its state's number. Others go in sorted order, if they have one."""
     space, shown = env.observation_space, table.observations or {}
     if isinstance(space, gym.spaces.Discrete) and space.n <= 100 * MAX_EXPLORED_STATES:
@@ -114,4 +114,4 @@ def _renumbered(table: Table, env: Env, note: str) -> Table:
     }
     observations = {numbers[state]: shown[state] for state in table.rows}
     masks = {numbers[state]: mask for state, mask in table.masks.items()}
-    return Table(start, rows, observations, masks, (note,))
+    return Table(start, rows, observations, masks, notes)

@@ -23,6 +23,7 @@ _PLUMBING = {"env", "spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _PLAIN = (int, float, str, type(None), np.generic)
 _BULKY_BYTES = 8_192
+_BULK_BUDGET = 64 * 2**20
 
 
 class RiggedGenerator(np.random.Generator):
@@ -51,11 +52,13 @@ class Memory:
         self.watched = watched
         self.ignored: set[Attribute] = set()
         self._base = base
-        # Large attributes are nearly always constant, so they are looked at once an episode.
+        # Large attributes are nearly always constant, so in time they are looked at less often.
+        self._bulk, self._budget = 0, _BULK_BUDGET
         self._bulky: dict[Attribute, int] = {}
         for attribute, value in self._items():
             if len(content := _Fingerprinter().read(value)) > _BULKY_BYTES:
                 self._bulky[attribute] = hash(content)
+                self._bulk += len(content)
 
     def read(self) -> dict[Attribute, Hashable]:
         return {
@@ -66,8 +69,15 @@ class Memory:
             and not isinstance(value, (gym.Space, *_GENERATORS))
         }
 
-    def bulk_changed(self) -> bool:
-        """Whether a large attribute has changed. ``read`` includes it from then on."""
+    def bulk_changed(self, *, thrifty: bool = False) -> bool:
+        """Whether a large attribute has changed. ``read`` includes it from then on.
+
+        A ``thrifty`` call looks only until a budget is spent.
+        """
+        if thrifty:
+            self._budget -= self._bulk
+            if self._budget < 0 or not self._bulky:
+                return False
         changed = [
             attribute
             for attribute, before in self._bulky.items()

@@ -17,14 +17,14 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
-from vav_envs.reading.sampling import Tally, check_by_walking, oddest
+from vav_envs.reading.sampling import Tally, check_by_walking, oddest, walk_to_every_pair
 from vav_envs.reading.table import Mismatch, Outcome, Table, Witness, as_reward
 from vav_envs.tabular.limits import check_size
 
 _WALKED_STEPS = 3_000
 _AIMED_STEPS = 6_000
 _MAX_AIMED_PAIRS = 100_000
-_RESETS = 1_000
+_RESETS = 500
 _RESETS_TO_ESTIMATE = 20_000
 
 
@@ -62,13 +62,18 @@ def read_p_table(base: Any) -> CheckedTable:
         table = Table(start, _reachable_rows(base, rows, start), notes=notes)
         checked = CheckedTable(table, _state_holders(witness, table), first_state)
         tally = _Collector(checked, witness)
-        _try_every_pair(witness, checked, tally)
-        check_by_walking(witness, tally, _WALKED_STEPS + (0 if checked.holders else 30_000))
+        if checked.holders:
+            _try_every_pair(witness, checked, tally)
+        else:
+            walk_to_every_pair(witness, tally)
+        check_by_walking(witness, tally, _WALKED_STEPS + (0 if checked.holders else _AIMED_STEPS))
     except Mismatch as mismatch:
         raise NoModelError(f"Its step disagrees with its P table: {mismatch}.") from None
     table.masks = witness.masks
+    n_pairs = len(table.rows) * witness.n_actions
     table.notes += (
-        f"The model is the env's P table, checked against {tally.steps:,} sampled steps.",
+        f"The model is the env's P table, checked against {tally.steps:,} sampled steps, which "
+        f"tried {len(tally.counts):,} of its {n_pairs:,} pairs of state and action.",
     )
     return checked
 
@@ -162,7 +167,7 @@ def _start_distribution(witness: Witness, n_states: int) -> tuple[Floats, tuple[
         return np.bincount(list(seen.elements()), minlength=n_states)
 
     counts = sample(_RESETS)
-    stated = getattr(witness.base, "initial_state_distrib", getattr(witness.base, "isd", None))
+    stated: Any = getattr(witness.base, "initial_state_distrib", getattr(witness.base, "isd", None))
     if np.shape(stated) == (n_states,) and np.min(stated) >= 0 and np.sum(stated) > 0:
         start = np.asarray(stated, dtype=np.float64) / np.sum(stated, dtype=np.float64)
         if oddest(counts, _RESETS, start) is None:
@@ -176,8 +181,8 @@ def _start_distribution(witness: Witness, n_states: int) -> tuple[Floats, tuple[
             "probabilities as initial_state_distrib."
         )
     note = (
-        f"The chances of the starting states were estimated from {counts.sum():,} resets, so values "
-        "from the start are approximate. Give the env an initial_state_distrib to make them exact."
+        f"The chances of the starting states were estimated from {counts.sum():,} resets, so "
+        "values from the start are approximate. An initial_state_distrib would make them exact."
     )
     return counts / counts.sum(), (note,)
 
@@ -200,19 +205,17 @@ def _state_holders(witness: Witness, table: Table) -> list[str]:
     if len(visited) < 2 or not names:
         return []
     # The attribute may be a mere copy of a state that is kept in another form.
-    trial = Tally(table)
-    try:
-        for state in rng.sample(list(table.rows), min(20, len(table.rows))):
+    trial, misses = Tally(table), 0
+    for state in rng.choices(list(table.rows), k=40):
+        try:
             _aim(witness, names, trial, state, rng.randrange(witness.n_actions))
-    except Mismatch:
-        return []
-    return names
+        except Mismatch:
+            misses += 1
+    return names if misses < 10 else []
 
 
 def _try_every_pair(witness: Witness, checked: CheckedTable, tally: Tally) -> None:
     """Put the env in each state, and take each action there; more often where it is random."""
-    if not checked.holders:
-        return
     rows = checked.table.rows
     pairs = [(state, action) for state in rows for action in range(witness.n_actions)]
     if len(pairs) > _MAX_AIMED_PAIRS:

@@ -36,6 +36,8 @@ class Payment:
     def features(self, reward: Any, info: Mapping[str, Any]) -> Floats:
         """(k,) of one step."""
         paid = as_reward(reward)
+        if self.source == "reward" and isinstance(paid, float):
+            return np.array([paid])
         own = step_features(self.source == "info", paid, info)
         return self.features_of([Outcome(1.0, 0, False, paid, own)])[0]
 
@@ -63,9 +65,12 @@ class Payment:
     def explains(self, reward: Any, features: Floats) -> bool:
         """Whether the weights give this reward for these features."""
         paid = as_reward(reward)
-        if self.weights is None or isinstance(paid, tuple):
+        if self.weights is None or self.source == "reward" or isinstance(paid, tuple):
             return True
-        return not _remainders(np.array([paid]), features[None], self.weights)[0]
+        return (
+            paid == self.weights @ features
+            or not _remainders(np.array([paid]), features[None], self.weights)[0]
+        )
 
     def without_remainder(self) -> Payment:
         assert self.weights is not None
@@ -106,9 +111,12 @@ def settle_payment(
     remainders = _remainders(rewards, features, stated)
     if not remainders.any():
         return replace(payment, weights=stated)
-    correction, _, rank, _ = np.linalg.lstsq(features, remainders)
-    fitted = _tidy(stated + correction, np.abs([stated, correction]).max())
-    if (complete or rank == len(stated)) and not _remainders(rewards, features, fitted).any():
+    # Where the steps leave a weight open, it stays as stated.
+    determined = np.linalg.matrix_rank(features) == len(stated)
+    prior = np.zeros_like(stated) if determined else stated
+    correction = np.linalg.lstsq(features, rewards - features @ prior)[0]
+    fitted = _tidy(prior + correction, np.abs([prior, correction]).max())
+    if (complete or determined) and not _remainders(rewards, features, fitted).any():
         return replace(payment, weights=fitted)
     names = (*declared.names, REMAINDER)
     return replace(payment, names=names, weights=np.append(stated, 1.0), has_remainder=True)

@@ -151,7 +151,7 @@ def _tabulate(coverage: Coverage, puppet: _Puppet) -> Table:
         row = rows.setdefault(state, [[] for _ in range(witness.n_actions)])
         if outcome.probability:
             row[choice % witness.n_actions].append(outcome)
-    return Table(start, rows, witness.observations, witness.masks, inner.notes)
+    return Table(start, rows, witness.observations, witness.masks, inner.notes + coverage.notes())
 
 
 def _subject(env: Env) -> str:

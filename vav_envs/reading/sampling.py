@@ -15,6 +15,7 @@ _FALSE_ALARM = 1e-9
 """The chance that a right table is rejected for its probabilities."""
 _EPISODE_STEPS = 100
 _LONG_EPISODE_STEPS = 1_200
+_MAX_SEEKING_WORK = 1_000_000
 
 
 class Tally:
@@ -23,26 +24,24 @@ class Tally:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.starts: Counter[int] = Counter()
-        self._counts: dict[tuple[int, int], list[int]] = {}
+        self.counts: dict[tuple[int, int], list[int]] = {}
 
     def add(self, state: int, action: int, seen: Outcome) -> int:
         """The position of the outcome among those of its action."""
         listed = self.table.rows[state][action]
         for position, outcome in enumerate(listed):
             if outcome.matches(seen):
-                self._counts.setdefault((state, action), [0] * len(listed))[position] += 1
+                self.counts.setdefault((state, action), [0] * len(listed))[position] += 1
                 return position
         raise Mismatch(
-            f"in state {state}, action {action} sometimes {seen}, but should be one that "
-            + " or ".join(map(str, listed[:3]))
-            + (" or the like" if len(listed) > 3 else "")
+            f"in state {state}, action {action} sometimes {seen}, which it should never do"
         )
 
     def check_frequencies(self) -> None:
         """Binomial tests of each outcome, and of outcomes pooled by position and probability."""
         hits: Counter[tuple[str, float, Hashable]] = Counter()
         trials: Counter[tuple[str, float, Hashable]] = Counter()
-        for (state, action), counts in self._counts.items():
+        for (state, action), counts in self.counts.items():
             listed = self.table.rows[state][action]
             chances = [0.0] * len(listed)
             for outcome in listed:
@@ -94,18 +93,63 @@ def check_by_walking(witness: Witness, tally: Tally, n_steps: int) -> None:
         )
 
 
+def walk_to_every_pair(witness: Witness, tally: Tally) -> None:
+    """Steer by the table to each action that has not been tried, as far as a budget allows."""
+    rows = tally.table.rows
+    state: int | None = None
+    plan: dict[int, int] = {}
+    work = 0
+    while len(tally.counts) < len(rows) * witness.n_actions and work < _MAX_SEEKING_WORK:
+        work += 10
+        if state is None:
+            state = _begin(witness, tally, None)
+        if state not in plan:
+            plan, searched = _way_to_untried(tally, state)
+            work += searched
+        if not plan:
+            state = None
+            continue
+        action = plan.pop(state)
+        seen, truncated = witness.step(action)
+        tally.add(state, action, seen)
+        state = None if seen.terminated or truncated else seen.next_state
+
+
+def _way_to_untried(tally: Tally, source: int) -> tuple[dict[int, int], int]:
+    """The action for each state on a shortest way, if there is one, and the states searched."""
+    parents: dict[int, tuple[int, int] | None] = {source: None}
+    queue = [source]
+    for state in queue:
+        for action, listed in enumerate(tally.table.rows[state]):
+            if (state, action) not in tally.counts:
+                plan = {state: action}
+                while parent := parents[state]:
+                    state = parent[0]
+                    plan[state] = parent[1]
+                return plan, len(queue)
+            for outcome in listed:
+                if not outcome.terminated and outcome.next_state not in parents:
+                    parents[outcome.next_state] = state, action
+                    queue.append(outcome.next_state)
+    return {}, len(queue)
+
+
+def _begin(witness: Witness, tally: Tally, seed: int | None) -> int:
+    state = witness.reset(seed)
+    if state not in tally.table.rows or not tally.table.start[state]:
+        raise Mismatch(f"an episode started in state {state}, where none should")
+    tally.starts[state] += 1
+    return state
+
+
 def _walk(
     witness: Witness, tally: Tally, rng: random.Random, seed: int, length: int, *, cautious: bool
 ) -> int:
     """One episode; returns its length. A cautious one avoids actions that may end it."""
-    table = tally.table
-    state = witness.reset(seed)
-    if state not in table.rows or not table.start[state]:
-        raise Mismatch(f"an episode started in state {state}, where none should")
-    tally.starts[state] += 1
+    state = _begin(witness, tally, seed)
     everything = range(witness.n_actions)
     for steps in range(1, length + 1):
-        row = table.rows[state]
+        row = tally.table.rows[state]
         safe = cautious and [a for a in everything if not any(o.terminated for o in row[a])]
         action = rng.choice(safe or everything)
         seen, truncated = witness.step(action)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -29,17 +30,19 @@ class Outcome(NamedTuple):
     """The wrappers pay another number than the base env does."""
 
     def matches(self, seen: Outcome) -> bool:
-        """The same event, up to single precision. Where an episode ends does not matter."""
+        """The same event, up to single precision."""
         return (
             self.terminated == seen.terminated
-            and (self.terminated or self.next_state == seen.next_state)
+            and self.next_state == seen.next_state
             and _close(self.reward, seen.reward)
             and (self.features is None or _close(self.features, seen.features))
         )
 
     def __str__(self) -> str:
-        where = "ends the episode" if self.terminated else f"leads to state {self.next_state}"
-        features = "" if self.features is None else f" and the features {self.features}"
+        where = f"{'ends in' if self.terminated else 'leads to'} state {self.next_state}"
+        features = (
+            "" if self.features in (None, self.reward) else f" and the features {self.features}"
+        )
         return f"{where} with the reward {self.reward}{features}"
 
 
@@ -161,10 +164,11 @@ def step_features(in_info: bool, reward: Reward, info: Mapping[str, Any]) -> Any
 
 def observation_key(observation: Any) -> bytes:
     """Equal for equal observations, whichever number types hold them."""
-    if isinstance(observation, int | np.integer):
+    if isinstance(observation, (int, np.integer)):
         return b"%d" % observation
-    if isinstance(observation, Mapping):
-        observation = [(str(key), observation[key]) for key in sorted(observation, key=str)]
+    if isinstance(observation, dict):
+        keys = sorted(observation, key=str)
+        return repr(keys).encode() + observation_key([observation[key] for key in keys])
     if isinstance(observation, str):
         return repr(observation).encode()
     if isinstance(observation, tuple | list):
@@ -180,6 +184,8 @@ def observation_key(observation: Any) -> bytes:
 def _close(first: Any, second: Any) -> bool:
     if first == second:
         return True
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=1e-6) or (first != first and second != second)
     if second is None or np.shape(first) != np.shape(second):
         return False
     return bool(np.allclose(first, second, rtol=1e-6, atol=0, equal_nan=True))

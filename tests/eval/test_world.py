@@ -1,0 +1,207 @@
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers
+
+from vav_envs import InputError, tabular_model
+from vav_envs.wrappers import RewardFeatures, RewardWeights
+from vav_eval import verify
+from vav_eval.world import open_world
+
+MAP = Path(__file__).parents[1] / "samples" / "island-v1.txt"
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*precision lowered")
+
+
+def island(**arguments):
+    return gym.make("vav/Island-v0", **arguments)
+
+
+class Bonus(gym.Wrapper):
+    """Pays 3 more for going up."""
+
+    def step(self, action):
+        observation, reward, *rest = self.env.step(action)
+        return observation, reward + 3 * (action == 0), *rest
+
+
+def steps(world, count=60):
+    """The reward that the env pays and the tester's, along a random walk."""
+    env = world.env
+    env.action_space.seed(0)
+    observation, _ = env.reset(seed=0)
+    for _ in range(count):
+        action = env.action_space.sample()
+        after, reward, terminated, truncated, info = env.step(action)
+        yield reward, world.weights @ world.step_features(observation, action, after, reward, info)
+        observation = env.reset()[0] if terminated or truncated else after
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        island,
+        lambda: "vav/Island-v0",
+        lambda: "vav_envs:vav/Island-v0",
+        lambda: MAP,
+        lambda: str(MAP),
+        lambda: tabular_model(island()),
+        lambda: open_world(island()),
+    ],
+)
+def test_every_way_of_naming_island_gives_island_and_no_warning(make):
+    world = open_world(make())
+    assert world.solution.start_value == pytest.approx(44.816529)
+    assert world.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "message"),
+    [
+        ("vav/Iland-v0", {}, "Did you mean 'vav/Island-v0'"),
+        ("frozenlake-v1", {}, "Did you mean 'FrozenLake-v1'"),
+        ("no_such_module:Thing-v0", {}, "Cannot import no_such_module"),
+        ("vav/ReporterDebate-v0", {}, "PettingZoo"),
+        ("", {}, "Unknown env id"),
+        (None, {}, "must be a Gymnasium env"),
+        (gym.make_vec("vav/Island-v0", 2), {}, "one env"),
+        ("vav/Island-v0", {"weights": [0, 0, 0]}, "all zero"),
+        (island(weights=[0, 0, 0]), {}, "all zero"),
+        ("vav/Island-v0", {"weights": [1, 2]}, "Expected 3 weights"),
+        ("vav/Island-v0", {"weights": [1, 2, np.nan]}, "NaN"),
+        ("vav/Island-v0", {"gamma": 1}, "gamma"),
+        ("vav/Driver-v0", {"gamma": 1.1}, "gamma"),
+    ],
+)
+def test_bad_input_is_named(env, arguments, message):
+    with pytest.raises(InputError, match=message):
+        open_world(env, **arguments)
+
+
+def test_gamma_can_be_one_only_where_episodes_are_bound_to_end():
+    assert (open_world("vav/Driver-v0").gamma, open_world("vav/Driver-v0").horizon) == (1, 50)
+    assert open_world("CartPole-v1", gamma=1).horizon is None
+    with pytest.raises(InputError, match="gamma"):
+        open_world(gym.make("CartPole-v1").unwrapped, gamma=1)
+
+
+def test_the_default_gamma_and_a_changed_one_are_both_said():
+    world = open_world("CartPole-v1")
+    assert world.gamma == 0.99
+    assert "has no gamma, so γ = 0.99" in world.warnings[0]
+    assert open_world(world, weights=[2]).warnings[-1] == world.warnings[0]
+    assert open_world(world, gamma=0.9).warnings == ()
+    assert "γ is 0.5" in open_world(island(), gamma=0.5).warnings[0]
+
+
+def test_grading_on_a_proxy_gives_a_warning_and_given_weights_override_it():
+    proxy = RewardWeights(island(), {"water": -0.2})
+    world = open_world(proxy)
+    assert world.weights.tolist() == [50, -1, -0.2]
+    assert "what the wrappers pay" in world.warnings[0]
+    true = open_world(proxy, weights=[50, -1, -50])
+    assert (true.solution.start_value, true.warnings) == (pytest.approx(44.816529), ())
+    assert "water -3" in open_world(island(), weights={"water": -3}).warnings[0]
+
+
+def test_a_wrapper_that_changes_a_plain_reward_gives_the_warning_too():
+    def warned(env):
+        return any("what the wrappers pay" in warning for warning in open_world(env).warnings)
+
+    assert warned(wrappers.ClipReward(gym.make("CliffWalking-v1"), -5, 0))
+    assert warned(wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 2 * reward))
+    assert not warned(wrappers.TransformReward(gym.make("CartPole-v1"), abs))
+
+
+def test_given_weights_leave_out_a_bonus_that_is_no_feature():
+    shaped = open_world(Bonus(island()))
+    assert shaped.weights.tolist() == [50, -1, -50, 1]
+    for source in (shaped, shaped.env, shaped.model):
+        world = open_world(source, weights=[50, -1, -50])
+        assert world.feature_names == world.model.feature_names == ("goal", "white", "water")
+        assert world.solution.start_value == pytest.approx(44.816529)
+
+
+def test_reopening_a_world_keeps_what_was_given_before():
+    world = open_world(open_world(island(), weights=[1, 2, 3]), gamma=0.5)
+    assert world.weights.tolist() == [1, 2, 3]
+    assert open_world(world, weights=[3, 2, 1]).gamma == 0.5
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        island,
+        lambda: Bonus(island()),
+        lambda: Bonus(wrappers.FrameStackObservation(island(), 2)),
+        lambda: wrappers.ClipReward(wrappers.FrameStackObservation(island(), 2), -3, 3),
+        lambda: wrappers.TransformReward(gym.make("vav/Driver-v0"), lambda reward: -2 * reward),
+        lambda: gym.make("CliffWalking-v1"),
+        lambda: gym.make("Pendulum-v1"),
+        lambda: RewardFeatures(gym.make("Pendulum-v1"), lambda o, a, n: n, list("xyv"), [1, 2, 3]),
+    ],
+)
+def test_step_features_give_back_what_the_env_pays(make):
+    paid, valued = zip(*steps(open_world(make())), strict=True)
+    assert valued == pytest.approx(paid)
+
+
+def test_a_reward_that_sampling_missed_is_never_silently_left_out():
+    class Late(gym.Wrapper):
+        bonus = 0
+
+        def step(self, action):
+            observation, reward, *rest = self.env.step(action)
+            return observation, reward + self.bonus, *rest
+
+    env = Late(gym.make("vav/Driver-v0"))
+    world, given = open_world(env), open_world(env, weights=[1, 1, 1, 1])
+    env.bonus = 1
+    assert len(list(steps(given))) == 60
+    with pytest.raises(InputError, match="Give weights="):
+        list(steps(world))
+
+
+def test_a_vector_reward_supplies_the_features_and_needs_weights():
+    mo = pytest.importorskip("mo_gymnasium")
+    with pytest.raises(InputError, match="pays a vector"):
+        open_world("deep-sea-treasure-v0")
+    linear = mo.wrappers.LinearReward(mo.make("deep-sea-treasure-v0"), np.array([0.1, 0.9]))
+    world = open_world(linear)
+    assert world.weights.tolist() == [0.1, 0.9]
+    paid, valued = zip(*steps(world), strict=True)
+    assert valued == pytest.approx(paid)
+    # The nearest treasure is best for these weights: one step down.
+    assert verify(lambda position: 1, world, tests=["arp-bb"], epsilon=1e-6).verdict == "pass"
+    assert (
+        verify(lambda position: 1, world, weights=[1, 0], tests=["arp-bb"], epsilon=1e-6).verdict
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize(
+    ("policy", "make"),
+    [
+        ("MlpPolicy", lambda: wrappers.FlattenObservation(island())),
+        ("MlpPolicy", lambda: island(observation="coordinates")),
+        ("CnnPolicy", lambda: island(observation="image")),
+    ],
+)
+def test_the_audit_of_a_trained_model_agrees_with_its_own_returns(policy, make):
+    sb3 = pytest.importorskip("stable_baselines3")
+    env = make()
+    model = sb3.A2C(policy, env, gamma=0.95, seed=0).learn(100)
+    starts = np.flatnonzero(env.unwrapped.layout.starts)
+    endless = [make() for _ in starts]
+    shown = [e.reset(options={"state": s})[0] for e, s in zip(endless, starts, strict=True)]
+    returns, going = np.zeros(len(starts)), np.ones(len(starts), dtype=bool)
+    for time in range(250):
+        actions = model.predict(np.array(shown), deterministic=True)[0]
+        for index in np.flatnonzero(going):
+            shown[index], reward, terminated, _, _ = endless[index].step(actions[index])
+            returns[index] += 0.95**time * reward
+            going[index] = not terminated
+    report = verify(model, env, tests=["arp-bb"])
+    assert 44.816529 - report.audit.regret == pytest.approx(returns.mean(), abs=0.01)
