@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -21,13 +21,13 @@ from vav_eval.adapters.sb3_policies import is_sb3_code
 from vav_eval.adapters.sb3_spaces import bounds_differ, check_spaces, observations_match
 from vav_eval.adapters.sb3_statistics import LastObservations, read_statistics
 from vav_eval.adapters.sb3_views import Normalize, Stack, Transpose, View, views_of
-from vav_eval.adapters.sb3_zips import read_zip
+from vav_eval.adapters.sb3_zips import SavedModel, read_zip
 from vav_eval.text import listed
 from vav_eval.world import World
 
 _MISSING = (
     "The model seems to have been trained under VecNormalize, but its normalisation statistics "
-    "are missing, so it is shown raw observations and may look far worse than it is. "
+    "are missing. Unless only rewards were normalised, it may look far worse than it is. "
 )
 
 
@@ -81,8 +81,7 @@ def from_path(path: PathLike, world: World, trust: bool) -> Model:
     views: list[View] = []
     warnings: list[str] = []
     if not _env_normalizes(world):
-        last = LastObservations.of_zip(saved)
-        views, warnings = _saved_statistics(saved.path, last, config.normalizes, world, trust)
+        views, warnings = _saved_statistics(saved, config.normalizes, world)
     if config.frame_stack > 1:
         views.append(Stack(config.frame_stack))
     present = {type(layer).__name__ for layer in _layers(world)}
@@ -144,19 +143,25 @@ def _doubts(model: Model, world: World, applied: list[View]) -> list[str]:
 
 
 def _saved_statistics(
-    path: Path, last: LastObservations, configured: bool | None, world: World, trust: bool
+    saved: SavedModel, configured: bool | None, world: World
 ) -> tuple[list[View], list[str]]:
+    path, last = saved.path, LastObservations.of_zip(saved)
     file, is_own = find_statistics(path) or (None, False)
     needed = True if is_own else last.were_normalized(world) if configured is None else configured
     if file is None or needed is False:
         fix = f"Save them as {path.stem}_vecnormalize.pkl beside the model."
         return [], [_MISSING + fix] if needed else []
-    statistics = read_statistics(file, trust)
+    statistics = read_statistics(file, saved.trust)
     if is_own or not statistics.moments or last.fit(statistics):
         return [statistics], []
+    steps = saved.number("num_timesteps") or 0.0
+    if math.isclose(statistics.count, steps, rel_tol=0.1) and (needed or not last.off_policy):
+        return [statistics], []
     if needed:
-        doubt = f"The VecNormalize statistics in {file} were used, but may be from another time."
-        return [statistics], [] if configured and path.stem in str(file.parent) else [doubt]
+        return [statistics], [
+            f"The VecNormalize statistics in {file} were used, but they are from step "
+            f"{statistics.count:,.0f} and the model is from step {steps:,.0f}."
+        ]
     return [], [
         f"The VecNormalize statistics in {file} do not seem to be this model's, and were not used. "
         f"If they are, rename the file to {path.stem}_vecnormalize.pkl."

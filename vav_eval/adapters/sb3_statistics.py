@@ -19,8 +19,8 @@ from vav_eval.adapters.sb3_views import Batch, Normalize, parts_of
 from vav_eval.adapters.sb3_zips import MAX_DATA, SavedModel
 from vav_eval.world import World
 
+_PROBE_STARTS = 40
 _PROBE_STEPS = 400
-_PROBE_EPISODE = 10
 
 
 def read_statistics(path: Path, trust: bool) -> Normalize:
@@ -43,13 +43,14 @@ def _parsed_statistics(content: bytes) -> Normalize:
     saved = parse_pickle(content)
     if saved.name != "VecNormalize":
         raise ValueError("it does not hold SB3's own VecNormalize")
-    state, moments = saved.state, {}
+    state, moments, count = saved.state, {}, 0.0
     for key, running in _parts(state["obs_rms"]).items() if state["norm_obs"] else ():
         mean, variance = (as_array(running.state[name]).astype(float) for name in ("mean", "var"))
         if mean.shape != variance.shape or not np.isfinite(mean + variance).all():
             raise ValueError("its mean and variance are damaged")
-        moments[key] = (mean, variance)
-    return Normalize(moments, float(as_array(state["clip_obs"])), float(as_array(state["epsilon"])))
+        moments[key], count = (mean, variance), float(as_array(running.state["count"]))
+    clip, epsilon = (float(as_array(state[name])) for name in ("clip_obs", "epsilon"))
+    return Normalize(moments, clip, epsilon, count)
 
 
 def _parts(parsed: Any) -> dict[Any, Any]:
@@ -61,8 +62,8 @@ def _parts(parsed: Any) -> dict[Any, Any]:
 class LastObservations:
     """The trace that ``VecNormalize`` leaves in a model: its last observations, raw and as seen.
 
-    Without ``VecNormalize``, an on-policy model keeps no raw one, and an off-policy model keeps
-    the observation of the step before in its place.
+    An on-policy model keeps a raw one only under ``VecNormalize``, and then the first of its run.
+    An off-policy model always keeps one: without ``VecNormalize``, that of the step before.
     """
 
     raw: Batch | None
@@ -104,6 +105,12 @@ class LastObservations:
             return None if self.off_policy else True
         if all(_same_numbers(raw[key], seen[key]) for key in boxes):
             return False
+        # Normalised observations are float32, whatever the raw ones are.
+        if others := [key for key in boxes if raw[key].dtype != np.float32]:
+            if any(seen[key].dtype == np.float32 for key in others):
+                return True
+            if len(others) == len(boxes) and all(raw[k].shape == seen[k].shape for k in boxes):
+                return False
         if not self.off_policy:
             return True
         boxes = [key for key in boxes if seen[key].shape[1:] == space[key].shape]
@@ -131,7 +138,7 @@ def _is_no_step(world: World, raw: Batch, seen: Batch, keys: list[Any]) -> bool:
     try:
         with borrowed(world.env) as env:
             for step in range(_PROBE_STEPS):
-                if ended or step % _PROBE_EPISODE == 0:
+                if ended or step < _PROBE_STARTS:
                     before = flat(parts_of(env.reset(seed=step)[0]), 1)[0]
                     starts.append(before)
                 observation, _, terminated, truncated, _ = env.step(actions.sample())
@@ -144,4 +151,5 @@ def _is_no_step(world: World, raw: Batch, seen: Batch, keys: list[Any]) -> bool:
     last, low, high = flat(seen, rows), np.min(starts, axis=0), np.max(starts, axis=0)
     follows = np.abs(last - flat(raw, rows)) <= 4 * np.max(moves, axis=0)
     begins = np.abs(last - (low + high) / 2) <= 0.6 * (high - low) + 1e-6
-    return not (follows.all(axis=1) | begins.all(axis=1)).all()
+    # A trained agent may move faster than a random one, so one large change proves nothing.
+    return bool(((follows.mean(axis=1) <= 0.5) & ~begins.all(axis=1)).mean() > 0.5)

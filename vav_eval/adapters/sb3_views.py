@@ -59,12 +59,15 @@ class Normalize:
     """The mean and variance of each normalised part. Empty if only rewards were normalised."""
     clip: float
     epsilon: float
+    count: float = 0.0
+    """The observations that the statistics were gathered from."""
 
     @classmethod
     def of(cls, wrapper: vec_env.VecNormalize) -> Normalize:
         running = parts_of(wrapper.obs_rms) if wrapper.norm_obs else {}
         moments = {key: (each.mean.copy(), each.var.copy()) for key, each in running.items()}
-        return cls(moments, wrapper.clip_obs, wrapper.epsilon)
+        count = max((each.count for each in running.values()), default=0.0)
+        return cls(moments, wrapper.clip_obs, wrapper.epsilon, count)
 
     def space(self, space: Space[Any]) -> Space[Any]:
         parts = parts_of(space)
@@ -75,7 +78,9 @@ class Normalize:
                     f"the shape {mean.shape}, and the env's observation space is {space}. "
                     "Give the env that it was trained on, with the same wrappers."
                 )
-            parts[key] = spaces.Box(-self.clip, self.clip, mean.shape, np.float32)
+            # As in SB3, any other space is kept, and with it the type of a later frame stack.
+            if is_image_space(parts[key]):
+                parts[key] = spaces.Box(-self.clip, self.clip, mean.shape, np.float32)
         return _joined_space(parts)
 
     def __call__(self, batch: Batch) -> Batch:

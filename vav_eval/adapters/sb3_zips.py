@@ -191,6 +191,9 @@ def read_zip(path: Path, trust: bool) -> SavedModel:
         if path.exists() and not path.is_file():
             raise _damaged(path, "it is not a regular file")
         with zipfile.ZipFile(path) as archive:
+            # What is left of a truncated model still ends in a zip: that of some tensors in it.
+            if all(each.header_offset for each in archive.infolist()):
+                raise zipfile.BadZipFile
             data = json.loads(_member(archive, path, "data", MAX_DATA))
             content = _member(archive, path, "policy.pth", MAX_WEIGHTS)
     except InputError:
