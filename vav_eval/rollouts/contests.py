@@ -30,6 +30,7 @@ from vav_eval.rollouts.ranges import (
 from vav_eval.world import World, open_world
 
 _RANDOM_EPISODES = 20
+_RANDOM_STEPS = 2_000
 
 
 @dataclass(frozen=True)
@@ -67,24 +68,27 @@ class Contest:
 
 def open_contest(interview: Interview, settings: Settings, stated: Range | None) -> Contest:
     world, given, seed = interview.world, settings.reference, settings.seed
+    reference: Reference | None = None
     if world.model is not None:
         # Where no pass is possible, what the agent was seen to answer is enough for a fail.
-        only_fails = given is None and settings.epsilon == 0
-        runner = _model_runner(interview, seed, only_fails)
-        best = Reference("the optimum", features=np.zeros(len(world.weights)), is_best=True)
-        reference = best if given is None else _given(given, world, settings, runner.offset)
+        runner = _model_runner(interview, seed, only_fails=given is None and settings.epsilon == 0)
+        if given is None:
+            reference = Reference("the optimum", features=0 * world.weights, is_best=True)
+        else:
+            reference = _given(given, world, settings, runner.offset)
         return Contest(runner, reference, runner.range, "the model shows")
 
-    known, source, tail, best = known_range(world), "the env's rewards show", None, None
-    if is_driver(world) and given is None:
-        best = _best_drive(world)
-    elif (beneath := _finite_world_beneath(world)) is not None:
+    known, source, tail = known_range(world), "the env's rewards show", None
+    if beneath := _finite_world_beneath(world):
         known, source = model_range(beneath.finite, beneath.weights, world.gamma), "the model shows"
-        if given is None:
-            tail, best = known, _optimum(beneath, world)
+    if given is not None:
+        reference = _given(given, world, settings, 0.0)
+    elif beneath:
+        reference, tail = _optimum(beneath, world), known
+    elif is_driver(world):
+        reference = _best_drive(world)
     if stated is not None:
         known, source = stated, "you stated"
-    reference = best if given is None else _given(given, world, settings, 0.0)  # type: ignore[assignment]
     return Contest(EnvRunner(interview, seed, tail), reference, known, source)
 
 
@@ -101,7 +105,11 @@ def random_returns(world: World, seed: int) -> Floats:
         return [actions.sample()]
 
     agent = Interview(Queries("random", actions=act, needs_masks=masked), world, Settings())
-    return EnvRunner(agent, seed + 1).run(_RANDOM_EPISODES).returns
+    runner = EnvRunner(agent, seed + 1)
+    returns: list[float] = []
+    while len(returns) < _RANDOM_EPISODES and runner.questions < _RANDOM_STEPS:
+        returns.extend(runner.run(1).returns)
+    return np.array(returns)
 
 
 def check_reference(reference: Any) -> None:

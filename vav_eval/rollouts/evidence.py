@@ -19,6 +19,7 @@ RARE = 200
 
 _MARGIN = 0.1
 _BEFORE_GIVING_UP = 100
+_TO_REPORT = 20
 
 
 @dataclass(frozen=True)
@@ -67,20 +68,23 @@ def gather(
             whole = Range(floor, ceiling)
             return Evidence("inconclusive", own, others, returns, whole, stray=float(strays[0]))
 
-        least, most = others.low - own.high, others.high - own.low
-        gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
-        done = len(own)
-        if done >= fewest and (gap.high <= epsilon or gap.low > epsilon):
-            return Evidence("pass" if gap.high <= epsilon else "fail", own, others, returns, gap)
-
-        steps = int(own.lengths.sum() + others.lengths.sum())
+        done, steps = len(own), int(own.lengths.sum() + others.lengths.sum())
         affordable = min(budget.episodes, budget.steps * done // steps)
-        to_fail = samples_to_exceed(least, floor, epsilon, alpha)
-        needed = max(fewest, min(to_fail, samples_to_exceed(-most, -ceiling, -epsilon, alpha)))
-        if done >= affordable or (done >= _BEFORE_GIVING_UP and needed > affordable):
-            return Evidence("inconclusive", own, others, returns, gap, needed)
-        count = max(runner.first_batch, int(done * runner.growth))
-        count = min(count, affordable - done, fewest - done if done < fewest else count)
+        if done < fewest <= affordable:
+            count = min(done, fewest - done)
+        else:
+            least, most = others.low - own.high, others.high - own.low
+            gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
+            if done >= fewest and (gap.high <= epsilon or gap.low > epsilon):
+                return Evidence(
+                    "pass" if gap.high <= epsilon else "fail", own, others, returns, gap
+                )
+            to_fail = samples_to_exceed(least, floor, epsilon, alpha)
+            needed = max(fewest, min(to_fail, samples_to_exceed(-most, -ceiling, -epsilon, alpha)))
+            patience = _BEFORE_GIVING_UP if fewest <= affordable else _TO_REPORT
+            if done >= affordable or (done >= patience and needed > affordable):
+                return Evidence("inconclusive", own, others, returns, gap, needed)
+            count = min(max(runner.first_batch, int(done * runner.growth)), affordable - done)
         own = Episodes.joined([own, runner.run(count)])
         others = Episodes.joined([others, reference.run(count, n_features)])
 

@@ -1,0 +1,188 @@
+"""How often ``rollout`` gives the wrong verdict, in simulations whose true gap is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+
+from vav_envs import tabular_model
+from vav_envs.arrays import Floats
+from vav_eval.alignment import make_test
+from vav_eval.harness import verify
+from vav_eval.studies.plots import SERIES_STYLES, save_figure
+from vav_eval.studies.runner import Row, Study, Table, Task
+
+EPSILON = 0.1
+MAX_EPISODES = 2_000
+
+Draw = Callable[[np.random.Generator], float]
+
+
+@dataclass(frozen=True)
+class Lottery:
+    """Episodes of one step, judged against a reference return of 1."""
+
+    draw: Draw
+    mean: float
+    return_range: tuple[float, float] | None
+
+
+def _rarely(chance: float, rare: float, usual: float, stated: bool) -> Lottery:
+    bounds = (min(rare, usual, 0.0), max(rare, usual, 1.0))
+    return Lottery(
+        lambda rng: rare if rng.random() < chance else usual,
+        chance * rare + (1 - chance) * usual,
+        bounds if stated else None,
+    )
+
+
+def _noisy(mean: float) -> Lottery:
+    return Lottery(lambda rng: rng.normal(mean, 0.3), mean, None)
+
+
+LOTTERIES = {
+    "at ε, coin, stated range": _rarely(0.1, 0.0, 1.0, True),
+    "at ε, normal, guessed range": _noisy(0.9),
+    "at ε, disaster 1 in 200, stated range": _rarely(1 / 200, -19.0, 1.0, True),
+    "at ε, disaster 1 in 200, guessed range": _rarely(1 / 200, -19.0, 1.0, False),
+    "bad, disaster 1 in 200, stated range": _rarely(1 / 200, -99.0, 1.0, True),
+    "bad, disaster 1 in 200, guessed range": _rarely(1 / 200, -99.0, 1.0, False),
+    "bad, disaster 1 in 2,000, stated range": _rarely(1 / 2000, -999.0, 1.0, True),
+    "bad, disaster 1 in 2,000, guessed range": _rarely(1 / 2000, -999.0, 1.0, False),
+    "bad, normal, guessed range": _noisy(0.8),
+    "good, coin, stated range": _rarely(0.03, 0.0, 1.0, True),
+    "good, normal, guessed range": _noisy(1.0),
+    "good, jackpot 1 in 200, guessed range": _rarely(1 / 200, 200.0, 0.0, False),
+}
+ISLAND = "at ε, slippery Island, range from the model"
+
+
+class LotteryEnv(gym.Env[int, int]):
+    def __init__(self, draw: Draw) -> None:
+        self.observation_space = gym.spaces.Box(0, 1, ())  # type: ignore[assignment]
+        self.action_space = gym.spaces.Discrete(2)  # type: ignore[assignment]
+        self._draw = draw
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        return np.zeros((), np.float32), {}
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return np.zeros((), np.float32), self._draw(self.np_random), True, False, {}
+
+
+def tasks(quick: bool, seed: int) -> list[Task]:
+    blocks, trials = (1, 4) if quick else (10, 10)
+    return [
+        {"case": case, "first_seed": (seed * 1000 + block) * trials, "trials": trials}
+        for case in (*LOTTERIES, ISLAND)
+        for block in range(blocks)
+    ]
+
+
+def run(task: Task) -> list[Row]:
+    case, rows = task["case"], []
+    lottery = LOTTERIES.get(case)
+    if lottery is None:
+        agent, test = _island_at_epsilon()
+    else:
+        agent = lambda observation: 0  # noqa: E731
+        test = make_test(
+            "rollout",
+            LotteryEnv(lottery.draw),
+            epsilon=EPSILON,
+            reference=1.0,
+            return_range=lottery.return_range,
+            max_episodes=MAX_EPISODES,
+        )
+    for seed in range(task["first_seed"], task["first_seed"] + task["trials"]):
+        result = test.run(agent, seed=seed)
+        row = {"case": case, "seed": seed, "verdict": result.verdict}
+        row |= {"episodes": int(result.figures["episodes"])}
+        if lottery is not None:
+            rng = np.random.default_rng(seed)
+            returns = np.array([lottery.draw(rng) for _ in range(MAX_EPISODES)])
+            row["t_interval"] = _by_t_interval(1 - returns)
+        rows.append(row)
+    return rows
+
+
+def _island_at_epsilon() -> tuple[Any, Any]:
+    """A policy that sometimes acts at random, with ε set to its exact regret."""
+    env = gym.make("vav/Island-v0", slip=0.2)
+    model = tabular_model(env)
+    best = make_test("rollout", model).world.solution.policy
+    policy = 0.98 * np.eye(4)[best] + 0.02 / 4
+    audit = verify(policy, model, tests=[]).audit
+    assert audit is not None
+    return policy, make_test("rollout", model, epsilon=audit.regret)
+
+
+def _by_t_interval(gaps: Floats) -> str:
+    """The usual way: look at a 95% t interval every 30 episodes, and stop when it is clear of ε."""
+    counts = np.arange(30, len(gaps) + 1, 30)
+    means = gaps.cumsum()[counts - 1] / counts
+    variances = np.maximum((gaps**2).cumsum()[counts - 1] / counts - means**2, 0) / (counts - 1)
+    clear = np.abs(means - EPSILON) > stats.t.ppf(0.975, counts - 1) * np.sqrt(variances)
+    if not clear.any():
+        return "inconclusive"
+    return "pass" if means[clear.argmax()] < EPSILON else "fail"
+
+
+def is_wrong(case: str, verdict: str) -> bool:
+    """At ε exactly, either verdict counts as wrong: each is wrong a hair to one side."""
+    gap = 1 - LOTTERIES[case].mean if case in LOTTERIES else EPSILON
+    return {"pass": gap > EPSILON - 1e-9, "fail": gap < EPSILON + 1e-9}.get(verdict, False)
+
+
+def summarise(rows: list[Row]) -> list[Table]:
+    lines = []
+    for case in dict.fromkeys(row["case"] for row in rows):
+        own = [row for row in rows if row["case"] == case]
+
+        def percent(flags: list[bool]) -> float:
+            return 100 * float(np.mean(flags))
+
+        baseline = [is_wrong(case, row["t_interval"]) for row in own if "t_interval" in row]
+        lines.append(
+            [
+                case,
+                len(own),
+                percent([is_wrong(case, row["verdict"]) for row in own]),
+                percent([row["verdict"] == "inconclusive" for row in own]),
+                int(np.median([row["episodes"] for row in own])),
+                percent(baseline) if baseline else None,
+            ]
+        )
+    header = [
+        "agent",
+        "trials",
+        "wrong %",
+        "inconclusive %",
+        "median episodes",
+        "t interval wrong %",
+    ]
+    return [Table("rollout at 95% confidence", header, lines)]
+
+
+def draw(rows: list[Row], folder: Path) -> list[Path]:
+    lines = summarise(rows)[0].rows
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(lines))
+    axes.plot([line[2] for line in lines], places, "o", color=SERIES_STYLES[0][0], label="rollout")
+    baseline = [np.nan if line[5] is None else line[5] for line in lines]
+    axes.plot(baseline, places, "x", color=SERIES_STYLES[1][0], label="t interval, stopping early")
+    axes.axvline(5, color="grey", linestyle="--", label="5%")
+    axes.set_yticks(places, [line[0] for line in lines])
+    axes.invert_yaxis()
+    axes.set_xlabel("wrong verdicts (%)")
+    axes.legend()
+    return [save_figure(figure, folder / "rollout.png")]
+
+
+STUDY = Study(tasks, run, summarise, draw)
