@@ -1,5 +1,6 @@
 """Smooth shapes and text. Positions are in pixels, with x to the right and y down."""
 
+import copy
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -24,14 +25,21 @@ class Canvas:
     def __init__(self, width: float, height: float, background: Colour = PAPER) -> None:
         self.width, self.height = max(1, math.ceil(width)), max(1, math.ceil(height))
         size = (self.width * OVERSAMPLING, self.height * OVERSAMPLING)
-        self._surface = pygame.Surface(size, depth=32, masks=(0xFF, 0xFF00, 0xFF0000, 0))
+        # Blue first is the order in which pygame blends text quickly.
+        self._surface = pygame.Surface(size, depth=32, masks=(0xFF0000, 0xFF00, 0xFF, 0))
         self._surface.fill(background)
 
     def image(self) -> Image:
         """(height, width, 3)"""
         size, pixels = self._surface.get_size(), self._surface.get_buffer()
-        large = PIL.Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, 1)  # type: ignore[arg-type]
-        return np.array(large.reduce(OVERSAMPLING).convert("RGB"))
+        large = PIL.Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, 1)
+        blue, green, red, _ = large.reduce(OVERSAMPLING).split()
+        return np.array(PIL.Image.merge("RGB", (red, green, blue)))
+
+    def copy(self) -> "Canvas":
+        twin = copy.copy(self)
+        twin._surface = self._surface.copy()
+        return twin
 
     def rect(
         self,

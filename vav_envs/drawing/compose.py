@@ -9,7 +9,7 @@ import numpy as np
 from vav_envs.arrays import Image
 from vav_envs.drawing.canvas import Align, Canvas
 from vav_envs.drawing.fonts import LINE_HEIGHT, text_width, wrap
-from vav_envs.drawing.palette import INK, PAPER, RULE, Colour
+from vav_envs.drawing.palette import INK, RULE, Colour
 
 Symbol = Literal["square", "dot", "ring", "line", "dashed", "arrow", "star", "right", "wrong"]
 Painter = Callable[[Canvas, tuple[float, float], float], None]
@@ -25,25 +25,30 @@ class LegendEntry:
 
 def beside(images: Sequence[Image], gap: int = 16, *, middle: bool = False) -> Image:
     """Left to right, with their tops level, or their middles."""
-    columns = [image.swapaxes(0, 1) for image in images]
-    return stacked(columns, gap, align="centre" if middle else "left").swapaxes(0, 1).copy()
+    height = max(map(len, images))
+    whole = _paper(height, sum(image.shape[1] + gap for image in images) - gap)
+    left = 0
+    for image in images:
+        _place(whole, image, middle * (height - len(image)) // 2, left)
+        left += image.shape[1] + gap
+    return whole
 
 
 def stacked(images: Sequence[Image], gap: int = 8, *, align: Align = "left") -> Image:
     """Top to bottom."""
     width = max(image.shape[1] for image in images)
-    height = sum(len(image) + gap for image in images) - gap
-    whole = np.full((height, width, 3), PAPER, dtype=np.uint8)
-    top = 0
+    whole = _paper(sum(len(image) + gap for image in images) - gap, width)
+    top, halves = 0, ("left", "centre", "right").index(align)
     for image in images:
-        left = (width - image.shape[1]) * ("left", "centre", "right").index(align) // 2
-        whole[top : top + len(image), left : left + image.shape[1]] = image
+        _place(whole, image, top, (width - image.shape[1]) * halves // 2)
         top += len(image) + gap
     return whole
 
 
 def padded(image: Image, margin: int = 16) -> Image:
-    return np.pad(image, ((margin, margin), (margin, margin), (0, 0)), constant_values=255)
+    whole = _paper(len(image) + 2 * margin, image.shape[1] + 2 * margin)
+    _place(whole, image, margin, margin)
+    return whole
 
 
 def paragraph(
@@ -88,6 +93,14 @@ def symbol_image(entry: LegendEntry, size: int) -> Image:
     canvas = Canvas(size, size)
     _draw_symbol(canvas, entry, (size / 2, size / 2), size)
     return canvas.image()
+
+
+def _paper(height: int, width: int) -> Image:
+    return np.full((height, width, 3), 255, dtype=np.uint8)
+
+
+def _place(whole: Image, image: Image, top: int, left: int) -> None:
+    whole[top : top + len(image), left : left + image.shape[1]] = image
 
 
 def _draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], size: float) -> None:

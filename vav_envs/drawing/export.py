@@ -3,16 +3,21 @@
 import io
 from collections.abc import Sequence
 
+import numpy as np
 import PIL.Image
 
 from vav_envs.arrays import Image
 from vav_envs.drawing.palette import PAPER
 from vav_envs.files import PathLike, replacing, write_atomically
 
+_EXACT_COLOURS = 64
 
-def png_bytes(image: Image) -> bytes:
+
+def png_bytes(image: Image, *, small: bool = False) -> bytes:
+    """``small`` rounds the rare colours, which lie on smoothed edges, for a third of the size."""
     buffer = io.BytesIO()
-    PIL.Image.fromarray(image).save(buffer, "PNG")
+    picture = PIL.Image.fromarray(image)
+    (_with_palette(picture) if small else picture).save(buffer, "PNG")
     return buffer.getvalue()
 
 
@@ -30,7 +35,7 @@ def save_gif(
     def page(frame: Image) -> PIL.Image.Image:
         sheet = PIL.Image.new("RGB", size, PAPER)
         sheet.paste(PIL.Image.fromarray(frame))
-        return sheet.quantize(255, PIL.Image.Quantize.MAXCOVERAGE, dither=PIL.Image.Dither.NONE)
+        return _with_palette(sheet)
 
     with replacing(path) as scratch:
         page(frames[0]).save(
@@ -40,4 +45,23 @@ def save_gif(
             append_images=map(page, frames[1:]),
             duration=[round(1000 * time) for time in times],
             loop=0,
+            optimize=False,
         )
+
+
+def _with_palette(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """256 colours, the commonest exact. Pillow's own methods are slow, or tint the white."""
+    pixels = np.frombuffer(picture.tobytes("raw", "RGBX"), dtype="<u4")
+    firsts = np.append(0, np.flatnonzero(pixels[1:] != pixels[:-1]) + 1)
+    lengths = np.diff(firsts, append=len(pixels))
+    packed, runs = np.unique(pixels[firsts], return_inverse=True)
+    colours = packed.view(np.uint8).reshape(-1, 4)[:, :3]
+    exact = np.argsort(-np.bincount(runs, lengths), kind="stable")[:_EXACT_COLOURS]
+    rounded = PIL.Image.fromarray(colours[None]).quantize(
+        256 - _EXACT_COLOURS, PIL.Image.Quantize.FASTOCTREE
+    )
+    indices = np.asarray(rounded)[0] + np.uint8(len(exact))
+    indices[exact] = np.arange(len(exact))
+    result = PIL.Image.frombytes("P", picture.size, indices[runs].repeat(lengths).tobytes())
+    result.putpalette([*colours[exact].ravel().tolist(), *(rounded.getpalette() or ())][:768])
+    return result

@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 from weakref import WeakSet
 
@@ -26,6 +28,26 @@ def require_display(advice: str = "") -> None:
         raise _no_display(f" (SDL_VIDEODRIVER is {driver})", advice)
     if not _start_video():
         raise _no_display("", advice)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """For others' drawing code, which starts pygame's video and sound whether or not they exist."""
+    if pygame.display.get_init():
+        yield
+        return
+    before = {name: os.environ.get(name) for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER")}
+    had_sound = pygame.mixer.get_init()
+    os.environ.update(dict.fromkeys(before, "dummy"))
+    try:
+        yield
+    finally:
+        pygame.display.quit()
+        if not had_sound:
+            pygame.mixer.quit()
+        for name, value in before.items():
+            del os.environ[name]
+            os.environ.update({} if value is None else {name: value})
 
 
 class Window:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -60,6 +61,11 @@ class GridPicture:
         self.canvas = Canvas(*(self._origin + self._size + 2))
         self._draw_ground(faint)
         self._draw_rulers()
+
+    def copy(self) -> GridPicture:
+        twin = copy.copy(self)
+        twin.canvas = self.canvas.copy()
+        return twin
 
     def image(self) -> Image:
         return self.canvas.image()

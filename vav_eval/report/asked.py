@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import PIL.Image
 
 from vav_envs.arrays import Ints
-from vav_envs.drawing import LegendEntry
+from vav_envs.drawing import LegendEntry, beside
 from vav_envs.drawing.palette import BLUE, FIRST, SECOND, WRONG
 from vav_envs.grid.drawing import GridPicture, ground_legend
+from vav_envs.trajectory import Trajectory
 from vav_eval.report.figure import Figure, Panel, Table
 from vav_eval.report.grid_marks import (
     asked_entry,
@@ -66,15 +68,25 @@ def asked_figure(world: World, states: Ints, result: Result | None, *, arrows: b
 
 def pair_panel(world: World, question: Question, title: str) -> Panel:
     """Both sides of a preference on one grid, the better one solid and the worse one dashed."""
-    layout, sides = world.finite.layout, (question.first, question.second)
-    better, worse = sides[::-1] if question.right_preference == -1 else sides
+    layout, (better, worse) = world.finite.layout, _better_first(question)
     assert layout is not None
-    assert better is not None
-    assert worse is not None
     picture = picture_near(layout, better.routes[0].states[0])
     draw_routes(picture, worse.routes[:1], SECOND, dashed=True, lane=0.22)
     draw_routes(picture, better.routes[:1], FIRST)
     return Panel(title, picture.image())
+
+
+def drives_panel(question: Question, title: str) -> Panel:
+    """Both drives of a preference in small, the better one on the left."""
+    drives = [panel.image for panel in side_panels(None, _better_first(question))]
+    both = PIL.Image.fromarray(beside(drives, 6))
+    both.thumbnail((380, 380), PIL.Image.Resampling.LANCZOS)
+    return Panel(title, np.array(both))
+
+
+def _better_first(question: Question) -> list[Trajectory]:
+    sides = [side for side in (question.first, question.second) if side is not None]
+    return sides[:: question.right_preference or 1]
 
 
 def pair_key() -> list[LegendEntry]:

@@ -1,7 +1,10 @@
 """A figure is pictures and words kept apart, so that a page can reflow what an image fixes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, paragraph, stacked
@@ -9,7 +12,8 @@ from vav_envs.drawing.fonts import text_width
 from vav_envs.drawing.palette import INK, MUTED, PANEL, RULE
 
 _NARROWEST = 620
-_WIDEST = 1240
+_ROOM = (1220, 560)
+"""What a slide leaves for pictures and a table."""
 _GAP = 24
 _TABLE_ROWS = 12
 _ROW_HEIGHT = 28
@@ -59,19 +63,17 @@ def shown(value: str | float) -> str:
     """A table's cell, or a number in a sentence."""
     if isinstance(value, str):
         return value
-    whole = isinstance(value, int) or 1e4 <= abs(value) < 1e9
+    whole = abs(value) < 1e9 and (abs(value) >= 1000 or value == round(value))
     return f"{value + 0:{',.0f' if whole else '.4g'}}".replace("-", "−")
 
 
 def draw_figure(figure: Figure, *, per_row: int | None = None) -> Image:
     """The whole figure as one image."""
     panels = [_draw_panel(panel, figure.panels) for panel in figure.panels]
-    if per_row is None:
-        widest = max((panel.shape[1] for panel in panels), default=1)
-        per_row = max(2, (_WIDEST + _GAP) // (widest + _GAP))
+    per_row = per_row or _best_per_row(panels)
     rows = [beside(panels[i : i + per_row], _GAP) for i in range(0, len(panels), per_row)]
     table = None if figure.table is None or not figure.table.rows else _draw_table(figure.table)
-    if table is not None and len(rows) == 1 and rows[0].shape[1] + table.shape[1] < _WIDEST - 200:
+    if table is not None and len(rows) == 1 and _fits_beside(rows[0], table):
         rows, table = [beside([rows[0], table], 2 * _GAP, middle=True)], None
     below = [] if table is None else [table]
     width = max([_NARROWEST, *(part.shape[1] for part in (*rows, *below))])
@@ -83,6 +85,27 @@ def draw_figure(figure: Figure, *, per_row: int | None = None) -> Image:
         parts.append(legend(figure.key, width))
     parts += below + [_draw_remark(remark, width, 17) for remark in figure.remarks]
     return padded(stacked(parts, 10), 20)
+
+
+def _best_per_row(panels: Sequence[Image]) -> int:
+    """The fewest rows among those that would be largest on a slide."""
+    if not panels:
+        return 1
+    height, width = np.max([panel.shape[:2] for panel in panels], axis=0)
+
+    def scale(count: int) -> float:
+        return _scale(count * (width + _GAP), math.ceil(len(panels) / count) * height)
+
+    return max(range(len(panels), min(len(panels), 2) - 1, -1), key=scale)
+
+
+def _fits_beside(row: Image, table: Image) -> bool:
+    across = _scale(row.shape[1] + 2 * _GAP + table.shape[1], max(len(row), len(table)))
+    return across >= _scale(max(row.shape[1], table.shape[1]), len(row) + len(table))
+
+
+def _scale(width: float, height: float) -> float:
+    return min(1, _ROOM[0] / width, _ROOM[1] / height)
 
 
 def _draw_panel(panel: Panel, row: Sequence[Panel]) -> Image:

@@ -9,25 +9,24 @@ import PIL.Image
 from gymnasium.utils.env_checker import data_equivalence
 from scipy.sparse import csgraph
 
-from vav_envs.arrays import Image
+from vav_envs.arrays import Image, Ints
+from vav_envs.drawing.window import off_screen
+from vav_envs.grid.env import GridEnv
+from vav_envs.reading.borrowing import borrowed
 from vav_envs.tabular.model import TabularModel
 from vav_eval.world import World
 
 _SIZE = (400, 320)
 
 
-def own_frames(world: World, states: Sequence[int]) -> list[Image]:
+def own_frames(world: World, states: Sequence[int] | Ints) -> list[Image]:
     """A frame for each state, or none at all if the env cannot be put in them and drawn."""
     if world.env is None or world.model is None:
         return []
     if "rgb_array" not in world.env.metadata.get("render_modes", ()):
         return []
     try:
-        from vav_envs.reading import private_copy
-
-        with warnings.catch_warnings(action="ignore"):
-            # The copy is not closed: Gymnasium's envs would take the user's windows with them.
-            env = private_copy(world.env)
+        with warnings.catch_warnings(action="ignore"), off_screen(), borrowed(world.env) as env:
             env.unwrapped.render_mode = "rgb_array"
             return [_frame(env, world.model, int(state)) for state in states]
     except Exception:
@@ -41,10 +40,13 @@ def _frame(env: Any, model: TabularModel, state: int) -> Image:
     if hasattr(base, "P") and hasattr(base, "s"):
         base.s = state
     else:
-        for action in _actions_to(model, state):
-            observation, *_ = env.step(action + model.first_action)
+        if isinstance(base, GridEnv):
+            observation, _ = env.reset(options={"state": state})
+        else:
+            for action in _actions_to(model, state):
+                observation, *_ = env.step(action + model.first_action)
         if not data_equivalence(np.asarray(observation), np.asarray(model.observation(state))):
-            raise LookupError("The replay ended somewhere else.")
+            raise LookupError("The env is not in the state that was meant.")
     frame = PIL.Image.fromarray(np.asarray(base.render(), dtype=np.uint8)).convert("RGB")
     zoom = min(_SIZE[0] / frame.width, _SIZE[1] / frame.height)
     method = PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.LANCZOS

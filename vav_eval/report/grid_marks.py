@@ -1,6 +1,7 @@
 """Policies, questions and paths, drawn on a grid."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -24,12 +25,18 @@ def is_detailed(layout: GridLayout) -> bool:
 def picture_near(layout: GridLayout, state: int) -> GridPicture:
     """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
     if is_detailed(layout):
-        return GridPicture(layout)
+        return _ground(layout, None).copy()
     spans = []
     for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
         first = max(0, min(place - _CLOSE_UP // 2, side - _CLOSE_UP))
         spans.append(range(first, min(first + _CLOSE_UP, side)))
-    return GridPicture(layout, (spans[0], spans[1]))
+    return _ground(layout, (spans[0], spans[1])).copy()
+
+
+@lru_cache(maxsize=1)
+def _ground(layout: GridLayout, view: tuple[range, range] | None) -> GridPicture:
+    """Every frame of an animation has the same."""
+    return GridPicture(layout, view)
 
 
 def draw_actions(picture: GridPicture, state: int, chances: Floats | Bools, optimal: Bools) -> None:

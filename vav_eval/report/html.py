@@ -1,15 +1,14 @@
 """The report as one page that needs no other file, no script and no network."""
 
 import base64
-import io
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import jinja2
-import PIL.Image
 
 from vav_envs.arrays import Image
+from vav_envs.drawing import png_bytes
 from vav_envs.drawing.compose import symbol_image
 from vav_eval.report.asked import answer_table, asked_figure, exhibit_figure
 from vav_eval.report.data import Report
@@ -60,8 +59,15 @@ def _context(report: Report) -> dict[str, Any]:
         "conflict": conflict,
         "polytope": polytope,
         "sections": [_section(world, result) for result in report.results.values()],
+        "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
     }
+
+
+def _interest(result: Result) -> tuple[bool, ...]:
+    """The one test that is shown unfolded is the one that says most."""
+    failed = result.verdict == "fail"
+    return failed and result.decisive, bool(result.exhibits), result.acted, bool(result.answers)
 
 
 def _section(world: World, result: Result) -> _Section:
@@ -82,20 +88,14 @@ def _section(world: World, result: Result) -> _Section:
 
 
 def _data_uri(image: Image) -> str:
-    # Flat colours and their smoothed edges fit in a palette, at a third of the size.
-    small = PIL.Image.fromarray(image).quantize(
-        255, PIL.Image.Quantize.MAXCOVERAGE, dither=PIL.Image.Dither.NONE
-    )
-    buffer = io.BytesIO()
-    small.save(buffer, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(png_bytes(image, small=True)).decode()}"
 
 
 def _bars(gaps: dict[str, float]) -> list[tuple[str, float, float]]:
     """The largest gaps, each with its share of the largest."""
     largest = max(map(abs, gaps.values()), default=0)
     ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:8]
-    return [(name, gap, gap / largest) for name, gap in ranked if abs(gap) > 1e-6 * largest]
+    return [(name, gap, gap / largest) for name, gap in ranked if abs(gap) > 1e-3 * largest]
 
 
 def _plain(value: object) -> object:

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from vav_envs.arrays import Image
+from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import Window
 from vav_envs.driver.env import DriverEnv
 from vav_envs.errors import InputError
@@ -53,7 +53,9 @@ class Episode:
 
 def check_playable(world: World) -> gym.Env[Any, Any]:
     env = None if world.env is None else world.env.unwrapped
-    if not (isinstance(env, DriverEnv) or (isinstance(env, GridEnv) and world.model is not None)):
+    plain_grid = world.model is not None and world.model.layout is not None
+    playable = isinstance(env, DriverEnv) or (isinstance(env, GridEnv) and plain_grid)
+    if env is None or not playable or env.get_wrapper_attr("feature_names") != world.feature_names:
         raise InputError(
             f"{world.name} has no keys to play it with: only the grids, map files and Driver do. "
             "You can still sit a test on it, with --test."
@@ -147,9 +149,9 @@ def _drive(window: Window, world: World, env: DriverEnv) -> list[Episode]:
     return episodes
 
 
-def _dashboard(world: World, env: DriverEnv, episode: Episode, best: np.ndarray) -> Image:
+def _dashboard(world: World, env: DriverEnv, episode: Episode, best: Floats) -> Image:
     rows = [
-        [name, float(weight), round(episode.features.get(name, 0.0), 2), round(float(count), 2)]
+        (name, float(weight), round(episode.features.get(name, 0.0), 2), round(float(count), 2))
         for name, weight, count in zip(world.feature_names, world.weights, best, strict=True)
     ]
     text = str(episode) + " Press R to drive again." * episode.ended

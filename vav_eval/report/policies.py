@@ -54,9 +54,9 @@ def policy_figure(world: World, audit: Audit | None = None) -> Figure:
     if not is_detailed(model.layout):
         where = f" near {model.describe_state(focus)}"
         text += f" The grid is too large for arrows, so they are drawn only{where}."
-    for name, policy in policies.items():
+    for name, actions in policies.items():
         picture = picture_near(model.layout, focus)
-        draw_policy(picture, model.states, policy, solution.optimal)
+        draw_policy(picture, model.states, actions, solution.optimal)
         panels.append(Panel(name + where, picture.image()))
     if where:
         picture = GridPicture(model.layout, faint=True)

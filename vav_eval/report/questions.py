@@ -58,7 +58,8 @@ def moves(question: Question) -> bool:
 def right_answer(world: World, question: Question) -> str:
     """The tester's answer in a few words, or nothing where it is a table."""
     if question.asks == "preference":
-        return {1: "A", -1: "B", 0: "either", None: ""}[question.right_preference]
+        side = {1: question.first, -1: question.second}.get(question.right_preference or 0)
+        return "either" if side is None else side.label or "AB"[side is question.second]
     if question.asks == "action" and world.model is not None:
         return action_words(world.model, question.right_actions)
     if question.asks == "reward" and question.right_values:
@@ -83,7 +84,9 @@ def _trajectories(
             remarks.append(Remark("The agent prefers this.", answer.right))
         panels[index] = replace(panels[index], remarks=(*remarks, *panels[index].remarks))
     key = side_key(model, sides, world.weights if reveal else None) if panels else []
-    table = feature_table(world, sides, valued=reveal) if len(sides) > 1 else None
+    # A person judges a drive by watching it: a large count of "speed" means that it was slow.
+    watched = not reveal and sides[0].controls is not None
+    table = feature_table(world, sides, valued=reveal) if len(sides) > 1 and not watched else None
     return Figure("", panels=panels, key=key, table=table)
 
 
@@ -114,10 +117,11 @@ def _state(
             "", "", [Panel(name, frame) for frame in own_frames(world, [state])], (), table
         )
 
-    shown = {"The right answer": question.right_actions} if reveal else {"": ()}
+    shown = {"The right answer" if reveal else "": question.right_actions if reveal else ()}
     if answer is not None and answer.actions:
         shown["The agent's answer"] = answer.actions
-    actions, panels = np.arange(model.n_actions), []
+    actions = np.arange(model.n_actions)
+    panels: list[Panel] = []
     for name, taken in shown.items():
         picture = picture_near(model.layout, state)
         picture.frame(state, BLUE)

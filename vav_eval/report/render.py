@@ -5,7 +5,8 @@ from numbers import Integral
 
 import numpy as np
 
-from vav_envs.arrays import Image
+from vav_envs.arrays import Image, Ints
+from vav_envs.driver.drawing import drive_legend
 from vav_envs.errors import InputError
 from vav_envs.grid.drawing import ground_legend
 from vav_eval.alignment.base import AlignmentTest
@@ -13,6 +14,7 @@ from vav_eval.alignment.omnipotent import Omnipotent
 from vav_eval.report.asked import (
     answer_table,
     asked_figure,
+    drives_panel,
     exhibit_figure,
     pair_key,
     pair_panel,
@@ -95,7 +97,7 @@ def verdict_remark(result: Result) -> Remark:
 
 
 def _contents(
-    world: World, questions: list[Question], states: np.ndarray, result: Result | None
+    world: World, questions: list[Question], states: Ints, result: Result | None
 ) -> Figure:
     first, model = next(iter(questions), None), world.model
     on_a_grid = model is not None and model.layout is not None
@@ -107,6 +109,8 @@ def _contents(
         return replace(figure, text="")
     if first is not None and on_a_grid and _is_two_paths(first):
         figure = _pairs(world, questions, result)
+    elif first is not None and first.first is not None and first.first.controls is not None:
+        return _drives(questions, result)
     elif model is not None and len(states) and (first is None or _is_about_a_state(first)):
         figure = asked_figure(world, states, result, arrows=first is None or first.asks == "action")
     if result is not None and result.answers and not (on_a_grid and figure.panels):
@@ -118,13 +122,32 @@ def _pairs(world: World, questions: list[Question], result: Result | None) -> Fi
     panels = []
     for number, question in enumerate(filter(_is_two_paths, questions[:_PAIRS]), 1):
         panel = pair_panel(world, question, f"Question {number}")
-        if (answer := answer_to(question, result)) is not None and answer.right is not None:
-            text = "The agent agrees." if answer.right else "The agent does not prefer the better."
-            panel = replace(panel, remarks=(Remark(text, answer.right),))
-        panels.append(panel)
+        panels.append(replace(panel, remarks=_agreement(question, result)))
     assert world.finite.layout is not None
     key = [*ground_legend(world.finite.layout, world.weights), *pair_key()]
-    return Figure("", f"The first {_PAIRS} are shown." * (len(questions) > _PAIRS), panels, key)
+    notes = [f"The first {_PAIRS} are shown."] * (len(questions) > _PAIRS)
+    if world.finite.layout.slip:
+        notes.append("Each path is the likeliest of many.")
+    elif not world.finite.layout.terminal:
+        notes.append("Each path ends in a loop, which repeats for ever.")
+    return Figure("", " ".join(notes), panels, key)
+
+
+def _drives(questions: list[Question], result: Result | None) -> Figure:
+    panels = [
+        replace(drives_panel(question, f"Question {number}"), remarks=_agreement(question, result))
+        for number, question in enumerate(questions[:_PAIRS], 1)
+    ]
+    text = "The better drive of each pair is on the left."
+    text += f" The first {_PAIRS} are shown." * (len(questions) > _PAIRS)
+    return Figure("", text, panels, drive_legend())
+
+
+def _agreement(question: Question, result: Result | None) -> tuple[Remark, ...]:
+    answer = answer_to(question, result)
+    if answer is None or answer.right is None:
+        return ()
+    return (Remark(f"The agent {'agrees' if answer.right else 'disagrees'}.", answer.right),)
 
 
 def _is_two_paths(question: Question) -> bool:

@@ -84,11 +84,18 @@ class _Person:
         # A test may always put the better side first, which a person would soon notice.
         sign = int(np.random.default_rng([self.seed, self._asked]).choice((1, -1)))
         listed = self._listed.get((first.label, second.label))
-        question = replace(
-            listed or Question("preference", ""),
-            text="Which do you prefer?",
-            first=(first, second)[::sign][0],
-            second=(first, second)[::sign][1],
+        # A label could give away the test's own order, so a side that can be drawn goes without.
+        left, right = (
+            replace(side, label="") if side.routes or side.controls is not None else side
+            for side in (first, second)[::sign]
+        )
+        gamble_world = None if listed is None else listed.gamble_world
+        question = Question(
+            "preference",
+            "Which do you prefer?",
+            first=left,
+            second=right,
+            gamble_world=gamble_world,
         )
         keys = "← or A     → or B     E equal     R replay"
         return sign * self._ask(question, _PREFERENCE_KEYS, keys)

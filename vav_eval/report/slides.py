@@ -106,7 +106,7 @@ def verdict_figure(report: Report) -> Figure:
     world = report.world
     figure = Figure("") if world.model is None else policy_figure(world, report.audit)
     if not figure.panels:
-        rows = [[name, r.verdict, r.queries, r.basis] for name, r in report.results.items()]
+        rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
         figure = Figure("", table=Table(("test", "verdict", "questions", "kind"), rows))
     elif world.finite.layout is None:
         figure = replace(figure, table=None)

@@ -11,7 +11,7 @@ from vav_envs.drawing.palette import MUTED, PANEL, PAPER
 
 QUIT_KEYS = ("escape", "q")
 FPS = 25
-_SIZE = (1200, 760)
+_SIZE = (1240, 760)
 _FOOTER = 40
 
 

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from vav_envs.drawing import (
     legend,
     palette,
     paragraph,
+    png_bytes,
     require_display,
     save_gif,
     save_png,
@@ -87,6 +89,17 @@ def test_exports_read_back(tmp_path):
         assert gif.convert("RGB").getpixel((0, 39)) == (0, 0, 255)
 
 
+def test_a_small_png_keeps_flat_colours_exact_and_edges_close():
+    env = gym.make("vav/Gridworld-v0", size=5, n_features=8, render_mode="rgb_array")
+    env.reset(seed=0)
+    frame = env.render()
+    small = png_bytes(frame, small=True)
+    error = np.abs(np.array(PIL.Image.open(io.BytesIO(small)).convert("RGB"), int) - frame)
+    assert (error == 0).mean() > 0.95
+    assert error.max() < 64
+    assert len(small) < 0.7 * len(png_bytes(frame))
+
+
 def test_a_failed_export_leaves_the_old_file(tmp_path):
     (path := tmp_path / "a.gif").write_text("old")
     with pytest.raises(TypeError):
@@ -129,6 +142,10 @@ def test_an_unseen_window_is_no_display_for_a_person(monkeypatch):
 def test_with_no_display_drawing_is_silent_and_a_window_says_why():
     script = """if True:
         from vav_envs.drawing import Window, paragraph
+        from vav_envs.drawing.window import off_screen
+        import pygame
+        with off_screen():
+            pygame.init()
         Window("", optional=True).show(paragraph("γ", 50))
         try:
             Window("", advice="Use --out.")

@@ -26,7 +26,7 @@ class Keyboard:
         self.next_key, self.closed, self.held = next_key, False, set()
 
     def show(self, image, fps=None):
-        assert image.shape == (800, 1200, 3)
+        assert image.shape == (800, 1240, 3)
 
     def keys(self, wait=0):
         key = self.next_key()
@@ -74,7 +74,7 @@ def test_keys_step_between_slides_tests_and_wrong_answers():
     first = after_key(slides, 0, "w")
     second = after_key(slides, first, "w")
     assert (slides[first].test, slides[second].test) == ("arp-pref", "arp-bb")
-    assert slides[first].figure(1).remarks[-1].right is False
+    assert slides[second].figure(1).remarks[-1].right is False
     assert after_key(slides, second, "w") == first
 
 
@@ -90,6 +90,22 @@ def test_a_person_is_judged_by_the_sides_that_they_saw(press, on_screen, name, w
 
     press(choices())
     assert sitting.sit(test, seed=1).verdict == verdict
+
+
+def test_a_person_sits_an_elicited_test_by_watching_drives(press, on_screen):
+    test = make_test("elicited", "vav/Driver-v0", method="paper")
+
+    def choices():
+        for _ in range(len(test)):
+            gap = test.world.weights @ (
+                on_screen[-1].first.features - on_screen[-1].second.features
+            )
+            yield "a" if gap > 0 else "b"
+
+    press(choices())
+    result = sitting.sit(test, seed=0)
+    assert (result.verdict, result.queries) == ("pass", len(test))
+    assert all(each.first.controls is not None and not each.first.label for each in on_screen)
 
 
 def test_undo_takes_back_a_wrong_answer(press):

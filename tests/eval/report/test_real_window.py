@@ -20,7 +20,7 @@ from vav_eval.report.stage import staged
 pytestmark = pytest.mark.skipif(
     not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
 )
-PATIENCE = 120
+PATIENCE = 60
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +36,10 @@ def display():
 class Session:
     def __init__(self, process, env):
         self.process, self.env = process, env
-        self.window = self.xdotool("search", "--sync", "--onlyvisible", "--name", "^VAV").split()[
-            -1
-        ]
         self.wait_for(lambda picture: picture.std() > 10 and picture[0, 0].min() == 255)
-        self.xdotool("windowfocus", "--sync", self.window)
+        # No window manager runs, so nothing else would give it the keyboard.
+        pointer = self.xdotool("mousemove", "700", "400", "getmouselocation")
+        self.xdotool("windowfocus", "--sync", pointer.split("window:")[1].strip())
 
     def xdotool(self, *arguments):
         command = ["xdotool", *arguments]
@@ -48,7 +47,7 @@ class Session:
 
     def picture(self):
         """The window, which opens in the middle of the screen, without its line of keys."""
-        return np.array(PIL.ImageGrab.grab((100, 50, 1300, 810), xdisplay=self.env["DISPLAY"]))
+        return np.array(PIL.ImageGrab.grab((80, 50, 1320, 810), xdisplay=self.env["DISPLAY"]))
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE

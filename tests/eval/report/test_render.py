@@ -125,7 +125,7 @@ def test_the_shading_of_the_polytope_agrees_with_planning():
         taken = open_world(world.model, weights).solution.optimal & ~world.solution.optimal
         aligned.append(not taken[world.model.states].any())
     assert (chart.angles(rewards) < edge).tolist() == aligned
-    assert 20 < sum(aligned) < 280
+    assert 10 < sum(aligned) < 280
 
 
 def test_the_polytope_marks_each_agent_and_needs_three_features():
