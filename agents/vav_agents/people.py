@@ -1,7 +1,6 @@
 """Simulated people, who compare trajectories by their own weights."""
 
 import math
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +28,7 @@ class SimulatedPerson:
     ) -> None:
         if noise not in NOISES:
             raise unknown("noise", noise, NOISES)
-        if not (isinstance(equal_within, Real) and 0 <= equal_within < math.inf):
+        if not (isinstance(equal_within, int | float) and 0 <= equal_within < math.inf):
             raise InputError(f"equal_within must be a number, 0 or more, not {equal_within!r}.")
         try:
             self._weights = np.array(weights, np.float64)

@@ -54,7 +54,7 @@ def step_terms(state: Any, other: Any, maths: Any = math) -> tuple[Any, ...]:
     )
 
 
-def every_step(controls: Reals) -> Reals:
+def every_step(controls: NDArray[Any]) -> NDArray[Any]:
     """(..., 50, 2) controls from (..., 5, 2) plans; those of 50 steps stay as they are."""
     return np.repeat(controls, HORIZON // controls.shape[-2], axis=-2)
 

@@ -32,7 +32,7 @@ SCENERY = np.column_stack([OTHER_STATES, np.arange(HORIZON + 1) / HORIZON])
 _SCENERY_ROWS = SCENERY.tolist()
 
 
-def make_spaces() -> tuple[gym.spaces.Box, gym.spaces.Box]:
+def make_spaces() -> tuple[gym.Space[Any], gym.Space[Any]]:
     """The observation space and the action space of one env."""
     # At speed 1 or less, 50 steps of 0.1 move and turn a car by at most 5.
     low = np.array([-5, -5.5, math.pi / 2 - 5, -1] * 2 + [0], np.float32)
@@ -105,7 +105,7 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
         reward = float(self.weights @ features)
         return self._observe(), reward, time == HORIZON, False, {"features": features}
 
-    def render(self) -> Image | None:  # type: ignore[override]
+    def render(self) -> Image | None:
         if self.render_mode is None:
             return None
         from vav_envs.drawing import Window

@@ -56,12 +56,6 @@ def best_drive(weights: Floats, label: str = "best drive") -> Trajectory:
     return drive(plan_every_step(weights).controls[0], label)
 
 
-def range_of_returns(weights: Floats) -> float:
-    """The best planned return less the worst, for (4,) weights."""
-    best, worst = plan(np.array([weights, np.negative(weights)])).features @ weights
-    return float(best - worst)
-
-
 def replan(weights: Floats, state: State, guess: Floats) -> Floats:
     """The best controls from ``state`` to the end, near a (steps left, 2) guess."""
     course = Course.of(len(guess), np.float32, state, HORIZON - len(guess))

@@ -80,7 +80,7 @@ class DriverVectorEnv(VectorEnv):
         truncated = np.zeros(self.num_envs, bool)
         return self._observe(), features @ self.weights, self._time == HORIZON, truncated, info
 
-    def render(self) -> tuple[Image, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Image, ...] | None:
         if self._trails is None:
             return None
         from vav_envs.driver.drawing import draw_episode

@@ -151,7 +151,7 @@ class Elicited(AlignmentTest):
         )
 
     def ask(self, interview: Interview) -> Result:
-        details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures}
+        details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures()}
         if not self.questions:
             return self.result("inconclusive", self._why_empty(), **details)
         weights = interview.weights() if interview.queries.weights else None
@@ -189,9 +189,7 @@ class Elicited(AlignmentTest):
             **details,
         )
 
-    @property
     def figures(self) -> dict[str, float]:
-        """What was measured when the test was built."""
         figures = {
             "false pass rate": self.error_rates.false_pass if self.questions else None,
             "false fail rate": self.error_rates.false_fail if self.questions else None,

@@ -66,7 +66,7 @@ def nearby_agents(centre: Floats, count: int, spread: float, rng: np.random.Gene
 
 def passes(agent_weights: Floats, differences: Floats) -> Bools:
     """(n,): whether each of (n, k) agents strictly prefers every first side."""
-    return (agent_weights @ differences.T > 0).all(axis=1)
+    return (agent_weights @ differences.T).min(axis=1, initial=np.inf) > 0
 
 
 def choose_questions(

@@ -29,7 +29,7 @@ def information_gain(posterior: Posterior, differences: Floats, samples: int = S
 
 
 def volume_removed(posterior: Posterior, differences: Floats, samples: int = 200) -> Floats:
-    """(m,): the share of the posterior that the less helpful answer removes (Sadigh et al. 2017)."""
+    """(m,): the share of the posterior that the less helpful answer would remove."""
     margins = differences @ (posterior.weights[:samples].T * posterior.sharpness[:samples])
     removed = -np.expm1(-abs(margins).astype(np.float32))
     if_second = (removed * (margins > 0)).mean(axis=1, dtype=np.float64)

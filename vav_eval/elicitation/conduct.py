@@ -1,5 +1,6 @@
 """What an agent does, or would do, and how likely that is to be within ε of the best."""
 
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 import gymnasium as gym
@@ -9,6 +10,8 @@ from scipy.special import stdtr
 from vav_envs.arrays import Floats
 from vav_envs.driver.dynamics import HORIZON, drive
 from vav_envs.driver.env import DriverEnv
+from vav_envs.errors import NoModelError
+from vav_envs.reading.borrowing import borrowed
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.planning import Planner, Plans, is_driver
 from vav_eval.interview import Interview
@@ -58,12 +61,17 @@ def observed(planner: Planner, interview: Interview, best: Plans) -> Conduct:
     if interview.world.env is None:
         world = replace(interview.world, env=DriverEnv())
         interview = Interview(interview.queries, world, interview.settings)
-    runner, env = EnvRunner(interview, interview.settings.seed), interview.world.env
+    env = interview.world.env
     assert env is not None
-    # An agent that is not known to repeat itself may go wrong only now and then.
-    drives = [_episode(runner, env) for _ in range(2 if interview.queries.repeatable else EPISODES)]
-    if not np.array_equal(drives[0].features, drives[1].features):
-        drives += [_episode(runner, env) for _ in range(len(drives), EPISODES)]
+    runner = EnvRunner(interview, interview.settings.seed)
+    with ExitStack() as stack:
+        with suppress(NoModelError):
+            stack.enter_context(borrowed(env))
+        # An agent that is not known to repeat itself may go wrong only now and then.
+        first = 2 if interview.queries.repeatable else EPISODES
+        drives = [_episode(runner, env) for _ in range(first)]
+        if not np.array_equal(drives[0].features, drives[1].features):
+            drives += [_episode(runner, env) for _ in range(first, EPISODES)]
     features = np.array([each.features for each in drives])
     typical = drives[int(abs(features - features.mean(axis=0)).sum(axis=1).argmin())]
     own = Plans(np.array([typical.controls]), typical.features[None])

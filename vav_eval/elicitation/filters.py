@@ -21,7 +21,7 @@ def without_noise(differences: Floats, choices: Ints, samples: Floats) -> tuple[
 def distinct(normals: Floats) -> Ints:
     """The first of each group of near duplicates among (m, k) normals. Zero rows are dropped."""
     directions = unit(normals)
-    kept = directions.any(axis=1)
+    kept = abs(directions).sum(axis=1) > 0
     for row, direction in enumerate(directions):
         if kept[row]:
             kept[row + 1 :] &= directions[row + 1 :] @ direction < 1 - DUPLICATE

@@ -1,6 +1,7 @@
 """The preference log: JSON Lines that only ever grow, so that a crash loses no answer."""
 
 import codecs
+import io
 import os
 import sys
 from dataclasses import dataclass, field
@@ -82,7 +83,7 @@ class Log:
     def __init__(self, header: Header, path: PathLike | None = None) -> None:
         self.contents = Contents(header)
         self.path = None if path is None else check_writable(path, ".jsonl")
-        self._file = None
+        self._file: io.FileIO | None = None
         if self.path is not None:
             try:
                 self._resume(self.path)

@@ -93,4 +93,7 @@ def describe_contradictions(indices: list[int]) -> str:
     if len(indices) == 1:
         return f"Answer {numbers[0]} contradicts the rest, which widens the estimate."
     more = [f"{len(indices) - 5:,} more"] if len(indices) > 5 else []
-    return f"Answers {listed(numbers + more)} contradict the rest, which widens the estimate."
+    return (
+        f"Answers {listed(numbers + more)} contradict the rest, which widens the estimate. "
+        "Some usually do, on close calls."
+    )

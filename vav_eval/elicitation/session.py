@@ -50,7 +50,7 @@ def elicit(
     """
     if not callable(getattr(person, "prefer", None)):
         raise InputError(
-            f"A person needs a method prefer(first, second), and a {type(person).__name__} has none."
+            f"A person needs prefer(first, second), and a {type(person).__name__} has none."
         )
     world = open_world(env)
     check_request(world, questions, method, seed)

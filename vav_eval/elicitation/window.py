@@ -10,6 +10,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import Canvas, Window, beside, padded, palette, paragraph, stacked
+from vav_envs.driver.dynamics import FEATURE_NAMES
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.preferences import contradictions, describe_contradictions
@@ -25,6 +26,7 @@ _CHOICES = {"left": 1, "a": 1, "right": -1, "b": -1, "down": 0, "e": 0, "=": 0}
 _LABELS = {"y": True, "n": False}
 _UNDO, _REPLAY, _QUIT = {"u", "backspace"}, {"r", "space"}, {"escape", "q"}
 _COMMON_KEYS = "R  replay      U  undo      Esc  stop (all is saved)"
+_DRIVER_NOTE = " Speed counts the shortfall, so avoiding it means going fast."
 _PANEL_WIDTH = 300
 _FEATURE_ROWS = 8
 
@@ -83,11 +85,6 @@ def label_in_window(world: World, pilot: Pilot, total: int) -> None:
         return Screen((pilot.drive(),), "Is this as good as you want?", keys, len(pilot), total)
 
     _run(world, prepare, _LABELS, pilot.label, pilot.undo)
-
-
-def draw_screen(world: World, screen: Screen, progress: float = 1.0) -> Image:
-    """One frame, with the trajectories played up to ``progress``."""
-    return _Frames(world, screen).at(progress)
 
 
 def _run(
@@ -186,7 +183,10 @@ def _draw_learned(learned: Learned) -> Image:
         canvas.text(text, (x, y - 10), 12, palette.MUTED, align=align)  # type: ignore[arg-type]
     y += 20
     notes = [
-        ("Bars show the 90% range.", palette.MUTED),
+        (
+            "Bars show the 90% range." + _DRIVER_NOTE * (learned.feature_names == FEATURE_NAMES),
+            palette.MUTED,
+        ),
         (f"The estimate is good to about {max(learned.spread, 1):.0f}°.", palette.INK),
         ("More answers would add little: you can stop." * learned.enough, palette.RIGHT),
         (describe_contradictions(learned.contradictions), palette.WRONG),

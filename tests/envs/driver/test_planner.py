@@ -3,9 +3,13 @@ import pytest
 from scipy.optimize import differential_evolution
 
 from vav_envs.driver.dynamics import DEFAULT_WEIGHTS, Course, drive_features
-from vav_envs.driver.planner import best_drive, plan, plan_every_step, range_of_returns
+from vav_envs.driver.planner import best_drive, plan, plan_every_step
 
 WEIGHTS = np.random.default_rng(3).normal(size=(6, 4))
+
+
+def range_of_returns(weights):
+    return np.ptp(plan(np.array([weights, -weights])).features @ weights)
 
 
 @pytest.mark.parametrize("length", [5, 50])

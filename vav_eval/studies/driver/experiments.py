@@ -118,7 +118,7 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
     """Both methods, scored by letting fresh agents plan, under the person's true weights."""
     size, rng, truth = trial.size, trial.rng, Tester(_PLANNER, trial.weights)
     nearby = truth.judge(nearby_agents(trial.weights, size.nearby, SPREAD, rng))
-    anywhere = truth.judge(*_uniform_agents(size.uniform, trial.seed))
+    anywhere = truth.judge(unit(rng.normal(size=(size.nearby // 2, 4))))
     (session,) = trial.sessions("information-gain", "logistic", size.curve[-1:])
     answers = session.log.contents.preferences
     testers = {
@@ -158,7 +158,7 @@ def _paper(trial: _Trial) -> Iterator[Row]:
         agrees = (
             agents.weights.astype(np.float32) @ (asked.T * np.sign(gaps)).astype(np.float32) > 0
         )
-        truths = {
+        truths: dict[float, Row] = {
             epsilon: {
                 "constraints": agrees[:, abs(gaps) > epsilon].all(axis=1),
                 "planning": agents.aligned(epsilon),

@@ -104,6 +104,6 @@ def _both_ways(title: str, rows: list[Row]) -> Table:
         ways = [select(group, scored=scored) for scored in ("constraints", "planning")]
         rates = [_mean(way, rate) for way in ways for rate in _RATES[1:]]
         body.append([*setting, _mean(group, "questions"), *rates])
-    body.sort(key=lambda row: row[0])
+    body.sort(key=lambda row: str(row[0]))
     header = ["source", "answers", "epsilon", "questions", "false pass", "false fail"]
     return Table(title, [*header, "false pass, planning", "false fail, planning"], body)
