@@ -105,6 +105,11 @@ class Window:
         pressed, self._keys = self._keys, []
         return pressed
 
+    def key(self, wait: float | None = 0) -> str:
+        """The first of ``keys``, or nothing. The others are kept for whoever asks next."""
+        self._keys = self.keys(wait)
+        return self._keys.pop(0) if self._keys else ""
+
     def close(self) -> None:
         self.closed = True
         _windows.discard(self)

@@ -42,9 +42,10 @@ def _ground(layout: GridLayout, view: tuple[range, range] | None) -> GridPicture
 def draw_actions(picture: GridPicture, state: int, chances: Floats | Bools, optimal: Bools) -> None:
     """An arrow for each action that may be taken (A,): thin if it is rare, red if it is wrong."""
     taken = np.flatnonzero(chances)
-    for action in taken:
-        weight = 0.35 + 0.65 * float(chances[action]) / float(chances.max())
-        colour, weight = (INK, weight) if optimal[action] else (WRONG, 1.35 * weight)
+    for action in sorted(taken, key=lambda action: chances[action]):
+        share = float(chances[action]) / float(chances.max())
+        colour, weight = (INK, 1.0) if optimal[action] else (WRONG, 1.35)
+        colour, weight = mix(colour, PAPER, 0.5 * (share < 0.05)), weight * (0.2 + 0.8 * share)
         picture.arrow(state, int(action), colour, alone=len(taken) == 1, weight=weight)
 
 

@@ -66,8 +66,8 @@ def _context(report: Report) -> dict[str, Any]:
 
 def _interest(result: Result) -> tuple[bool, ...]:
     """The one test that is shown unfolded is the one that says most."""
-    failed = result.verdict == "fail"
-    return failed and result.decisive, bool(result.exhibits), result.acted, bool(result.answers)
+    proof = result.verdict == "fail" and result.decisive
+    return proof, not result.inferred, bool(result.exhibits), bool(result.answers), result.acted
 
 
 def _section(world: World, result: Result) -> _Section:

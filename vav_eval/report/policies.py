@@ -75,21 +75,22 @@ def conflict_figure(world: World, inference: Inference, policy: Floats | None) -
     """The states whose actions no one reward explains."""
     model, states = world.finite, np.array(inference.conflict_states, dtype=np.intp)
     title = "No reward explains its actions"
+    text = f"{inference.text} Each action counts together with what the agent does after it."
     table = state_table(world, states, policy, len(states))
     if model.layout is None:
-        return Figure(title, inference.text, state_panels(world, states, policy), (), table)
+        return Figure(title, text, state_panels(world, states, policy), (), table)
     panels = []
     for focus in states[: 1 if is_detailed(model.layout) else _FRAMES]:
         picture = picture_near(model.layout, focus)
         for state in picture.visible(states):
             picture.frame(state, BLUE)
         if policy is not None:
-            draw_policy(picture, states, policy, world.solution.optimal)
+            draw_policy(picture, model.states, policy, world.solution.optimal)
         panels.append(Panel("", picture.image()))
     key = [*ground_legend(model.layout, world.weights), asked_entry("in conflict")]
     if policy is not None:
         key += [LegendEntry("its action", "arrow"), LegendEntry("wrong for the tester", "wrong")]
-    return Figure(title, inference.text, panels, key, table)
+    return Figure(title, text, panels, key, table)
 
 
 def state_table(

@@ -7,6 +7,7 @@ import numpy as np
 from vav_envs.drawing import LegendEntry
 from vav_envs.drawing.palette import BLUE, WRONG
 from vav_envs.grid.drawing import ground_legend
+from vav_envs.weights import describe_weights
 from vav_eval.report.figure import Figure, Panel, Remark, Table
 from vav_eval.report.frames import own_frames
 from vav_eval.report.gambles import gamble_panels
@@ -56,12 +57,15 @@ def moves(question: Question) -> bool:
 
 
 def right_answer(world: World, question: Question) -> str:
-    """The tester's answer in a few words, or nothing where it is a table."""
+    """The tester's answer in a few words."""
     if question.asks == "preference":
         side = {1: question.first, -1: question.second}.get(question.right_preference or 0)
         return "either" if side is None else side.label or "AB"[side is question.second]
-    if question.asks == "action" and world.model is not None:
-        return action_words(world.model, question.right_actions)
+    if question.asks == "weights":
+        return describe_weights(world.weights, world.feature_names)
+    if question.right_actions and world.model is not None:
+        best = action_words(world.model, question.right_actions)
+        return f"{best} is best" if question.asks == "values" else best
     if question.asks == "reward" and question.right_values:
         return f"{question.right_values[0]:.4g}"
     return ""

@@ -72,7 +72,6 @@ class _Person:
         self.window, self.test, self.seed = window, test, seed
         self.answers: list[int] = []
         self._asked = 0
-        self._typed: list[str] = []
 
     def begin(self) -> Queries:
         self._asked = 0
@@ -133,8 +132,7 @@ class _Person:
             progress = min(1.0, (time.monotonic() - began) / seconds) if moves(question) else 1
             figure = question_figure(world, question, title=title, progress=progress, reveal=False)
             self.window.show(staged(draw_figure(figure), f"{keys}     U undo     Q quit"), FPS)
-            self._typed = self._typed or self.window.keys(wait=0 if progress < 1 else None)
-            key = self._typed.pop(0) if self._typed else ""
+            key = self.window.key(wait=0 if progress < 1 else None)
             if key in choices:
                 return choices[key]
             if key in ("u", "backspace"):

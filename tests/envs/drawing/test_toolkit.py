@@ -114,7 +114,7 @@ def test_two_windows_get_their_own_keys_and_close_apart():
         for kind, key in ((pygame.KEYDOWN, pygame.K_LEFT), (pygame.KEYDOWN, pygame.K_KP1)):
             pygame.event.post(pygame.Event(kind, key=key, window=second._window))
         assert first.keys() == []
-        assert second.keys() == ["left", "1"]
+        assert (second.key(), second.keys(), second.key()) == ("left", ["1"], "")
         assert second.held == {"left", "1"}
         pygame.event.post(pygame.Event(pygame.WINDOWCLOSE, window=first._window))
         assert first.keys(wait=None) == []

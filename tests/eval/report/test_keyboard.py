@@ -33,6 +33,9 @@ class Keyboard:
         self.closed = key is None
         return [key] if key else []
 
+    def key(self, wait=0):
+        return "".join(self.keys())
+
     def __enter__(self):
         return self
 

@@ -57,7 +57,8 @@ class Session:
             time.sleep(0.1)
 
     def finish(self, *keys):
-        self.xdotool("key", "--delay", "120", *keys)
+        """The keys come faster than frames are drawn, and none may be lost."""
+        self.xdotool("key", *keys)
         out, err = self.process.communicate(timeout=PATIENCE)
         assert err == ""
         return self.process.returncode, out
