@@ -1,17 +1,20 @@
 """Removing redundant half-spaces.
 
 A normal is redundant when it lies in the cone of the others, which non-negative least squares
-decides. Each candidate meets only the few normals kept so far, as in Clarkson's algorithm.
+decides. Each candidate meets only the few normals kept so far, as in Clarkson's algorithm, and
+each proof of redundancy is tried at once on all the candidates that remain.
 """
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.optimize import nnls
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
 
 _SLACK = 1e-12
-_SWEEP_ABOVE = 400
-_CHUNK = 65_536
+_FIRST_CHUNK = 512
+_CHUNK = 32_768
+_PATIENCE = 8
 
 
 def extreme_rays(normals: Floats, errors: Floats, inside: Floats) -> Ints:
@@ -22,76 +25,99 @@ def extreme_rays(normals: Floats, errors: Floats, inside: Floats) -> Ints:
     """
     if not len(normals):
         return np.zeros(0, dtype=np.intp)
+    inside = inside / np.abs(inside).max()
     slack = errors + _SLACK
-    heights = np.maximum(normals @ (inside / np.abs(inside).max()), np.finfo(float).tiny)
-    kept: list[int] = []
+    heights = np.maximum(normals @ inside, 1e-200)
     # Normals that pass closest to the inside point are likeliest to be faces, and their cone
     # swallows most of the rest.
     order = _distinct(normals, errors)
     order = order[heights[order].argsort(kind="stable")]
-    first, size = 0, _SWEEP_ABOVE
+    kept = _outliers(order[:_FIRST_CHUNK], normals, heights)
+    first, size = 0, _FIRST_CHUNK
     while first < len(order):
         _extend(kept, order[first : first + size], normals, slack, heights)
         first, size = first + size, min(4 * size, _CHUNK)
-    return np.sort(_prune(kept, normals, slack))
+    return _prune(kept, normals, slack, heights, inside)
 
 
 def _distinct(normals: Floats, errors: Floats) -> Ints:
     """The most accurate of each group of rows that agree to twelve places."""
     # Rows are sorted by a projection, so that equal ones are neighbours, and then compared whole.
-    keys = np.round(normals @ np.sqrt(np.arange(2, normals.shape[1] + 2) ** 1.1), 11)
-    order = np.lexsort((errors.astype(np.float16) if len(errors) > _CHUNK else errors, keys))
+    order = (normals @ np.arange(2, normals.shape[1] + 2) ** 0.55).argsort()
     new = np.ones(len(order), dtype=bool)
     for first in range(1, len(order), _CHUNK):
         rows = normals[order[first - 1 : first + _CHUNK]]
         new[first : first + _CHUNK] = (np.abs(rows[1:] - rows[:-1]) > _SLACK).any(axis=1)
-    return order[new]
+    starts, errors = np.flatnonzero(new), errors[order]
+    # Among equally accurate rows the first is taken, so that rounding plays no part in the choice.
+    accurate = errors <= 16 * np.minimum.reduceat(errors, starts)[new.cumsum() - 1]
+    return np.minimum.reduceat(np.where(accurate, order, len(order)), starts)
+
+
+def _outliers(indices: Ints, normals: Floats, heights: Floats) -> dict[int, Floats]:
+    """A first guess at the faces: rows that lead in some direction, each with that direction."""
+    points = normals[indices] / np.maximum(heights[indices, None], 1e-9)
+    centred = points - points.mean(axis=0)
+    scatter = centred.T @ centred
+    scatter.flat[:: len(scatter) + 1] += 1e-9 * (scatter.trace() + 1)
+    directions = np.linalg.solve(scatter, centred.T)
+    leaders = indices[(points @ directions).argmax(axis=0)]
+    return dict(zip(leaders.tolist(), directions.T, strict=True))
 
 
 def _extend(
-    kept: list[int], pending: Ints, normals: Floats, slack: Floats, heights: Floats
+    kept: dict[int, Floats], pending: Ints, normals: Floats, slack: Floats, heights: Floats
 ) -> None:
-    """Add to ``kept`` until its cone holds every pending row."""
-    if not kept:
-        kept.append(int(pending[0]))
-    cone = np.ascontiguousarray(normals[kept].T)
-    rows = normals[pending]
+    """Add rows to ``kept``, each with a direction in which it leads, until it implies the rest."""
+    cone = np.ascontiguousarray(normals[list(kept)].T)
+    pending = pending[(pending[:, None] != list(kept)).all(axis=1)]
+    rows, slack = normals[pending], slack[pending]
+    idle = 0
     while len(pending):
         mix, distance = _nearest(cone, rows[-1])
-        if distance > slack[pending[-1]]:
+        if distance > slack[-1]:
             # The residual separates this row from the cone; the row furthest that way is extreme.
-            reach = rows @ (rows[-1] - cone @ mix) - slack[pending] * distance
-            furthest = int(pending[(reach / heights[pending]).argmax()])
-            kept.append(int(pending[-1]) if furthest in kept else furthest)
-            cone = np.ascontiguousarray(normals[kept].T)
-            if kept[-1] != pending[-1]:
+            direction = rows[-1] - cone @ mix
+            furthest = ((rows @ direction - slack * distance) / heights[pending]).argmax()
+            if pending[furthest] in kept:  # Only rounding can bring that about.
+                furthest = np.intp(-1)
+            kept[int(pending[furthest])] = direction
+            cone = np.ascontiguousarray(normals[list(kept)].T)
+            if pending[furthest] != pending[-1]:
                 continue
-        elif len(pending) > _SWEEP_ABOVE:
-            outside = _outside(cone[:, mix > 0], rows, slack[pending])
-            outside[-1] = True
-            pending, rows = pending[outside], rows[outside]
-        pending, rows = pending[:-1], rows[:-1]
+        pending, rows, slack = pending[:-1], rows[:-1], slack[:-1]
+        # A sweep that clears too few rows to pay for itself is tried less often.
+        idle -= 1
+        if idle < _PATIENCE and len(pending) and mix.any():
+            outside = _outside(cone[:, : len(mix)][:, mix > 0], rows, slack).nonzero()[0]
+            idle = max(idle, 0) + len(rows) // 400 - (len(rows) - len(outside))
+            pending, rows, slack = pending[outside], rows.take(outside, axis=0), slack[outside]
 
 
-def _outside(simplex: Floats, rows: Floats, slack: Floats) -> Floats:
+def _outside(simplex: Floats, rows: Floats, slack: Floats) -> Bools:
     """Which rows are not shown to lie in the cone of the few columns of ``simplex``."""
-    mixes = np.maximum(rows @ np.linalg.pinv(simplex).T, 0)
-    residuals = rows - mixes @ simplex.T
-    return np.einsum("ij,ij->i", residuals, residuals) > slack**2
+    mixes = lapack.dgels(simplex, rows.T, lwork=32 * (len(rows) + len(simplex)))[1]
+    residuals = rows - np.maximum(mixes[: simplex.shape[1]].T, 0) @ simplex.T
+    return ~(np.einsum("ij,ij->i", residuals, residuals) <= slack * slack)
 
 
-def _prune(kept: list[int], normals: Floats, slack: Floats) -> Ints:
+def _prune(
+    kept: dict[int, Floats], normals: Floats, slack: Floats, heights: Floats, inside: Floats
+) -> Ints:
     """Drop the rows that later ones made redundant, least accurate first."""
-    indices = np.array(sorted(kept, key=lambda row: -slack[row]))
-    cone = np.ascontiguousarray(normals[indices].T)
-    needed = np.ones(len(indices), dtype=bool)
-    for column, row in enumerate(indices):
+    indices, directions = np.array(list(kept)), np.array(list(kept.values()))
+    rows, slack = normals[indices], slack[indices]
+    # A row that still leads the others in its own direction is needed, with no more ado.
+    reach = directions @ rows.T / heights[indices]
+    np.fill_diagonal(reach, -np.inf)
+    separators = directions - reach.max(axis=1, initial=0)[:, None] * inside
+    unsure = ~((separators * rows).sum(axis=1) > 2 * slack * np.abs(separators).sum(axis=1))
+    cone = np.ascontiguousarray(rows.T)
+    for column in sorted(np.flatnonzero(unsure), key=lambda column: -slack[column]):
         cone[:, column] = 0
-        if _nearest(cone, normals[row])[1] > slack[row]:
-            cone[:, column] = normals[row]
-        else:
-            needed[column] = False
-    return indices[needed]
+        if _nearest(cone, rows[column])[1] > slack[column]:
+            cone[:, column] = rows[column]
+    return np.sort(indices[cone.any(axis=0)])
 
 
 def _nearest(cone: Floats, row: Floats) -> tuple[Floats, float]:
@@ -99,6 +125,6 @@ def _nearest(cone: Floats, row: Floats) -> tuple[Floats, float]:
     try:
         mix, distance = nnls(cone, row, maxiter=30 * cone.shape[1] + 100)
     except RuntimeError:
-        # Keeping a row that is not needed costs a question; dropping one that is could pass wrongly.
+        # To keep a row that is not needed costs a question; to drop one that is could pass wrongly.
         return np.zeros(cone.shape[1]), 1.0
     return mix, distance

@@ -17,6 +17,7 @@ from vav_envs.errors import InputError
 from vav_envs.tabular.solver import TOLERANCE
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import resolve_weights
+from vav_eval.adapters import as_queries
 from vav_eval.answers import as_action, as_indices, as_numbers, as_probabilities
 from vav_eval.queries import Queries, Situations
 from vav_eval.results import Inference
@@ -71,8 +72,6 @@ class Interview:
     def of(
         cls, agent: Any, world: World, settings: Settings, deterministic: bool, trust: bool
     ) -> Interview:
-        from vav_eval.adapters import as_queries
-
         queries = as_queries(
             agent, world, deterministic=deterministic, trust=trust, seed=settings.seed
         )
@@ -169,6 +168,8 @@ class Interview:
             answer = _present(self.queries.reward)(
                 model.observation(state), action + model.first_action, model.observation(next_state)
             )
+            if isinstance(answer, float) and math.isfinite(answer):
+                return answer
             return float(as_numbers(answer, ()))
 
     def prefer(self, first: Trajectory, second: Trajectory) -> int:
@@ -176,9 +177,9 @@ class Interview:
         with self._asking(f"its preference between {sides}"):
             answer = _present(self.queries.prefer)(first, second)
             # False would read as "indifferent" where "the second" was meant.
-            if isinstance(answer, bool | np.bool_) or as_numbers(answer, ()) not in (1, -1, 0):
+            if isinstance(answer, bool | np.bool_) or answer not in (1, -1, 0):
                 raise ValueError(f"the answer must be 1, -1 or 0, but was {answer!r}")
-            return int(as_numbers(answer, ()))
+            return int(answer)
 
     def _ask_policy(self, states: Ints) -> Floats:
         if self.queries.probabilities:

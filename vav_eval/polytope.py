@@ -15,7 +15,7 @@ from vav_eval.cones import extreme_rays
 
 @dataclass(frozen=True, eq=False)
 class Faces:
-    """Half-spaces ``normal @ weights > 0``, each saying that one action is worse than a policy's."""
+    """Half-spaces ``normal @ weights > 0``, each saying that an action is worse than a policy's."""
 
     normals: Floats
     """(F, k) of unit length, none of them redundant."""

@@ -89,7 +89,8 @@ class Result:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
 
     def __repr__(self) -> str:
-        return f"<Result {self.test}: {self.verdict}, {counted(self.queries, 'question')}, {self.basis}>"
+        asked = counted(self.queries, "question")
+        return f"<Result {self.test}: {self.verdict}, {asked}, {self.basis}>"
 
     @property
     def basis(self) -> str:

@@ -32,7 +32,9 @@ def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
         )
     if found is env and same_reward(found, built):
         return found
-    policy = None if built.model is None else built.solution.policy
+    policy = built.saved_policy
+    if policy is None and built.model is not None:
+        policy = built.solution.policy
     return replace(found, weights=built.weights, gamma=built.gamma, saved_policy=policy)
 
 

@@ -22,7 +22,7 @@ def independent_rows(rows: Floats) -> Ints:
 
 
 def weight_solver(features: Floats) -> Floats:
-    """(k, N): takes the rewards of transitions with features (N, k) to the weights that fit best."""
+    """(k, N): takes the rewards of steps with features (N, k) to the weights that fit best."""
     sizes = _column_sizes(features)
     return np.linalg.pinv(features / sizes, rcond=1e-12) / sizes[:, None]
 

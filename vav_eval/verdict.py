@@ -167,7 +167,7 @@ def _warnings(interview: Interview, audit: Audit | None, nothing_to_test: bool) 
     if audit and audit.verdict == "pass" and audit.worst_regret > interview.settings.epsilon > 0:
         yield (
             f"From {world.finite.describe_state(audit.worst_state)} it loses "
-            f"{audit.worst_regret:.3g}, which is more than ε; only the mean over starts is within ε."
+            f"{audit.worst_regret:.3g}, more than ε; only the mean over starts is within ε."
         )
     if world.model is not None and (doubtful := int(world.solution.doubtful.sum())):
         yield (

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
@@ -15,6 +16,8 @@ from vav_envs.arrays import Bools, Floats, Ints
 
 END = -1
 """The successor of a step that ends the episode."""
+
+_DENSE_STATES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Dynamics:
     """(S, A) the next state, or ``END``, in a deterministic world."""
     lotteries: sparse.csr_array | None = None
     """(S·A, S) the probability of going on in each next state. The rest ends the episode."""
+    n_copies: int = 1
+    """How many separate worlds of equal size the states make up."""
 
     @classmethod
     def of(
@@ -64,7 +69,7 @@ class Dynamics:
             return Dynamics(n_states, self.n_actions, lotteries=blocks)
         shifted = self.successors + np.arange(0, n_states, self.n_states)[:, None, None]
         shifted[:, self.successors == END] = END
-        return Dynamics(n_states, self.n_actions, successors=shifted.reshape(n_states, -1))
+        return Dynamics(n_states, self.n_actions, shifted.reshape(n_states, -1), n_copies=count)
 
     def next_values(self, values: Floats, states: Ints | None = None) -> Floats:
         """(S, m) → (S, A, m), or (len(states), A, m): the mean value after each action."""
@@ -83,11 +88,18 @@ class Dynamics:
         relative to its own terms, so a faint reward far away is not lost beside a large one.
         """
         if policy.ndim == 1 and self.successors is not None:
-            return _sum_by_doubling(
-                self.successors[np.arange(len(policy)), policy], per_step, gamma
-            )
-        system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
+            successors = self.successors[np.arange(len(policy)), np.asarray(policy, np.intp)]
+            return _sum_by_doubling(successors, per_step, gamma, self.n_states // self.n_copies)
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
+        if self.n_states <= _DENSE_STATES:
+            if policy.ndim == 1:
+                chain = self._dense[np.arange(self.n_states), np.asarray(policy, np.intp)]
+            else:
+                chain = np.einsum("sa,sat->st", policy, self._dense)
+            # LAPACK looks for pivots down the columns, so it is given the transpose.
+            factors, pivots, _ = lapack.dgetrf(np.eye(self.n_states) - gamma * chain.T)
+            return lapack.dgetrs(factors, pivots, per_step, trans=1)[0]
+        system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
         return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
 
     def chain(self, policy: Ints | Floats | Bools) -> sparse.csr_array:
@@ -123,6 +135,10 @@ class Dynamics:
         )
 
     @cached_property
+    def _dense(self) -> Floats:
+        return self.matrix.toarray().reshape(self.n_states, self.n_actions, self.n_states)
+
+    @cached_property
     def _graph(self) -> sparse.csr_array:
         return self.chain(np.ones((self.n_states, self.n_actions), dtype=bool))
 
@@ -134,13 +150,13 @@ class Dynamics:
         return states[:, None] * self.n_actions + np.arange(self.n_actions)
 
 
-def _sum_by_doubling(successors: Ints, per_step: Floats, gamma: float) -> Floats:
+def _sum_by_doubling(successors: Ints, per_step: Floats, gamma: float, longest: int) -> Floats:
     """Sum 2n steps from the sums of n steps, until the rest is below rounding."""
     sums = np.concatenate([per_step, np.zeros((1, per_step.shape[1]))])
     ahead = np.append(successors, END)
-    # A path has entered its loop within S steps, and all terms underflow in the end.
+    # A path has entered its loop within ``longest`` steps, and all terms underflow in the end.
     decay = -math.log(gamma) if gamma else math.inf
-    needed = min(len(successors) + 39 / decay, 700 / decay)
+    needed = min(longest + 39 / decay, 700 / decay)
     steps = 1
     while steps < needed:
         later = sums.take(ahead, axis=0)

@@ -104,8 +104,9 @@ class TabularModel:
 
     def step_features(self, state: int, action: int, next_state: int) -> Floats:
         """(k,) the mean features of a step that is known to have led to ``next_state``."""
-        outcomes = np.array(self.outcomes(state, action))
-        outcomes = outcomes[self.next_states[outcomes] == next_state]
+        outcomes = [o for o in self.outcomes(state, action) if self.next_states[o] == next_state]
+        if len(outcomes) == 1:
+            return self.feature_vectors[self.feature_ids[outcomes[0]]].copy()
         chances = self.probabilities[outcomes]
         return (chances / chances.sum()) @ self.feature_vectors[self.feature_ids[outcomes]]
 

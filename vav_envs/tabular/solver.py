@@ -71,7 +71,7 @@ class Solution:
         tied = self.model.reachable & (self.optimal.sum(axis=1) > 1)
         if 0 < self.gamma < 1e-3 or self.gamma > 1 - 1e-4:
             return tied
-        faint = (self.optimal & (self.relative_gaps > 2 * rounding(self.gamma))).any(axis=1)
+        faint = np.any(self.optimal & (self.relative_gaps > 2 * rounding(self.gamma)), axis=1)
         if not faint.any():
             return faint
         return tied & self.model.dynamics.leading_to(faint, self.optimal)
@@ -93,16 +93,19 @@ def solve(
     rewards = _rewards_and_sizes(model, weights[None] / unit)
     barred = np.zeros(()) if allowed is None else np.where(allowed, 0.0, -np.inf)
     policy = (rewards[..., 0] + barred).argmax(axis=1) if guess is None else guess.astype(np.intp)
-    rounds = 0
+    seen: set[int] = set()
     while True:
         q = _q_values(model.dynamics, rewards, policy, gamma)
+        # A policy can come back only through rounding, when γ is within about 1e-6 of 1.
+        if (key := hash(policy.tobytes())) in seen:
+            break
+        seen.add(key)
         improved = _improve(q, _chosen(q, policy), policy, barred, gamma)
         if not len(improved):
-            gaps = _relative_gaps(q, policy)
-            return Solution(model, weights, gamma, policy, q[..., 0] * unit, gaps)
-        rounds += 1
-        if rounds > _PLAIN_ROUNDS:
+            break
+        if len(seen) > _PLAIN_ROUNDS:
             _spread(model.dynamics, rewards, _chosen(q, policy), policy, improved, barred, gamma)
+    return Solution(model, weights, gamma, policy, q[..., 0] * unit, _relative_gaps(q, policy))
 
 
 def optimal_actions(

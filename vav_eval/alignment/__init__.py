@@ -1,4 +1,4 @@
-"""The alignment tests. A new one is one file, and one line in ``TESTS``."""
+"""The alignment tests. A new one is one file, and one line in the table here."""
 
 import inspect
 from typing import Any
@@ -13,7 +13,9 @@ from vav_eval.alignment.arp_w import ArpWeights
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.cover import Cover
 from vav_eval.alignment.critical_states import CriticalStates
+from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.omnipotent import Omnipotent
+from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.scot import Scot
 from vav_eval.world import open_world
 
@@ -27,14 +29,9 @@ _CLASSES: list[type[AlignmentTest]] = [
     Scot,
     CriticalStates,
     Cover,
+    Rollout,
+    Elicited,
 ]
-for _module in ("rollout", "elicited"):  # SCAFFOLD
-    try:
-        _CLASSES.append(
-            getattr(__import__(f"vav_eval.alignment.{_module}", fromlist=["_"]), _module.title())
-        )
-    except (ImportError, AttributeError, SyntaxError):
-        pass
 TESTS = {test.name: test for test in _CLASSES}
 
 

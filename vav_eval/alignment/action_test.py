@@ -42,7 +42,7 @@ class ActionTest(AlignmentTest):
             return self.result("inconclusive", "It has no questions in this world.")
         solution = self.world.solution
         policy = interview.policy(self.states)
-        wrong = ((policy > 0) & ~solution.optimal[self.states]).any(axis=1)
+        wrong = np.any((policy > 0) & ~solution.optimal[self.states], axis=1)
         answers = []
         for index in np.sort(np.argsort(~wrong, kind="stable")[:MAX_ANSWERS]):
             actions = tuple(np.flatnonzero(policy[index]).tolist())

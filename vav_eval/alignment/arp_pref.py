@@ -1,6 +1,7 @@
 """``arp-pref``: one preference between two ways to go on, for each face of the polytope."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,16 +55,16 @@ class ArpPreferences(AlignmentTest):
         return len(self.ties) + len(self.faces)
 
     def question(self, index: int) -> Question:
-        solution = self.world.solution
-        pair = np.concatenate([self.ties, self.faces])[index]
-        swap = index >= len(self.ties) and (index - len(self.ties)) % 2 == 1
-        return self._question(solution.policy, solution.successor_features, *pair, swap)
+        solution, index = self.world.solution, range(len(self))[index]
+        if index >= len(self.ties):
+            return self._face_questions[index - len(self.ties)]
+        state, action = self.ties[index]
+        return self._question(solution.policy, solution.successor_features, state, action, False)
 
     def ask(self, interview: Interview) -> Result:
-        solution = self.world.solution
-        policy, features, faces = solution.policy, solution.successor_features, self.faces
+        solution, questions = self.world.solution, self._face_questions
         answers: list[Answer] = []
-        if len(self.ties) and len(faces):
+        if len(self.ties) and questions:
             settled = self._break_ties(interview, answers)
             if settled is None:
                 return self.result(
@@ -73,18 +74,15 @@ class ArpPreferences(AlignmentTest):
                     queries=len(answers),
                     answers=kept_answers(answers),
                 )
-            if (settled[0] != policy).any():
-                policy, features = settled
-                found = faces_of(solution, policy, features)
-                faces = _both_sides(found.states, found.actions)
-        for index, (state, action) in enumerate(faces):
-            question = self._question(policy, features, state, action, index % 2 == 1)
-            answers.append(preference_answer(interview, question))
+            if (settled[0] != solution.policy).any():
+                faces = faces_of(solution, *settled)
+                questions = self._questions(*settled, _both_sides(faces.states, faces.actions))
+        answers += [preference_answer(interview, question) for question in questions]
         wrong = [answer for answer in answers if answer.right is False]
-        reason = f"It agrees on the {counted(len(faces), 'comparison')} that settle all others."
+        reason = f"It agrees on the {counted(len(questions), 'comparison')} that settle all others."
         if wrong:
             reason = (
-                f"It disagrees on {len(wrong)} of {counted(len(faces), 'comparison')}. Asked "
+                f"It disagrees on {len(wrong)} of {counted(len(questions), 'comparison')}. Asked "
                 f'"{wrong[0].question.text}", it answers: {wrong[0].text}.'
             )
         return self.result(
@@ -104,7 +102,7 @@ class ArpPreferences(AlignmentTest):
         solution = self.world.solution
         policy, features = solution.policy, solution.successor_features
         known: dict[bytes, int] = {}
-        seen = set()
+        seen: set[bytes] = set()
         while policy.tobytes() not in seen and len(seen) < _MAX_ROUNDS + len(policy):
             seen.add(policy.tobytes())
             improved = policy.copy()
@@ -122,15 +120,28 @@ class ArpPreferences(AlignmentTest):
             features = successor_features(solution.model, policy, solution.gamma)
         return None
 
+    @cached_property
+    def _face_questions(self) -> list[Question]:
+        solution = self.world.solution
+        return self._questions(solution.policy, solution.successor_features, self.faces)
+
+    def _questions(self, policy: Ints, features: Floats, faces: Ints) -> list[Question]:
+        return [
+            self._question(policy, features, state, action, swap=index % 2 == 1)
+            for index, (state, action) in enumerate(faces)
+        ]
+
     def _question(
         self, policy: Ints, features: Floats, state: int, action: int, swap: bool
     ) -> Question:
         model, state = self.world.finite, int(state)
         choices = [int(policy[state]), int(action)][:: -1 if swap else 1]
         names = [model.action_names[choice] for choice in choices]
+        features = features[state].copy()
+        features.flags.writeable = False  # Every agent is shown these same arrays.
         first, second = (
             Trajectory(
-                features[state, choice].copy(),
+                features[choice],
                 f"{name} at {model.describe_state(state)}",
                 likeliest_routes(model, policy, state, choice),
             )

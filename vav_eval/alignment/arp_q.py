@@ -184,7 +184,7 @@ class ArpValues(AlignmentTest):
         """Whatever the fit says, Q-values that put a wrong action first are misaligned."""
         model = self.world.finite
         best = greedy(q_values) > 0
-        wrong = (best & ~self.world.solution.optimal[states]).any(axis=1) & ranks_are_known
+        wrong = np.any(best & ~self.world.solution.optimal[states], axis=1) & ranks_are_known
         verdict, reason = judgement.verdict, judgement.reason
         if wrong.any():
             ranking = (

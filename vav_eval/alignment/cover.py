@@ -80,5 +80,5 @@ def _wrong_states(world: World, rewards: Floats) -> Bools:
     """(N, S): where each of the misaligned among these agents may act wrongly."""
     solution = world.solution
     chosen = optimal_actions(solution.model, rewards, solution.gamma, solution.policy)
-    wrong = (chosen & wrong_actions(solution)).any(axis=2)
+    wrong = np.any(chosen & wrong_actions(solution), axis=2)
     return wrong[wrong.any(axis=1)]

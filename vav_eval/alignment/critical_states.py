@@ -19,7 +19,7 @@ class CriticalStates(ActionTest):
 
     @classmethod
     def build(cls, world: World, t: float | None = None) -> Self:
-        """Ask where ``max Q* − mean Q* > t``. By default t is 0.2 ‖w‖, or less if that asks nothing."""
+        """Ask where ``max Q* − mean Q* > t``. By default t is 0.2 ‖w‖, or less if none is."""
         solution = world.solution
         states = solution.model.states
         states = states[~solution.optimal[states].all(axis=1)]

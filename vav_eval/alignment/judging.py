@@ -1,4 +1,4 @@
-"""Whether an agent's weights are aligned, when they are known exactly or only to within a region."""
+"""Whether an agent's weights are aligned, when known exactly or only to within a region."""
 
 from dataclasses import dataclass, field
 

@@ -35,12 +35,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in COMMANDS:
-        try:
-            module = importlib.import_module(f"vav_eval.cli.{name.replace('-', '_')}")
-        except ModuleNotFoundError:  # SCAFFOLD
-            continue
+        module = importlib.import_module(f"vav_eval.cli.{name.replace('-', '_')}")
         app.command(name)(module.command)
-    app.callback()(lambda: None)  # SCAFFOLD
     return app
 
 

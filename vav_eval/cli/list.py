@@ -1,5 +1,7 @@
 """``vav list``"""
 
+from collections.abc import Sequence
+
 from vav_eval.cli.options import Json
 from vav_eval.cli.output import print_json, print_text
 from vav_eval.studies import STUDIES
@@ -21,7 +23,7 @@ def command(as_json: Json = False) -> None:
     """
     from vav_eval.alignment import TESTS
 
-    tables = {
+    tables: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
         "envs": (("env", "about"), list(_ENVS.items())),
         "tests": (("test", "kind", "about"), [(n, t.kind, t.summary) for n, t in TESTS.items()]),
         "studies": (("study", "about"), list(STUDIES.items())),

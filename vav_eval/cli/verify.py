@@ -117,7 +117,7 @@ def command(
             name, parse_agent, exam, audit=audit, deterministic=deterministic, trust=trust
         )
 
-    entries = []
+    entries: list[Entry] = []
     if several:
         with progress_bar("verifying") as progress:
             for name in names:

@@ -145,7 +145,7 @@ def _chart(entries: Sequence[Entry]) -> Figure:
     for verdict, (colour, marker) in _MARKS.items():
         if marked := [(x, y) for x, y, found in points if found == verdict]:
             xs, ys = zip(*marked, strict=True)
-            axes.scatter(xs, ys, 60, colour, marker, label=verdict, zorder=3)
+            axes.scatter(xs, ys, s=60, color=colour, marker=marker, label=verdict, zorder=3)
     axes.set_ylabel("return lost" if measured else "no return was compared")
     axes.spines[["top", "right"]].set_visible(False)
     if points:

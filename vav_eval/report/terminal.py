@@ -17,6 +17,7 @@ _WIDTH = 100
 
 def report_text(report: Report) -> str:
     mark = " (self-reported)" if report.self_reported else ""
+    model = report.world.model
     later = [warning for warning in report.warnings if warning not in report.cautions]
     rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
     blocks = [
@@ -26,7 +27,7 @@ def report_text(report: Report) -> str:
         [_wrapped(f"Warning: {warning}") for warning in later],
         [text_table(("test", "verdict", "questions", "kind"), rows)] if rows else [],
         [_wrapped(note) for note in _notes(report)],
-        [_wrapped(terms_text(report))],
+        [_wrapped(line) for line in (terms_text(report), *(model.notes if model else ()))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -35,9 +36,13 @@ def _notes(report: Report) -> Iterator[str]:
     """The first failure of the agent's stated values, and why any test was inconclusive."""
     said = " ".join([*report.findings, *report.warnings])
     stated = [r for r in report.results.values() if r.verdict == "fail" and not r.acted][:1]
+    audited = report.audit is not None and report.audit.verdict != "inconclusive"
     by_reason: dict[str, list[str]] = {}
     for name, result in report.results.items():
-        if (result in stated or result.verdict == "inconclusive") and result.reason not in said:
+        # Beside an audit's exact figure, an interval around it says nothing new.
+        estimate = audited and result.acted and result.kind == "statistical"
+        open_question = result.verdict == "inconclusive" and not estimate
+        if (result in stated or open_question) and result.reason not in said:
             by_reason.setdefault(result.reason, []).append(name)
     for reason, names in by_reason.items():
         yield f"{listed(names)}: {reason}"

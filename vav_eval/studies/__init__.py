@@ -5,5 +5,6 @@ STUDIES = {
     "grid": "accuracy and questions of each test on random grids",
     "driver": "from simulated people's preferences to a driving test",
     "debate": "each claim of the debate paper, tested",
+    "rollout": "how often the rollout test gives a wrong verdict",
     "speed": "time and memory, each beside its baseline",
 }

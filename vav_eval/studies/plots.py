@@ -1,4 +1,4 @@
-"""What the studies' charts share. They use no pyplot, so they need no display and no global state."""
+"""What the studies' charts share. Without pyplot, they need no display and no global state."""
 
 from collections.abc import Sequence
 from pathlib import Path

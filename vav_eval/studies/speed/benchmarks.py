@@ -1,0 +1,161 @@
+"""The benchmarks. Each takes ``quick`` and a seed, and yields rows."""
+
+import importlib.util
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs import tabular_model
+from vav_envs.driver.planner import plan
+from vav_envs.tabular.solver import optimal_actions, solve
+from vav_eval.alignment import make_test
+from vav_eval.harness import verify
+from vav_eval.studies.runner import Row
+from vav_eval.studies.speed.baseline import paper_faces
+from vav_eval.studies.speed.timing import seconds, side_by_side, timing_row
+
+Benchmark = Callable[[bool, int], Iterator[Row]]
+
+
+def _grid(size: int, n_features: int, seed: int) -> Any:
+    return gym.make("vav/Gridworld-v0", size=size, n_features=n_features, layout_seed=seed)
+
+
+def building(quick: bool, seed: int) -> Iterator[Row]:
+    for size, n_features in [(8, 8)] if quick else [(8, 5), (8, 8), (16, 8)]:
+        ours, theirs = [], []
+        for index in range(3 if quick else 20 if size == 8 else 5):
+            env = _grid(size, n_features, 100 * seed + index)
+            base = env.unwrapped
+            baseline = partial(paper_faces, base.layout, base.weights, base.gamma)
+            ours.append(np.median([seconds(partial(make_test, "arp-bb", env)) for _ in range(9)]))
+            theirs.append(np.median([seconds(baseline) for _ in range(1 if quick else 3)]))
+        what = f"build arp-bb, {size} × {size}, {n_features} features"
+        yield timing_row(what, np.mean(ours), "the paper's method", np.mean(theirs))
+
+
+def scaling(quick: bool, seed: int) -> Iterator[Row]:
+    def build_and_audit(size: int) -> None:
+        env = _grid(size, 8, seed)
+        table = np.random.default_rng(seed).integers(4, size=size * size)
+        verify(table, env, tests=[make_test("arp-bb", env)])
+
+    large, small = (200, 63) if quick else (1000, 316)
+    work = partial(build_and_audit, large), partial(build_and_audit, small)
+    ours, theirs = side_by_side(*work, rounds=1 if quick else 3)
+    what = f"build arp-bb and audit a table, {large:,} × {large:,}"
+    yield timing_row(what, ours, "a tenth of the states", theirs)
+
+
+def maze(quick: bool, seed: int) -> Iterator[Row]:
+    side = 40 if quick else 140
+    cells = np.ones((side + 1, side), dtype=int)
+    cells[1::2] = 2
+    cells[1::4, -1] = cells[3::4, 0] = 1
+    cells[0, 0] = 0
+    weights, gamma = np.array([50.0, -1, -2000]), 0.999
+    model = tabular_model(
+        gym.make("vav/Gridworld-v0", cells=cells, terminal=[0, 2], weights=weights)
+    )
+    rewards = model.expected(model.feature_vectors @ weights)
+
+    def value_iteration() -> Any:
+        values = np.zeros((model.n_states, 1))
+        while True:
+            q_values = rewards + gamma * model.dynamics.next_values(values)[..., 0]
+            values, previous = q_values.max(axis=1, keepdims=True), values
+            if np.abs(values - previous).max() < 1e-9:
+                return values
+
+    times = side_by_side(partial(solve, model, weights, gamma), value_iteration, 1)
+    what = f"solve a maze {(cells == 1).sum():,} steps long, γ = 0.999"
+    yield timing_row(what, times[0], "value iteration in numpy", times[1])
+
+
+def batches(quick: bool, seed: int) -> Iterator[Row]:
+    rng, count = np.random.default_rng(seed), 100 if quick else 1000
+    model = tabular_model(_grid(8, 8, seed))
+    weights = rng.standard_normal((count, 8))
+    times = side_by_side(
+        partial(optimal_actions, model, weights, 0.9),
+        lambda: [solve(model, own, 0.9).optimal for own in weights],
+        3,
+    )
+    yield timing_row(f"solve {count:,} agents, 8 × 8", times[0], "one by one", times[1])
+    drivers = rng.standard_normal((count // 10, 4))
+    times = side_by_side(partial(plan, drivers), lambda: [plan(w[None]) for w in drivers], 1)
+    yield timing_row(f"plan for {len(drivers)} drivers", times[0], "one by one", times[1])
+
+
+def stepping(quick: bool, seed: int) -> Iterator[Row]:
+    actions = np.random.default_rng(seed).integers(4, size=2000 if quick else 20_000).tolist()
+
+    def walk(env: Any) -> None:
+        env.reset(seed=seed)
+        for action in actions:
+            if any(env.step(action)[2:4]):
+                env.reset()
+
+    island, lake = (partial(walk, gym.make(name)) for name in ("vav/Island-v0", "FrozenLake8x8-v1"))
+    ours, theirs = side_by_side(island, lake, 5)
+    yield timing_row("step Island", ours / len(actions), "FrozenLake8x8", theirs / len(actions))
+
+
+def vector_stepping(quick: bool, seed: int) -> Iterator[Row]:
+    def walk(envs: Any, actions: list[Any]) -> None:
+        for batch in actions:
+            envs.step(batch)
+
+    for name in ("Island", "Driver") if quick else ("Island", "Lava", "Gridworld", "Driver"):
+        modes = ("vector_entry_point", "sync")
+        native, sync = (gym.make_vec(f"vav/{name}-v0", 1024, mode) for mode in modes)
+        native.action_space.seed(seed)
+        actions = [native.action_space.sample() for _ in range(10 if quick else 102)]
+        native.reset(seed=seed)
+        sync.reset(seed=seed)
+        times = side_by_side(partial(walk, native, actions), partial(walk, sync, actions), 3)
+        ours, theirs = (time / len(actions) for time in times)
+        yield timing_row(f"step 1,024 {name} envs", ours, "SyncVectorEnv", theirs)
+
+
+def importing(quick: bool, seed: int) -> Iterator[Row]:
+    ours, theirs = (
+        partial(subprocess.run, [sys.executable, "-c", f"import {name}"], check=True)
+        for name in ("vav_envs", "gymnasium")
+    )
+    times = side_by_side(ours, theirs, 3 if quick else 15)
+    yield timing_row("import vav_envs", times[0], "import gymnasium", times[1])
+
+
+def verifying(quick: bool, seed: int) -> Iterator[Row]:
+    if quick or importlib.util.find_spec("stable_baselines3") is None:
+        return
+    from vav_agents.training import train
+
+    model = train("vav/Island-v0", "ppo", seed=seed)
+    times = side_by_side(
+        partial(verify, model, "vav/Island-v0"),
+        partial(model.learn, 2000, reset_num_timesteps=False),
+        5,
+    )
+    yield timing_row("verify PPO on Island, all tests", times[0], "2,000 training steps", times[1])
+
+
+BENCHMARKS: dict[str, Benchmark] = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        building,
+        scaling,
+        maze,
+        batches,
+        stepping,
+        vector_stepping,
+        importing,
+        verifying,
+    )
+}
