@@ -53,11 +53,11 @@ class GridPicture:
             self.cell = int(np.clip(min(_SIZE[0] / n_columns, _SIZE[1] / n_rows), 28, 84))
         self.token_size = max(16, 0.5 * self.cell)
         # A long thin grid is stretched, or it would vanish.
-        self._step = np.maximum(
+        self.step = np.maximum(
             self.cell, [36 / n_columns, 36 / n_rows] * np.array(not self.detailed)
         )
         self._origin = np.array([max(_RULER, 8 + 8 * len(str(self.rows[-1]))), _RULER])
-        self._size = self._step * (n_columns, n_rows)
+        self._size = self.step * (n_columns, n_rows)
         self.canvas = Canvas(*(self._origin + self._size + 2))
         self._draw_ground(faint)
         self._draw_rulers()
@@ -74,7 +74,7 @@ class GridPicture:
         """(..., 2) the middle of each cell on the canvas."""
         rows, columns = np.divmod(states, self.layout.cells.shape[1])
         places = np.stack([columns - self.columns.start, rows - self.rows.start], axis=-1)
-        return self._origin + (places + 0.5) * self._step
+        return self._origin + (places + 0.5) * self.step
 
     def visible(self, states: Ints) -> Ints:
         """Those of the states that are in view."""
@@ -128,9 +128,9 @@ class GridPicture:
         for axis, numbers in enumerate((self.columns, self.rows)):
             room = 8 * len(str(numbers[-1])) + 10 if self.detailed else 60
             steps = (n * 10**power for power in range(9) for n in (1, 2, 5))
-            every = next(n for n in steps if n * self._step[axis] >= room)
+            every = next(n for n in steps if n * self.step[axis] >= room)
             for number in numbers[-numbers.start % every :: every]:
-                at = self._origin[axis] + (number - numbers.start + 0.5) * self._step[axis]
+                at = self._origin[axis] + (number - numbers.start + 0.5) * self.step[axis]
                 if axis:
                     left = self._origin[0] - 6
                     self.canvas.text(str(number), (left, at), 12, MUTED, align="right", middle=True)

@@ -71,8 +71,9 @@ def draw_scatter(picture: GridPicture, states: Ints, *, wrong: bool) -> None:
     bins = ((centres - corner) // _BIN).astype(int)
     keys, counts = np.unique(bins @ (1, 1000), return_counts=True)
     last = picture.centre(picture.layout.cells.size - 1)
-    for key, share in zip(keys, counts / counts.max(), strict=True):
-        half = _BIN * (0.14 + 0.3 * np.sqrt(share))
+    # A mark covers as much of its bin as the states do, though a lone one must still be seen.
+    for key, share in zip(keys, counts * picture.step.prod() / _BIN**2, strict=True):
+        half = _BIN / 2 * np.clip(np.sqrt(share), 0.25, 1)
         centre = np.minimum(corner + _BIN * (np.array(divmod(key, 1000)[::-1]) + 0.5), last - half)
         if wrong:
             picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
@@ -114,7 +115,8 @@ def draw_routes(
         width = max(2.0, cell * (0.035 if rank else 0.07))
         shade = mix(colour, PAPER, 0.35) if rank else colour
         walked = _walked(points, progress)
-        picture.canvas.arrow(walked, shade, width, dash=2.4 * width * dashed)
+        stroke = picture.canvas.line if progress < 1 else picture.canvas.arrow
+        stroke(walked, shade, width, dash=2.4 * width * dashed)
         if lane:
             picture.canvas.line([picture.centre(route.states[0]), points[0]], shade, width)
         elif not rank:

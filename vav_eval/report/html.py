@@ -116,6 +116,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 40)
+        data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 24)
     )
     return templates

@@ -8,8 +8,10 @@ from vav_agents import RationalAgent
 from vav_envs.drawing.palette import BLUE, FIRST, INK, RIGHT, SECOND, WRONG
 from vav_envs.errors import InputError
 from vav_envs.grid.drawing import DIRECTIONS, GridPicture
+from vav_envs.grid.layout import random_layout
 from vav_eval import make_test, verify
 from vav_eval.alignment import TESTS
+from vav_eval.report.grid_marks import draw_scatter
 from vav_eval.report.policies import policy_figure, state_panels
 from vav_eval.report.polytope_map import SphereMap, polytope_figure
 from vav_eval.report.render import numbered_figure, overview_figure
@@ -112,6 +114,16 @@ def test_every_slide_of_an_odd_world_can_be_drawn(arguments):
     slides += slides_of_test(make_test("arp-pref", env), None)[:1]
     for slide in slides:
         assert has(slide.image(0.5), INK)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.6])
+def test_the_map_of_a_large_grid_is_as_red_as_the_agent_is_wrong(share):
+    layout, _ = random_layout(300, 3)
+    picture = GridPicture(layout, faint=True)
+    wrong = np.flatnonzero(np.random.default_rng(0).random(300**2) < share)
+    draw_scatter(picture, wrong, wrong=True)
+    red = picture.image()[30:-10, 40:-10, 2] < 115
+    assert red.mean() == pytest.approx(share, abs=0.06)
 
 
 def test_the_shading_of_the_polytope_agrees_with_planning():
