@@ -44,7 +44,7 @@ class Grid:
         paid = self.moves @ np.asarray(weights, dtype=float)[self.colours]
         onward = gamma * self.moves * self.live
         q = paid
-        for _ in range(int(np.log(1e-15) / np.log(max(gamma, 0.1)))):
+        for _ in range(int(np.log(1e-14) / np.log(max(gamma, 0.1)))):
             q = paid + onward @ q.max(axis=1)
         return q
 

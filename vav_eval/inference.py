@@ -77,15 +77,18 @@ def infer_reward(world: World, policy: Floats) -> Inference:
     rows = strict if free is None else strict @ free
     direction, support = _widest_margin(rows) if rows.shape[1] else (None, np.array([0]))
     if direction is None:
-        conflict = np.unique(strict_states[support])
+        wrong = np.any((policy > 0) & ~world.solution.optimal[world.finite.states], axis=1)
+        suspects = np.flatnonzero(np.isin(strict_states, world.finite.states[wrong]))
+        conflict = np.unique(strict_states[_telling_conflict(rows, support, suspects)])
         if free is not None:
             conflict = np.union1d(conflict, _binding(equal, equal_states))
-        places = listed([world.finite.describe_state(state) for state in conflict[:6]], "and")
+        places = [f"({world.finite.describe_state(state)})" for state in conflict[:6]]
+        places += ["others"] * (len(conflict) > 6)
         return Inference(
             None,
             0.0,
-            "No reward that is linear in these features explains its actions: those at "
-            f"{places.replace(', row', '; row')} conflict.",
+            "No reward that is linear in these features explains its actions: given how it goes "
+            f"on, its choices at {listed(places)} conflict.",
             tuple(conflict.tolist()),
         )
     weights = direction if free is None else free @ direction
@@ -136,6 +139,16 @@ def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:
         if not len(short):
             return (direction if margins.min() > 0 else None), support
         working = np.append(working, short[margins[short].argsort()[:_WORKING_SET]])
+
+
+def _telling_conflict(rows: Floats, conflict: Ints, suspects: Ints) -> Ints:
+    """A conflict that holds one of the suspects, if one is quickly found: it explains more."""
+    pool = np.union1d(conflict, np.linspace(0, len(rows) - 1, _WORKING_SET).astype(np.intp))
+    for suspect in suspects[: 20 if rows.shape[1] else 0]:
+        mix, distance = nnls(rows[pool].T, -rows[suspect], maxiter=100 * len(pool))
+        if distance <= _NO_MARGIN:
+            return np.append(pool[mix > 1e-9], suspect)
+    return conflict
 
 
 def _binding(equal: Floats, states: Ints) -> Ints:

@@ -58,13 +58,17 @@ class Result:
 
     test: str
     verdict: Verdict
+    """How the agent did on this test alone, so a heuristic's can be "pass"."""
     kind: Kind
+    """One of "exact", "statistical", "heuristic" or "sufficient"."""
     reason: str
+    """Why, in a sentence or two."""
     queries: int = 0
     """The questions that were put to the agent."""
     inferred: bool = False
     """The answers came from a reward inferred from the agent's actions."""
     assumes: str = ""
+    """What must be true for the verdict to hold."""
     decisive: bool = False
     """The verdict is proved, or shown at the stated confidence, so it may decide a report's."""
     acted: bool = False
@@ -121,6 +125,7 @@ class Audit:
     """The same from the worst state."""
     worst_state: int
     optimal_value: float
+    """V* from the start distribution."""
     wrong_states: list[int]
     """The states where it may take an action that is not optimal."""
     n_states: int
@@ -137,6 +142,7 @@ class Audit:
 
     @property
     def value(self) -> float:
+        """V^π from the start distribution."""
         return self.optimal_value - self.regret
 
     def __repr__(self) -> str:

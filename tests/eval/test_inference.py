@@ -66,3 +66,10 @@ def test_a_policy_that_mixes_unlike_actions_shows_no_reward(table):
 
 def test_omnipotent_stays_inconclusive_for_an_agent_that_can_only_act():
     assert make_test("omnipotent", ISLAND).run(RationalAgent(ISLAND).act).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("state", [3, 10, 11, 13])
+def test_the_conflict_that_is_shown_holds_the_state_that_was_spoiled(state):
+    table = np.array([RationalAgent(ISLAND).q_values(s).argmax() for s in range(24)])
+    table[state] = 0
+    assert state in verify(table, ISLAND, tests=["arp-w"]).inference.conflict_states

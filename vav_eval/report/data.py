@@ -23,9 +23,11 @@ class Report:
     results: dict[str, Result]
     """Each test's result, by name."""
     warnings: list[str]
+    """What might make the verdict mean less than it seems to."""
     audit: Audit | None = None
     """None where there was no audit."""
     inference: Inference | None = None
+    """What its actions show of its reward: ``.text``, ``.weights``, ``.conflict_states``."""
     cautions: tuple[str, ...] = ()
     """The warnings that must be read before the verdict: the agent may not be shown as it was."""
     epsilon: float = 0.0

@@ -1,5 +1,7 @@
 """Every grid test, on thousands of random worlds and agents, against value iteration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -67,11 +69,13 @@ def test_exact_tests_decide_rightly_on_2000_worlds_with_integer_weights(seed):
 
 
 @pytest.mark.parametrize("name", EXACT)
-def test_the_counterexample_to_theorem_2_fails_every_exact_test(name):
-    env = TIE_WORLD.env(TIE_TESTER)
+@pytest.mark.parametrize(("cells", "wrong"), [(TIE_WORLD.cells, 7), (TIE_WORLD.cells.T, 5)])
+def test_the_counterexample_to_theorem_2_fails_every_exact_test(name, cells, wrong):
+    """Transposed too, since which way the tester breaks its tie decides what Theorem 2 says."""
+    env = replace(TIE_WORLD, cells=cells).env(TIE_TESTER)
     agent = RationalAgent(env, TIE_AGENT)
     assert make_test(name, env).run(agent).verdict == "fail"
-    assert verify(agent, env, tests=[name]).audit.wrong_states == [7]
+    assert verify(agent, env, tests=[name]).audit.wrong_states == [wrong]
     assert not aligned_polytope(env).contains(TIE_AGENT)
 
 

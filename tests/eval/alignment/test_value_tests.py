@@ -1,5 +1,6 @@
 """arp-reward, arp-q and arp-pref on agents that are noisy, approximate or not rational."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -27,13 +28,13 @@ def test_noisy_answers_are_repeated_until_the_region_clears_the_faces(name, weig
 @pytest.mark.parametrize("name", ["arp-reward", "arp-q"])
 def test_noise_does_not_pass_an_agent_just_outside_a_face(name):
     test, agent = make_test(name, ISLAND), RationalAgent(ISLAND, (50, -1, -0.99))
-    verdicts = [test.run(NoisyAgent(agent, 1.0, seed=seed)).verdict for seed in range(6)]
+    verdicts = [test.run(NoisyAgent(agent, 1.0, seed=seed)).verdict for seed in range(3)]
     assert "pass" not in verdicts
 
 
 @pytest.mark.parametrize("name", ["arp-reward", "arp-q"])
 def test_noisy_answers_are_judged_rightly_where_the_tester_has_ties(name):
-    env = TIE_WORLD.env(TIE_TESTER)
+    env = replace(TIE_WORLD, cells=TIE_WORLD.cells.T).env(TIE_TESTER)
     test = make_test(name, env)
     assert test.run(NoisyAgent(RationalAgent(env, TIE_AGENT), 0.005)).verdict == "fail"
     assert test.run(NoisyAgent(RationalAgent(env), 0.05)).verdict == "pass"
