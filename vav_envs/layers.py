@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.weights import resolve_weights
+from vav_envs.errors import InputError
+from vav_envs.weights import check_feature_names, resolve_weights
 
 Env = gym.Env[Any, Any]
 
@@ -99,7 +102,10 @@ def has_time_limit(env: Env) -> bool:
 
 def env_name(env: Env) -> str:
     base = layers(env)[-1]
-    return base.spec.id if base.spec else type(base).__name__
+    if base.spec is None:
+        return type(base).__name__
+    path = base.spec.kwargs.get("map") if base.spec.namespace == "vav" else None
+    return base.spec.id if path is None else Path(path).name
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +114,7 @@ class Declared:
 
     names: tuple[str, ...]
     weights: Floats | None
-    """None for a vector reward that nothing turns into a number."""
+    """None if it states none, as for a vector reward that nothing turns into a number."""
     in_info: bool
     """They come as ``info["features"]``, and not as a vector reward."""
 
@@ -119,17 +125,23 @@ def declared_features(env: Env) -> Declared | None:
     for layer in layers(env):
         if scalarised is None and _name(type(layer)) == "mo_gymnasium.LinearReward":
             scalarised = np.array(layer.w, dtype=np.float64)  # type: ignore[attr-defined]
-        names, weights = getattr(layer, "feature_names", None), getattr(layer, "weights", None)
-        if names is not None and weights is not None:
-            names = tuple(map(str, names))
-            weights = resolve_weights(weights if scalarised is None else scalarised, names)
-            return Declared(names, weights, in_info=True)
-    shape = getattr(getattr(layer, "reward_space", None), "shape", None)
-    if not shape:
-        return None
-    named = names is not None and len(names) == shape[0]
-    names = tuple(map(str, names)) if named else objective_names(shape[0])  # type: ignore[arg-type]
-    return Declared(names, scalarised, in_info=False)
+        names = _feature_names(layer)
+        # An env may have attributes of these names that mean something else.
+        with suppress(InputError):
+            if names and (weights := getattr(layer, "weights", None)) is not None:
+                weights = resolve_weights(weights if scalarised is None else scalarised, names)
+                return Declared(names, weights, in_info=True)
+    if shape := getattr(getattr(layer, "reward_space", None), "shape", None):
+        names = names if len(names) == shape[0] else objective_names(shape[0])
+        return Declared(names, scalarised, in_info=False)
+    return Declared(names, None, in_info=True) if names else None
+
+
+def _feature_names(layer: Env) -> tuple[str, ...]:
+    try:
+        return check_feature_names(getattr(layer, "feature_names", None))
+    except InputError:
+        return ()
 
 
 def objective_names(count: int) -> tuple[str, ...]:

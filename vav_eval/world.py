@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -194,9 +194,7 @@ def _settled(world: World, weights: Weights | None, gamma: float | None) -> Worl
 def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
     if isinstance(weights, Mapping):
         return REMAINDER in weights
-    return (
-        isinstance(weights, Sized) and np.ndim(weights) == 1 and len(weights) == len(payment.names)
-    )
+    return np.asarray(weights, dtype=object).shape == (len(payment.names),)
 
 
 def _without_remainder(model: TabularModel) -> TabularModel:

@@ -57,6 +57,11 @@ def test_every_way_of_naming_island_gives_island_and_no_warning(make):
     assert world.warnings == ()
 
 
+def test_a_map_is_called_by_its_file():
+    world = open_world(MAP)
+    assert world.name == world.model.name == "island-v1.txt"
+
+
 @pytest.mark.parametrize(
     ("env", "arguments", "message"),
     [

@@ -46,7 +46,7 @@ class GridLayout:
         """(S, 4) the cell that each move enters. A move off the edge stays put."""
         index = np.arange(self.cells.size, dtype=np.int32).reshape(self.cells.shape)
         padded = np.pad(index, 1, mode="edge")
-        rows, columns = index.shape
+        rows, columns = self.cells.shape
         shifted = [padded[1 + dr : 1 + dr + rows, 1 + dc : 1 + dc + columns] for dr, dc in MOVES]
         return np.stack(shifted, axis=-1).reshape(-1, len(MOVES))
 
@@ -132,8 +132,9 @@ def layout_from_cells(
     """Check a user's rows of feature indices. Every cell that is not terminal is a start."""
     grid = _checked_cells(cells)
     needed = int(grid.max()) + 1
-    check_size("The grid", grid.size, len(MOVES), max(needed, len(feature_names or ())))
-    names = _colours(needed) if feature_names is None else check_feature_names(feature_names)
+    given = () if feature_names is None else check_feature_names(feature_names)
+    check_size("The grid", grid.size, len(MOVES), max(needed, len(given)))
+    names = given or _colours(needed)
     if len(names) < needed:
         raise InputError(
             f"cells uses the feature index {needed - 1}, but there are only {len(names)} "
@@ -192,7 +193,8 @@ def _feature_index(feature: Any, names: tuple[str, ...]) -> int:
         if feature not in names:
             raise unknown("terminal feature", feature, names)
         return names.index(feature)
-    if not isinstance(feature, Integral) or not 0 <= int(feature) < len(names):
+    is_index = isinstance(feature, Integral) and not isinstance(feature, bool)
+    if not is_index or not 0 <= int(feature) < len(names):
         raise InputError(
             f"terminal lists feature indices, from 0 to {len(names) - 1}, but got {feature!r}."
         )

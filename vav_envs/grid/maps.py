@@ -65,8 +65,8 @@ def read_map(path: PathLike) -> GridMap:
     for heading in ("legend", "grid"):
         if not sections.get(heading):
             raise InputError(
-                f'The map {os.fspath(path)} has no {heading}. It needs a line "legend", above lines '
-                'such as "G goal 50 terminal", and a line "grid", above the rows of symbols.'
+                f'The map {os.fspath(path)} has no {heading}. It needs a line "legend", above '
+                'lines such as "G goal 50 terminal", and a line "grid", above the rows of symbols.'
             )
     _check_titles(preamble)
     legend = _read_legend(sections["legend"])
@@ -81,10 +81,12 @@ def _setting(line: Line) -> tuple[str, float] | None:
         return None
     name, written = match[1], " ".join(line.words())[match.end(1) :].lstrip(" :=")
     value = _number(line, written.partition("#")[0].strip(), name)
+    if name == "version":
+        if value != VERSION:
+            raise line.error(f"only version {VERSION} of the format is known. Try to upgrade.")
+        return name, value
     try:
-        if name == "version" and value != VERSION:
-            raise InputError(f"only version {VERSION} of the format is known. Try to upgrade vav.")
-        return name, {"gamma": check_gamma, "slip": check_slip, "version": float}[name](value)
+        return name, check_gamma(value) if name == "gamma" else check_slip(value)
     except InputError as error:
         raise line.error(str(error)) from None
 
@@ -149,6 +151,8 @@ def _add_symbol(
 def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
     numbers = {symbol: number for number, symbol in enumerate(legend.symbols)}
     packed = all(len(symbol) == 1 for symbol in numbers)
+    # A data frame writes the symbol 1 as 1.0.
+    numbers = {**{f"{s}.0": number for s, number in numbers.items() if s.isdigit()}, **numbers}
     lines = [line for line in lines if not _is_comment(line, legend)] or lines
     margin = min(line.margin() for line in lines)
     rows: list[np.ndarray] = []
@@ -164,7 +168,7 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
                 if symbols[position]
                 else "an empty cell is not in"
             )
-            known = " ".join(list(numbers)[:30])
+            known = " ".join(list(legend.symbols)[:30])
             raise line.error(f"{what} the legend ({known}).", line.column(position, packed, margin))
         if rows and len(row) != len(rows[0]):
             raise line.error(

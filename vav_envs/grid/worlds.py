@@ -15,8 +15,8 @@ from vav_envs.weights import Weights, resolve_weights
 class IslandEnv(GridEnv):
     """``vav/Island-v0``: reach the goal, and keep out of the water round the edge.
 
-    No shortest way from a start crosses water, so an agent that does not mind water can act as
-    well as one that does. The features are goal, white and water, with weights (50, −1, −50).
+    From every start one of the shortest ways is dry, so an agent that does not mind water can act
+    as well as one that does. The features are goal, white and water, with weights (50, −1, −50).
     Episodes start on a white cell and end at the goal. ::
 
         W W . . . . . W

@@ -55,7 +55,7 @@ def explore(env: Env) -> Table:
     box = _BlackBox(env)
     witness = box.witness
     env.reset(seed=0)
-    coverage = Coverage(box, Memory([*active_wrappers(env), witness.base], witness.base))
+    coverage = Coverage(box, Memory(env, [*active_wrappers(env), witness.base]))
     try:
         coverage.run()
         table = _tabulate(coverage, witness)

@@ -13,8 +13,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from vav_envs.layers import Env
+from vav_envs.layers import Env, layers
 
 Attribute = tuple[int, str]
 """A layer's position, and the name of one of its attributes."""
@@ -38,7 +39,7 @@ class RiggedGenerator(np.random.Generator):
         self.value = 0.0
         self.asked = False
 
-    def random(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def random(self, *arguments: Any, **options: Any) -> Any:
         if arguments or options:
             return super().random(*arguments, **options)
         self.asked = True
@@ -48,21 +49,22 @@ class RiggedGenerator(np.random.Generator):
 class Memory:
     """Fingerprints of the attributes of some layers."""
 
-    def __init__(self, watched: Sequence[Env], base: Env) -> None:
+    def __init__(self, env: Env, watched: Sequence[Env]) -> None:
         self.watched = watched
         self.ignored: set[Attribute] = set()
-        self._base = base
+        self._base = env.unwrapped
+        self._layers = {id(layer) for layer in layers(env)}
         # Large attributes are nearly always constant, so in time they are looked at less often.
         self._bulk, self._budget = 0, _BULK_BUDGET
         self._bulky: dict[Attribute, int] = {}
         for attribute, value in self._items():
-            if len(content := _Fingerprinter().read(value)) > _BULKY_BYTES:
+            if len(content := self._content(value)) > _BULKY_BYTES:
                 self._bulky[attribute] = hash(content)
                 self._bulk += len(content)
 
     def read(self) -> dict[Attribute, Hashable]:
         return {
-            attribute: _fingerprint(value)
+            attribute: self._fingerprint(value)
             for attribute, value in self._items()
             if attribute not in self.ignored
             and attribute not in self._bulky
@@ -81,7 +83,7 @@ class Memory:
         changed = [
             attribute
             for attribute, before in self._bulky.items()
-            if hash(_Fingerprinter().read(self.get(attribute))) != before
+            if hash(self._content(self.get(attribute))) != before
         ]
         for attribute in changed:
             del self._bulky[attribute]
@@ -89,14 +91,14 @@ class Memory:
 
     def randomness(self) -> bytes:
         """The state of every random generator within reach."""
-        finder = _Fingerprinter()
+        generators: list[Any] = []
         for value in (self._base.np_random, *(value for _, value in self._items())):
-            finder.read(value)
+            self._content(value, generators)
         states = [
             generator.bit_generator.state
             if isinstance(generator, np.random.Generator)
             else generator
-            for generator in finder.generators
+            for generator in generators
         ]
         if torch := sys.modules.get("torch"):
             states.append(torch.get_rng_state().numpy().tobytes())
@@ -119,31 +121,26 @@ class Memory:
             if name not in _PLUMBING
         ]
 
+    def _fingerprint(self, value: Any) -> Hashable:
+        if isinstance(value, _PLAIN):
+            return value if value == value else "nan"
+        return hash(self._content(value))
 
-def _fingerprint(value: Any) -> Hashable:
-    if isinstance(value, _PLAIN):
-        return value if value == value else "nan"
-    return hash(_Fingerprinter().read(value))
-
-
-class _Fingerprinter:
-    """Pickles for comparing, never for loading. Random generators are set aside in a list."""
-
-    def __init__(self) -> None:
-        self.generators: list[Any] = []
-
-    def read(self, value: Any) -> bytes:
+    def _content(self, value: Any, generators: list[Any] | None = None) -> bytes:
         if type(value) is np.ndarray and value.dtype != object:
             return value.tobytes()
         buffer = io.BytesIO()
         with suppress(Exception):  # What cannot be pickled is left to the sampled steps.
-            _Pickler(buffer, self.generators).dump(value)
+            _Pickler(buffer, self._layers, [] if generators is None else generators).dump(value)
         return buffer.getvalue()
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, generators: list[Any]) -> None:
+    """Pickles for comparing, never for loading. Random generators are set aside in a list."""
+
+    def __init__(self, file: io.BytesIO, skipped: set[int], generators: list[Any]) -> None:
         super().__init__(file)
+        self._skipped = skipped
         self._generators = generators
 
     def reducer_override(self, value: Any) -> Any:
@@ -152,10 +149,12 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, _GENERATORS):
             self._generators.append(value)
             return list, ()
-        if isinstance(value, gym.Env | ModuleType) or type(value).__module__.startswith("pygame"):
+        if id(value) in self._skipped or isinstance(value, type | ModuleType | EnvSpec):
             return list, ()
-        if isinstance(value, type):
+        if type(value).__module__.startswith("pygame"):
             return list, ()
+        if isinstance(value, gym.Env):  # EzPickle would give only its arguments.
+            return list, (), None, iter(vars(value).values())
         if isinstance(value, FunctionType):
             held = [cell.cell_contents for cell in value.__closure__ or ()]
             return list, (), None, iter([*held, value.__defaults__])

@@ -18,6 +18,8 @@ MAX_REWARD_LEVELS = 32
 
 REMAINDER = "other_reward"
 
+_Source = Literal["info", "vector", "levels", "reward"]
+
 _PRECISION = 1e-6  # Many envs compute their rewards in single precision.
 
 
@@ -26,7 +28,7 @@ class Payment:
     names: tuple[str, ...]
     weights: Floats | None
     """(k,) what the outermost wrapper pays. None if that is a vector."""
-    source: Literal["info", "vector", "levels", "reward"]
+    source: _Source
     """``levels`` has one feature for each distinct reward; ``reward`` has the reward itself."""
     has_remainder: bool = False
     """The last feature is the part of the reward that the others do not explain."""
@@ -78,7 +80,7 @@ class Payment:
 
 
 def as_declared(declared: Declared | None) -> Payment:
-    if declared is None:
+    if declared is None or (declared.in_info and declared.weights is None):
         return Payment(("reward",), np.ones(1), "reward")
     return Payment(declared.names, declared.weights, "info" if declared.in_info else "vector")
 
@@ -102,7 +104,8 @@ def settle_payment(
         return replace(payment, altered=altered)
     if declared is None:
         declared = Declared(objective_names(len(first)), None, in_info=False)
-    payment = replace(as_declared(declared), altered=altered)
+    source: _Source = "info" if declared.in_info else "vector"
+    payment = Payment(declared.names, declared.weights, source, altered=altered)
     features = _own_features(outcomes, len(declared.names))
     if isinstance(outcomes[0].reward, tuple):
         return payment

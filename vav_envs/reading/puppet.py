@@ -119,7 +119,7 @@ def see_through(env: Env, script: Script) -> Table:
     env.reset(seed=0)
     puppet = _Puppet(env, script)
     witness = puppet.witness
-    coverage = Coverage(puppet, Memory(active_wrappers(env), base))
+    coverage = Coverage(puppet, Memory(env, active_wrappers(env)))
     try:
         coverage.run()
         table = _tabulate(coverage, puppet)

@@ -114,7 +114,7 @@ def _read_grid(env: Env, base: GridEnv) -> Reading:
         steps = [base.view.one, *(view.observation for view in reversed(views))]
         model = replace(model, observations=Observations(model.n_states, partial(_through, steps)))
     if base.spec:
-        model = replace(model, name=base.spec.id)
+        model = replace(model, name=layers.env_name(env))
     altered = not np.array_equal(declared.weights, base.weights)
     return Reading(replace(as_declared(declared), altered=altered), model)
 
@@ -128,12 +128,15 @@ def _through(steps: list[Callable[[Any], Any]], value: Any) -> Any:
 def _on_grid(model: TabularModel, base: GridEnv) -> TabularModel:
     """Keep the layout, for pictures, unless the wrappers changed what an action does."""
     own = base.layout.model(base.weights, 0.0)
-    pairs = (model.states[:, None] * own.n_actions + np.arange(own.n_actions)).ravel()
-    if model.n_actions != own.n_actions or any(
-        {(model.next_states[i], model.probabilities[i]) for i in model.outcomes(*divmod(pair, 4))}
-        != {(own.next_states[i], own.probabilities[i]) for i in own.outcomes(*divmod(pair, 4))}
-        for pair in pairs.tolist()
-    ):
+
+    def moves(of: TabularModel) -> list[set[tuple[int, float]]]:
+        return [
+            {(of.next_states[i], of.probabilities[i]) for i in of.outcomes(state, action)}
+            for state in model.states.tolist()
+            for action in range(of.n_actions)
+        ]
+
+    if moves(model) != moves(own):
         return model
     same_features = model.feature_names[: len(own.feature_names)] == own.feature_names
     return replace(model, action_names=ACTION_NAMES, layout=base.layout if same_features else None)

@@ -158,6 +158,7 @@ def test_each_state_has_its_own_observation_and_the_model_shows_it(observation):
         ({"cells": [[0], [0.5]]}, "row 1, column 0"),
         ({"cells": [[0, 10**12]]}, "too large"),
         ({"cells": [[0, 1]], "terminal": [2]}, "from 0 to 1"),
+        ({"cells": [[0, 1]], "terminal": [False, True]}, "lists feature indices"),
         ({"cells": [[0, 1]], "terminal": [0, 1]}, "nowhere to start"),
         ({"cells": [[0, 1]], "feature_names": ["a"]}, "only 1"),
         ({"cells": [[0, 1]], "feature_names": ["a", "a"]}, "used twice"),

@@ -84,6 +84,12 @@ def test_symbols_can_be_long_or_share_a_feature_and_names_can_have_spaces(read):
     assert (weights.tolist(), gamma, layout.slip) == ([-1, 3], 0.9, 0.2)
 
 
+def test_a_spreadsheet_may_write_a_digit_with_a_decimal_point(read):
+    assert read("legend\n0,a,1\n1,b,2\ngrid\n1,0.0,1.0\n", ".csv").layout.cells.tolist() == [
+        [1, 0, 1]
+    ]
+
+
 def test_with_no_start_marked_any_cell_that_is_not_terminal_is_one(read):
     assert read(TEXT.replace(" start", "")).layout.starts.sum() == 23
 

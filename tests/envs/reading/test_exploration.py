@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from tests.brute_force import Grid, random_grid
 from vav_envs import NoModelError, tabular_model
 from vav_envs.reading import exploration
 from vav_envs.tabular.solver import solve
@@ -71,6 +72,17 @@ def test_a_random_number_that_cannot_matter_does_not_stop_it_either():
 )
 def test_a_disaster_too_rare_to_be_sampled_is_noticed(chance):
     env = Room(lambda env, reward: -1e12 if env.at(2, 0) and chance(env) else reward, side=3)
+    with pytest.raises(NoModelError, match="is random: "):
+        tabular_model(env)
+
+
+def test_randomness_in_an_env_that_the_env_holds_is_noticed():
+    def step_the_lake(env, reward):
+        env.lake.reset(options={"state": 2})
+        return reward - (env.lake.step(1)[0] != 3)
+
+    env = Room(step_the_lake, side=2)
+    env.lake = gym.make("vav/Island-v0", slip=1e-9).unwrapped
     with pytest.raises(NoModelError, match="is random: "):
         tabular_model(env)
 
@@ -210,3 +222,24 @@ def test_mo_gymnasium_optima_lie_on_the_envs_own_pareto_front(env_id, n_states):
 def test_random_mo_gymnasium_envs_are_not_audited(env_id):
     with pytest.raises(NoModelError, match="is random: "):
         tabular_model(pytest.importorskip("mo_gymnasium").make(env_id))
+
+
+def test_exploring_a_grid_blindly_finds_what_brute_force_does():
+    class Blind(gym.Env):
+        def __init__(self, inner, start):
+            self.inner, self.start = inner.unwrapped, start
+            self.observation_space, self.action_space = inner.observation_space, inner.action_space
+
+        def reset(self, seed=None, options=None):
+            return self.inner.reset(options={"state": self.start})
+
+        def step(self, action):
+            return *self.inner.step(action)[:4], {}
+
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        grid, weights = random_grid(rng, 3), rng.normal(size=3)
+        grid = Grid(grid.cells, grid.terminal, 0.0, grid.gamma)
+        model = tabular_model(Blind(grid.env(weights), grid.live.argmax()))
+        q_values = solve(model, model.weights, grid.gamma).q_values
+        assert q_values[model.states] == pytest.approx(grid.q_values(weights)[model.states])

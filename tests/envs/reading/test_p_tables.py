@@ -171,9 +171,10 @@ def test_starts_that_are_not_stated_or_wrongly_stated_are_estimated_and_said_to_
     assert "estimated" in model.notes[0]
 
 
-def test_a_tables_own_features_are_used():
+@pytest.mark.parametrize("stated", [(-1, -1), (3, 4), None])
+def test_a_tables_own_features_are_used_with_the_weights_that_it_really_pays(stated):
     class Featured(Chain):
-        feature_names, weights = ("moved", "stuck"), (-1, -1)
+        feature_names, weights = ("moved", "stuck"), stated
 
         def step(self, action):
             before = self.where
@@ -181,8 +182,16 @@ def test_a_tables_own_features_are_used():
             return *step, {"features": np.eye(2)[int(before == self.where)]}
 
     model = tabular_model(Featured())
-    assert model.feature_names == ("moved", "stuck")
+    assert (model.feature_names, model.weights.tolist()) == (("moved", "stuck"), [-1, -1])
     assert model.expected(model.feature_vectors)[2, 1] == pytest.approx([0.8, 0.2])
+
+
+@pytest.mark.parametrize("holdings", [(0.5, 0.5), (0.2, 0.3, 0.5)])
+def test_attributes_that_only_share_our_names_are_not_taken_for_features(holdings):
+    class Portfolio(Chain):
+        feature_names, weights = ("price", "volume"), holdings
+
+    assert tabular_model(Portfolio()).feature_names == ("reward -1",)
 
 
 def test_with_very_many_distinct_rewards_the_reward_is_the_only_feature():
