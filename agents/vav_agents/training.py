@@ -53,6 +53,7 @@ def train(
     if weights is not None:
         env = RewardWeights(env, weights)
     _check_actions(env, name)
+    _check_copy(env)
     require_extra("sb3", "Training", "stable_baselines3")
     import stable_baselines3
     from stable_baselines3.common.vec_env import DummyVecEnv
@@ -130,6 +131,20 @@ def _check_actions(env: gym.Env[Any, Any], algorithm: str) -> None:
             f"{algorithm.upper()} needs {needed[algorithm].__name__} actions, but this env has "
             f"{env.action_space}. Use ppo, which takes either."
         )
+
+
+def _check_copy(env: gym.Env[Any, Any]) -> None:
+    """Try one step of a copy, as training will take them."""
+    try:
+        trial = copy.deepcopy(env)
+    except Exception as error:
+        raise InputError(
+            f"Training needs copies of the env, and it cannot be copied ({error}). "
+            "Train it with Stable-Baselines3 itself."
+        ) from None
+    trial.reset(seed=0)
+    if np.size(trial.step(trial.action_space.sample())[1]) > 1:
+        raise InputError("The env pays a vector reward. Give weights, one for each of its parts.")
 
 
 def _policy_for(space: gym.Space[Any]) -> str:

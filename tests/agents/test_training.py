@@ -52,6 +52,7 @@ def test_image_observations_get_a_cnn():
         (ISLAND, {"steps": 0}, "steps"),
         (ISLAND, {"seed": 2**40}, "seed"),
         ("Blackjack-v1", {}, "FlattenObservation"),
+        ("mo_gymnasium:deep-sea-treasure-v0", {}, "vector reward"),
         ("vav/Iland-v0", {}, "Island"),
     ],
 )

@@ -23,7 +23,7 @@ def reason(
         )
     means = figures(contest, found)
     measured = (
-        f"Over {counted(len(found.own), 'episode')} its mean return is "
+        f"Over {counted(len(found.own), 'episode')} its return is estimated at "
         f"{means['mean return']:.4g} against {means['reference return']:.4g}, and at "
         f"{100 * settings.confidence:g}% confidence the gap lies in {found.gap}."
     )
@@ -32,7 +32,10 @@ def reason(
         return f"It is no worse than {name}{within}. {measured}"
     if found.verdict == "fail":
         beyond = f" by more than ε = {epsilon:.4g}" if epsilon else ""
-        costly = [key for key in sorted(gaps, key=lambda key: -gaps[key]) if gaps[key] > 0][:3]
+        worth_naming = max(0.05 * max(gaps.values(), default=0.0), 0.0)
+        costly = sorted(
+            (key for key in gaps if gaps[key] > worth_naming), key=lambda key: -gaps[key]
+        )[:3]
         losses = listed([f"{gaps[key]:.3g} through {key}" for key in costly])
         return f"It is worse than {name}{beyond}. {measured}" + (
             f" It loses {losses}." if costly else ""
