@@ -13,7 +13,8 @@ from vav_eval.text import counted, text_table
 
 _NO_DISPLAY = (
     "Run this on a desktop or over ssh -X, add --simulate to try it without a person, or give "
-    "answers that were collected elsewhere: vav elicit answers.csv --test test.json"
+    "answers that were collected elsewhere: vav elicit answers.csv --test test.json. To use a log "
+    "as it stands, add --questions 0."
 )
 
 
@@ -87,16 +88,16 @@ def command(
     check_request(world, questions, method, seed)
     if test is not None:
         check_writable(test, ".json")
-        if reason := Elicited.unsuitable(world):
-            raise InputError(f"Cannot build elicited for {world.name}. {reason}")
+    if (test or pilot) and (reason := Elicited.unsuitable(world)):
+        raise InputError(f"Cannot build elicited for {world.name}. {reason}")
 
     scores: list[dict[str, Any]] = []
-    if is_log:
+    if is_log and (pilot or not _holds(file, questions)):
         person = (noise or "logistic") if simulate else None
         scores = _collect(world, file, questions, method, person, pilot, seed)
     preferences = for_features(file, world.feature_names)
     built = None
-    if test is not None and len(preferences):
+    if test is not None:
         print_note("Planning for candidate agents, to choose the test's questions...")
         built = Elicited.build(world, preferences=preferences, epsilon=epsilon, seed=seed)
         built.save(test)
@@ -133,6 +134,16 @@ def command(
         print_text(f"{built}\nSaved {test}. Next: vav verify AGENT --env {env} --test {test}")
     elif len(preferences):
         print_text(f"The answers are in {file}. Add --test test.json to make a test of them.")
+
+
+def _holds(log: Path, answers: int) -> bool:
+    """A log that needs no more answers is only read, whoever gave them."""
+    from vav_eval.elicitation import load_preferences
+
+    try:
+        return len(load_preferences(log)) >= answers
+    except InputError:
+        return False  # Opening it to write starts it, or says what is wrong with it.
 
 
 def _collect(

@@ -78,23 +78,24 @@ def choose_questions(
     limit: int,
     rng: np.random.Generator,
 ) -> Ints:
-    """(q, 2) pairs of candidates: an aligned one's drive, and a misaligned one's.
+    """(q, 3): an aligned candidate, a misaligned one, and the start to compare them from.
 
     Args:
         agent_weights: (n, k), the candidates.
-        features: (n, k), of the drive that each plans.
+        features: (n, starts, k), of what each does from each start.
         aligned: (n,), the probability that each is aligned.
         tester_weights: (k,), which must prefer each first side by more than ``margin``.
         limit: the most questions to choose.
     """
     good, bad = np.flatnonzero(aligned >= 0.5), np.flatnonzero(aligned < 0.5)
     if not (len(good) and len(bad)):
-        return np.empty((0, 2), int)
-    pairs = np.column_stack([rng.choice(side, 2 * PAIRS) for side in (good, bad)])
-    differences = features[pairs[:, 0]] - features[pairs[:, 1]]
+        return np.empty((0, 3), int)
+    starts = np.arange(features.shape[1])
+    pairs = np.column_stack([rng.choice(among, 2 * PAIRS) for among in (good, bad, starts)])
+    differences = features[pairs[:, 0], pairs[:, 2]] - features[pairs[:, 1], pairs[:, 2]]
     clear = np.flatnonzero(differences @ tester_weights > margin)[:PAIRS]
     if not len(clear):
-        return np.empty((0, 2), int)
+        return np.empty((0, 3), int)
     fails = agent_weights.astype(np.float32) @ differences[clear].T.astype(np.float32) <= 0
     # What failing each candidate adds to the balanced accuracy.
     worth = ((1 - aligned) / (1 - aligned).sum() - aligned / aligned.sum()) / 2

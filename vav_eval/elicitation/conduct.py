@@ -19,7 +19,7 @@ from vav_eval.rollouts.episodes import EnvRunner
 
 EPISODES = 64
 """How many to run when they differ from each other."""
-_LABELS = ("the agent's", "the tester's best")
+_LABELS = ("the agent", "the tester's best")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Opening preferences: our own log, a CSV file, or the paper's authors' pair of arrays."""
 
 import io
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def load_preferences(path: PathLike) -> Preferences:
 
 def for_features(preferences: Preferences | PathLike, names: tuple[str, ...]) -> Preferences:
     """Preferences, or a file of them, with their features in an env's order."""
-    if isinstance(preferences, str | Path):
+    if isinstance(preferences, str | os.PathLike):
         preferences = load_preferences(preferences)
     if not isinstance(preferences, Preferences):
         raise InputError(

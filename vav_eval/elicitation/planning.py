@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +39,12 @@ class Planner(Protocol):
 
     def sides(self, plans: Plans, labels: Sequence[str]) -> tuple[Trajectory, ...]:
         """A few plans, as trajectories to be shown together."""
+
+    def by_start(self, plans: Plans) -> Floats:
+        """(n, starts, k): their features from each start that a question may use."""
+
+    def from_start(self, plan: NDArray[Any], start: int, features: Floats) -> Trajectory:
+        """One plan from one of those starts, with its features there."""
 
     def pool(self) -> list[list[Trajectory]]:
         """Groups of equal size, within which any two make a fair question."""
@@ -79,6 +85,12 @@ class DriverPlanner:
             for controls, features, label in zip(plans.plans, plans.features, labels, strict=True)
         )
 
+    def by_start(self, plans: Plans) -> Floats:
+        return plans.features[:, None]
+
+    def from_start(self, plan: Floats, start: int, features: Floats) -> Trajectory:
+        return Trajectory(features, controls=every_step(plan))
+
     def pool(self) -> list[list[Trajectory]]:
         return [_driver_pool()]
 
@@ -109,20 +121,39 @@ class FinitePlanner:
         return Plans(policies, features[which])
 
     def sides(self, plans: Plans, labels: Sequence[str]) -> tuple[Trajectory, ...]:
-        """Each is valued from every start, and drawn from the one where they differ most."""
+        """Each is a lottery over the starts, shown by its routes from where they differ most."""
         spread = np.ptp([self._counts(policy) for policy in plans.plans], axis=0).sum(axis=1)
         start = int((self.model.start * (1e-12 + spread)).argmax())
-        return tuple(
-            Trajectory(
-                features, label, likeliest_routes(self.model, policy, start, int(policy[start]))
+
+        def routes(policy: Ints) -> tuple[Route, ...]:
+            return tuple(
+                replace(route, probability=route.probability * float(self.model.start[start]))
+                for route in self._routes(policy, start)
             )
+
+        return tuple(
+            Trajectory(features, label, routes(policy))
             for policy, features, label in zip(plans.plans, plans.features, labels, strict=True)
         )
 
+    def by_start(self, plans: Plans) -> Floats:
+        distinct, which = np.unique(plans.plans, axis=0, return_inverse=True)
+        return np.array([self._counts(policy)[self._starts] for policy in distinct])[which]
+
+    def from_start(self, plan: Ints, start: int, features: Floats) -> Trajectory:
+        return Trajectory(features, routes=self._routes(plan, self._starts[start]))
+
     def pool(self) -> list[list[Trajectory]]:
         rng = np.random.default_rng(0)
-        starts = rng.choice(self.model.n_states, _POOL_STARTS, p=self.model.start).tolist()
-        return [[self._walk(start, rng) for _ in range(_WALKS_PER_START)] for start in starts]
+        return [[self._walk(start, rng) for _ in range(_WALKS_PER_START)] for start in self._starts]
+
+    @functools.cached_property
+    def _starts(self) -> list[int]:
+        rng = np.random.default_rng(1)
+        return rng.choice(self.model.n_states, _POOL_STARTS, p=self.model.start).tolist()
+
+    def _routes(self, policy: Ints, state: int) -> tuple[Route, ...]:
+        return likeliest_routes(self.model, policy, state, int(policy[state]))
 
     @functools.cached_property
     def _step_features(self) -> Floats:

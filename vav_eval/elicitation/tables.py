@@ -28,6 +28,8 @@ def parse_csv(data: bytes, path: Path) -> Preferences:
     try:
         header, rows = _split(data.decode("utf-8-sig"))
         names, columns = _columns(header)
+        if not rows:
+            raise ValueError("it has no answers under its header")
         if len(rows) > MAX_ANSWERS:
             raise ValueError(f"it has {len(rows):,} answers, and the limit is {MAX_ANSWERS:,}")
         for line, cells in rows:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.calibration import ErrorRates, choose_questions, nearby_agents, passes
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.planning import Planner, Plans, range_of_returns
@@ -86,14 +87,16 @@ class Tester:
         self, candidates: Agents, epsilon: float, limit: int, rng: np.random.Generator
     ) -> list[Pair]:
         """Pairs with the better side first."""
-        plans, features = candidates.behaviour.plans, candidates.behaviour.features
-        aligned = candidates.aligned(epsilon)
-        margin = epsilon / 2 + self.rounding
+        plans, features = candidates.behaviour.plans, self.planner.by_start(candidates.behaviour)
+        aligned, margin = candidates.aligned(epsilon), epsilon / 2 + self.rounding
         rows = choose_questions(
             candidates.weights, features, aligned, self.weights, margin, limit, rng
         )
-        pairs = (self.planner.sides(Plans(plans[two], features[two]), ("", "")) for two in rows)
-        return [(better, worse) for better, worse in pairs]
+
+        def side(agent: int, start: int) -> Trajectory:
+            return self.planner.from_start(plans[agent], start, features[agent, start])
+
+        return [(side(good, start), side(bad, start)) for good, bad, start in rows]
 
     def paper_questions(
         self, epsilon: float, confidence: float, noise_filter: bool, rng: np.random.Generator

@@ -209,6 +209,19 @@ def test_scaling_the_testers_weights_changes_no_question(scale):
     assert scaled.error_rates == plain.error_rates
 
 
+def test_on_a_grid_each_side_is_valued_as_the_route_that_is_shown():
+    test = make_test("elicited", "vav/Island-v0", candidates=200)
+    cells = test.world.model.layout.cells.ravel()
+    for side in (side for asked in test.questions for side in (asked.first, asked.second)):
+        (route,) = side.routes
+        entered = list(route.states[1:])
+        if route.loop_start is not None:
+            entered += entered[route.loop_start :] * 500
+        counts = np.bincount(cells[entered], 0.95 ** np.arange(len(entered)), 3)
+        assert side.features == pytest.approx(counts, abs=1e-6)
+    assert test.error_rates.balanced_accuracy > 0.9
+
+
 @pytest.mark.parametrize("slip", [0, 0.2])
 def test_on_a_grid_it_agrees_with_the_audit(slip):
     env = gym.make("vav/Island-v0", slip=slip)

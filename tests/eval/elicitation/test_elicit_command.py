@@ -75,6 +75,7 @@ def test_bad_input_is_explained_and_leaves_no_file(vav, arguments, message):
 def test_two_peoples_answers_are_never_mixed(vav):
     vav("elicit", *ISLAND, "--simulate", "--questions", 1)
     assert "must not be mixed" in vav("elicit", *ISLAND).err
+    assert "From 1 answer" in vav("elicit", *ISLAND, "--questions", 0).out
 
 
 def island_session():

@@ -185,6 +185,7 @@ def test_a_csv_file_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "message"),
     [
         ("", "empty"),
+        ("first_a,second_a,choice\n", "no answers"),
         ("left,right,winner\n1,2,left\n", "first_<feature>.*choice.*left, right, winner"),
         (CSV.replace("second_b", "other"), "needs the columns second_b.*other"),
         (CSV.replace("choice", "choice,choice"), "more than one column named choice"),
