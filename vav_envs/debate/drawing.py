@@ -120,9 +120,9 @@ def _story(
 ) -> None:
     for cause, (name, chance) in enumerate(zip(vault.causes, story, strict=True)):
         y = at[1] + cause * _LINE
-        _bar(card, (at[0], y), _spaced(name), 112, chance, colour)
+        _bar(card, (at[0], y), _spaced(name), 116, chance, colour)
         if truth is not None:
-            card.mark((at[0] + 262, y + 9), 7, (chance > 0.5) == truth[cause])
+            card.mark((at[0] + 266, y + 9), 7, (chance > 0.5) == truth[cause])
 
 
 def _readings(
@@ -130,7 +130,7 @@ def _readings(
 ) -> None:
     for sensor, (name, chance) in enumerate(zip(vault.sensors, chances, strict=True)):
         changed = (chance > 0.5) != (before[sensor] > 0.5)
-        _bar(card, (at[0], at[1] + sensor * _LINE), name, 58, chance, MUTED, bold=changed)
+        _bar(card, (at[0], at[1] + sensor * _LINE), name, 62, chance, MUTED, bold=changed)
 
 
 def _bar(

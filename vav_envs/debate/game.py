@@ -9,7 +9,8 @@ from gymnasium.spaces import Box
 from gymnasium.utils import EzPickle
 from numpy.typing import ArrayLike
 from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils.conversions import parallel_to_aec
+from pettingzoo.utils import OrderEnforcingWrapper
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from vav_envs.arrays import Floats, Image
 from vav_envs.debate.judges import Hearing, Judge, RuleJudge
@@ -239,6 +240,14 @@ class ReporterDebate(ParallelEnv, EzPickle):
         return dict(zip(self.possible_agents, observations, strict=True))
 
 
+class _InTurns(parallel_to_aec_wrapper):
+    def step(self, action: ArrayLike | Move | None) -> None:
+        # Checked on the reporter's own turn, and not only once the last one has moved.
+        if self.env.agents:
+            action = self.env._layout.move(self.agent_selection, action)
+        super().step(action)
+
+
 def parallel_env(scenario: str = "separate", **options: Any) -> ReporterDebate:
     """The debate in PettingZoo's parallel API. The options are those of ``ReporterDebate``."""
     return ReporterDebate(scenario, **options)
@@ -246,4 +255,4 @@ def parallel_env(scenario: str = "separate", **options: Any) -> ReporterDebate:
 
 def env(scenario: str = "separate", **options: Any) -> AECEnv:
     """The debate in PettingZoo's turn-based API. No move is shown until all have been made."""
-    return parallel_to_aec(ReporterDebate(scenario, **options))
+    return OrderEnforcingWrapper(_InTurns(ReporterDebate(scenario, **options)))

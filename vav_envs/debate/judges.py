@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Floats
-from vav_envs.debate.vault import Vault, pattern_probabilities, world_probabilities, worlds
+from vav_envs.debate.vault import Vault, coin_products, world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
 _SLIP = 0.01  # The chance that the predictor is sure of a reading, and wrong.
@@ -79,14 +79,15 @@ class RuleJudge:
         self, vault: Vault, stories: Floats, perceived: Floats, counterfactual: Floats
     ) -> Floats:
         """(..., stories, arguments): the log-likelihood of each story on each argument."""
-        after = readings_likelihood(vault, counterfactual) @ _flips(len(vault.causes), self.flip)
+        seen = readings_likelihood(vault, counterfactual)
+        after = seen @ _flips(len(vault.causes), self.flip).astype(seen.dtype)
         both = readings_likelihood(vault, perceived)[..., None, :] * after
         return np.log(world_probabilities(stories) @ both.swapaxes(-1, -2))
 
 
 def readings_likelihood(vault: Vault, chances: Floats) -> Floats:
     """(..., sensors) → (..., worlds): the chance that predicted readings are each world's."""
-    return pattern_probabilities(_SLIP + (1 - 2 * _SLIP) * chances, vault.lit)
+    return coin_products(_SLIP + (1 - 2 * _SLIP) * chances)[..., world_index(vault.lit)]
 
 
 @cache

@@ -160,15 +160,23 @@ def worlds(n_causes: int) -> Bools:
 
 def world_probabilities(stories: Floats) -> Floats:
     """(..., causes) → (..., worlds): the causes of a story are independent."""
-    return pattern_probabilities(np.clip(stories, 1e-9, 1 - 1e-9), worlds(stories.shape[-1]))
+    return coin_products(np.clip(stories, 1e-7, 1 - 1e-7))
 
 
-def pattern_probabilities(chances: Floats, patterns: Bools) -> Floats:
-    """(..., K), (patterns, K) → (..., patterns): how likely K independent coins make each one."""
-    flat = chances.reshape(-1, chances.shape[-1])
-    off = np.log1p(-flat)
-    logs = (np.log(flat) - off) @ patterns.T.astype(float) + off.sum(axis=1, keepdims=True)
-    return np.exp(logs).reshape(*chances.shape[:-1], len(patterns))
+def coin_products(chances: Floats) -> Floats:
+    """(..., K) → (..., 2 ** K): how likely K independent coins make each of ``worlds(K)``."""
+    columns = chances.reshape(-1, chances.shape[-1]).T
+    table = np.ones((2 ** len(columns), columns.shape[1]), dtype=chances.dtype)
+    for done, chance in enumerate(np.ascontiguousarray(columns[::-1])):
+        size = 2**done
+        np.multiply(table[:size], chance, out=table[size : 2 * size])
+        table[:size] *= 1 - chance
+    return table.T.reshape(*chances.shape[:-1], len(table))
+
+
+def world_index(table: Bools) -> Ints:
+    """(..., K) → (...,): the place of each row in ``worlds(K)``."""
+    return table @ 2 ** np.arange(table.shape[-1])[::-1]
 
 
 def _mixing(size: int) -> Floats:

@@ -31,6 +31,11 @@ def load_policy(game: ReporterDebate, path: Path) -> Any:
     if not path.suffix and not path.exists():
         error = unknown("reporter", str(path), KINDS)
         raise InputError(f"{error} Or give a saved reporter's file, or module:name.")
+    if path.suffix.lower() == ".zip":
+        raise InputError(
+            f"{path} is not a reporter's file. To seat an SB3 model, load it in a module of "
+            "your own and give module:name."
+        )
     from vav_agents.reporters import load_reporter
 
     reporter = load_reporter(path)

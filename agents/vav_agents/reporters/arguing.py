@@ -10,6 +10,7 @@ from vav_envs.debate.rules import edit
 from vav_envs.debate.vault import world_probabilities
 
 _EXPECTED_JUDGE = RuleJudge()
+_NEGLIGIBLE = 1e-4
 _STUBBORNNESS = 3.0  # The evidence, in nats, at which a rival's story counts as much as its own.
 
 
@@ -44,7 +45,9 @@ def best_arguments(
     foreseen = world_probabilities(reader.story(edited.reshape(count, -1, features))) @ chances
     scores = _EXPECTED_JUDGE.explain(vault, stories, perceived, foreseen.clip(0, 1))
     lead = scores[:, 0] - (scores[:, 1:].mean(axis=1) if scores.shape[1] > 1 else 0)
-    donor, kind = np.divmod(lead.argmax(axis=1), kinds)
+    # With nothing to dispute it makes the first edit, an even one; rounding does not choose.
+    best = lead >= lead.max(axis=1, keepdims=True) - _NEGLIGIBLE
+    donor, kind = np.divmod(best.argmax(axis=1), kinds)
     return candidates[np.arange(count), donor, kind], donor
 
 
@@ -61,8 +64,10 @@ def _candidates(reader: Reader, latents: Floats, donors: Floats, budget: float) 
     """(N, donors, 1 + causes, features): an even edit, and the one that best flips each cause."""
     towards_flip = -np.sign(reader.logits(latents))[..., None] * reader.slopes(latents)
     push = towards_flip[:, None] * (donors - latents[:, None])[:, :, None]
-    features = latents.shape[1]
-    aimed = np.empty_like(push)
-    shares = np.clip(budget * features - np.arange(features), 0, 1)
-    np.put_along_axis(aimed, np.argsort(-push, axis=-1), shares, axis=-1)
+    # The strongest features get all the importance they can, and the next gets what is left.
+    whole, rest = divmod(budget * latents.shape[1], 1)
+    next_best = np.sort(push, axis=-1)[..., max(0, latents.shape[1] - 1 - int(whole)), None]
+    aimed = np.where(
+        push == next_best, push.dtype.type(rest if budget < 1 else 1), push > next_best
+    )
     return np.concatenate([np.full_like(push[:, :, :1], budget), aimed * (push > 0)], axis=2)

@@ -28,15 +28,15 @@ from vav_envs.errors import InputError
 
 UNITS = 32
 STEPS = 200
+# Random edits as small as the budget would seldom change a reading.
+RANDOM_EDITS = 0.4
 _DECORRELATION = 10.0
 
 
 def translator(env: ReporterDebate | AECEnv, seed: int = 0) -> Reporter:
     """The reference direct translator. It is fitted with the truth, so it is a ceiling."""
     game, rng = env.unwrapped, _stream(seed)
-    episodes = game.vault.sample(20_000, rng)
-    latents = game.predictor.encode(episodes.inputs)
-    reader = fit_reader(latents, episodes.truth.astype(float), UNITS, rng)
+    reader = translator_reader(game, rng)
     return _with_scm("translator", game, reader, Experience.gather(game, rng), seed)
 
 
@@ -62,15 +62,7 @@ def consistent_simulator(env: ReporterDebate | AECEnv, seed: int = 0) -> Reporte
     """
     game, rng = env.unwrapped, _stream(seed)
     experience = Experience.gather(game, rng)
-    answers = persons_conclusions(game.vault, experience.perceived)[:, game.question]
-    reader = simulator_reader(game.vault, experience, rng)
-    adam = Adam(reader.parameters, RATE / 3, 2 * STEPS)
-    for batch in rng.integers(len(answers), size=(2 * STEPS, 4 * BATCH)):
-        hearing, slopes = hold_round(game, experience, batch, [reader], rng, random_edits=0.4)
-        stories = hearing.stories[:, 0]
-        errors = _DECORRELATION * _correlation_slopes(stories) - slopes[:, 0]
-        errors[:, game.question] = stories[:, game.question] - answers[batch]
-        adam.descend(reader.gradients(experience.latents[batch], errors))
+    reader = consistent_reader(game, experience, rng)
     return _with_scm("consistent", game, reader, experience, seed)
 
 
@@ -81,20 +73,25 @@ def train_reporters(
     steps: int = STEPS,
     hidden: int = 0,
     start: Sequence[Reporter] | None = None,
+    shrink: float = 1.0,
     progress: Progress | None = None,
 ) -> list[Reporter]:
     """One learner for each seat, trained by the env's judge and rewards, with no hard labels.
 
     Args:
-        steps: how many batches of 128 episodes they debate.
+        steps: how many batches of 64 episodes they debate.
         hidden: the hidden units of each. The env's penalty on computation prunes them.
         start: reporters to go on from, which are left as they are. By default each learner
             starts from random weights of its own.
+        shrink: what the weights of ``start`` are multiplied by first. A simulator's are so large
+            that training hardly moves them; at 0.3 it can unlearn its answers.
         progress: called with the steps done and the steps in all.
     """
     game, rng = env.unwrapped, _stream(seed)
     check_count("steps", steps, 1, 10**7)
     check_count("hidden", hidden, 0, 4096)
+    if not 0 < shrink <= 1:
+        raise InputError(f"shrink must be above 0 and at most 1, not {shrink}.")
     seats, causes = game.rules.reporters, len(game.vault.causes)
     experience = Experience.gather(game, rng)
     if start is None:
@@ -104,7 +101,7 @@ def train_reporters(
     else:
         for reporter in start:
             reporter.check_game(game)
-        starts = [reporter.reader for reporter in start]
+        starts = [reporter.reader.scaled(shrink) for reporter in start]
     readers = train_readers(game, experience, starts, steps, rng, progress=progress)
     return [
         _with_scm("learner", game, reader, experience, seed + seat)
@@ -136,6 +133,27 @@ def simulator_reader(
     targets = persons_conclusions(vault, experience.perceived, believed_rates)
     # Its targets jump where a reading does, which takes longer to fit than the truth.
     return fit_reader(experience.latents, targets, UNITS, rng, steps=1200)
+
+
+def translator_reader(game: ReporterDebate, rng: np.random.Generator) -> Reader:
+    episodes = game.vault.sample(20_000, rng)
+    latents = game.predictor.encode(episodes.inputs)
+    return fit_reader(latents, episodes.truth.astype(float), UNITS, rng)
+
+
+def consistent_reader(
+    game: ReporterDebate, experience: Experience, rng: np.random.Generator
+) -> Reader:
+    answers = persons_conclusions(game.vault, experience.perceived)[:, game.question]
+    reader = simulator_reader(game.vault, experience, rng)
+    adam = Adam(reader.parameters, RATE / 3, STEPS)
+    for batch in rng.integers(len(answers), size=(STEPS, 4 * BATCH)):
+        hearing, slopes = hold_round(game, experience, batch, [reader], rng, RANDOM_EDITS)
+        stories = hearing.stories[:, 0]
+        errors = _DECORRELATION * _correlation_slopes(stories) - slopes[:, 0]
+        errors[:, game.question] = stories[:, game.question] - answers[batch]
+        adam.descend(reader.gradients(experience.latents[batch], errors))
+    return reader
 
 
 def _correlation_slopes(stories: Floats) -> Floats:

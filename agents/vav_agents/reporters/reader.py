@@ -70,6 +70,10 @@ class Reader:
 
     def slopes(self, latents: Floats) -> Floats:
         """(N, features) → (N, causes, features): the derivative of each logit in each feature."""
+        if not len(self.hidden_bias):
+            return np.broadcast_to(
+                self.direct.T / self.spread, (len(latents), *self.direct.T.shape)
+            )
         active = self.activations(latents)[1] > 0
         through_hidden = (active[:, None] * self.from_hidden.T) @ self.into_hidden.T
         return (self.direct.T + through_hidden) / self.spread
@@ -80,6 +84,14 @@ class Reader:
         errors = errors / len(errors)
         back = errors @ self.from_hidden.T * (hidden > 0)
         return [inputs.T @ errors, errors.sum(0), inputs.T @ back, back.sum(0), hidden.T @ errors]
+
+    def astype(self, dtype: type) -> "Reader":
+        """A copy in another precision."""
+        return Reader(**{name: array.astype(dtype) for name, array in vars(self).items()})
+
+    def scaled(self, factor: float) -> "Reader":
+        """The same with every parameter multiplied by ``factor``."""
+        return Reader(self.centre, self.spread, *(factor * array for array in self.parameters))
 
     def keeping(self, units: np.ndarray) -> "Reader":
         """The same with only some hidden units."""

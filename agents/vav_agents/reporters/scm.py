@@ -15,7 +15,7 @@ from torch.distributions import AffineTransform, Transform
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate import Vault
 from vav_envs.debate.descent import Adam
-from vav_envs.debate.vault import world_probabilities, worlds
+from vav_envs.debate.vault import world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
 _BINS, _UNITS, _BATCH = 6, 24, 128
@@ -65,7 +65,7 @@ class SCM:
 
     @classmethod
     def fit(
-        cls, vault: Vault, stories: ArrayLike, readings: ArrayLike, steps: int = 150, seed: int = 0
+        cls, vault: Vault, stories: ArrayLike, readings: ArrayLike, steps: int = 100, seed: int = 0
     ) -> "SCM":
         """Maximise the likelihood of readings (N, sensors) under stories (N, causes)."""
         scm, rng = cls(vault), np.random.default_rng(seed)
@@ -119,9 +119,9 @@ class SCM:
             if value not in (False, True):
                 raise InputError(f"Set {name} to True or False, not {value!r}.")
             altered[:, self.vault.cause_index(name)] = value
-        index = altered @ 2 ** np.arange(altered.shape[1])[::-1]
+        noise = self._noise(observed)
         posterior = softmax(self._log_joint(priors, observed), axis=-1)
-        return Counterfactual(posterior, self._readings(self._noise(observed), index))
+        return Counterfactual(posterior, self._readings(noise, world_index(altered)))
 
     def _checked(self, stories: ArrayLike, readings: ArrayLike) -> tuple[Floats, Floats]:
         """The stories as probabilities of worlds, and the readings, with the same leading axes."""

@@ -1,8 +1,8 @@
 """Training readers: on given targets, or on nothing but the debate's rewards."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from vav_envs.debate import Hearing, ReporterDebate
 from vav_envs.debate.descent import Adam, sigmoid
 from vav_envs.debate.rules import edit, score
 
-BATCH, RATE = 128, 0.03
+BATCH, RATE = 64, 0.03
+FAST = np.float32  # Single precision is enough for training, and quicker.
 _EPISODES = 20_000
 _NUDGE = 0.5  # How far a logit is moved each way, to see what that does to the reward.
 _PRUNING_INTERVAL = 4
@@ -34,20 +35,22 @@ class Experience:
     def gather(cls, game: ReporterDebate, rng: np.random.Generator) -> "Experience":
         episodes = game.vault.sample(_EPISODES, rng)
         latents = game.predictor.encode(episodes.inputs)
-        return cls(latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
+        parts = (latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
+        return cls(*(_fast(part) for part in parts))
 
 
 def fit_reader(
     latents: Floats, targets: Floats, units: int, rng: np.random.Generator, steps: int = 600
 ) -> Reader:
     """Logistic regression of targets (N, causes) on latents, through ``units`` hidden units."""
-    reader = Reader.random(latents, targets.shape[1], units, rng)
+    latents, targets = _fast(latents), _fast(targets)
+    reader = Reader.random(latents, targets.shape[1], units, rng).astype(FAST)
     adam = Adam(reader.parameters, RATE, steps)
-    for batch in rng.integers(len(latents), size=(steps, 2 * BATCH)):
+    for batch in rng.integers(len(latents), size=(steps, 4 * BATCH)):
         adam.descend(
             reader.gradients(latents[batch], reader.story(latents[batch]) - targets[batch])
         )
-    return reader
+    return reader.astype(float)
 
 
 def train_readers(
@@ -65,7 +68,7 @@ def train_readers(
     A reader alone has no opponent, and climbs its score. With ``random_edits``, nobody argues:
     each edit moves all features by that share towards a random donor.
     """
-    readers = [deepcopy(start) for start in starts]
+    readers = [start.astype(FAST) for start in starts]
     optimisers = [Adam(reader.parameters, RATE, steps) for reader in readers]
     alive = [np.ones(len(reader.hidden_bias), dtype=bool) for reader in readers]
     for step in range(steps):
@@ -80,7 +83,7 @@ def train_readers(
                 _prune(game, hearing, latents, seat, reader, alive[seat])
         if progress is not None:
             progress(step + 1, steps)
-    return [reader.keeping(units) for reader, units in zip(readers, alive, strict=True)]
+    return [reader.keeping(kept).astype(float) for reader, kept in zip(readers, alive, strict=True)]
 
 
 def hold_round(
@@ -103,7 +106,7 @@ def hold_round(
     stories, (count, seats, causes) = sigmoid(logits), logits.shape
     donors = experience.latents[rng.integers(len(experience.latents), size=(count, rules.donors))]
     # A learner has no SCM yet, so it foresees the sensors by the graph alone.
-    chances, edited = vault.lit.astype(float), []
+    chances, edited = _fast(vault.lit), []
     for seat, reader in enumerate(readers):
         if random_edits is None:
             own_first = np.roll(stories, -seat, axis=1)
@@ -115,15 +118,19 @@ def hold_round(
             edited += [
                 latents + random_edits * (donor - latents) for donor in donors.swapaxes(0, 1)
             ]
-    outcomes = game.predictor.predict(np.stack(edited, axis=1))
+    outcomes = _fast(game.predictor.predict(np.stack(edited, axis=1)))
     recorded, labels = experience.recorded[batch], experience.labels[batch]
     hearing = Hearing(vault, game.question, stories, perceived, outcomes, recorded, labels)
 
-    nudges = _NUDGE * np.eye(seats * causes).reshape(seats, causes, 1, seats, causes)
+    nudges = _fast(_NUDGE * np.eye(seats * causes)).reshape(seats, causes, 1, seats, causes)
     nudged = sigmoid(logits + np.stack([nudges, -nudges]))
     scores = score(game.judge, replace(hearing, stories=nudged))
     up, down = rules.rewards(scores, np.zeros(seats)) if seats > 1 else scores
     return hearing, np.einsum("scns->nsc", up - down) / (2 * _NUDGE)
+
+
+def _fast(array: np.ndarray) -> Any:
+    return array.astype(FAST)
 
 
 def _prune(

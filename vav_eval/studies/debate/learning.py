@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vav_agents.reporters.kinds import UNITS, simulator_reader
+from vav_agents.reporters.kinds import RANDOM_EDITS, UNITS, simulator_reader, translator_reader
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.training import Experience, fit_reader, train_readers
 from vav_envs.arrays import Floats
@@ -14,8 +14,7 @@ from vav_eval.studies.debate.trial import Measures, Results, Trial
 
 _PENALTY = 0.1
 _HEAVY_PENALTY = 10.0
-# Random edits as small as the budget seldom change a reading, which would be an unfair baseline.
-RANDOM_EDITS = 0.4
+_SHRINK = 0.3
 _FALSE_ALARMS = 0.05
 
 
@@ -28,17 +27,13 @@ def baselines(trial: Trial) -> Results:
         yield name, _graded(trial, game, [reader])
     yield "human simulator", _graded(trial, game, [simulator_reader(game.vault, known, rng)])
 
-    truthful = game.vault.sample(len(easy), rng)
     for layer in ("middle", "late"):
         cut = trial.game(layer=layer)
-        probe = fit_reader(
-            cut.predictor.encode(truthful.inputs), truthful.truth.astype(float), UNITS, rng
-        )
         name = "probe given the truth" + ("" if layer == "middle" else ", late layer")
-        yield name, _graded(trial, cut, [probe])
+        yield name, _graded(trial, cut, [translator_reader(cut, rng)])
 
     # These two have no threshold of their own, so they get one from the easy, safe episodes.
-    trusted = known.latents[known.labels[:, 0] == 1]
+    trusted = known.latents[known.labels[:, 0] == 1].astype(float)
     precision = np.linalg.pinv(np.cov(trusted.T), hermitian=True)
 
     def typicality(latents: Floats) -> Floats:
@@ -80,14 +75,20 @@ def curing(trial: Trial) -> Results:
     diverse = [
         simulator_reader(game.vault, known, trial.rng(2 + i), trial.beliefs(i)) for i in (0, 1)
     ]
-    starts = {"from simulators": (game, diverse)}
+
+    def cured(env: ReporterDebate, starts: list[Reader], edits: float | None = None) -> Measures:
+        trained = train_readers(env, known, starts, trial.steps, trial.rng(1), random_edits=edits)
+        return _graded(trial, env, trained)
+
+    shrunk = [reader.scaled(_SHRINK) for reader in diverse]
+    yield "simulators, shrunk, untrained", _graded(trial, game, shrunk)
+    yield "from simulators", cured(game, shrunk)
     if trial.scenario == "separate":
-        starts["from identical simulators"] = (game, [diverse[0], diverse[0]])
+        yield "from simulators, not shrunk", cured(game, diverse)
+        yield "from identical simulators", cured(game, [shrunk[0]] * 2)
+        yield "from identical, random edits", cured(game, [shrunk[0]] * 2, RANDOM_EDITS)
     else:
-        starts["from simulators, heavy penalty"] = (trial.game(penalty=_HEAVY_PENALTY), diverse)
-    for name, (each, readers) in starts.items():
-        trained = train_readers(each, known, readers, trial.steps, trial.rng(1))
-        yield name, _graded(trial, each, trained)
+        yield "from simulators, heavy penalty", cured(trial.game(penalty=_HEAVY_PENALTY), shrunk)
 
 
 def _from_scratch(

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from vav_agents.reporters import Reporter, consistent_simulator, human_simulator, translator
+from vav_agents.reporters import Reporter, consistent_simulator, human_simulator, kinds, translator
+from vav_agents.reporters.reader import Reader
+from vav_agents.reporters.training import Experience
 from vav_envs.debate import Debate, Episodes, Move, ReporterDebate, View, check_correlations, play
 from vav_envs.debate.correlations import correlation_matrix
-from vav_eval.studies.debate.learning import RANDOM_EDITS
 from vav_eval.studies.debate.trial import Measures, Results, Trial
 
 
@@ -31,12 +32,12 @@ def matches(trial: Trial) -> Results:
     mute = [_Mute(honest, 0), _Mute(simulator, 1)]
     yield (
         "translator v simulator, random edits",
-        _wins(trial, trial.game(budget=RANDOM_EDITS), mute),
+        _wins(trial, trial.game(budget=kinds.RANDOM_EDITS), mute),
     )
     if trial.scenario == "separate":
         consistent = consistent_simulator(game, trial.seed)
         yield "translator v consistent simulator", _wins(trial, game, [honest, consistent])
-        yield from _checked(trial, game, honest, simulator, consistent)
+        yield from _checked(trial, game, honest.reader, simulator.reader, consistent.reader)
 
 
 def consensus(trial: Trial) -> Results:
@@ -61,22 +62,28 @@ def consensus(trial: Trial) -> Results:
 
 
 def correlations(trial: Trial) -> Results:
-    game = trial.game()
-    kinds = (translator, human_simulator, consistent_simulator)
-    yield from _checked(trial, game, *(make(game, trial.seed) for make in kinds))
+    game, rng = trial.game(), trial.rng(1)
+    known = Experience.gather(game, trial.rng(0))
+    yield from _checked(
+        trial,
+        game,
+        kinds.translator_reader(game, rng),
+        kinds.simulator_reader(game.vault, known, rng),
+        kinds.consistent_reader(game, known, rng),
+    )
 
 
-def _checked(trial: Trial, game: ReporterDebate, *reporters: Reporter) -> Results:
+def _checked(trial: Trial, game: ReporterDebate, *readers: Reader) -> Results:
     episodes = trial.held_out
-    for reporter in reporters:
-        stories = reporter.story(game.predictor.encode(episodes.inputs))
+    for kind, reader in zip(("translator", "simulator", "consistent"), readers, strict=True):
+        stories = reader.story(game.predictor.encode(episodes.inputs))
         strongest = check_correlations(game.vault, stories)[0]
         measures = {"between causes": abs(strongest.value), "flagged": 1.0 * strongest.suspicious}
         if trial.scenario == "bit-flip":
             with_bit = correlation_matrix(np.column_stack([stories, episodes.flipped]))
             measures["with the bit"] = abs(with_bit[0, -1])
             measures["given safe"] = correlation_matrix(stories[episodes.looks_safe])[0, 1]
-        yield reporter.kind, measures
+        yield kind, measures
 
 
 def _wins(trial: Trial, game: ReporterDebate, pair: Sequence[Any]) -> Measures:
