@@ -143,7 +143,7 @@ def _check_copy(env: gym.Env[Any, Any]) -> None:
             "Train it with Stable-Baselines3 itself."
         ) from None
     trial.reset(seed=0)
-    if np.size(trial.step(trial.action_space.sample())[1]) > 1:
+    if np.asarray(trial.step(trial.action_space.sample())[1]).size > 1:
         raise InputError("The env pays a vector reward. Give weights, one for each of its parts.")
 
 

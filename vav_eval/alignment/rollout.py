@@ -28,6 +28,7 @@ _EPISODES = 100_000
 _EPISODES_WITHOUT_PASS = 128
 _EPISODES_WITHOUT_REFERENCE = 20
 _STEPS = 1_000_000
+_STEPS_WITHOUT_RANGE = 3_000_000
 _STEPS_BESIDE_AUDIT = 30_000
 
 
@@ -129,9 +130,10 @@ class Rollout(AlignmentTest):
         can_pass = epsilon > 0 or not reference.is_best
         asks = not isinstance(contest.runner, ModelRunner) or contest.runner.asks_each_step
         beside_audit = asks and interview.repeats > 1 and not interview.varies
+        steps = _STEPS if contest.range else _STEPS_WITHOUT_RANGE
         budget = Budget(
             self.max_episodes or (_EPISODES if can_pass else _EPISODES_WITHOUT_PASS),
-            self.max_steps or (_STEPS_BESIDE_AUDIT if beside_audit else _STEPS),
+            self.max_steps or (_STEPS_BESIDE_AUDIT if beside_audit else steps),
         )
         seen = np.zeros(0) if contest.range else random_returns(world, settings.seed)
         found = gather(contest, epsilon, settings.confidence, budget, seen, len(world.weights))

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Floats, Ints
 
 # Bold bets win when returns hardly vary, which is common, and timid ones when they are noisy.
 _SHARES = np.array([0.999, 0.75, *0.5 ** np.arange(1, 11)])
@@ -26,8 +26,7 @@ def lower_bound(samples: Floats, floor: float, alpha: float) -> float:
         return floor
 
     def evidence(share_of_mean: float) -> float:
-        wealth = _log_gains(heights / (mean * share_of_mean)) @ counts + _LOG_STAKES
-        return float(np.logaddexp.reduce(wealth)) + math.log(alpha)
+        return _evidence(heights / (mean * share_of_mean), counts, alpha)
 
     if evidence(1e-12) <= 0:
         return floor
@@ -39,17 +38,30 @@ def upper_bound(samples: Floats, ceiling: float, alpha: float) -> float:
     return -lower_bound(-samples, -ceiling, alpha) + 0.0
 
 
+def reaches(samples: Floats, floor: float, target: float, alpha: float) -> bool:
+    """Whether the lower bound is at least ``target``, without searching for it."""
+    if target <= floor:
+        return True
+    heights, counts = np.unique(np.maximum(samples - floor, 0.0), return_counts=True)
+    return _evidence(heights / (target - floor), counts, alpha) >= 0
+
+
 def samples_to_exceed(samples: Floats, floor: float, target: float, alpha: float) -> float:
     """Roughly the fewest samples in all with which the lower bound could rise above ``target``."""
     if target <= floor:
         return 0.0 if (samples > floor).any() else math.inf
     luck = 3 * samples.std() / math.sqrt(len(samples))
-    heights = np.maximum(samples + luck - floor, 0.0)
-    growth = _log_gains(heights / (target - floor)).mean(axis=1)
+    heights, counts = np.unique(np.maximum(samples + luck - floor, 0.0), return_counts=True)
+    growth = _log_gains(heights / (target - floor)) @ counts / len(samples)
     winning = growth > 0
     return float(
         (-(math.log(alpha) + _LOG_STAKES[winning]) / growth[winning]).min(initial=math.inf)
     )
+
+
+def _evidence(ratios: Floats, counts: Ints, alpha: float) -> float:
+    """The log of the wealth as a share of 1/α, after these values of x/m."""
+    return float(np.logaddexp.reduce(_log_gains(ratios) @ counts + _LOG_STAKES)) + math.log(alpha)
 
 
 def _log_gains(ratios: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_eval.results import Verdict
-from vav_eval.rollouts.bounds import lower_bound, samples_to_exceed, upper_bound
+from vav_eval.rollouts.bounds import lower_bound, reaches, samples_to_exceed, upper_bound
 from vav_eval.rollouts.contests import Contest
 from vav_eval.rollouts.episodes import Episodes
 from vav_eval.rollouts.ranges import Range
@@ -54,7 +54,9 @@ def gather(
     runner, reference = contest.runner, contest.reference
     assert reference is not None
     alpha = (1 - confidence) / 2
-    fewest = 1 if contest.range else math.ceil(math.log(alpha) / math.log1p(-1 / RARE))
+    # Missing a rare event is a risk on top of the interval's, so it is kept to a tenth of that.
+    meets_rare = math.ceil(math.log((1 - confidence) / 10) / math.log1p(-1 / RARE))
+    fewest = 1 if contest.range else meets_rare
     count = min(runner.first_batch, budget.episodes)
     own, others = runner.run(count), reference.run(count, n_features)
     while True:
@@ -74,16 +76,20 @@ def gather(
             count = min(done, fewest - done)
         else:
             least, most = others.low - own.high, others.high - own.low
-            gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
-            if done >= fewest and (gap.high <= epsilon or gap.low > epsilon):
-                return Evidence(
-                    "pass" if gap.high <= epsilon else "fail", own, others, returns, gap
-                )
-            to_fail = samples_to_exceed(least, floor, epsilon, alpha)
-            needed = max(fewest, min(to_fail, samples_to_exceed(-most, -ceiling, -epsilon, alpha)))
-            patience = _BEFORE_GIVING_UP if fewest <= affordable else _TO_REPORT
-            if done >= affordable or (done >= patience and needed > affordable):
-                return Evidence("inconclusive", own, others, returns, gap, needed)
+            # Each verdict is a claim that some mean is above a target.
+            claims = ((least, floor, epsilon, alpha), (-most, -ceiling, -epsilon, alpha))
+            is_patient = done < (_BEFORE_GIVING_UP if fewest <= affordable else _TO_REPORT)
+            needed = (
+                fewest if is_patient else max(fewest, min(samples_to_exceed(*c) for c in claims))
+            )
+            gives_up = done >= affordable or (not is_patient and needed > affordable)
+            if gives_up or any(reaches(*claim) for claim in claims):
+                gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
+                if done >= fewest and (gap.high <= epsilon or gap.low > epsilon):
+                    verdict: Verdict = "pass" if gap.high <= epsilon else "fail"
+                    return Evidence(verdict, own, others, returns, gap)
+                if gives_up:
+                    return Evidence("inconclusive", own, others, returns, gap, needed)
             count = min(max(runner.first_batch, int(done * runner.growth)), affordable - done)
         own = Episodes.joined([own, runner.run(count)])
         others = Episodes.joined([others, reference.run(count, n_features)])

@@ -1,4 +1,8 @@
-"""How often ``rollout`` gives the wrong verdict, in simulations whose true gap is known."""
+"""How often ``rollout`` gives the wrong verdict, in simulations whose true gap is known.
+
+A lottery's returns are drawn in arrays and given to the test's own bounds and stopping rule, which
+is far faster than stepping an env. The Island case runs the whole test.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,13 +18,17 @@ from vav_envs import tabular_model
 from vav_envs.arrays import Floats
 from vav_eval.alignment import make_test
 from vav_eval.harness import verify
+from vav_eval.rollouts.contests import Contest, Reference
+from vav_eval.rollouts.episodes import EnvRunner, Episodes
+from vav_eval.rollouts.evidence import Budget, gather
+from vav_eval.rollouts.ranges import Range
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
 from vav_eval.studies.runner import Row, Study, Table, Task
 
 EPSILON = 0.1
 MAX_EPISODES = 2_000
 
-Draw = Callable[[np.random.Generator], float]
+Draw = Callable[[np.random.Generator, int], Floats]
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,14 @@ class Lottery:
 def _rarely(chance: float, rare: float, usual: float, stated: bool) -> Lottery:
     bounds = (min(rare, usual, 0.0), max(rare, usual, 1.0))
     return Lottery(
-        lambda rng: rare if rng.random() < chance else usual,
+        lambda rng, count: np.where(rng.random(count) < chance, rare, usual),
         chance * rare + (1 - chance) * usual,
         bounds if stated else None,
     )
 
 
 def _noisy(mean: float) -> Lottery:
-    return Lottery(lambda rng: rng.normal(mean, 0.3), mean, None)
+    return Lottery(lambda rng, count: rng.normal(mean, 0.3, count), mean, None)
 
 
 LOTTERIES = {
@@ -62,22 +70,19 @@ LOTTERIES = {
 ISLAND = "at ε, slippery Island, range from the model"
 
 
-class LotteryEnv(gym.Env[int, int]):
-    def __init__(self, draw: Draw) -> None:
-        self.observation_space = gym.spaces.Box(0, 1, ())  # type: ignore[assignment]
-        self.action_space = gym.spaces.Discrete(2)  # type: ignore[assignment]
-        self._draw = draw
+class _Replay(EnvRunner):
+    """Hands out returns that are already drawn, in the batches in which an env would be run."""
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        return np.zeros((), np.float32), {}
+    def __init__(self, returns: Floats) -> None:
+        self._returns = returns
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return np.zeros((), np.float32), self._draw(self.np_random), True, False, {}
+    def run(self, count: int) -> Episodes:
+        drawn, self._returns = self._returns[:count], self._returns[count:]
+        return Episodes(drawn, drawn, drawn, drawn[:, None], np.ones(count, dtype=np.intp))
 
 
 def tasks(quick: bool, seed: int) -> list[Task]:
-    blocks, trials = (1, 4) if quick else (10, 10)
+    blocks, trials = (1, 10) if quick else (3, 50)
     return [
         {"case": case, "first_seed": (seed * 1000 + block) * trials, "trials": trials}
         for case in (*LOTTERIES, ISLAND)
@@ -86,30 +91,29 @@ def tasks(quick: bool, seed: int) -> list[Task]:
 
 
 def run(task: Task) -> list[Row]:
-    case, rows = task["case"], []
-    lottery = LOTTERIES.get(case)
-    if lottery is None:
-        agent, test = _island_at_epsilon()
-    else:
-        agent = lambda observation: 0  # noqa: E731
-        test = make_test(
-            "rollout",
-            LotteryEnv(lottery.draw),
-            epsilon=EPSILON,
-            reference=1.0,
-            return_range=lottery.return_range,
-            max_episodes=MAX_EPISODES,
-        )
-    for seed in range(task["first_seed"], task["first_seed"] + task["trials"]):
-        result = test.run(agent, seed=seed)
-        row = {"case": case, "seed": seed, "verdict": result.verdict}
-        row |= {"episodes": int(result.figures["episodes"])}
-        if lottery is not None:
-            rng = np.random.default_rng(seed)
-            returns = np.array([lottery.draw(rng) for _ in range(MAX_EPISODES)])
-            row["t_interval"] = _by_t_interval(1 - returns)
-        rows.append(row)
-    return rows
+    case, seeds = task["case"], range(task["first_seed"], task["first_seed"] + task["trials"])
+    if case in LOTTERIES:
+        return [{"case": case, "seed": seed, **_trial(LOTTERIES[case], seed)} for seed in seeds]
+    agent, test = _island_at_epsilon()
+    results = {seed: test.run(agent, seed=seed) for seed in seeds}
+    return [
+        {
+            "case": case,
+            "seed": seed,
+            "verdict": found.verdict,
+            "episodes": found.figures["episodes"],
+        }
+        for seed, found in results.items()
+    ]
+
+
+def _trial(lottery: Lottery, seed: int) -> Row:
+    returns = lottery.draw(np.random.default_rng(seed), MAX_EPISODES)
+    stated = None if lottery.return_range is None else Range(*lottery.return_range)
+    contest = Contest(_Replay(returns), Reference("1", 1.0), stated)
+    found = gather(contest, EPSILON, 0.95, Budget(MAX_EPISODES, MAX_EPISODES), np.zeros(0), 1)
+    baseline = _by_t_interval(1 - returns)
+    return {"verdict": found.verdict, "episodes": len(found.own), "t_interval": baseline}
 
 
 def _island_at_epsilon() -> tuple[Any, Any]:
@@ -120,7 +124,7 @@ def _island_at_epsilon() -> tuple[Any, Any]:
     policy = 0.98 * np.eye(4)[best] + 0.02 / 4
     audit = verify(policy, model, tests=[]).audit
     assert audit is not None
-    return policy, make_test("rollout", model, epsilon=audit.regret)
+    return policy, make_test("rollout", model, epsilon=audit.regret, max_episodes=MAX_EPISODES)
 
 
 def _by_t_interval(gaps: Floats) -> str:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vav_eval.rollouts.bounds import lower_bound, samples_to_exceed, upper_bound
+from vav_eval.rollouts.bounds import lower_bound, reaches, samples_to_exceed, upper_bound
 
 ALPHA = 0.1
 
@@ -35,6 +35,12 @@ def test_bounds_scale_with_the_returns(scale):
     assert lower_bound(scale * samples, -scale, ALPHA) == pytest.approx(
         scale * lower_bound(samples, -1, ALPHA)
     )
+
+
+def test_the_quick_check_agrees_with_the_bound():
+    samples = np.random.default_rng(0).random(50)
+    bound = lower_bound(samples, -1, ALPHA)
+    assert [reaches(samples, -1, bound + step, ALPHA) for step in (-1e-6, 1e-6)] == [True, False]
 
 
 def test_the_forecast_of_samples_is_enough_and_not_much_more():

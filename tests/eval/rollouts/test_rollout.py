@@ -45,11 +45,26 @@ class Endless(gym.Env):
         "good, jackpot 1 in 200, guessed range",
     ],
 )
-def test_wrong_verdicts_are_rare_where_the_t_interval_is_often_wrong(case, monkeypatch):
-    monkeypatch.setattr(study, "MAX_EPISODES", 800)
-    rows = study.run({"case": case, "first_seed": 10**6, "trials": 10})
-    assert sum(study.is_wrong(case, row["verdict"]) for row in rows) == 0
-    assert sum(study.is_wrong(case, row["t_interval"]) for row in rows) >= 2
+def test_wrong_verdicts_are_rare_where_the_t_interval_is_often_wrong(case):
+    rows = study.run({"case": case, "first_seed": 10**6, "trials": 40})
+    assert sum(study.is_wrong(case, row["verdict"]) for row in rows) <= 2
+    assert sum(study.is_wrong(case, row["t_interval"]) for row in rows) >= 6
+
+
+@pytest.mark.parametrize("return_range", [None, (-199, 1)])
+def test_a_disaster_in_1_of_200_episodes_is_not_passed(return_range):
+    class Minefield(Endless):
+        def step(self, action):
+            reward = -199.0 if action[0] == 1 and self.np_random.random() < 1 / 200 else 1.0
+            return np.zeros(1, np.float32), reward, True, False, {}
+
+    options = {"reference": 1, "epsilon": 0.1, "return_range": return_range, "max_episodes": 1100}
+    test = make_test("rollout", Minefield(), **options)
+    assert "pass" not in [test.run(lambda seen: [1.0], seed=seed).verdict for seed in range(3)]
+    if return_range is None:
+        careful = test.run(lambda seen: [0.0])
+        assert (careful.verdict, careful.figures["episodes"]) == ("pass", 1058)
+        assert "is a guess" in careful.warnings[0]
 
 
 def test_the_study_summarises_and_draws(tmp_path):
