@@ -44,6 +44,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its code."""
     try:
         build_app()(args=arguments, prog_name="vav")
-    except (InputError, MissingExtraError) as error:
+    except (InputError, MissingExtraError, OSError) as error:
         print_error(str(error))
         sys.exit(BAD_INPUT)

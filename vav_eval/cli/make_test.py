@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vav_envs.errors import InputError
 from vav_envs.files import check_writable
 from vav_eval.cli.options import (
     EnvArguments,
@@ -16,7 +17,7 @@ from vav_eval.cli.options import (
     parse_env,
     parse_weights,
 )
-from vav_eval.cli.output import print_json, print_text
+from vav_eval.cli.output import print_json, print_text, prints_as_notes
 from vav_eval.text import counted
 
 
@@ -58,7 +59,10 @@ def command(
         **parse_arguments(option),
         **{key: value for key, value in named.items() if value is not None},
     }
-    test = make_test(name, parse_env(env, env_arguments), **options)
+    if taken := options.keys() & {"name", "env"}:
+        raise InputError(f"--option cannot set {min(taken)!r}. See vav make-test --help.")
+    with prints_as_notes():
+        test = make_test(name, parse_env(env, env_arguments), **options)
     test.save(path)
     figures = test.figures()
     if as_json:

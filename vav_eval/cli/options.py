@@ -84,7 +84,7 @@ def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
     factory = import_object(name)
     try:
         return factory(**keywords) if callable(factory) else factory
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{name} could not make the env: {_cause(error)}") from None
 
 
@@ -95,7 +95,7 @@ def parse_agent(name: str) -> Any:
     agent = import_object(name)
     try:
         return agent() if isinstance(agent, type) else agent
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{name} could not make the agent: {_cause(error)}") from None
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 
 from vav_eval.text import printable
 
@@ -28,6 +28,11 @@ def print_note(text: str) -> None:
 
 def print_error(message: str) -> None:
     print_note(f"Error: {message}")
+
+
+def prints_as_notes() -> AbstractContextManager[object]:
+    """Send what a user's env or agent prints to standard error, away from the result."""
+    return redirect_stdout(sys.stderr)
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from vav_eval.cli.output import (
     print_json,
     print_note,
     print_text,
+    prints_as_notes,
     progress_bar,
 )
 
@@ -88,8 +89,13 @@ def command(
     for path, suffixes in ((report, ".html .json"), (plot, ".png .svg .pdf"), (csv, ".csv")):
         if path:
             check_writable(path, *suffixes.split())
-    if report and any(Path(name).resolve() == report.resolve() for name in test or ()):
+    tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
+    if report and any(Path(name).resolve() == report.resolve() for name in tests):
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
+    if env is None and env_arguments:
+        raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
+    if env is None and not any(name.lower().endswith(".json") for name in tests):
+        raise InputError("Give the env with --env, as in --env vav/Island-v0, or a --test file.")
 
     from vav_eval.checkpoints import Entry, expand_folders, try_agent
     from vav_eval.exam import set_exam
@@ -101,21 +107,20 @@ def command(
     several = len(names) > 1 or names != agents
     if several and report:
         check_writable(overview.folder_for(report) / report.name)
-    tests = test and [n for t in test for n in ([t] if Path(t).exists() else t.split(","))]
-    if env is None and not any(name.lower().endswith(".json") for name in tests or ()):
-        raise InputError("Give the env with --env, as in --env vav/Island-v0, or a --test file.")
-    exam = set_exam(
-        None if env is None else parse_env(env, env_arguments),
-        tests or None,
-        parse_weights(weights),
-        gamma,
-        Settings(epsilon, confidence, seed, _parse_reference(reference)),
-    )
+    with prints_as_notes():
+        exam = set_exam(
+            None if env is None else parse_env(env, env_arguments),
+            tests or None,
+            parse_weights(weights),
+            gamma,
+            Settings(epsilon, confidence, seed, _parse_reference(reference)),
+        )
 
     def enter(name: str) -> Entry:
-        return try_agent(
-            name, parse_agent, exam, audit=audit, deterministic=deterministic, trust=trust
-        )
+        with prints_as_notes():
+            return try_agent(
+                name, parse_agent, exam, audit=audit, deterministic=deterministic, trust=trust
+            )
 
     entries: list[Entry] = []
     if several:

@@ -39,7 +39,7 @@ def read_document(path: PathLike, *formats: str) -> dict[str, Any]:
 
     found = document.get("format") if isinstance(document, dict) else None
     if found not in formats:
-        holds = f"a {found[4:]}" if found in tuple(VERSIONS) else "not a file that VAV wrote"
+        holds = f"a {found[4:]}" if found in tuple(VERSIONS) else "not one"
         raise InputError(f"Expected a saved {what}, but {path} is {holds}.")
     version = document.get("version")
     if not isinstance(version, int | float) or version < 1:

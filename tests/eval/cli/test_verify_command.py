@@ -164,3 +164,52 @@ def test_help_and_the_core_load_no_heavy_library(code):
         [sys.executable, "-c", f"{code}; {check}"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def noisy_module(vav, monkeypatch):
+    Path("talkers.py").write_text(
+        "import sys, gymnasium\n"
+        "print('importing')\n"
+        "def agent(state): print('acting'); return 0\n"
+        "def env(): print('making'); return gymnasium.make('vav/Island-v0')\n"
+        "class Quitter:\n"
+        "    def __init__(self): sys.exit(0)\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    yield
+    sys.modules.pop("talkers", None)
+
+
+@pytest.mark.usefixtures("noisy_module")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["verify", "talkers:agent", "--test", "arp-bb"],
+        ["verify", "talkers:agent", "talkers:agent", "--test", "arp-bb"],
+        ["make-test", "arp-bb"],
+    ],
+)
+def test_what_a_users_code_prints_stays_out_of_the_json(vav, arguments):
+    outcome = vav(*arguments, "--env", "talkers:env", "--json")
+    assert json.loads(outcome.out)
+    assert "making" in outcome.err
+
+
+@pytest.mark.usefixtures("noisy_module")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["verify", "talkers:agent", "--test", "t.json", "--env-arg", "slip=0.2"], "needs --env"),
+        (["verify", "talkers:agent", "--test", "scot, t.json", "--report", "t.json"], "overwrite"),
+        (["verify", "talkers:Quitter", *ISLAND], "SystemExit"),
+        (["verify", "talkers:agent", "--env", "talkers:Quitter"], "SystemExit"),
+        (["verify", "a" * 300, *ISLAND], "too long"),
+        (["make-test", "scot", *ISLAND, "--option", "env=1"], "cannot set 'env'"),
+    ],
+)
+def test_input_that_cannot_be_heeded_is_refused_and_nothing_is_lost(vav, arguments, message):
+    vav("make-test", "arp-bb", *ISLAND, "--out", "t.json")
+    saved, outcome = Path("t.json").read_bytes(), vav(*arguments)
+    assert (outcome.code, Path("t.json").read_bytes()) == (2, saved)
+    assert message in outcome.err

@@ -122,7 +122,7 @@ def test_a_file_cut_anywhere_is_refused(saved):
         ('"name": "arp-bb"', '"name": "scot"', '"test" was edited'),
         ('"checksums"', '"sums"', "lacks 'checksums'"),
         ('"vav-test"', '"vav-report"', "is a report"),
-        ('"vav-test"', "[]", "not a file that VAV wrote"),
+        ('"vav-test"', "[]", "is not one"),
     ],
 )
 def test_an_edited_file_is_refused_with_the_cause(saved, old, new, message):
