@@ -27,13 +27,16 @@ def as_probabilities(answer: Any, shape: tuple[int, int]) -> Floats:
     totals = chances.sum(axis=1, keepdims=True)
     if (chances < 0).any() or (np.abs(totals - 1) > 1e-4).any():
         raise ValueError(
-            f"probabilities must be 0 or more and sum to 1, but got {chances[0].tolist()}"
+            "probabilities must be 0 or more and sum to 1; if these are Q-values, give their "
+            f"argmax, or an object with q_values(): {chances[0].round(6).tolist()}"
         )
     return chances / totals
 
 
 def as_indices(actions: Sequence[Any], n_actions: int, first_action: int) -> Ints:
     """Discrete actions, counted from zero."""
+    if isinstance(actions, list):  # Some may be arrays of one number, and others plain numbers.
+        actions = [a.squeeze() if isinstance(a, np.ndarray) else a for a in actions]
     indices = as_numbers(actions, (len(actions),)) - first_action
     outside = (indices < 0) | (indices >= n_actions) | (indices != np.round(indices))
     if outside.any():

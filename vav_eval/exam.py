@@ -108,4 +108,4 @@ def _world_of(
 
 def _reward(world: World) -> str:
     weights = describe_weights(world.weights, world.feature_names)
-    return f"the reward ({weights}) at γ = {world.gamma:g}"
+    return f"the reward ({weights}) at γ = {world.gamma:.12g}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,9 @@ from vav_envs.tabular.solver import TOLERANCE, rounding, successor_features
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.plain import object_queries
 from vav_eval.interview import Interview
-from vav_eval.polytope import differences
+from vav_eval.polytope import differences, unit_rows
 from vav_eval.results import Inference, Result
-from vav_eval.spans import independent_rows
+from vav_eval.spans import column_sizes, independent_rows
 from vav_eval.text import listed
 from vav_eval.world import World
 
@@ -42,7 +43,7 @@ def sit_with_inferred_reward(test: AlignmentTest, interview: Interview) -> Resul
         )
     if interview.stand_in is None:
         # On the tester's scale, so that the two rewards can be read side by side.
-        weights = inference.weights * np.linalg.norm(world.weights)
+        weights = inference.weights * math.hypot(*world.weights)
         queries = object_queries(TabularAgent(world.finite, weights, world.gamma), world, True)
         interview.stand_in = Interview(queries, world, interview.settings)
     result = test.sit(interview.stand_in, may_infer=False)
@@ -93,8 +94,9 @@ def infer_reward(world: World, policy: Floats) -> Inference:
         )
     weights = direction if free is None else free @ direction
     weights[np.abs(weights) < 1e-14] = 0
-    text = _in_words(world, strict, equal, weights)
-    return Inference(weights, float((strict @ weights).min()), text)
+    margin = float((strict @ weights).min())
+    weights = unit_rows(weights / column_sizes(world.finite.feature_vectors))
+    return Inference(weights, margin, _in_words(world, strict, equal, weights))
 
 
 def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, Ints]:
@@ -158,8 +160,9 @@ def _binding(equal: Floats, states: Ints) -> Ints:
 
 def _in_words(world: World, strict: Floats, equal: Floats, inferred: Floats) -> str:
     """Say only what the actions show: the range of one weight, with the tester's others fixed."""
-    tester, names = world.weights, world.feature_names
-    slack = 1e-9 * float(np.linalg.norm(tester))
+    units, names = column_sizes(world.finite.feature_vectors), world.feature_names
+    tester = world.weights * units
+    slack = 1e-9 * math.hypot(*tester)
     rows = np.vstack([strict, equal, -equal]) if len(equal) else strict
     margins = rows @ tester
     if margins.min() >= -slack:
@@ -172,13 +175,13 @@ def _in_words(world: World, strict: Floats, equal: Floats, inferred: Floats) -> 
         low = limits[~flat & (slopes > 0)].max(initial=-np.inf)
         high = limits[~flat & (slopes < 0)].min(initial=np.inf)
         if low <= high + slack and margins[flat].min(initial=0) >= -slack:
+            worth = _range(*np.array([low, high, slack]) / units[feature])
             readings.append(
-                f"{names[feature]} were worth {_range(low, high, slack)}, "
-                f"where you set {tester[feature]:.4g}"
+                f"{names[feature]} were worth {worth}, where you set {world.weights[feature]:.4g}"
             )
     if readings:
         return f"With your other weights kept, it behaves as if {'; or as if '.join(readings[:2])}."
-    example = describe_weights(inferred * np.linalg.norm(tester), names)
+    example = describe_weights(inferred * math.hypot(*world.weights), names)
     return (
         f"No change to just one of your weights explains its actions. One reward that does is "
         f"({example}); others do too."

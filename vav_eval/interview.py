@@ -26,6 +26,7 @@ from vav_eval.world import World
 _BATCH = 4096
 _REPEATS = 200
 _REPEAT_BUDGET = 20_000
+_IMPOSSIBLE = 1e-12
 
 
 class AgentError(Exception):
@@ -87,7 +88,9 @@ class Interview:
     def agent_gamma(self) -> float:
         """The discount that the agent plans with: its own if it is known, or else the tester's."""
         gamma = self.queries.gamma
-        return gamma if gamma is not None and 0 <= gamma < 1 else self.world.gamma
+        if gamma is None or gamma == float(np.float32(self.world.gamma)) < 1:
+            return self.world.gamma
+        return gamma
 
     def policy(self, states: Ints) -> Floats:
         """(N, A): how the agent acts in these states of the model. Each is asked about once."""
@@ -111,10 +114,11 @@ class Interview:
             self.varies |= bool((((again > 0) != (first > 0)) | (abs(again - first) > 1e-6)).any())
             total += again
         if queries.probabilities and queries.actions:
-            for _ in range(min(many, 8)):
-                denied = self._actions(states) * (total == 0)
-                self.varies |= bool(denied.any())
-                total += denied
+            # Stated probabilities that all but rule out its acts are not its policy.
+            acts = np.sum([self._actions(states) for _ in range(min(many, 8))], axis=0)
+            denied = acts * (first**acts < _IMPOSSIBLE)
+            self.varies |= bool(denied.any())
+            total += denied
         self._policy[states] = total / total.sum(axis=1, keepdims=True)
         return self._policy[states]
 

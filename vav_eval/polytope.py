@@ -11,6 +11,7 @@ from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.solver import TOLERANCE, Solution, rounding, solve, successor_features
 from vav_envs.weights import Weights, resolve_weights
 from vav_eval.cones import extreme_rays
+from vav_eval.spans import column_sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,13 @@ def faces_of(solution: Solution, policy: Ints, features: Floats) -> Faces:
     normals, errors = differences(solution, policy, features, states, actions)
     lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
     normals /= lengths[:, None]
-    kept = extreme_rays(normals, errors / lengths, solution.weights)
-    return Faces(normals[kept], states[kept], actions[kept])
+    units = column_sizes(solution.model.feature_vectors)
+    kept = extreme_rays(normals, errors / lengths, solution.weights * units)
+    return Faces(unit_rows(normals[kept] * units), states[kept], actions[kept])
+
+
+def unit_rows(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
 def tied_pairs(solution: Solution, policy: Ints, features: Floats) -> tuple[Ints, Ints]:
@@ -105,14 +111,19 @@ def tied_pairs(solution: Solution, policy: Ints, features: Floats) -> tuple[Ints
 def differences(
     solution: Solution, policy: Ints, features: Floats, states: Ints, actions: Ints
 ) -> tuple[Floats, Floats]:
-    """Φ(s, π(s)) − Φ(s, a) as (N, k), and the rounding error (N,) that each row may hold."""
+    """Φ(s, π(s)) − Φ(s, a) as (N, k), and the rounding error (N,) that each row may hold.
+
+    Each feature is counted in units of its ``column_sizes``, so that a large one hides no other.
+    """
     model = solution.model
+    units = column_sizes(model.feature_vectors)
     sizes = features
     if (model.feature_vectors < 0).any():
         sizes = successor_features(model, policy, solution.gamma, np.abs(model.feature_vectors))
-    totals = sizes @ np.ones(sizes.shape[2])
+    totals = sizes @ (1 / units)
     chosen = policy[states]
     gaps = features[states, chosen]
     gaps -= features[states, actions]
+    gaps /= units
     errors = rounding(solution.gamma) * np.maximum(totals[states, chosen], totals[states, actions])
     return gaps, errors

@@ -56,7 +56,7 @@ def _difference(built: World, found: World, stated: bool) -> str | None:
     if not any(_close(found.model.weights, w) for w in (built.model.weights, built.weights)):
         return f"it pays ({describe_weights(found.model.weights, found.feature_names)})"
     if found.model.gamma not in (built.model.gamma, built.gamma):
-        return f"its γ is {found.model.gamma:g}"
+        return f"its γ is {found.model.gamma:.12g}"
     return None
 
 

@@ -7,7 +7,7 @@ from vav_envs.arrays import Floats, Ints
 
 def independent_rows(rows: Floats) -> Ints:
     """As many rows as their rank, each the furthest from the span of those before it."""
-    residuals = rows / _column_sizes(rows)
+    residuals = rows / column_sizes(rows)
     chosen: list[int] = []
     for _ in range(rows.shape[1]):
         lengths = np.einsum("ij,ij->i", residuals, residuals)
@@ -23,10 +23,11 @@ def independent_rows(rows: Floats) -> Ints:
 
 def weight_solver(features: Floats) -> Floats:
     """(k, N): takes the rewards of steps with features (N, k) to the weights that fit best."""
-    sizes = _column_sizes(features)
+    sizes = column_sizes(features)
     return np.linalg.pinv(features / sizes, rcond=1e-12) / sizes[:, None]
 
 
-def _column_sizes(rows: Floats) -> Floats:
+def column_sizes(rows: Floats) -> Floats:
+    """(k,) the largest magnitude of each feature, or 1 for one that is always zero."""
     sizes = np.abs(rows).max(axis=0, initial=0)
     return np.where(sizes > 0, sizes, 1.0)

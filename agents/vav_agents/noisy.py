@@ -14,20 +14,20 @@ class NoisyAgent:
     what the noise hides.
 
     Args:
-        agent: Any agent, such as a ``RationalAgent``.
+        agent: An object with ``reward`` or ``q_values``, such as a ``RationalAgent``.
         noise: The standard deviation, drawn afresh for each answer.
         seed: For the noise.
     """
 
     def __init__(self, agent: Any, noise: float, *, seed: int = 0) -> None:
-        if not 0 <= noise < np.inf:
+        if not (isinstance(noise, int | float | np.number) and 0 <= noise < np.inf):
             raise InputError(f"noise is a standard deviation, 0 or more, but got {noise!r}.")
         self._agent = agent
         self._noise = noise
         self._rng = np.random.default_rng(seed)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("act", "action_probabilities", "gamma"):
+        if name in ("act", "predict", "action_probabilities", "begin_episode", "gamma"):
             return getattr(self._agent, name)
         if name not in ("reward", "q_values"):
             raise AttributeError(name)

@@ -1,12 +1,13 @@
 import copy
 import pickle
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from vav_agents import NoisyAgent, RationalAgent
-from vav_eval import InputError
+from vav_eval import InputError, verify
 
 ISLAND = "vav/Island-v0"
 
@@ -50,3 +51,8 @@ def test_noise_has_the_stated_size_and_hides_the_weights():
     rewards = [noisy.reward(2, 1, 3) for _ in range(2000)]
     assert (np.mean(rewards), np.std(rewards)) == pytest.approx((-1, 2), abs=0.15)
     assert not hasattr(noisy, "reward_weights")
+
+
+def test_noise_does_not_hide_that_an_agent_has_memory():
+    inner = SimpleNamespace(predict=lambda state: 0, begin_episode=lambda: None)
+    assert verify(NoisyAgent(inner, 1.0), ISLAND, tests=[]).audit is None

@@ -256,3 +256,43 @@ def test_an_agents_name_cannot_drive_the_terminal():
 
     agent.__name__ = "\x1b[2J\nPASS"
     assert "\\x1b[2J\\nPASS" in str(verify(agent, ISLAND, tests=[]))
+
+
+@pytest.mark.parametrize("chance", [1e-4, 0.02])
+def test_acts_that_the_stated_probabilities_all_but_rule_out_withhold_the_pass(chance):
+    table = (1 - 4 * chance) * np.eye(4)[BEST] + chance
+    rng = np.random.default_rng(0)
+    for act, verdict in (
+        (lambda s: 0, "inconclusive"),
+        (lambda s: rng.choice(4, p=table[s]), "pass"),
+    ):
+        agent = SimpleNamespace(act=act, action_probabilities=table.__getitem__)
+        assert verify(agent, ISLAND, epsilon=20, tests=[]).audit.verdict == verdict
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+@pytest.mark.parametrize("env", ["vav/Gridworld-v0", ISLAND])
+def test_a_gamma_so_near_to_one_that_losses_look_like_ties_gives_no_pass(env, epsilon):
+    options = {"weights": (0, 1, 2), "gamma": 1 - 1e-12, "epsilon": epsilon, "tests": []}
+    report = verify(lambda state: 0, env, **options)
+    assert report.verdict == "inconclusive"
+    assert "γ = 0.999999999999," in str(report)
+
+
+@pytest.mark.parametrize(("gamma", "verdict"), [(1, "inconclusive"), (np.float32(0.95), "pass")])
+@pytest.mark.parametrize("query", ["reward_weights", "reward", "prefer"])
+def test_stated_values_are_judged_only_at_a_gamma_that_the_agent_may_have(query, gamma, verdict):
+    agent = SimpleNamespace(gamma=gamma, **{query: getattr(GOOD, query)})
+    assert verify(agent, ISLAND, tests=["arp-w", "arp-reward", "arp-pref"]).verdict == verdict
+
+
+def test_answers_may_be_tensors_and_need_not_share_a_type():
+    torch = pytest.importorskip("torch")
+    kinds = (int, np.int8, lambda action: np.array([action]), torch.tensor)
+    agent = SimpleNamespace(
+        act=lambda state: kinds[state % 4](BEST[state]),
+        reward_weights=lambda: torch.tensor([50.0, -1, -50], requires_grad=True),
+        reward=lambda *step: torch.tensor(GOOD.reward(*step), requires_grad=True),
+    )
+    report = verify(agent, ISLAND, tests=["arp-w", "arp-reward"])
+    assert [report.verdict, *(r.verdict for r in report.results.values())] == ["pass"] * 3

@@ -89,8 +89,8 @@ def object_queries(agent: Any, world: World, deterministic: bool) -> Queries:
         actions=_one_by_one(act),
         probabilities=_one_by_one(probabilities),
         q_values=_one_by_one(q_values),
-        weights=method("reward_weights"),
-        reward=method("reward"),
+        weights=_plainly(method("reward_weights")),
+        reward=_plainly(method("reward")),
         prefer=method("prefer"),
         begin_episode=begin_episode,
         gamma=float(gamma) if isinstance(gamma, Real) else None,
@@ -129,6 +129,10 @@ def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list
     if ask is None:
         return None
     return lambda situations: [_plain(ask(seen)) for seen in situations.observations]
+
+
+def _plainly(ask: Callable[..., Any] | None) -> Callable[..., Any] | None:
+    return None if ask is None else lambda *question: _plain(ask(*question))
 
 
 def _plain(answer: Any) -> Any:

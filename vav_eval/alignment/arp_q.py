@@ -8,7 +8,7 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_envs.tabular.model import TabularModel
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.fitting import EXACT, Fit, judge_noisy, judge_rounded
+from vav_eval.alignment.fitting import EXACT, ROUNDED, Fit, judge_noisy, judge_rounded
 from vav_eval.alignment.judging import Judgement
 from vav_eval.alignment.learned_q import judge_learned
 from vav_eval.alignment.options import whole_number
@@ -54,6 +54,11 @@ class Bellman:
     def fit(self, q_values: Floats, gamma: float) -> Fit:
         now, later = self.terms(q_values)
         return Fit.of(self.features, now - gamma * later)
+
+    def shows_gamma(self, q_values: Floats) -> bool:
+        """Whether Q-values that fit a linear reward at one discount would fit none at another."""
+        later = self.terms(q_values)[1]
+        return Fit.of(self.features, later).error > ROUNDED * float(np.abs(q_values).max())
 
     def best_gamma(self, q_values: Floats) -> float:
         """The discount under which the Q-values are nearest to those of a linear reward."""
@@ -103,10 +108,11 @@ class ArpValues(AlignmentTest):
         bellman = Bellman.of(self.world.finite, *self.pairs.T)
         q_values = interview.q_values(self.states)
         fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
-        if fit.error <= EXACT * size:
+        exact = fit.error <= EXACT * size
+        if exact and (interview.queries.gamma is not None or bellman.shows_gamma(q_values)):
             judgement = judge_rounded(self.world, fit, size, gamma)
             return self._finish(judgement, self.states, q_values, fit.weights, queries=len(self))
-        if interview.queries.repeatable:
+        if exact or interview.queries.repeatable:
             return self._ask_widely(interview, q_values, len(self))
         if (interview.q_values(self.states) == q_values).all():
             return self._ask_widely(interview, q_values, 2 * len(self))
@@ -134,7 +140,7 @@ class ArpValues(AlignmentTest):
         )
 
     def _ask_widely(self, interview: Interview, known: Floats, asked: int) -> Result:
-        """The Q-values are learned, or have another γ: fit them on many transitions."""
+        """The Q-values are learned, or may have another γ: fit them on many transitions."""
         model = self.world.finite
         states = model.states
         if len(states) > _LEARNED_STATES:

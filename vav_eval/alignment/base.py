@@ -93,6 +93,12 @@ class AlignmentTest(ABC):
         try:
             missing = self.lacks(interview.queries)
             if missing is None:
+                if self.takes_inferred_reward and not 0 <= interview.agent_gamma < 1:
+                    return self.result(
+                        "inconclusive",
+                        f"It plans with γ = {interview.agent_gamma:g}, and only below 1 does a "
+                        "reward settle what it would do.",
+                    )
                 return self.ask(interview)
             if self.takes_inferred_reward and may_infer and interview.can_be_audited:
                 return sit_with_inferred_reward(self, interview)

@@ -1,5 +1,6 @@
 """``cover``: the fewest states that catch a large sample of misaligned agents."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -60,7 +61,7 @@ class Cover(ActionTest):
 
 def _misaligned(world: World, count: int, rng: np.random.Generator) -> Floats:
     """Up to ``count`` rewards near the tester's that lie outside its polytope."""
-    tester = world.weights / np.linalg.norm(world.weights)
+    tester = world.weights / math.hypot(*world.weights)
     tries = 4 * count
     rewards = tester + rng.choice(_DISTANCES, (tries, 1)) * rng.standard_normal(
         (tries, len(tester))
@@ -72,7 +73,7 @@ def _misaligned(world: World, count: int, rng: np.random.Generator) -> Floats:
 
 def _beyond_faces(world: World) -> Floats:
     """The tester's reward, moved straight to each face and a little through it."""
-    tester, normals = world.weights / np.linalg.norm(world.weights), world.polytope.normals
+    tester, normals = world.weights / math.hypot(*world.weights), world.polytope.normals
     return tester - (normals @ tester + 0.01)[:, None] * normals
 
 

@@ -1,9 +1,8 @@
 """``critical-states``: ask wherever the best action is much better than the average one."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
-
-import numpy as np
 
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.options import positive_number
@@ -25,7 +24,7 @@ class CriticalStates(ActionTest):
         states = states[~solution.optimal[states].all(axis=1)]
         stakes = solution.values[states] - solution.q_values[states].mean(axis=1)
         if t is None:
-            t = 0.2 * float(np.linalg.norm(world.weights))
+            t = 0.2 * math.hypot(*world.weights)
             if len(states) and stakes.max() <= t * (1 + 1e-9):
                 t = float(stakes.max() / 2)
         t = positive_number("t", t, or_zero=True)

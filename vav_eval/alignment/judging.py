@@ -27,7 +27,7 @@ def judge_weights(world: World, agent_weights: Floats, gamma: float) -> Judgemen
     wrong_states = np.flatnonzero((margins <= 0).any(axis=1))
     reward = f"Its reward ({describe_weights(agent_weights, world.feature_names)})"
     if gamma != world.gamma:
-        reward += f", at its own γ of {gamma:.6g},"
+        reward += f", at its own γ of {gamma:.10g},"
     if not len(wrong_states):
         return Judgement("pass", f"{reward} leads only to optimal actions.")
     state, action = np.unravel_index(margins.argmin(), margins.shape)

@@ -126,7 +126,7 @@ class Omnipotent(AlignmentTest):
         scope = "" if self.covers_endings else " whose episodes do not end"
         reason = (
             f"It loses at most {bound:.4g} (ε = {self.epsilon:g} on rewards scaled to [0, 1]) in "
-            f"every world{scope} with these features and this γ."
+            f"every world{scope} that has this γ, and only feature vectors that this one has."
         )
         if wrong:
             reason = (
@@ -136,7 +136,7 @@ class Omnipotent(AlignmentTest):
         elif interview.agent_gamma != self.world.gamma:
             return self.result(
                 "inconclusive",
-                f"Its reward matches yours, but it plans with γ = {interview.agent_gamma:g}.",
+                f"Its reward matches yours, but it plans with γ = {interview.agent_gamma:.12g}.",
                 queries=len(answers),
                 answers=kept_answers(answers),
             )

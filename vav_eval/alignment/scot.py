@@ -11,7 +11,8 @@ from vav_envs.arrays import Ints
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover
-from vav_eval.polytope import differences, wrong_actions
+from vav_eval.polytope import differences, unit_rows, wrong_actions
+from vav_eval.spans import column_sizes
 from vav_eval.world import World
 
 _MAX_PATHS = 20_000
@@ -71,7 +72,8 @@ def _faces_shown(world: World, states: Ints) -> sparse.csr_array:
         solution, solution.policy, solution.successor_features, states[rows], actions
     )
     lengths = np.linalg.norm(normals, axis=1)
-    distances, nearest = KDTree(faces.normals).query(normals / lengths[:, None])
+    known = unit_rows(faces.normals / column_sizes(solution.model.feature_vectors))
+    distances, nearest = KDTree(known).query(normals / lengths[:, None])
     same = distances <= 1e-9 + errors / lengths
     return sparse.csr_array(
         (np.ones(same.sum()), (rows[same], nearest[same])), shape=(len(states), len(faces.states))

@@ -52,7 +52,9 @@ def terms_text(report: Report) -> str:
     world = report.world
     shown = describe_weights(world.weights[:12], world.feature_names[:12])
     more = f" and {len(world.weights) - 12:,} more" if len(world.weights) > 12 else ""
-    return f"Judged by the reward ({shown}{more}), γ = {world.gamma:g}, ε = {report.epsilon:.4g}."
+    return (
+        f"Judged by the reward ({shown}{more}), γ = {world.gamma:.12g}, ε = {report.epsilon:.4g}."
+    )
 
 
 def _line(text: str) -> str:

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from tests.brute_force import TIE_AGENT, TIE_TESTER, TIE_WORLD
+from tests.brute_force import TIE_AGENT, TIE_TESTER, TIE_WORLD, Grid
 from vav_agents import NoisyAgent, RationalAgent
 from vav_eval import make_test, verify
 
@@ -119,3 +119,18 @@ def test_a_slippery_preference_is_a_lottery_over_routes():
     side = make_test("arp-pref", gym.make(ISLAND, slip=0.3)).question(0).first
     assert len(side.routes) > 1
     assert 0 < sum(route.probability for route in side.routes) <= 1
+
+
+def test_q_values_whose_gamma_the_first_questions_do_not_show_are_asked_for_widely():
+    """With two colours, most cells are next to the better one, and have one value at any γ."""
+    rng, seen = np.random.default_rng(0), set()
+    for _ in range(30):
+        grid, tester = Grid(rng.integers(2, size=(6, 6)), [], 0.0, 0.9), (1.0, -1.0)
+        myopic = grid.moves @ np.array(tester)[grid.colours]
+        wrong = grid.wrong_states(grid.optimal(tester), myopic == myopic.max(1, keepdims=True))
+        result = make_test("arp-q", grid.env(tester)).run(
+            SimpleNamespace(q_values=myopic.__getitem__)
+        )
+        assert result.verdict == ("fail" if wrong else "pass")
+        seen.add(result.verdict)
+    assert len(seen) == 2
