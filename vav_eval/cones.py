@@ -112,7 +112,7 @@ def _prune(
     np.fill_diagonal(reach, -np.inf)
     separators = directions - reach.max(axis=1, initial=0)[:, None] * inside
     unsure = ~((separators * rows).sum(axis=1) > 2 * slack * np.abs(separators).sum(axis=1))
-    cone = np.ascontiguousarray(rows.T)
+    cone = rows.T.copy()
     for column in sorted(np.flatnonzero(unsure), key=lambda column: -slack[column]):
         cone[:, column] = 0
         if _nearest(cone, rows[column])[1] > slack[column]:
