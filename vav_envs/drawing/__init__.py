@@ -1,6 +1,6 @@
 """The pygame toolkit behind every picture. Only ``Window`` needs a display.
 
-Importing this loads pygame, so import it inside the function that draws.
+Importing this loads pygame, so import it inside the function that draws. It is internal.
 """
 
 import os
@@ -15,19 +15,3 @@ from vav_envs.drawing.canvas import Canvas
 from vav_envs.drawing.compose import LegendEntry, beside, legend, padded, paragraph, stacked
 from vav_envs.drawing.export import png_bytes, save_gif, save_png
 from vav_envs.drawing.window import Window, require_display
-
-__all__ = [
-    "Canvas",
-    "LegendEntry",
-    "Window",
-    "beside",
-    "legend",
-    "padded",
-    "palette",
-    "paragraph",
-    "png_bytes",
-    "require_display",
-    "save_gif",
-    "save_png",
-    "stacked",
-]

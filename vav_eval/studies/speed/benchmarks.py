@@ -3,17 +3,22 @@
 import importlib.util
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from vav_agents.people import SimulatedPerson
 from vav_envs import tabular_model
 from vav_envs.driver.planner import plan
 from vav_envs.tabular.solver import optimal_actions, solve
+from vav_envs.trajectory import Trajectory
 from vav_eval.alignment import make_test
+from vav_eval.elicitation import elicit
 from vav_eval.harness import verify
 from vav_eval.studies.runner import Row
 from vav_eval.studies.speed.baseline import paper_faces
@@ -50,6 +55,17 @@ def scaling(quick: bool, seed: int) -> Iterator[Row]:
     ours, theirs = side_by_side(*work, rounds=1 if quick else 3)
     what = f"build arp-bb and audit a table, {large:,} × {large:,}"
     yield timing_row(what, ours, "a tenth of the states", theirs)
+
+
+def reporting(quick: bool, seed: int) -> Iterator[Row]:
+    from vav_eval.report.html import report_page
+
+    sizes = (100, 32) if quick else (1000, 316)
+    large, small = (verify(np.zeros(n * n), _grid(n, 8, seed), tests=["arp-bb"]) for n in sizes)
+    kilobytes = len(report_page(large).encode()) // 1000
+    times = side_by_side(partial(report_page, large), partial(report_page, small), 1)
+    what = f"write its HTML report ({kilobytes:,} kB)"
+    yield timing_row(what, times[0], "a tenth of the states", times[1])
 
 
 def maze(quick: bool, seed: int) -> Iterator[Row]:
@@ -119,8 +135,22 @@ def vector_stepping(quick: bool, seed: int) -> Iterator[Row]:
         native.reset(seed=seed)
         sync.reset(seed=seed)
         times = side_by_side(partial(walk, native, actions), partial(walk, sync, actions), 3)
-        ours, theirs = (time / len(actions) for time in times)
+        ours, theirs = (total / len(actions) for total in times)
         yield timing_row(f"step 1,024 {name} envs", ours, "SyncVectorEnv", theirs)
+
+
+def eliciting(quick: bool, seed: int) -> Iterator[Row]:
+    from vav_eval.elicitation.window import PLAY_SECONDS
+
+    person, asked_at = SimulatedPerson([0.4, -0.4, 0.2, -0.8], seed=seed), []
+
+    def prefer(first: Trajectory, second: Trajectory) -> int:
+        asked_at.append(time.perf_counter())
+        return person.prefer(first, second)
+
+    elicit("vav/Driver-v0", SimpleNamespace(prefer=prefer), 10 if quick else 100, seed=seed)
+    longest = float(np.diff(asked_at).max())
+    yield timing_row("choose a question (the slowest)", longest, "playing a drive", PLAY_SECONDS)
 
 
 def importing(quick: bool, seed: int) -> Iterator[Row]:
@@ -151,10 +181,12 @@ BENCHMARKS: dict[str, Benchmark] = {
     for benchmark in (
         building,
         scaling,
+        reporting,
         maze,
         batches,
         stepping,
         vector_stepping,
+        eliciting,
         importing,
         verifying,
     )
