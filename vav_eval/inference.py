@@ -12,11 +12,11 @@ from scipy.optimize import nnls
 
 from vav_agents.rational import TabularAgent
 from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.solver import TOLERANCE, rounding, successor_features
+from vav_envs.tabular.solver import successor_features
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.plain import object_queries
 from vav_eval.interview import Interview
-from vav_eval.polytope import differences, unit_rows
+from vav_eval.polytope import differences, telling, unit_rows
 from vav_eval.results import Inference, Result
 from vav_eval.spans import column_sizes, independent_rows
 from vav_eval.text import listed
@@ -109,11 +109,9 @@ def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, In
     states, taken = model.states[rows], policy[rows, actions] > 0
     gaps, errors = differences(solution, main, features, states, actions)
     del features
-    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
     # Actions with equal successor features are the same to every reward, and so show nothing.
-    telling = lengths > errors * (TOLERANCE / rounding(world.gamma))
-    gaps /= np.where(telling, lengths, 1.0)[:, None]
-    strict, equal = telling & ~taken, telling & taken
+    differ = telling(errors, world.gamma)
+    strict, equal = differ & ~taken, differ & taken
     return gaps[strict], gaps[equal], states[strict], states[equal]
 
 

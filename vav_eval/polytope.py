@@ -8,7 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.solver import TOLERANCE, Solution, rounding, solve, successor_features
+from vav_envs.tabular.solver import (
+    TOLERANCE,
+    UNDERFLOW,
+    Solution,
+    rounding,
+    solve,
+    successor_features,
+)
 from vav_envs.weights import Weights, resolve_weights
 from vav_eval.cones import extreme_rays
 from vav_eval.spans import column_sizes
@@ -86,10 +93,8 @@ def faces_of(solution: Solution, policy: Ints, features: Floats) -> Faces:
     """The minimal half-spaces of an optimal policy whose successor features (S, A, k) are given."""
     states, actions = np.nonzero(wrong_actions(solution))
     normals, errors = differences(solution, policy, features, states, actions)
-    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
-    normals /= lengths[:, None]
     units = column_sizes(solution.model.feature_vectors)
-    kept = extreme_rays(normals, errors / lengths, solution.weights * units)
+    kept = extreme_rays(normals, errors, solution.weights * units)
     return Faces(unit_rows(normals[kept] * units), states[kept], actions[kept])
 
 
@@ -102,16 +107,19 @@ def tied_pairs(solution: Solution, policy: Ints, features: Floats) -> tuple[Ints
     states, actions = np.nonzero(solution.optimal & solution.model.reachable[:, None])
     others = actions != policy[states]
     states, actions = states[others], actions[others]
-    gaps, errors = differences(solution, policy, features, states, actions)
-    # Anything below the tolerance is a tie for every reward, as it is for the tester's.
-    differ = np.abs(gaps).sum(axis=1) > errors * (TOLERANCE / rounding(solution.gamma))
+    differ = telling(differences(solution, policy, features, states, actions)[1], solution.gamma)
     return states[differ], actions[differ]
+
+
+def telling(errors: Floats, gamma: float) -> Bools:
+    """Which of the ``differences`` exceed the tolerance, and so are not ties for every reward."""
+    return errors < rounding(gamma) / TOLERANCE
 
 
 def differences(
     solution: Solution, policy: Ints, features: Floats, states: Ints, actions: Ints
 ) -> tuple[Floats, Floats]:
-    """Φ(s, π(s)) − Φ(s, a) as (N, k), and the rounding error (N,) that each row may hold.
+    """Φ(s, π(s)) − Φ(s, a) as unit rows (N, k), and how far rounding may have moved each (N,).
 
     Each feature is counted in units of its ``column_sizes``, so that a large one hides no other.
     """
@@ -125,5 +133,8 @@ def differences(
     gaps = features[states, chosen]
     gaps -= features[states, actions]
     gaps /= units
-    errors = rounding(solution.gamma) * np.maximum(totals[states, chosen], totals[states, actions])
-    return gaps, errors
+    # Far from a goal the counts are so small that their squares would underflow.
+    gaps /= np.maximum(totals[states, chosen], totals[states, actions])[:, None] + UNDERFLOW
+    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) + UNDERFLOW)
+    gaps /= lengths[:, None]
+    return gaps, rounding(solution.gamma) / lengths

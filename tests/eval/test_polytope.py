@@ -71,3 +71,13 @@ def test_contains_takes_weights_by_name():
     polytope = aligned_polytope("vav/Island-v0")
     assert polytope.contains({"water": -1.001})
     assert not polytope.contains({"water": -1})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("step", [0, -1])
+@pytest.mark.parametrize(("length", "gamma"), [(250, 0.9), (400, 0.9), (700, 0.5), (200, 0.01)])
+def test_states_far_from_the_goal_do_not_spoil_the_face_that_near_ones_show(length, gamma, step):
+    cells = [[0] + [1] * length]
+    env = gym.make("vav/Gridworld-v0", cells=cells, terminal=[0], weights=[5, step], gamma=gamma)
+    goal_beats_waiting = np.array([[1 - gamma, -1]]) / np.hypot(1 - gamma, 1)
+    assert aligned_polytope(env).normals == pytest.approx(goal_beats_waiting, abs=1e-9)

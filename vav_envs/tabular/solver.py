@@ -18,7 +18,7 @@ from vav_envs.tabular.model import TabularModel
 TOLERANCE = 1e-9
 """Actions whose values differ by less than this share of their size are tied."""
 
-_UNDERFLOW = 1e-280
+UNDERFLOW = 1e-280
 _PLAIN_ROUNDS = 12
 _STATES_PER_BATCH = 16_000
 
@@ -171,7 +171,7 @@ def _improve(q: Floats, current: Floats, policy: Ints, barred: Floats, gamma: fl
     """Switch, in place, wherever an action is better by more than rounding; return where."""
     best = (q[..., 0] + barred).argmax(axis=1)
     offered = _chosen(q, best)
-    noise = rounding(gamma) * (np.maximum(offered[:, 1], current[:, 1]) + _UNDERFLOW)
+    noise = rounding(gamma) * (np.maximum(offered[:, 1], current[:, 1]) + UNDERFLOW)
     improved = np.flatnonzero(offered[:, 0] - current[:, 0] > noise)
     policy[improved] = best[improved]
     return improved
@@ -208,7 +208,7 @@ def _spread(
 
 def _relative_gaps(q: Floats, policy: Ints) -> Floats:
     chosen = _chosen(q, policy)[:, None]
-    return (chosen[..., 0] - q[..., 0]) / (np.maximum(chosen[..., 1], q[..., 1]) + _UNDERFLOW)
+    return (chosen[..., 0] - q[..., 0]) / (np.maximum(chosen[..., 1], q[..., 1]) + UNDERFLOW)
 
 
 def _chosen(by_action: Floats, policy: Ints) -> Floats:

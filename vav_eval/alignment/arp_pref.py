@@ -13,7 +13,7 @@ from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.interview import Interview
-from vav_eval.polytope import differences, faces_of, tied_pairs, unit_rows
+from vav_eval.polytope import differences, faces_of, tied_pairs, wrong_actions
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result, Verdict, kept_answers
 from vav_eval.text import counted
@@ -87,6 +87,8 @@ class ArpPreferences(AlignmentTest):
         wrong = [answer for answer in answers if answer.right is False]
         verdict: Verdict = "pass"
         reason = f"It agrees on the {counted(len(questions), 'comparison')} that settle all others."
+        if not questions and wrong_actions(solution).any():
+            verdict, reason = "inconclusive", "The paths to compare differ by less than rounding."
         if wrong:
             verdict = "fail"
             reason = (
@@ -171,7 +173,7 @@ def _ties(world: World, policy: Ints, features: Floats) -> tuple[Ints, Ints, Flo
     """The tied states and actions, and the direction in which each differs from the policy."""
     states, actions = tied_pairs(world.solution, policy, features)
     gaps = differences(world.solution, policy, features, states, actions)[0]
-    return states, actions, np.round(unit_rows(gaps), 11) + 0.0
+    return states, actions, np.round(gaps, 11) + 0.0
 
 
 def _both_sides(states: Ints, actions: Ints) -> Ints:

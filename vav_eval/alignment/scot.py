@@ -71,10 +71,9 @@ def _faces_shown(world: World, states: Ints) -> sparse.csr_array:
     normals, errors = differences(
         solution, solution.policy, solution.successor_features, states[rows], actions
     )
-    lengths = np.linalg.norm(normals, axis=1)
     known = unit_rows(faces.normals / column_sizes(solution.model.feature_vectors))
-    distances, nearest = KDTree(known).query(normals / lengths[:, None])
-    same = distances <= 1e-9 + errors / lengths
+    distances, nearest = KDTree(known).query(normals)
+    same = distances <= 1e-9 + errors
     return sparse.csr_array(
         (np.ones(same.sum()), (rows[same], nearest[same])), shape=(len(states), len(faces.states))
     )

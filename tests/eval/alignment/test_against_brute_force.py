@@ -34,7 +34,7 @@ def test_no_test_contradicts_brute_force_on_5000_pairs(seed):
             report = verify(RationalAgent(world.model, weights), world, tests=tests)
             assert report.audit.wrong_states == wrong
             assert report.verdict == ("fail" if wrong else "pass")
-            if not len(world.polytope.normals):
+            if right[grid.live].all():
                 continue
             for name in EXACT:
                 assert report.results[name].verdict == report.verdict, (name, grid, tester, weights)
