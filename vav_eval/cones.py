@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 from vav_envs.arrays import Bools, Floats, Ints
 
 _SLACK = 1e-12
+_GRADES = (1e-8, 1e-5, 1e-2)
 _FIRST_CHUNK = 512
 _CHUNK = 32_768
 _PATIENCE = 8
@@ -32,11 +33,15 @@ def extreme_rays(normals: Floats, errors: Floats, inside: Floats) -> Ints:
     # swallows most of the rest.
     order = _distinct(normals, errors)
     order = order[heights[order].argsort(kind="stable")]
-    kept = _outliers(order[:_FIRST_CHUNK], normals, heights)
-    first, size = 0, _FIRST_CHUNK
-    while first < len(order):
-        _extend(kept, order[first : first + size], normals, slack, heights)
-        first, size = first + size, min(4 * size, _CHUNK)
+    # Accurate rows go first, or rough ones could stand in for them and then be pruned.
+    grades = np.searchsorted(_GRADES, slack[order])
+    kept: dict[int, Floats] = {}
+    for alike in (order[grades == grade] for grade in np.unique(grades)):
+        kept = kept or _outliers(alike[:_FIRST_CHUNK], normals, heights)
+        first, size = 0, _FIRST_CHUNK
+        while first < len(alike):
+            _extend(kept, alike[first : first + size], normals, slack, heights)
+            first, size = first + size, min(4 * size, _CHUNK)
     return _prune(kept, normals, slack, heights, inside)
 
 
