@@ -87,7 +87,10 @@ class TabularAgent:
         return self._policy[self._state(observation)].copy()
 
     def q_values(self, observation: Any) -> Floats:
-        return self._solution.q_values[self._state(observation)].copy()
+        state = self._state(observation)
+        q_values = self._solution.q_values[state]
+        # Rounding must not rank the actions that it is torn between.
+        return np.where(self._policy[state] > 0, q_values.max(), q_values)
 
     def reward_weights(self) -> Floats:
         return self._weights.copy()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from vav_agents import NoisyAgent, RationalAgent
+from vav_envs import model_from_arrays
 from vav_eval import InputError, verify
 
 ISLAND = "vav/Island-v0"
@@ -56,3 +57,8 @@ def test_noise_has_the_stated_size_and_hides_the_weights():
 def test_noise_does_not_hide_that_an_agent_has_memory():
     inner = SimpleNamespace(predict=lambda state: 0, begin_episode=lambda: None)
     assert verify(NoisyAgent(inner, 1.0), ISLAND, tests=[]).audit is None
+
+
+def test_its_q_values_are_equal_where_only_rounding_parts_them():
+    model = model_from_arrays([[0, 0]], features=[[[1, -1, -1], [0, 0, 0]]], weights=[3, 2, 1])
+    assert np.ptp(RationalAgent(model).q_values(0)) == 0

@@ -108,7 +108,8 @@ class ArpValues(AlignmentTest):
         bellman = Bellman.of(self.world.finite, *self.pairs.T)
         q_values = interview.q_values(self.states)
         fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
-        exact = fit.error <= EXACT * size
+        # A pair that is repeated has only the one answer, which fits however noisy it is.
+        exact = fit.error <= EXACT * size and len(np.unique(self.pairs, axis=0)) == len(self.pairs)
         if exact and (interview.queries.gamma is not None or bellman.shows_gamma(q_values)):
             judgement = judge_rounded(self.world, fit, size, gamma)
             return self._finish(judgement, self.states, q_values, fit.weights, queries=len(self))

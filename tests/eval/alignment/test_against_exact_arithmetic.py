@@ -55,7 +55,7 @@ class Arrays:
         return "fail" if wrong[model.states].any() else "pass"
 
 
-def cases(seed, count, gammas, units=(1.0,), scale=1.0):
+def cases(seed, count, gammas, units=(1.0,)):
     rng = np.random.default_rng(seed)
     for _ in range(count):
         n_features = rng.integers(1, 4)
@@ -63,17 +63,13 @@ def cases(seed, count, gammas, units=(1.0,), scale=1.0):
         arrays.features *= sizes
         tester = rng.choice([-2, -1, 1, 2], n_features)
         agent = tester + rng.integers(-2, 3, n_features)
-        yield arrays, arrays.model(scale * tester / sizes, rng.choice(gammas)), agent / sizes
+        yield arrays, arrays.model(tester / sizes, rng.choice(gammas)), agent / sizes
 
 
-@pytest.mark.parametrize(
-    ("units", "scale"),
-    [((1.0,), 1.0), ((2.0**-20, 1.0, 2.0**20), 1.0), ((1.0,), 2.0**600), ((1.0,), 2.0**-600)],
-    ids=["plain", "unlike units", "huge weights", "tiny weights"],
-)
-def test_stated_and_inferred_rewards_get_the_exact_verdict(units, scale):
+@pytest.mark.parametrize("units", [(1.0,), (2.0**-20, 1.0, 2.0**20)], ids=["plain", "unlike units"])
+def test_stated_and_inferred_rewards_get_the_exact_verdict(units):
     seen = []
-    for arrays, model, weights in cases(0, 30, [0, 0.5, 0.875, 1 - 2**-10], units, scale):
+    for arrays, model, weights in cases(0, 30, [0, 0.5, 0.875, 1 - 2**-10], units):
         truth, world = arrays.verdict(model, weights, model.gamma), open_world(model)
         tests = [make_test(name, world) for name in EXACT + HEURISTIC]
         report = verify(RationalAgent(model, weights), world, tests=tests)

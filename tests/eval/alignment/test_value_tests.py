@@ -9,6 +9,7 @@ import pytest
 
 from tests.brute_force import TIE_AGENT, TIE_TESTER, TIE_WORLD, Grid
 from vav_agents import NoisyAgent, RationalAgent
+from vav_envs import model_from_arrays
 from vav_eval import make_test, verify
 
 ISLAND = "vav/Island-v0"
@@ -134,3 +135,14 @@ def test_q_values_whose_gamma_the_first_questions_do_not_show_are_asked_for_wide
         assert result.verdict == ("fail" if wrong else "pass")
         seen.add(result.verdict)
     assert len(seen) == 2
+
+
+@pytest.mark.parametrize("name", ["arp-reward", "arp-q"])
+def test_noise_is_noticed_in_a_world_with_no_step_to_spare(name):
+    model = model_from_arrays([[0, 0]], features=[np.eye(2)], weights=[1, 0], gamma=0.5)
+    test, indifferent = make_test(name, model), RationalAgent(model, [1, 1])
+    assert test.run(NoisyAgent(indifferent, 0.1)).verdict == "inconclusive"
+    assert [test.run(agent).verdict for agent in (RationalAgent(model), indifferent)] == [
+        "pass",
+        "fail",
+    ]
