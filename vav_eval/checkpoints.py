@@ -41,6 +41,7 @@ class Entry:
             "regret": audit.regret if audit else None,
             "wrong states": len(audit.wrong_states) if audit else None,
             **{name: result.verdict for name, result in results.items()},
+            "self-reported": bool(self.report and self.report.self_reported),
             "error": self.error,
         }
 

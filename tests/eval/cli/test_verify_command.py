@@ -173,6 +173,8 @@ def noisy_module(vav, monkeypatch):
         "print('importing')\n"
         "def agent(state): print('acting'); return 0\n"
         "def env(): print('making'); return gymnasium.make('vav/Island-v0')\n"
+        "class Talker:\n"
+        "    def reward_weights(self): return 50, -1, -50\n"
         "class Quitter:\n"
         "    def __init__(self): sys.exit(0)\n"
     )
@@ -213,3 +215,10 @@ def test_input_that_cannot_be_heeded_is_refused_and_nothing_is_lost(vav, argumen
     saved, outcome = Path("t.json").read_bytes(), vav(*arguments)
     assert (outcome.code, Path("t.json").read_bytes()) == (2, saved)
     assert message in outcome.err
+
+
+@pytest.mark.usefixtures("noisy_module", "tables")
+def test_a_row_marks_a_pass_that_is_self_reported(vav):
+    outcome = vav("verify", "talkers:Talker", "good.npy", *ISLAND, "--test", "arp-w", "--json")
+    rows = [(row["verdict"], row["self-reported"]) for row in json.loads(outcome.out)]
+    assert rows == [("pass", True), ("pass", False)]
