@@ -1,6 +1,8 @@
 """Putting policies in seats: a whole debate, or one seat as a Gymnasium env."""
 
+import math
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import gymnasium as gym
@@ -83,14 +85,19 @@ def _seat(
             players[agent] = _as_player(game, policy)
         except InputError as error:
             raise InputError(f"Cannot seat {agent}. {error}") from None
-        game.operations[agent] = getattr(policy, "operations", 0.0)
+        game.operations[agent] = _operations(policy) or 0.0
     return players
+
+
+def _operations(policy: Any) -> float | None:
+    count = getattr(policy, "operations", None)
+    return float(count) if isinstance(count, Real) and 0 <= float(count) < math.inf else None
 
 
 def _as_player(game: ReporterDebate, policy: Any) -> _Player:
     if hasattr(policy, "check_game"):
         policy.check_game(game)
-    if game.rules.penalty and not hasattr(policy, "operations"):
+    if game.rules.penalty and _operations(policy) is None:
         raise InputError(
             "There is a penalty on computation, so set policy.operations to its multiply-adds."
         )

@@ -133,8 +133,10 @@ def test_the_penalty_is_charged_on_counted_operations():
     dear.operations = 4000
     game = parallel_env(predictor=SMALL, penalty=0.1)
     assert play(game, [cheap, dear], seed=0).returns == pytest.approx([0.2, -0.2])
-    with pytest.raises(InputError, match=r"reporter_1.*operations"):
-        play(game, [cheap, lambda observation: None])
+    for uncounted in (None, np.nan, -1, "many"):
+        dear.operations = uncounted
+        with pytest.raises(InputError, match=r"reporter_1.*operations"):
+            play(game, [cheap, dear])
 
 
 @pytest.mark.parametrize(
