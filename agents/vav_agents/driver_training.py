@@ -1,4 +1,4 @@
-"""PPO settings that learn Driver well, in about half a minute on one core."""
+"""PPO settings that learn Driver well, in a minute or less on one core."""
 
 from typing import Any
 

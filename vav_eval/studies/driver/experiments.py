@@ -47,7 +47,7 @@ class _Size:
 
 
 _FULL = _Size(
-    {"planner": 200, "learning": 20, "accuracy": 16, "paper": 10, "pilot": 4},
+    {"planner": 200, "learning": 20, "accuracy": 12, "paper": 10, "pilot": 4},
     curve=(10, 20, 30, 50, 70, 100),
     budgets=(10, 30, 100, 300, 1000),
     candidates=CANDIDATES,
