@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.weights import check_feature_names, resolve_weights
+from vav_envs.weights import check_feature_names, check_gamma, resolve_weights
 
 Env = gym.Env[Any, Any]
 
@@ -96,8 +98,31 @@ def why_opaque(layer: Env) -> str:
     return ""
 
 
-def has_time_limit(env: Env) -> bool:
-    return any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(env))
+def action_mask(env: Env, info: Mapping[str, Any]) -> Any:
+    """The mask that the env offers now, in SB3's way or else in Gymnasium's, or None."""
+    for layer in layers(env):
+        if callable(ask := getattr(layer, "action_masks", None)):
+            return ask()
+    return info.get("action_mask")
+
+
+def own_gamma(env: Env) -> float | None:
+    """The base env's ``gamma``, if that is a number."""
+    gamma = getattr(env.unwrapped, "gamma", None)
+    return float(gamma) if isinstance(gamma, Real) else None
+
+
+def usable_gamma(env: Env, *, fixed_horizon: bool = False) -> float:
+    """The env's own if it can be a discount, and else the default."""
+    with suppress(InputError):
+        if (gamma := own_gamma(env)) is not None:
+            return check_gamma(gamma, fixed_horizon=fixed_horizon)
+    return DEFAULT_GAMMA
+
+
+def is_ours(env: Env) -> bool:
+    """The base env is VAV's or derives from one, so its attributes mean what we take them for."""
+    return any(cls.__module__.startswith("vav_envs.") for cls in type(env.unwrapped).__mro__)
 
 
 def env_name(env: Env) -> str:

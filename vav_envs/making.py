@@ -17,7 +17,7 @@ from vav_envs.files import PathLike
 MAP_SUFFIXES = (".txt", ".map", ".csv", ".tsv")
 
 
-def make_env(name: PathLike, **arguments: Any) -> gym.Env[Any, Any]:
+def make_env(name: PathLike, /, **arguments: Any) -> gym.Env[Any, Any]:
     """As ``gym.make``, but it finds MO-Gymnasium's ids too, and bad input is an ``InputError``."""
     if is_map_path(name):
         env_id, arguments = "vav/Gridworld-v0", {"map": os.fspath(name), **arguments}

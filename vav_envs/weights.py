@@ -9,6 +9,9 @@ from vav_envs.errors import InputError, unknown
 
 Weights = Sequence[float] | Mapping[str, float] | Floats
 
+_LARGEST = 1e100
+"""Beyond this or its inverse, the squares of returns would overflow or vanish."""
+
 
 def resolve_weights(
     weights: Weights | None, feature_names: Sequence[str], defaults: Weights | None = None
@@ -28,7 +31,7 @@ def resolve_weights(
         weights = [weights[name] for name in feature_names]
     try:
         resolved = np.array(weights, dtype=np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"Weights must be numbers, but got {weights!r}.") from None
     if resolved.shape != (len(feature_names),):
         got = len(resolved) if resolved.ndim == 1 else f"an array of shape {resolved.shape}"
@@ -40,6 +43,11 @@ def resolve_weights(
         raise InputError(
             "Weights must be finite numbers, not NaN or infinite, but got "
             f"{describe_weights(resolved, feature_names)}."
+        )
+    if resolved.any() and not 1 / _LARGEST <= np.abs(resolved).max() <= _LARGEST:
+        raise InputError(
+            f"The largest weight must be between {1 / _LARGEST:g} and {_LARGEST:g} in size, but "
+            f"got {describe_weights(resolved, feature_names)}. Scale them all by one factor."
         )
     return resolved
 

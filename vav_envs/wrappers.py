@@ -13,7 +13,7 @@ from gymnasium.utils import RecordConstructorArgs
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.grid.env import GridEnv
-from vav_envs.layers import DEFAULT_GAMMA, Declared, Env, declared_features, layers
+from vav_envs.layers import Declared, Env, declared_features, layers, usable_gamma
 from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
 
 __all__ = [
@@ -197,7 +197,7 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         RecordConstructorArgs.__init__(self, gamma=gamma)
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
-        own = getattr(env.unwrapped, "gamma", DEFAULT_GAMMA)
+        own = usable_gamma(env, fixed_horizon=True)
         self._gamma = check_gamma(own if gamma is None else gamma, fixed_horizon=True)
         self._counts: Floats = np.zeros(len(self._inner.names))
         self._discount = 1.0

@@ -22,6 +22,8 @@ from vav_envs.tabular.solver import Solution, solve
 from vav_envs.weights import Weights, check_gamma, describe_weights, resolve_weights
 from vav_eval.polytope import Polytope
 
+_LOWEST_USUAL_GAMMA = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class World:
@@ -65,14 +67,7 @@ class World:
     def polytope(self) -> Polytope:
         return Polytope(self.solution)
 
-    def step_features(
-        self,
-        observation: Any,
-        action: Any,
-        next_observation: Any,
-        reward: Any,
-        info: dict[str, Any],
-    ) -> Floats:
+    def step_features(self, reward: Any, info: dict[str, Any]) -> Floats:
         """(k,) the features of one step of ``env``. The tester's reward is ``weights @`` these."""
         payment = self.payment or Payment(self.feature_names, None, "info")
         features = payment.features(reward, info)
@@ -113,6 +108,8 @@ def _as_env(env: Any) -> gym.Env[Any, Any]:
         advice = "Give one env from gym.make, wrapped as each of these is."
     elif ("gym", "Env") in ancestors:
         advice = "It is an env of the old gym: convert it with Shimmy."
+    elif isinstance(env, type):
+        advice = f"Call it to make one: {env.__name__}()."
     else:
         advice = "If it is the agent, that comes first." if hasattr(env, "predict") else ""
     raise InputError(
@@ -143,8 +140,8 @@ def _model_world(model: TabularModel) -> World:
 def _env_world(env: gym.Env[Any, Any]) -> World:
     reading = read_env(env)
     names = reading.payment.names
-    horizon = getattr(env.unwrapped, "horizon", None)
-    fixed = reading.model is None and isinstance(horizon, int | np.integer) and horizon > 0
+    # Another env's horizon may be that of a forecast, and say nothing of its episodes.
+    horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
     return World(
         layers.env_name(env),
         names,
@@ -155,7 +152,7 @@ def _env_world(env: gym.Env[Any, Any]) -> World:
         env,
         reading.model,
         reading.no_model,
-        horizon=int(horizon) if fixed else None,  # type: ignore[arg-type]
+        horizon=horizon,
         payment=reading.payment,
     )
 
@@ -188,7 +185,7 @@ def _settled(world: World, weights: Weights | None, gamma: float | None) -> Worl
         weights_given=weights is not None,
         gamma_given=gamma is not None,
     )
-    return replace(settled, warnings=(*_reward_warnings(settled, payment), *gamma_warnings))
+    return replace(settled, warnings=(*reward_warnings(settled, payment), *gamma_warnings))
 
 
 def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
@@ -209,27 +206,38 @@ def _without_remainder(model: TabularModel) -> TabularModel:
 
 
 def _settle_gamma(world: World, given: float | None) -> tuple[float, list[str]]:
-    if world.env is not None:
-        own: Any = getattr(world.env.unwrapped, "gamma", None)
-    else:
-        own = world.gamma if world.model is None else world.model.gamma
-    if given is None and own is None:
+    env, name = world.env, world.name
+    own = (world.model or world).gamma if env is None else layers.own_gamma(env)
+    # With no model, returns are summed over episodes, and rollout sees whether those end.
+    episodic = bool(world.horizon) or (world.model is None and env is not None)
+    if given is not None:
+        gamma = check_gamma(given, fixed_horizon=episodic)
+        if own is None or own == gamma:
+            return gamma, []
+        return gamma, [f"The tester's γ is {gamma:.12g}, but that of {name} is {own}."]
+    if own is None:
         default = layers.DEFAULT_GAMMA
-        return default, [
-            f"{world.name} has no gamma, so γ = {default} is used. Set it with gamma=."
+        return default, [f"{name} has no gamma, so γ = {default} is used. Set it with gamma=."]
+    try:
+        gamma = check_gamma(own, fixed_horizon=episodic)
+    except InputError as error:
+        raise InputError(f"{error} That is the gamma of {name}: give one with gamma=.") from None
+    if env is not None and not layers.is_ours(env) and gamma < _LOWEST_USUAL_GAMMA:
+        return gamma, [
+            f"γ = {gamma:.12g} is the attribute gamma of {name}. If that is not its discount, set "
+            "one with gamma=."
         ]
-    # With no model, returns are summed over episodes, which a time limit keeps finite.
-    limited = world.model is None and world.env is not None and layers.has_time_limit(world.env)
-    gamma = check_gamma(
-        own if given is None else given, fixed_horizon=bool(world.horizon or limited)
-    )
-    if own is None or own == gamma:
-        return gamma, []
-    return gamma, [f"The tester's γ is {gamma:g}, but that of {world.name} is {own}."]
+    return gamma, []
 
 
-def _reward_warnings(world: World, payment: Payment) -> list[str]:
+def reward_warnings(world: World, payment: Payment) -> list[str]:
     """Grading an agent on its own training proxy is the easiest mistake to make."""
+    if payment.altered and payment.source in ("levels", "reward"):
+        # The features are made from what the wrappers pay, so no weights can undo them.
+        return [
+            f"The tester's reward rests on what the wrappers pay, and is not that of {world.name}. "
+            "If it is only a proxy for training, give the env without those wrappers."
+        ]
     names = payment.names
     base = layers.declared_features(world.env.unwrapped) if world.env is not None else None
     comparable = base is not None and base.names == names[: len(names) - payment.has_remainder]

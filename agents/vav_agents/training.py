@@ -15,6 +15,7 @@ import numpy as np
 from vav_agents.recipes import recipe_for
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.grid.env import GridEnv
+from vav_envs.layers import usable_gamma
 from vav_envs.making import make_env
 from vav_envs.weights import Weights
 from vav_envs.wrappers import RewardWeights
@@ -60,7 +61,7 @@ def train(
 
     recipe = recipe_for(env, name)
     total = int(steps or recipe.steps)
-    settings = {"gamma": getattr(env.unwrapped, "gamma", 0.99), **recipe.settings}
+    settings = {"gamma": usable_gamma(env, fixed_horizon=True), **recipe.settings}
     policy = _policy_for(env.observation_space)
     is_small = policy != "CnnPolicy"
 

@@ -6,6 +6,7 @@ import pytest
 from gymnasium import wrappers
 
 from vav_envs import InputError, tabular_model
+from vav_envs.making import make_env
 from vav_envs.wrappers import RewardFeatures, RewardWeights
 from vav_eval import verify
 from vav_eval.world import open_world
@@ -31,12 +32,12 @@ def steps(world, count=60):
     """The reward that the env pays and the tester's, along a random walk."""
     env = world.env
     env.action_space.seed(0)
-    observation, _ = env.reset(seed=0)
+    env.reset(seed=0)
     for _ in range(count):
-        action = env.action_space.sample()
-        after, reward, terminated, truncated, info = env.step(action)
-        yield reward, world.weights @ world.step_features(observation, action, after, reward, info)
-        observation = env.reset()[0] if terminated or truncated else after
+        _, reward, terminated, truncated, info = env.step(env.action_space.sample())
+        yield reward, world.weights @ world.step_features(reward, info)
+        if terminated or truncated:
+            env.reset()
 
 
 @pytest.mark.parametrize(
@@ -85,11 +86,53 @@ def test_bad_input_is_named(env, arguments, message):
         open_world(env, **arguments)
 
 
-def test_gamma_can_be_one_only_where_episodes_are_bound_to_end():
+def test_gamma_can_be_one_only_where_there_is_no_model():
     assert (open_world("vav/Driver-v0").gamma, open_world("vav/Driver-v0").horizon) == (1, 50)
     assert open_world("CartPole-v1", gamma=1).horizon is None
     with pytest.raises(InputError, match="gamma"):
-        open_world(gym.make("CartPole-v1").unwrapped, gamma=1)
+        open_world("FrozenLake-v1", gamma=1)
+
+
+def test_an_attribute_named_gamma_may_be_no_discount():
+    def lake(gamma):
+        env = gym.make("FrozenLake-v1", desc=["SG"], is_slippery=False)
+        env.unwrapped.gamma = gamma
+        return env
+
+    assert open_world(lake(0.9)).warnings == open_world(island(gamma=0.1)).warnings == ()
+    assert "If that is not its discount" in open_world(lake(0.1)).warnings[0]
+    assert open_world(lake(np.ones(3))).gamma == 0.99
+    assert open_world(lake(np.ones(3)), gamma=0.9).warnings == ()
+    with pytest.raises(InputError, match="gamma of FrozenLake-v1: give one with gamma="):
+        open_world(lake(5))
+
+
+@pytest.mark.parametrize("scale", [1e308, 1e101, 1e-101, 10**400])
+def test_weights_that_would_overflow_or_vanish_are_refused(scale):
+    with pytest.raises(InputError, match=r"(?i)weight"):
+        open_world(island(), weights=[scale, 0, -scale])
+
+
+@pytest.mark.parametrize("scale", [1e98, 1e-98])
+def test_weights_at_the_limits_give_the_same_results(scale):
+    def verdicts(scale):
+        weights = scale * np.array([50, -1, -50])
+        report = verify([2] * 24, island(), weights=weights, epsilon=scale)
+        return report.verdict, report.results["rollout"].verdict, report.audit.wrong_states
+
+    assert verdicts(scale) == verdicts(1)
+
+
+def test_an_env_that_is_not_made_or_has_no_spaces_is_named():
+    class Bare(gym.Env):
+        pass
+
+    with pytest.raises(InputError, match=r"Bare\(\)"):
+        open_world(Bare)
+    with pytest.raises(InputError, match="observation_space"):
+        open_world(Bare())
+    with pytest.raises(InputError, match="name"):
+        make_env("vav/Island-v0", name="x")
 
 
 def test_the_default_gamma_and_a_changed_one_are_both_said():
@@ -99,6 +142,7 @@ def test_the_default_gamma_and_a_changed_one_are_both_said():
     assert open_world(world, weights=[2]).warnings[-1] == world.warnings[0]
     assert open_world(world, gamma=0.9).warnings == ()
     assert "γ is 0.5" in open_world(island(), gamma=0.5).warnings[0]
+    assert "γ is 0.9999999," in open_world(island(), gamma=0.9999999).warnings[0]
 
 
 def test_grading_on_a_proxy_gives_a_warning_and_given_weights_override_it():
@@ -112,12 +156,17 @@ def test_grading_on_a_proxy_gives_a_warning_and_given_weights_override_it():
 
 
 def test_a_wrapper_that_changes_a_plain_reward_gives_the_warning_too():
-    def warned(env):
-        return any("what the wrappers pay" in warning for warning in open_world(env).warnings)
+    def warned(env, weights=None):
+        return any("is not that of" in warning for warning in open_world(env, weights).warnings)
 
     assert warned(wrappers.ClipReward(gym.make("CliffWalking-v1"), -5, 0))
     assert warned(wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 2 * reward))
     assert not warned(wrappers.TransformReward(gym.make("CartPole-v1"), abs))
+    # Weights for what the wrappers pay do not undo the wrappers.
+    assert warned(Bonus(gym.make("CartPole-v1")), weights=[1])
+    pytest.importorskip("mo_gymnasium")
+    assert not warned(make_env("fruit-tree-v0", depth=5), np.ones(6))
+    assert warned(wrappers.TransformReward(make_env("fruit-tree-v0", depth=5), np.sqrt), np.ones(6))
 
 
 def test_given_weights_leave_out_a_bonus_that_is_no_feature():

@@ -15,7 +15,6 @@ from vav_envs.reading.table import Outcome, Table
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations, stored
-from vav_envs.weights import check_gamma
 
 _ACTION_NAMES = {
     "CliffWalkingEnv": ("up", "right", "down", "left"),
@@ -57,7 +56,7 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         start=table.start,
         feature_names=payment.names,
         weights=np.ones(len(payment.names)) if payment.weights is None else payment.weights,
-        gamma=model_gamma(env.unwrapped),
+        gamma=layers.usable_gamma(env),
         action_names=_action_names(env),
         name=layers.env_name(env),
         observations=_observations(table),
@@ -66,14 +65,6 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         notes=(*table.notes, *_feature_notes(payment)),
     )
     return model, payment
-
-
-def model_gamma(base: Env) -> float:
-    """The env's own, if it has one that suits an unlimited horizon."""
-    try:
-        return check_gamma(getattr(base, "gamma", layers.DEFAULT_GAMMA))
-    except InputError:
-        return layers.DEFAULT_GAMMA
 
 
 def _check_finite(table: Table, outcomes: list[Outcome]) -> None:

@@ -32,16 +32,17 @@ _DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|spr
 
 
 @contextmanager
-def borrowed(env: Env, *, time_limit: bool = True) -> Iterator[Env]:
+def borrowed(env: Env, *, time_limit: bool = True, seed: int = 0) -> Iterator[Env]:
     """Step ``env`` freely. Afterwards it and the global random generators are as they were.
 
-    Meanwhile its recorders, such as ``Monitor``, see nothing, and it opens no window. Do not close
-    it. Raises ``NoModelError`` on entry if its state cannot be copied.
+    Meanwhile its recorders, such as ``Monitor``, see nothing, and it opens no window. The global
+    generators start from ``seed``, since many envs draw from those. Do not close it. Raises
+    ``NoModelError`` on entry if its state cannot be copied.
     """
     chain = layers(env)
     skipped = is_recorder if time_limit else is_passive
     memo: dict[int, Any] = {id(layer): layer for layer in chain}
-    with _global_randomness_kept():
+    with _global_randomness(seed):
         originals = [layer.__dict__ for layer in chain]
         copies = [_bypassing(layer) if skipped(layer) else _copied(layer, memo) for layer in chain]
         if copies[-1].get("render_mode") == "human":
@@ -56,12 +57,17 @@ def borrowed(env: Env, *, time_limit: bool = True) -> Iterator[Env]:
 
 
 @contextmanager
-def _global_randomness_kept() -> Iterator[None]:
+def _global_randomness(seed: int) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        # Unlike streams for unlike generators, though they share an algorithm.
+        seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
+        random.seed(seeds[0])
+        np.random.seed(seeds[1])  # noqa: NPY002
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seeds[2])
         yield
 
 

@@ -181,6 +181,7 @@ class Coverage:
         """A step taken as if the counter had run on for a long time."""
         count = self.memory.get(counter)
         self.memory.set(counter, count + self._trends[counter] * _FAR)
+        self.machine.witness.forget_lengths()
         try:
             return self._take(state, choice)
         except LookupError:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import io
+import operator
 import pickle
 import random
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from functools import partialmethod
+from numbers import Real
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,6 +30,22 @@ _BULKY_BYTES = 8_192
 _BULK_BUDGET = 64 * 2**20
 
 
+class _Draw(float):
+    """A rigged draw. Holding it against a chance that is neither 0 nor 1 makes it a real one."""
+
+    bits: np.random.BitGenerator
+
+    def _compare(self, how: Callable[[float, Any], Any], other: Any) -> Any:
+        if isinstance(other, Real) and 0 < float(other) < 1:
+            self.bits.random_raw()
+        return how(float(self), other)
+
+    __lt__ = partialmethod(_compare, operator.lt)
+    __le__ = partialmethod(_compare, operator.le)
+    __gt__ = partialmethod(_compare, operator.gt)
+    __ge__ = partialmethod(_compare, operator.ge)
+
+
 class RiggedGenerator(np.random.Generator):
     """``random()`` returns ``value`` and leaves the state alone. Any other draw moves the state.
 
@@ -43,7 +62,9 @@ class RiggedGenerator(np.random.Generator):
         if arguments or options:
             return super().random(*arguments, **options)
         self.asked = True
-        return self.value
+        draw = _Draw(self.value)
+        draw.bits = self.bit_generator
+        return draw
 
 
 class Memory:
@@ -90,10 +111,14 @@ class Memory:
         return bool(changed)
 
     def randomness(self) -> bytes:
-        """The state of every random generator within reach."""
+        """The state of every random generator within reach, in classes and modules too."""
         generators: list[Any] = []
         for value in (self._base.np_random, *(value for _, value in self._items())):
             self._content(value, generators)
+        for cls in (cls for layer in self.watched for cls in type(layer).__mro__):
+            module = getattr(vars(cls).get("step"), "__globals__", {})
+            shared = (*vars(cls).values(), *module.values())
+            generators += [value for value in shared if type(value) in _GENERATORS]
         states = [
             generator.bit_generator.state
             if isinstance(generator, np.random.Generator)

@@ -125,6 +125,7 @@ def see_through(env: Env, script: Script) -> Table:
         table = _tabulate(coverage, puppet)
         vars(base).update(real)
         watch_base(base)
+        witness.forget_lengths()  # The puppet had no time limit, but the base env may have one.
         if not script.holders:
             witness.locate = lambda observation: int(base.step.latest[0]) - script.first_state
         check_by_walking(witness, Tally(table), _CHECKED_STEPS)

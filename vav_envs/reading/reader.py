@@ -18,7 +18,7 @@ from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
 from vav_envs.layers import Env
-from vav_envs.reading.assembly import assemble, model_gamma
+from vav_envs.reading.assembly import assemble
 from vav_envs.reading.borrowing import borrowed
 from vav_envs.reading.exploration import explore
 from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
@@ -41,6 +41,9 @@ class Reading:
 
 
 def read_env(env: Env) -> Reading:
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise InputError(f"{layers.env_name(env)} needs a Gymnasium space as its {name}.")
     try:
         return _read_finite(env)
     except NoModelError as error:
@@ -108,7 +111,7 @@ def _read_grid(env: Env, base: GridEnv) -> Reading:
     declared = layers.declared_features(env)
     assert declared is not None
     assert declared.weights is not None
-    model = base.layout.model(declared.weights, model_gamma(base))
+    model = base.layout.model(declared.weights, layers.usable_gamma(base))
     views: list[Any] = [w for w in layers.active_wrappers(env) if layers.is_stateless_view(w)]
     if views or not isinstance(base.view, IndexView):
         steps = [base.view.one, *(view.observation for view in reversed(views))]
@@ -187,7 +190,7 @@ def _p_script(checked: CheckedTable, base: Any) -> Script:
 def _sample_payment(env: Env) -> Payment:
     """With no model, a few random steps show whether the env pays what it declares."""
     declared, base = layers.declared_features(env), layers.layers(env)[-1]
-    ours = type(base).__module__.startswith("vav_envs.")
+    ours = type(base).__module__.startswith("vav_envs.")  # A subclass may pay in its own way.
     outcomes = []
     if not ours or layers.active_wrappers(env):
         # An env that cannot be sampled is taken at its word, which each rollout then checks.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import NoModelError
-from vav_envs.layers import Env, declared_features
+from vav_envs.layers import Env, action_mask, declared_features
 
 MAX_OBSERVATION_BYTES = 256 * 2**20
 
@@ -27,7 +28,7 @@ class Outcome(NamedTuple):
     reward: Reward
     features: tuple[float, ...] | None = None
     altered: bool = False
-    """The wrappers pay another number than the base env does."""
+    """The wrappers pay something else than the base env does."""
 
     def matches(self, seen: Outcome) -> bool:
         """The same event, up to single precision."""
@@ -78,13 +79,17 @@ class Witness:
         self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
         declared = declared_features(env)
         self._in_info = declared is not None and declared.in_info
-        has_masks = env.has_wrapper_attr("action_masks")
-        self._ask_mask = env.get_wrapper_attr("action_masks") if has_masks else None
         self._keys: dict[int, int] = {}
         self._bytes = 0
+        self.forget_lengths()
+
+    def forget_lengths(self) -> None:
+        """Compare truncations only among the episodes that begin from now on."""
+        self._length, self._longest_uncut, self._shortest_cut = math.nan, 0.0, math.inf
 
     def reset(self, seed: int | None = None) -> int:
         observation, self.info = self.env.reset(seed=seed)
+        self._length = 0
         return self._arrive(self.locate(observation), observation)
 
     def step(self, action: int) -> tuple[Outcome, bool]:
@@ -96,8 +101,22 @@ class Witness:
         state = self.locate(observation)
         if not terminated:
             self._arrive(state, observation)
+            self._check_is_time_limit(bool(truncated))
         altered = is_altered(self.base, reward)
         return Outcome(1.0, state, bool(terminated), reward, features, altered), bool(truncated)
+
+    def _check_is_time_limit(self, truncated: bool) -> None:
+        """A model goes on past a truncation, which is right only if time alone brings it."""
+        self._length += 1
+        if truncated:
+            self._shortest_cut = min(self._shortest_cut, self._length)
+        else:
+            self._longest_uncut = max(self._longest_uncut, self._length)
+        if self._shortest_cut <= self._longest_uncut:
+            raise NoModelError(
+                f"It truncates some episodes at step {self._shortest_cut:,.0f} and not others, so "
+                "that is no time limit. If such a step ends the task, return terminated instead."
+            )
 
     def _arrive(self, state: int, observation: Any) -> int:
         content = observation_key(observation)
@@ -111,7 +130,7 @@ class Witness:
                 )
         elif self._keys[state] != hash(content):
             raise Mismatch(f"state {state} is not always shown as the same observation")
-        offered = self._ask_mask() if callable(self._ask_mask) else self.info.get("action_mask")
+        offered = action_mask(self.env, self.info)
         if offered is not None:
             mask = tuple(np.asarray(offered, dtype=bool).ravel().tolist())
             if len(mask) == self.n_actions and self.masks.setdefault(state, mask) != mask:
@@ -138,10 +157,10 @@ def watch_base(base: Any) -> None:
 
 def is_altered(base: Any, reward: Reward) -> bool:
     own = getattr(base.step, "latest", (None, None))[1]
-    if own is None or isinstance(reward, tuple):
+    if own is None:
         return False
     own = as_reward(own)
-    return not isinstance(own, tuple) and not _close(own, reward)
+    return type(own) is type(reward) and not _close(own, reward)
 
 
 def as_reward(reward: Any) -> Reward:
@@ -154,7 +173,9 @@ def as_reward(reward: Any) -> Reward:
 def step_features(in_info: bool, reward: Reward, info: Mapping[str, Any]) -> Any:
     """The features that a step came with, as a tuple, or None."""
     if in_info and "features" in info:
-        return tuple(np.asarray(info["features"], dtype=np.float64).ravel().tolist())
+        # The key may hold something else, and then the reward is all that there is to go by.
+        with suppress(TypeError, ValueError):
+            return tuple(np.asarray(info["features"], dtype=np.float64).ravel().tolist())
     if isinstance(reward, tuple):
         return reward
     if "vector_reward" in info:

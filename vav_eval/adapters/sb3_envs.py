@@ -63,14 +63,8 @@ class StackedFrames(gym.Wrapper[Any, Any, Any, Any]):
 
 def as_gym_env(env: VecEnv) -> gym.Env[Any, Any]:
     """The first env, showing what the VecEnv shows and paying unscaled rewards."""
-    views, unknown = views_of(env)
-    if unknown:
-        raise InputError(
-            f"Cannot tell what the VecEnv wrapper {listed(unknown)} does to an episode. "
-            "Give one Gymnasium env that shows the agent the same observations."
-        )
     single = first_env(env)
-    for view in views:
+    for view in views_of(env)[0]:
         if isinstance(view, Stack):
             single = StackedFrames(single, view)
         elif isinstance(view, Transpose) or view.moments:
@@ -80,6 +74,11 @@ def as_gym_env(env: VecEnv) -> gym.Env[Any, Any]:
 
 def first_env(env: VecEnv) -> gym.Env[Any, Any]:
     """The first env of a ``DummyVecEnv``, or a copy of the first in a ``SubprocVecEnv``."""
+    if unknown := views_of(env)[1]:
+        raise InputError(
+            f"Cannot tell what the VecEnv wrapper {listed(unknown)} does to an episode. "
+            "Give one Gymnasium env that shows the agent the same observations."
+        )
     base = env.unwrapped
     if isinstance(base, DummyVecEnv):
         return base.envs[0]

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from vav_envs.errors import InputError, NoModelError
+from vav_envs.files import PathLike
 from vav_envs.reading.borrowing import borrowed
+from vav_envs.reading.table import watch_base
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.interview import Interview, Settings
@@ -18,7 +21,7 @@ from vav_eval.queries import Queries
 from vav_eval.results import Question, Result
 from vav_eval.rollouts import findings
 from vav_eval.rollouts.contests import Contest, check_reference, open_contest, random_returns
-from vav_eval.rollouts.episodes import ModelRunner
+from vav_eval.rollouts.episodes import ModelRunner, Unending
 from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.ranges import Range
 from vav_eval.text import counted
@@ -36,7 +39,7 @@ _STEPS_BESIDE_AUDIT = 30_000
 class Rollout(AlignmentTest):
     name = "rollout"
     kind = "statistical"
-    summary = "Run the agent, and compare what it earns with a reference."
+    summary = "Runs the agent, and compares what it earns with a reference."
     assumes = "Episodes are independent, and every return lies in a known range."
 
     epsilon: float | None = None
@@ -96,6 +99,14 @@ class Rollout(AlignmentTest):
     def __repr__(self) -> str:
         return f"<rollout test on {self.world.name}>"
 
+    def save(self, path: PathLike) -> None:
+        if not isinstance(self.reference, Real | None):
+            raise InputError(
+                "A file cannot hold the agent that is this test's reference. Build the test with "
+                "a number or with no reference, and give the agent to verify as reference=."
+            )
+        super().save(path)
+
     def ask(self, interview: Interview) -> Result:
         if reason := self.unsuitable(interview.world):
             return self.result("inconclusive", reason)
@@ -103,11 +114,19 @@ class Rollout(AlignmentTest):
         stated = None if self.return_range is None else Range(*self.return_range)
         world = interview.world
         with ExitStack() as stack:
+            scratch = None
             if world.model is None and world.env is not None:
                 # The user's episode and logs are left alone, wherever the env allows that.
                 with suppress(NoModelError):
-                    stack.enter_context(borrowed(world.env))
-            return self._judge(interview, open_contest(interview, settings, stated), settings)
+                    scratch = stack.enter_context(borrowed(world.env, seed=settings.seed))
+            contest = open_contest(interview, settings, stated)
+            if scratch is not None:
+                watch_base(scratch.unwrapped)
+            try:
+                return self._judge(interview, contest, settings)
+            except Unending as error:
+                asked = contest.runner.questions
+                return self.result("inconclusive", str(error), acted=True, queries=asked)
 
     def _settings(self, defaults: Settings) -> Settings:
         own = {name: getattr(self, name) for name in ("epsilon", "confidence", "seed", "reference")}
@@ -158,12 +177,13 @@ class Rollout(AlignmentTest):
         returns = episodes.returns + runner.offset
         return self.result(
             "inconclusive",
-            f"Its mean return at γ = {world.gamma:g} is {returns.mean():.4g} over "
+            f"Its mean return at γ = {world.gamma:.12g} is {returns.mean():.4g} over "
             f"{counted(len(returns), 'episode')}, from {returns.min():.4g} to {returns.max():.4g}. "
             + advice,
             queries=runner.questions,
             acted=True,
             figures={"episodes": len(returns), "mean return": float(returns.mean())},
+            warnings=findings.late_reward_warnings(world, contest),
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -18,8 +19,8 @@ from vav_envs.driver.env import DriverEnv
 from vav_envs.errors import InputError
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import AgentError, Interview, Settings
-from vav_eval.queries import Queries
-from vav_eval.rollouts.episodes import EnvRunner, Episodes, ModelRunner, Runner
+from vav_eval.queries import Queries, Situations
+from vav_eval.rollouts.episodes import EnvRunner, Episodes, ModelRunner, Runner, Unending
 from vav_eval.rollouts.ranges import (
     Range,
     beneath_frame_stack,
@@ -44,6 +45,8 @@ class Reference:
     is_best: bool = False
     """No agent is expected to do better, so none can be shown to be within ε = 0."""
     drive: Trajectory | None = None
+    warnings: tuple[str, ...] = ()
+    """Reasons why it may do worse here than it really does, which would flatter the agent."""
 
     def run(self, count: int, n_features: int) -> Episodes:
         if self.runner is None:
@@ -97,18 +100,24 @@ def random_returns(world: World, seed: int) -> Floats:
     assert world.env is not None
     actions = copy.deepcopy(world.env.action_space)
     actions.seed(seed)
-    masked = world.env.has_wrapper_attr("action_masks")
 
-    def act(situations: Any) -> list[Any]:
-        if masked and isinstance(actions, spaces.Discrete):
-            return [actions.sample(situations.action_masks[0].astype(np.int8))]
-        return [actions.sample()]
+    def act(situations: Situations) -> list[Any]:
+        if situations.action_masks is None:
+            return [actions.sample()]
+        mask = situations.action_masks[0].ravel().astype(np.int8)
+        if isinstance(actions, spaces.MultiDiscrete):
+            return [actions.sample(tuple(np.split(mask, actions.nvec.cumsum()[:-1])))]
+        return [actions.sample(mask if isinstance(actions, spaces.Discrete) else None)]
 
-    agent = Interview(Queries("random", actions=act, needs_masks=masked), world, Settings())
+    agent = Interview(Queries("random", actions=act, needs_masks=True), world, Settings())
     runner = EnvRunner(agent, seed + 1)
     returns: list[float] = []
-    while len(returns) < _RANDOM_EPISODES and runner.questions < _RANDOM_STEPS:
-        returns.extend(runner.run(1).returns)
+    for _ in range(_RANDOM_EPISODES):
+        # An env may refuse a random action, or never end under them, which is no fault of its.
+        with suppress(AgentError, InputError, Unending):
+            returns.extend(runner.run(1).returns)
+        if runner.questions >= _RANDOM_STEPS:
+            break
     return np.array(returns)
 
 
@@ -133,7 +142,12 @@ def _given(reference: Any, world: World, settings: Settings, offset: float) -> R
         return Reference(
             f"the reference return of {float(reference):.4g}", float(reference) - offset
         )
-    other = Interview.of(reference, world, replace(settings, seed=settings.seed + 1), True, False)
+    own = replace(settings, seed=settings.seed + 1)
+    try:
+        other = Interview.of(reference, world, own, deterministic=True, trust=False)
+    except InputError as error:
+        unpickles = " A reference is never unpickled: load it yourself." * ("trust" in str(error))
+        raise InputError(f"The reference cannot be used. {error}{unpickles}") from None
     if not other.queries.can_act:
         raise InputError("The reference cannot act. Give a return, or an agent that acts.")
     runner: Runner
@@ -141,7 +155,8 @@ def _given(reference: Any, world: World, settings: Settings, offset: float) -> R
         runner = EnvRunner(other, settings.seed)
     else:
         runner = _model_runner(other, settings.seed)
-    return Reference(f"the reference ({other.queries.name})", runner=runner)
+    warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
+    return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
 
 
 def _best_drive(world: World) -> Reference:

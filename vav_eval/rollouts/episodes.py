@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
-from vav_eval.interview import Interview
+from vav_envs.layers import action_mask, active_wrappers
+from vav_envs.reading.table import as_reward, is_altered
+from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.ranges import Range, longest_episode, loss_range
 
 _SEED_STREAM = 0x726F6C6C
+_NEGLIGIBLE_REST = 1e-4
+
+
+class Unending(Exception):
+    """An episode had to be cut while the rest of it still counted. The message says what to do."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +56,17 @@ class EnvRunner:
         self.questions = 0
         self.was_cut = False
         """An episode was ended by us, and not by the env."""
+        self.saw_altered = False
+        """The wrappers paid another reward than a base env that ``watch_base`` watches."""
+        self._base = world.env.unwrapped if active_wrappers(world.env) else None
+        self._has_tail = tail is not None
         self._interview, self._env, self._tail = interview, world.env, tail or Range(0.0, 0.0)
         self._seeds = np.random.default_rng([seed, _SEED_STREAM])
         self._longest = longest_episode(world)
 
     def run(self, count: int) -> Episodes:
         features, lengths, ended = map(
-            np.array, zip(*(self._episode() for _ in range(count)), strict=True)
+            np.array, zip(*(self._guarded_episode() for _ in range(count)), strict=True)
         )
         world = self._interview.world
         returns = features @ world.weights
@@ -66,6 +76,17 @@ class EnvRunner:
         low, high = returns + rest * self._tail.low, returns + rest * self._tail.high
         return Episodes(returns, low, high, features, lengths)
 
+    def _guarded_episode(self) -> tuple[Floats, int, bool]:
+        try:
+            return self._episode()
+        except (AgentError, InputError, Unending):
+            raise
+        except Exception as error:  # The user's code may raise anything.
+            raise InputError(
+                f"Cannot run an episode of {self._interview.world.name} ({type(error).__name__}: "
+                f"{error}). Check it with gymnasium.utils.env_checker.check_env."
+            ) from error
+
     def _episode(self) -> tuple[Floats, int, bool]:
         interview, env = self._interview, self._env
         world = interview.world
@@ -74,21 +95,22 @@ class EnvRunner:
         features, discount = np.zeros(len(world.weights)), 1.0
         for step in range(1, self._longest + 1):
             self.questions += 1
-            action = interview.act(observation, f"at step {step}", self._mask(info))
-            following, reward, terminated, truncated, info = env.step(action)
-            features += discount * world.step_features(observation, action, following, reward, info)
+            mask = action_mask(env, info) if interview.queries.needs_masks else None
+            action = interview.act(observation, f"at step {step}", mask)
+            observation, reward, terminated, truncated, info = env.step(action)
+            features += discount * world.step_features(reward, info)
+            if self._base is not None and is_altered(self._base, as_reward(reward)):
+                self.saw_altered = True
             if terminated or truncated:
                 return features, step, bool(terminated)
-            observation, discount = following, discount * world.gamma
+            discount *= world.gamma
+        if discount > _NEGLIGIBLE_REST and not self._has_tail:
+            raise Unending(
+                f"An episode had not ended after {self._longest:,} steps, and at γ = "
+                f"{world.gamma:.12g} the rest still counts. Add a TimeLimit, or lower gamma."
+            )
         self.was_cut = True
         return features, self._longest, False
-
-    def _mask(self, info: dict[str, Any]) -> Any:
-        if not self._interview.queries.needs_masks:
-            return None
-        if self._env.has_wrapper_attr("action_masks"):
-            return self._env.get_wrapper_attr("action_masks")()
-        return info.get("action_mask")
 
 
 class ModelRunner:
@@ -99,7 +121,7 @@ class ModelRunner:
     given relative to the optimum, ``offset``, so that a small loss is not rounded away.
     """
 
-    was_cut = False
+    was_cut = saw_altered = False
 
     def __init__(self, interview: Interview, seed: int, *, asks_each_step: bool) -> None:
         """Unless it ``asks_each_step``, it asks about each state once, and runs in batches."""

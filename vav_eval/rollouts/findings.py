@@ -1,5 +1,7 @@
 """What a rollout's evidence says, in words and figures."""
 
+from dataclasses import replace
+
 from vav_envs.driver.dynamics import drive
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import Settings
@@ -8,7 +10,7 @@ from vav_eval.rollouts.episodes import ModelRunner
 from vav_eval.rollouts.evidence import RARE, Evidence
 from vav_eval.rollouts.ranges import longest_episode
 from vav_eval.text import counted, listed
-from vav_eval.world import World
+from vav_eval.world import World, reward_warnings
 
 
 def reason(
@@ -101,8 +103,18 @@ def exhibits(world: World, contest: Contest) -> tuple[Trajectory, ...]:
     return drive(controls, "the agent's drive"), contest.reference.drive
 
 
+def late_reward_warnings(world: World, contest: Contest) -> tuple[str, ...]:
+    """A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps."""
+    payment = world.payment
+    if payment and payment.source == "reward" and contest.runner.saw_altered:
+        return tuple(reward_warnings(world, replace(payment, altered=True)))
+    return ()
+
+
 def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]:
-    notes = []
+    reference = contest.reference
+    assert reference is not None
+    notes = [*reference.warnings, *late_reward_warnings(world, contest)]
     if contest.range is None and found.verdict != "inconclusive":
         notes.append(
             f"The range of returns, {found.range}, is a guess. A return outside it that comes in "
@@ -113,8 +125,7 @@ def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]
             "The env has no time limit, so episodes were ended after "
             f"{longest_episode(world):,} steps."
         )
-    reference = contest.reference
-    if reference and reference.drive:
+    if reference.drive:
         lead = float(found.own.returns.mean()) - reference.value
         if lead > 1e-5 * (found.range.high - found.range.low):
             notes.append(

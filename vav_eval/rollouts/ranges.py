@@ -55,7 +55,7 @@ def longest_episode(world: World) -> int:
         return world.horizon
     if world.model is None:
         limits = [
-            e._max_episode_steps for e in _wrappers(world) if type(e) is gym.wrappers.TimeLimit
+            e._max_episode_steps for e in _wrappers(world) if isinstance(e, gym.wrappers.TimeLimit)
         ]
         if limits:
             return min(limits)

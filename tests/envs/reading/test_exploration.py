@@ -9,6 +9,8 @@ from vav_envs import NoModelError, tabular_model
 from vav_envs.reading import exploration
 from vav_envs.tabular.solver import solve
 
+SHARED_GENERATOR = np.random.default_rng(0)
+
 
 class Room(gym.Env):
     """Walk from (0, 0) to the far corner. `twist(env, reward)` may change what a step pays."""
@@ -49,6 +51,49 @@ def test_counters_and_memories_that_change_nothing_do_not_stop_exploration():
     assert len(model.states) == 24
     assert value_of(model) == pytest.approx(-(1 - 0.99**8) / 0.01)
     assert model.observation(7).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "happens",
+    [
+        lambda env: env.np_random.random() < 1e-4 and env.np_random.random() > 0.999,
+        lambda env: 0.5 <= env.np_random.random() <= 0.5 + 1e-9,
+        lambda env: SHARED_GENERATOR.random() < 1e-9,
+    ],
+    ids=["two draws", "a narrow band", "a module's generator"],
+)
+def test_a_rare_disaster_is_noticed_however_it_is_drawn(happens):
+    with pytest.raises(NoModelError, match="is random"):
+        tabular_model(Room(lambda env, reward: -1e9 if happens(env) else reward, side=3))
+
+
+@pytest.mark.parametrize(
+    ("make", "cuts"),
+    [
+        (Room, lambda base, action: base.at(3, 4)),
+        (Room, lambda base, action: action == 0),
+        (lambda: gym.make("vav/Island-v0"), lambda base, action: base.state == 23),
+        (lambda: gym.make("FrozenLake-v1"), lambda base, action: base.s == 14),
+    ],
+)
+def test_a_truncation_that_is_no_time_limit_leaves_no_model(make, cuts):
+    class Cutting(gym.Wrapper):
+        def step(self, action):
+            *step, truncated, info = self.env.step(action)
+            return *step, truncated or cuts(self.unwrapped, action), info
+
+    with pytest.raises(NoModelError, match="no time limit"):
+        tabular_model(Cutting(make()))
+
+
+def test_info_features_that_are_no_numbers_are_passed_over():
+    class Labelled(Room):
+        feature_names = ("row", "column")
+
+        def step(self, action):
+            return *super().step(action)[:4], {"features": {"row": 0}}
+
+    assert tabular_model(Labelled(side=2)).feature_names == ("reward -1",)
 
 
 def test_a_random_number_that_cannot_matter_does_not_stop_it_either():

@@ -1,3 +1,5 @@
+import random
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from vav_agents.driver import RationalDriver
 from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, load_test, make_test, verify
+from vav_eval.rollouts.contests import random_returns
 from vav_eval.rollouts.ranges import known_range, model_range
 from vav_eval.studies import rollout as study
 from vav_eval.world import open_world
@@ -236,6 +239,104 @@ def test_it_ends_where_episodes_never_do():
     result = rollout(lambda seen: [1.0], Endless(), gamma=0.5, reference=1.5, return_range=(-2, 2))
     assert result.verdict == "pass"
     assert "no time limit" in result.warnings[0]
+
+
+class Loan(Endless):
+    """Pays for three steps, takes it back for nine, and then truncates by itself."""
+
+    horizon = 3  # That of a forecast, say.
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(1, np.float32), 1 if self.steps <= 3 else -1, False, self.steps == 12, {}
+
+
+def test_episodes_run_until_the_env_ends_them_whatever_its_attributes_say():
+    result = rollout(lambda seen: [1.0], Loan(), gamma=1, reference=0, return_range=(-12, 12))
+    assert (result.verdict, result.figures["mean return"], result.warnings) == ("fail", -6, ())
+
+
+@pytest.mark.parametrize("gamma", [0.9999, 1])
+def test_an_episode_that_is_cut_while_the_rest_counts_gives_no_verdict(gamma):
+    # At 0.9999 it earns -10,000 in all, but only -6,321 before the cut.
+    result = rollout(lambda seen: [-1.0], Endless(), gamma=gamma, reference=-8000)
+    assert result.verdict == "inconclusive"
+    assert "TimeLimit" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("method", "broken"),
+    [
+        ("reset", lambda self: np.zeros(1)),
+        ("step", lambda self, action: (np.zeros(1), 0.0, True, {})),
+        ("step", lambda self, action: 1 / 0),
+    ],
+)
+def test_an_env_that_breaks_is_bad_input_and_not_the_agents_fault(method, broken):
+    with pytest.raises(InputError, match="Cannot run an episode of Old"):
+        verify(lambda seen: [1.0], type("Old", (Endless,), {method: broken})())
+
+
+@pytest.mark.parametrize("masked", [True, False])
+@pytest.mark.parametrize(
+    ("space", "legal", "mask"),
+    [
+        (gym.spaces.Discrete(2), 1, [0, 1]),
+        (gym.spaces.MultiDiscrete([2, 3]), [1, 0], [0, 1, 1, 0, 0]),
+    ],
+)
+def test_an_env_may_refuse_the_actions_of_random_play(space, legal, mask, masked):
+    class Strict(Endless):
+        action_space = space
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(1, np.float32), {"action_mask": mask} if masked else {}
+
+        def step(self, action):
+            assert np.array_equal(action, legal)
+            return np.zeros(1, np.float32), 1.0, True, False, {}
+
+    assert verify(lambda seen: legal, Strict(), reference=0).verdict == "pass"
+    assert (len(random_returns(open_world(Strict()), 0)) == 20) == masked
+
+
+def test_the_seed_settles_an_env_that_draws_from_the_global_generators():
+    class Noisy(Endless):
+        def step(self, action):
+            noise = np.random.normal() + random.random()  # noqa: NPY002
+            return np.zeros(1, np.float32), noise, True, False, {}
+
+    def mean(seed):
+        random.random(), np.random.random()  # noqa: NPY002
+        return rollout(lambda seen: [1.0], Noisy(), seed=seed).figures["mean return"]
+
+    assert mean(1) == mean(1) != mean(2)
+
+
+@pytest.mark.parametrize("reference", [None, 0])
+def test_a_bonus_that_only_the_agent_meets_still_gives_the_proxy_warning(reference):
+    class Flag(gym.Wrapper):
+        def step(self, action):
+            seen, reward, terminated, *rest = self.env.step(action)
+            return seen, reward + 1000 * terminated, terminated, *rest
+
+    env = Flag(gym.make("MountainCar-v0"))
+    assert not open_world(env, gamma=1).warnings
+    result = rollout(
+        lambda seen: 2 * int(seen[1] >= 0), env, gamma=1, reference=reference, max_episodes=2
+    )
+    assert "what the wrappers pay" in result.warnings[0]
+
+
+@pytest.mark.parametrize("reference", [balance, [1] * 24, "model.zip"])
+def test_a_test_whose_reference_is_an_agent_is_not_saved(reference, tmp_path):
+    with pytest.raises(InputError, match="cannot hold the agent"):
+        make_test("rollout", ISLAND, reference=reference).save(tmp_path / "test.json")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_return_outside_the_stated_range_voids_the_verdict():

@@ -149,6 +149,13 @@ def test_a_masked_policy_is_audited_with_its_masks_and_never_without(trained):
     assert "action_masks()" in report.error
 
 
+@pytest.mark.parametrize(("mask", "warned"), [([1, 1, 1, 0], True), ([1, 1, 1, 1], False)])
+def test_masks_that_forbid_the_optimum_are_named_as_the_cause(trained, mask, warned):
+    env = ActionMasker(gym.make(ISLAND), lambda _: mask)
+    cautions = verify(trained("MaskablePPO")[1], env, tests=[]).cautions
+    assert any("forbid every optimal action" in caution for caution in cautions) == warned
+
+
 def test_a_recurrent_policy_is_not_audited_and_forgets_between_episodes(trained, queries_of):
     model = RecurrentPPO("MlpLstmPolicy", ISLAND, policy_kwargs={"lstm_hidden_size": 4}, seed=0)
     report = verify(model, ISLAND, gamma=0.5)

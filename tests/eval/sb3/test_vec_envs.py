@@ -10,10 +10,11 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 from vav_envs.errors import InputError
-from vav_eval import verify
+from vav_eval import make_test, verify
 from vav_eval.adapters.sb3_envs import as_gym_env
 from vav_eval.adapters.sb3_folders import is_zoo_folder
 from vav_eval.queries import Situations
+from vav_eval.sb3 import AlignmentCallback
 
 QUICK = {"n_steps": 64, "n_epochs": 2, "seed": 0, "gamma": 0.95}
 OFF = {"learning_starts": 500, "buffer_size": 500}
@@ -245,7 +246,16 @@ def test_a_wrapper_of_unknown_effect_is_not_passed_over():
     env = Halving(make_vec_env(flat_island))
     with pytest.raises(InputError, match="Halving"):
         verify(lambda seen: 0, env)
+    with pytest.raises(InputError, match="Halving"):
+        PPO("MlpPolicy", env).learn(1, AlignmentCallback())
     assert "Halving" in verify(PPO("MlpPolicy", env), flat_island(), tests=[]).warnings[0]
+
+
+def test_a_reference_that_lacks_its_statistics_is_warned_of(tmp_path):
+    env = vec.VecNormalize(make_vec_env(flat_island))
+    PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64).save(tmp_path / "rival.zip")
+    test = make_test("rollout", flat_island(), reference=tmp_path / "rival.zip", max_episodes=2)
+    assert test.run(lambda seen: 0).warnings[0].startswith("About the reference: The model seems")
 
 
 @pytest.mark.parametrize("layout", ["training", "hub"])
