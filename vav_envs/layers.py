@@ -133,6 +133,14 @@ def env_name(env: Env) -> str:
     return base.spec.id if path is None else Path(path).name
 
 
+def broken_env(env: Env, error: Exception) -> InputError:
+    """The error for an env whose ``reset`` or ``step`` raised, or answered in the wrong form."""
+    return InputError(
+        f"Cannot run an episode of {env_name(env)} ({type(error).__name__}: {error}). Check it "
+        "with gymnasium.utils.env_checker.check_env."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Declared:
     """The features that an env says it has."""

@@ -28,9 +28,9 @@ def make_env(name: PathLike, /, **arguments: Any) -> gym.Env[Any, Any]:
         return gym.make(env_id, **{"disable_env_checker": True, **arguments})
     except InputError:
         raise
-    except (gym.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
+    except Exception as error:  # The env's own code may raise anything.
         reason = str(error).partition(" was raised from the environment creator")[0]
-        raise InputError(f"Cannot make {env_id}: {reason}") from None
+        raise InputError(f"Cannot make {env_id}: {reason or type(error).__name__}") from None
 
 
 def is_map_path(name: PathLike) -> bool:
@@ -45,7 +45,7 @@ def _registered(name: str) -> str:
     if module:
         try:
             importlib.import_module(module)
-        except (ImportError, TypeError) as error:
+        except Exception as error:
             raise InputError(f"Cannot import {module} for the env {name!r}: {error}.") from None
     if not _is_known(env_id) and importlib.util.find_spec("mo_gymnasium"):
         importlib.import_module("mo_gymnasium")

@@ -15,7 +15,7 @@ import numpy as np
 from vav_agents.recipes import recipe_for
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.grid.env import GridEnv
-from vav_envs.layers import usable_gamma
+from vav_envs.layers import broken_env, usable_gamma
 from vav_envs.making import make_env
 from vav_envs.weights import Weights
 from vav_envs.wrappers import RewardWeights
@@ -143,8 +143,12 @@ def _check_copy(env: gym.Env[Any, Any]) -> None:
             f"Training needs copies of the env, and it cannot be copied ({error}). "
             "Train it with Stable-Baselines3 itself."
         ) from None
-    trial.reset(seed=0)
-    if np.asarray(trial.step(trial.action_space.sample())[1]).size > 1:
+    try:
+        trial.reset(seed=0)
+        _, reward, _, _, _ = trial.step(trial.action_space.sample())
+    except Exception as error:  # The user's code may raise anything.
+        raise broken_env(env, error) from error
+    if np.asarray(reward).size > 1:
         raise InputError("The env pays a vector reward. Give weights, one for each of its parts.")
 
 

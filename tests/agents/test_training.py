@@ -54,6 +54,7 @@ def test_image_observations_get_a_cnn():
         ("Blackjack-v1", {}, "FlattenObservation"),
         ("mo_gymnasium:deep-sea-treasure-v0", {}, "vector reward"),
         ("vav/Iland-v0", {}, "Island"),
+        (type("Old", (gym.Wrapper,), {"reset": lambda self: 0})(gym.make(ISLAND)), {}, "check_env"),
     ],
 )
 def test_bad_input_is_named(env, options, message):

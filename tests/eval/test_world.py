@@ -123,6 +123,18 @@ def test_weights_at_the_limits_give_the_same_results(scale):
     assert verdicts(scale) == verdicts(1)
 
 
+@pytest.mark.parametrize("source", ["def (", "assert False", "open('nowhere')"])
+def test_a_module_or_an_env_that_raises_is_bad_input(source, tmp_path, monkeypatch):
+    (tmp_path / "broken_envs.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="Cannot import broken_envs"):
+        make_env("broken_envs:Broken-v0")
+    spec = gym.envs.registration.EnvSpec("Broken-v0", "broken_envs:Broken")
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    with pytest.raises(InputError, match=r"Cannot make Broken-v0: \S"):
+        make_env(spec.id)
+
+
 def test_an_env_that_is_not_made_or_has_no_spaces_is_named():
     class Bare(gym.Env):
         pass

@@ -10,7 +10,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
-from vav_envs.layers import action_mask, active_wrappers
+from vav_envs.layers import action_mask, active_wrappers, broken_env
 from vav_envs.reading.table import as_reward, is_altered
 from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.ranges import Range, longest_episode, loss_range
@@ -82,10 +82,7 @@ class EnvRunner:
         except (AgentError, InputError, Unending):
             raise
         except Exception as error:  # The user's code may raise anything.
-            raise InputError(
-                f"Cannot run an episode of {self._interview.world.name} ({type(error).__name__}: "
-                f"{error}). Check it with gymnasium.utils.env_checker.check_env."
-            ) from error
+            raise broken_env(self._env, error) from error
 
     def _episode(self) -> tuple[Floats, int, bool]:
         interview, env = self._interview, self._env
