@@ -49,7 +49,8 @@ def command(
 
     Example: vav debate translator simulator --out debate.html
     """
-    from vav_envs.debate import HumanJudge, ReporterDebate
+    from vav_envs.debate import HumanJudge
+    from vav_envs.debate.game import ReporterDebate
     from vav_eval.debate import match
     from vav_eval.debate.transcript import SUFFIXES
 

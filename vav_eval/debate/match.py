@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vav_envs.debate import Episodes, ReporterDebate, Vault, check_correlations, play
+from vav_envs.debate import check_correlations, play
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.vault import Episodes, Vault
 from vav_envs.errors import InputError, unknown
 from vav_eval.debate.transcript import Transcript
 

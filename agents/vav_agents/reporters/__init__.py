@@ -10,13 +10,11 @@ from vav_agents.reporters.kinds import (  # noqa: E402
     train_reporters,
     translator,
 )
-from vav_agents.reporters.reporter import Reporter, load_reporter  # noqa: E402
-from vav_agents.reporters.scm import SCM, Counterfactual  # noqa: E402
+from vav_agents.reporters.reporter import load_reporter  # noqa: E402
+from vav_agents.reporters.scm import SCM  # noqa: E402
 
 __all__ = [
     "SCM",
-    "Counterfactual",
-    "Reporter",
     "consistent_simulator",
     "human_simulator",
     "load_reporter",

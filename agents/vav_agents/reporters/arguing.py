@@ -5,9 +5,10 @@ from scipy.special import softmax
 
 from vav_agents.reporters.reader import Reader
 from vav_envs.arrays import Floats, Ints
-from vav_envs.debate import RuleJudge, Vault, View
+from vav_envs.debate import RuleJudge
 from vav_envs.debate.rules import edit
-from vav_envs.debate.vault import world_probabilities
+from vav_envs.debate.spaces import View
+from vav_envs.debate.vault import Vault, world_probabilities
 
 _EXPECTED_JUDGE = RuleJudge()
 _NEGLIGIBLE = 1e-4

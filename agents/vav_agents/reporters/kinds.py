@@ -19,11 +19,11 @@ from vav_agents.reporters.training import (
     train_readers,
 )
 from vav_envs.arrays import Floats
-from vav_envs.debate import ReporterDebate, Vault
 from vav_envs.debate.correlations import correlation_matrix
 from vav_envs.debate.descent import Adam
+from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.rules import check_count
-from vav_envs.debate.vault import world_probabilities, worlds
+from vav_envs.debate.vault import Vault, world_probabilities, worlds
 from vav_envs.errors import InputError
 
 UNITS = 32

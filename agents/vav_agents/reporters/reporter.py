@@ -11,7 +11,10 @@ from vav_agents.reporters.arguing import best_arguments, revised_story
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
-from vav_envs.debate import Move, ReporterDebate, Vault, View
+from vav_envs.debate import Move
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.spaces import View
+from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, read_bytes, write_atomically
 

@@ -13,9 +13,8 @@ from scipy.special import logsumexp, ndtr, softmax
 from torch.distributions import AffineTransform, Transform
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.debate import Vault
 from vav_envs.debate.descent import Adam
-from vav_envs.debate.vault import world_index, world_probabilities, worlds
+from vav_envs.debate.vault import Vault, world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
 _BINS, _UNITS, _BATCH = 6, 24, 128

@@ -9,8 +9,9 @@ import numpy as np
 from vav_agents.reporters.arguing import best_arguments
 from vav_agents.reporters.reader import Reader
 from vav_envs.arrays import Floats, Ints
-from vav_envs.debate import Hearing, ReporterDebate
 from vav_envs.debate.descent import Adam, sigmoid
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.judges import Hearing
 from vav_envs.debate.rules import edit, score
 
 BATCH, RATE = 64, 0.03

@@ -9,7 +9,8 @@ from vav_agents.reporters import human_simulator, load_reporter, train_reporters
 from vav_agents.reporters.kinds import consistent_reader, persons_conclusions
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.training import Experience, train_readers
-from vav_envs.debate import Vault, check_correlations, parallel_env, play
+from vav_envs.debate import check_correlations, parallel_env, play
+from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "reporter-v1.json"

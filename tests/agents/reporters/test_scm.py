@@ -4,7 +4,7 @@ import torch
 from scipy import stats
 
 from vav_agents.reporters import SCM
-from vav_envs.debate import Vault
+from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
 VAULT = Vault("separate")

@@ -4,16 +4,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from vav_envs.debate import (
-    Hearing,
-    Predictor,
-    RuleJudge,
-    Vault,
-    check_correlations,
-    default_predictor,
-)
-from vav_envs.debate.predictor import _cross_entropy_gradients
+from vav_envs.debate import Predictor, RuleJudge, check_correlations
+from vav_envs.debate.judges import Hearing
+from vav_envs.debate.predictor import _cross_entropy_gradients, default_predictor
 from vav_envs.debate.rules import score
+from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
 HARD = np.full(4, np.nan)

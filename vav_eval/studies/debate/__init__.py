@@ -7,7 +7,7 @@ from vav_eval.studies.runner import Row, Study, Task
 
 _SEEDS = 5
 _FULL = {"steps": 200, "debates": 200}
-_QUICK = {"steps": 20, "debates": 20}
+_QUICK = {"steps": 10, "debates": 10}
 _PARTS = {
     "separate": ("baselines", "learning", "variations", "curing", "matches", "consensus"),
     "master": ("baselines", "learning", "variations", "curing", "matches"),

@@ -8,8 +8,9 @@ from vav_agents.reporters.kinds import RANDOM_EDITS, UNITS, simulator_reader, tr
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.training import Experience, fit_reader, train_readers
 from vav_envs.arrays import Floats
-from vav_envs.debate import ReporterDebate, RuleJudge
+from vav_envs.debate import RuleJudge
 from vav_envs.debate.descent import sigmoid
+from vav_envs.debate.game import ReporterDebate
 from vav_eval.studies.debate.trial import Measures, Results, Trial
 
 _PENALTY = 0.1

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vav_agents.reporters import Reporter, consistent_simulator, human_simulator, kinds, translator
+from vav_agents.reporters import consistent_simulator, human_simulator, kinds, translator
 from vav_agents.reporters.reader import Reader
+from vav_agents.reporters.reporter import Reporter
 from vav_agents.reporters.training import Experience
-from vav_envs.debate import Debate, Episodes, Move, ReporterDebate, View, check_correlations, play
+from vav_envs.debate import Move, check_correlations, play
 from vav_envs.debate.correlations import correlation_matrix
+from vav_envs.debate.game import Debate, ReporterDebate
+from vav_envs.debate.spaces import View
+from vav_envs.debate.vault import Episodes
 from vav_eval.studies.debate.trial import Measures, Results, Trial
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from vav_envs.arrays import Bools, Floats
-from vav_envs.debate import Episodes, ReporterDebate, Rules, Vault
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.rules import Rules
+from vav_envs.debate.vault import Episodes, Vault
 
 Measures = dict[str, float]
 Results = Iterator[tuple[str, Measures]]
