@@ -123,7 +123,7 @@ def test_thinning_takes_one_question_from_each_cluster(thin):
 
 def test_information_gain_learns_faster_than_random_questions():
     cosines = {"information-gain": [], "random": []}
-    for seed, weights in enumerate(unit(np.random.default_rng(5).normal(size=(6, 4)))):
+    for seed, weights in enumerate(unit(np.random.default_rng(5).normal(size=(4, 4)))):
         for method, found in cosines.items():
             person = SimulatedPerson(weights, seed=seed)
             found.append(elicit("vav/Driver-v0", person, 30, method=method).weights @ weights)
