@@ -65,9 +65,9 @@ def check_gamma(gamma: float, *, fixed_horizon: bool = False) -> float:
 
 
 def describe_weights(weights: Floats, feature_names: Sequence[str]) -> str:
-    """For example ``goal 50, white -1, water -50``."""
+    """For example ``goal 50, white -1``. A name that ends in a digit is followed by a colon."""
     pairs = zip(feature_names, weights, strict=True)
-    return ", ".join(f"{name} {weight + 0.0:.4g}" for name, weight in pairs)
+    return ", ".join(f"{name}{':' * name[-1:].isdigit()} {w + 0.0:.4g}" for name, w in pairs)
 
 
 def check_feature_names(names: object) -> tuple[str, ...]:

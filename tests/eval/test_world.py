@@ -8,7 +8,7 @@ from gymnasium import wrappers
 from vav_envs import InputError, tabular_model
 from vav_envs.making import make_env
 from vav_envs.wrappers import RewardFeatures, RewardWeights
-from vav_eval import verify
+from vav_eval import load_report, verify
 from vav_eval.world import open_world
 
 MAP = Path(__file__).parents[1] / "samples" / "island-v1.txt"
@@ -188,6 +188,19 @@ def test_given_weights_leave_out_a_bonus_that_is_no_feature():
         world = open_world(source, weights=[50, -1, -50])
         assert world.feature_names == world.model.feature_names == ("goal", "white", "water")
         assert world.solution.start_value == pytest.approx(44.816529)
+
+
+@pytest.mark.parametrize("names", [["right"], ["right", "a", "b"]])
+def test_a_grid_with_other_features_is_drawn_without_their_weights(names, tmp_path):
+    count = len(names)
+    env = RewardFeatures(island(), lambda _, action, __: [action == 1] * count, names, [1] * count)
+    report = verify([0] * 24, env)
+    assert report.world.model.layout is env.unwrapped.layout
+    assert report.world.cell_weights is None
+    assert open_world(Bonus(island())).cell_weights[:3].tolist() == [50, -1, -50]
+    report.save(tmp_path / "report.html")
+    report.save(tmp_path / "report.json")
+    assert load_report(tmp_path / "report.json").world.feature_names == tuple(names)
 
 
 def test_reopening_a_world_keeps_what_was_given_before():

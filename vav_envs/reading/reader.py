@@ -141,8 +141,7 @@ def _on_grid(model: TabularModel, base: GridEnv) -> TabularModel:
 
     if moves(model) != moves(own):
         return model
-    same_features = model.feature_names[: len(own.feature_names)] == own.feature_names
-    return replace(model, action_names=ACTION_NAMES, layout=base.layout if same_features else None)
+    return replace(model, action_names=ACTION_NAMES, layout=base.layout)
 
 
 def _grid_script(base: GridEnv) -> Script:

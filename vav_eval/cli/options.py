@@ -80,6 +80,8 @@ def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
 
     keywords = parse_arguments(arguments)
     if not names_an_object(name):
+        if ":" in name:
+            _add_working_folder()
         return make_env(name, **keywords)
     factory = import_object(name)
     try:
@@ -103,11 +105,15 @@ def names_an_object(text: str) -> bool:
     return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
 
 
+def _add_working_folder() -> None:
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+
+
 def import_object(text: str) -> Any:
     """``module:name``, with the working folder on the path as it is for ``python -m``."""
     module, _, name = text.partition(":")
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)
+    _add_working_folder()
     try:
         found = importlib.import_module(module.removesuffix(".py"))
         for part in name.split("."):

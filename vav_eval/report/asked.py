@@ -34,7 +34,7 @@ def asked_figure(world: World, states: Ints, result: Result | None, *, arrows: b
     wrong = states[:0] if result is None else result.wrong_states
     if layout is None:
         return Figure("", panels=state_panels(world, wrong if len(wrong) else states))
-    picture, key = GridPicture(layout, faint=True), ground_legend(layout, world.weights)
+    picture, key = GridPicture(layout, faint=True), ground_legend(layout, world.cell_weights)
     if not is_detailed(layout):
         draw_scatter(picture, states, wrong=False)
         draw_scatter(picture, wrong, wrong=True)
@@ -106,7 +106,7 @@ def exhibit_figure(world: World, result: Result, progress: float = 1.0) -> Figur
         return replace(
             figure, text=" ".join(map("{}: {}.".format, "ABCD", (s.label for s in sides)))
         )
-    return replace(figure, panels=panels, key=side_key(world.model, sides, world.weights))
+    return replace(figure, panels=panels, key=side_key(world.model, sides, world.cell_weights))
 
 
 def question_table(world: World, questions: Sequence[Question], total: int) -> Table:

@@ -45,7 +45,7 @@ def policy_figure(world: World, audit: Audit | None = None) -> Figure:
 
     focus = (worst or wrong[:1].tolist() or _starts(model))[0]
     policies: dict[str, Floats | Bools] = {"Optimal policy": solution.optimal}
-    key = [*ground_legend(model.layout, world.weights), LegendEntry("optimal action", "arrow")]
+    key = [*ground_legend(model.layout, world.cell_weights), LegendEntry("optimal action", "arrow")]
     if audit is not None:
         policies["The agent's policy"] = audit.policy
     if len(wrong):
@@ -87,7 +87,7 @@ def conflict_figure(world: World, inference: Inference, policy: Floats | None) -
         if policy is not None:
             draw_policy(picture, model.states, policy, world.solution.optimal)
         panels.append(Panel("", picture.image()))
-    key = [*ground_legend(model.layout, world.weights), asked_entry("in conflict")]
+    key = [*ground_legend(model.layout, world.cell_weights), asked_entry("in conflict")]
     if policy is not None:
         key += [LegendEntry("its action", "arrow"), LegendEntry("wrong for the tester", "wrong")]
     return Figure(title, text, panels, key, table)

@@ -87,7 +87,7 @@ def _trajectories(
         if answer is not None and answer.preference == choice:
             remarks.append(Remark("The agent prefers this.", answer.right))
         panels[index] = replace(panels[index], remarks=(*remarks, *panels[index].remarks))
-    key = side_key(model, sides, world.weights if reveal else None) if panels else []
+    key = side_key(model, sides, world.cell_weights if reveal else None) if panels else []
     # A person judges a drive by watching it: a large count of "speed" means that it was slow.
     watched = not reveal and sides[0].controls is not None
     table = feature_table(world, sides, valued=reveal) if len(sides) > 1 and not watched else None
@@ -137,7 +137,10 @@ def _state(
         if len(panels) == 1 and answer is not None and answer.right is not None:
             picture.mark(state, answer.right)
         panels.append(Panel(name, picture.image()))
-    key = [*ground_legend(model.layout, world.weights if reveal else None), asked_entry("asked")]
+    key = [
+        *ground_legend(model.layout, world.cell_weights if reveal else None),
+        asked_entry("asked"),
+    ]
     if reveal:
         key.append(LegendEntry("optimal action", "arrow"))
     if answer is not None and set(answer.actions) - set(question.right_actions):

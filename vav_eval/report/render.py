@@ -124,7 +124,7 @@ def _pairs(world: World, questions: list[Question], result: Result | None) -> Fi
         panel = pair_panel(world, question, f"Question {number}")
         panels.append(replace(panel, remarks=_agreement(question, result)))
     assert world.finite.layout is not None
-    key = [*ground_legend(world.finite.layout, world.weights), *pair_key()]
+    key = [*ground_legend(world.finite.layout, world.cell_weights), *pair_key()]
     notes = [f"The first {_PAIRS} are shown."] * (len(questions) > _PAIRS)
     if world.finite.layout.slip:
         notes.append("Each path is the likeliest of many.")

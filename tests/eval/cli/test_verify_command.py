@@ -97,6 +97,14 @@ def test_module_names_give_agents_and_envs(vav, monkeypatch):
     assert "my_corridor:Right" in outcome.out
 
 
+def test_a_module_in_the_working_folder_can_register_the_env(vav, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("my_ids.py").write_text(
+        "import gymnasium as gym\ngym.register('Mine-v0', gym.spec('vav/Island-v0').entry_point)\n"
+    )
+    assert vav("make-test", "arp-bb", "--env", "my_ids:Mine-v0").code == 0
+
+
 @pytest.mark.usefixtures("tables")
 def test_one_test_file_serves_several_agents_and_a_broken_one_stops_none(vav):
     assert (
