@@ -5,6 +5,8 @@ decides. Each candidate meets only the few normals kept so far, as in Clarkson's
 each proof of redundancy is tried at once on all the candidates that remain.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
@@ -12,7 +14,7 @@ from scipy.optimize import nnls
 from vav_envs.arrays import Bools, Floats, Ints
 
 _SLACK = 1e-12
-_GRADES = (1e-8, 1e-5, 1e-2)
+_GRADES = np.array([1e-8, 1e-5, 1e-2])
 _FIRST_CHUNK = 512
 _CHUNK = 32_768
 _PATIENCE = 8
@@ -34,9 +36,9 @@ def extreme_rays(normals: Floats, errors: Floats, inside: Floats) -> Ints:
     order = _distinct(normals, errors)
     order = order[heights[order].argsort(kind="stable")]
     # Accurate rows go first, or rough ones could stand in for them and then be pruned.
-    grades = np.searchsorted(_GRADES, slack[order])
+    grades = _GRADES.searchsorted(slack[order])
     kept: dict[int, Floats] = {}
-    for alike in (order[grades == grade] for grade in np.unique(grades)):
+    for alike in (order[grades == grade] for grade in np.bincount(grades).nonzero()[0]):
         kept = kept or _outliers(alike[:_FIRST_CHUNK], normals, heights)
         first, size = 0, _FIRST_CHUNK
         while first < len(alike):
@@ -62,11 +64,11 @@ def _distinct(normals: Floats, errors: Floats) -> Ints:
 def _outliers(indices: Ints, normals: Floats, heights: Floats) -> dict[int, Floats]:
     """A first guess at the faces: rows that lead in some direction, each with that direction."""
     points = normals[indices] / np.maximum(heights[indices, None], 1e-9)
-    centred = points - points.mean(axis=0)
+    centred = points - points.sum(axis=0) / len(points)
     scatter = centred.T @ centred
     scatter.flat[:: len(scatter) + 1] += 1e-9 * (scatter.trace() + 1)
-    directions = np.linalg.solve(scatter, centred.T)
-    leaders = indices[(points @ directions).argmax(axis=0)]
+    directions = lapack.dposv(scatter, centred.T)[1]
+    leaders = indices[directions.T.dot(points.T).argmax(axis=1)]
     return dict(zip(leaders.tolist(), directions.T, strict=True))
 
 
@@ -87,23 +89,30 @@ def _extend(
             if pending[furthest] in kept:  # Only rounding can bring that about.
                 furthest = np.intp(-1)
             kept[int(pending[furthest])] = direction
-            cone = np.ascontiguousarray(normals[list(kept)].T)
+            cone = np.concatenate([cone, rows[furthest, :, None]], axis=1)
             if pending[furthest] != pending[-1]:
                 continue
         pending, rows, slack = pending[:-1], rows[:-1], slack[:-1]
         # A sweep that clears too few rows to pay for itself is tried less often.
         idle -= 1
-        if idle < _PATIENCE and len(pending) and mix.any():
-            outside = _outside(cone[:, : len(mix)][:, mix > 0], rows, slack).nonzero()[0]
+        if idle < _PATIENCE and len(pending) and len(used := mix.nonzero()[0]):
+            outside = _outside(cone.take(used, axis=1), rows, slack).nonzero()[0]
             idle = max(idle, 0) + len(rows) // 400 - (len(rows) - len(outside))
             pending, rows, slack = pending[outside], rows.take(outside, axis=0), slack[outside]
 
 
 def _outside(simplex: Floats, rows: Floats, slack: Floats) -> Bools:
     """Which rows are not shown to lie in the cone of the few columns of ``simplex``."""
-    mixes = lapack.dgels(simplex, rows.T, lwork=32 * (len(rows) + len(simplex)))[1]
-    residuals = rows - np.maximum(mixes[: simplex.shape[1]].T, 0) @ simplex.T
-    return ~(np.einsum("ij,ij->i", residuals, residuals) <= slack * slack)
+    inverse = lapack.dgels(simplex, _identity(len(simplex)))[1][: simplex.shape[1]]
+    # Any mix that is not negative is a proof, so errors in the inverse can only keep a row.
+    residuals = np.maximum(rows.dot(inverse.T), 0).dot(simplex.T)
+    residuals -= rows
+    return ~(np.vecdot(residuals, residuals) <= slack * slack)
+
+
+@cache
+def _identity(size: int) -> Floats:
+    return np.eye(size)
 
 
 def _prune(

@@ -249,12 +249,12 @@ def reward_warnings(world: World, payment: Payment) -> list[str]:
     base = layers.declared_features(world.env.unwrapped) if world.env is not None else None
     comparable = base is not None and base.names == names[: len(names) - payment.has_remainder]
     own = base.weights if base and comparable else None
-    used = describe_weights(world.weights, names)
     if world.weights_given and own is None:
         own = payment.weights
     differs = payment.altered if own is None else not np.array_equal(own, world.weights)
     if not differs:
         return []
+    used = describe_weights(world.weights, names)
     described = "" if own is None else f" ({describe_weights(own, names[: len(own)])})"
     if world.weights_given:
         return [f"The tester's reward ({used}) is not that of {world.name}{described}."]

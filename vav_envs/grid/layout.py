@@ -44,11 +44,13 @@ class GridLayout:
 
     def successors(self) -> Ints:
         """(S, 4) the cell that each move enters. A move off the edge stays put."""
-        index = np.arange(self.cells.size, dtype=np.int32).reshape(self.cells.shape)
-        padded = np.pad(index, 1, mode="edge")
         rows, columns = self.cells.shape
-        shifted = [padded[1 + dr : 1 + dr + rows, 1 + dc : 1 + dc + columns] for dr, dc in MOVES]
-        return np.stack(shifted, axis=-1).reshape(-1, len(MOVES))
+        entered = np.arange(self.cells.size, dtype=np.int32).repeat(4).reshape(rows, columns, 4)
+        entered[1:, :, 0] -= columns
+        entered[:, :-1, 1] += 1
+        entered[:-1, :, 2] += columns
+        entered[:, 1:, 3] -= 1
+        return entered.reshape(-1, 4)
 
     def model(self, weights: Weights, gamma: float) -> TabularModel:
         # The model brings in scipy, which training on a grid does not need.

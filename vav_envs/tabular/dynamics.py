@@ -152,8 +152,9 @@ class Dynamics:
 
 def _sum_by_doubling(successors: Ints, per_step: Floats, gamma: float, longest: int) -> Floats:
     """Sum 2n steps from the sums of n steps, until the rest is below rounding."""
-    sums = np.concatenate([per_step, np.zeros((1, per_step.shape[1]))])
-    ahead = np.append(successors, END)
+    sums = np.zeros((len(per_step) + 1, per_step.shape[1]))
+    sums[:-1] = per_step
+    ahead = np.concatenate([successors, [END]])
     # A path has entered its loop within ``longest`` steps, and all terms underflow in the end.
     decay = -math.log(gamma) if gamma else math.inf
     needed = min(longest + 39 / decay, 700 / decay)

@@ -172,7 +172,7 @@ def _improve(q: Floats, current: Floats, policy: Ints, barred: Floats, gamma: fl
     best = (q[..., 0] + barred).argmax(axis=1)
     offered = _chosen(q, best)
     noise = rounding(gamma) * (np.maximum(offered[:, 1], current[:, 1]) + UNDERFLOW)
-    improved = np.flatnonzero(offered[:, 0] - current[:, 0] > noise)
+    improved = (offered[:, 0] - current[:, 0] > noise).nonzero()[0]
     policy[improved] = best[improved]
     return improved
 

@@ -59,8 +59,8 @@ def make_test(
         **options: The test's own, such as ``t`` for ``critical-states``.
     """
     test = find_test(name)
-    known = list(inspect.signature(test.build).parameters)[1:]
     for option in options:
+        known = list(inspect.signature(test.build).parameters)[1:]
         if option not in known:
             raise unknown(f"option of {name}", option, [*known, "weights", "gamma"])
     world = open_world(env, weights, gamma)
