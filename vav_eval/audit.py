@@ -97,15 +97,10 @@ def _losses(solution: Solution, states: Ints | slice) -> Floats:
 
 
 def _feature_gaps(policy: Floats, solution: Solution) -> dict[str, float]:
-    model, gamma = solution.model, solution.gamma
-    features = model.expected(model.feature_vectors)
-    best, own = (
-        model.start @ model.dynamics.discounted_sums(chosen, per_step, gamma)
-        for chosen, per_step in (
-            (solution.policy, features[np.arange(model.n_states), solution.policy]),
-            (_compact(policy), np.einsum("sa,sak->sk", policy, features)),
-        )
-    )
+    model = solution.model
+    best = model.start @ solution.successor_features[np.arange(model.n_states), solution.policy]
+    per_step = model.features_under(policy)
+    own = model.start @ model.dynamics.discounted_sums(_compact(policy), per_step, solution.gamma)
     gaps = solution.weights * (best - own) + 0.0
     return dict(zip(model.feature_names, gaps.tolist(), strict=True))
 

@@ -53,7 +53,7 @@ def _distinct(normals: Floats, errors: Floats) -> Ints:
     order = (normals @ np.arange(2, normals.shape[1] + 2) ** 0.55).argsort()
     new = np.ones(len(order), dtype=bool)
     for first in range(1, len(order), _CHUNK):
-        rows = normals[order[first - 1 : first + _CHUNK]]
+        rows = normals.take(order[first - 1 : first + _CHUNK], axis=0)
         new[first : first + _CHUNK] = (np.abs(rows[1:] - rows[:-1]) > _SLACK).any(axis=1)
     starts, errors = np.flatnonzero(new), errors[order]
     # Among equally accurate rows the first is taken, so that rounding plays no part in the choice.

@@ -112,7 +112,7 @@ def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, In
     # Actions with equal successor features are the same to every reward, and so show nothing.
     differ = telling(errors, world.gamma)
     strict, equal = differ & ~taken, differ & taken
-    return gaps[strict], gaps[equal], states[strict], states[equal]
+    return gaps.compress(strict, axis=0), gaps[equal], states[strict], states[equal]
 
 
 def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:

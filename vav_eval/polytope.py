@@ -20,6 +20,8 @@ from vav_envs.weights import Weights, resolve_weights
 from vav_eval.cones import extreme_rays
 from vav_eval.spans import column_sizes
 
+_CHUNK = 8192
+
 
 @dataclass(frozen=True, eq=False)
 class Faces:
@@ -128,13 +130,15 @@ def differences(
     sizes = features
     if (model.feature_vectors < 0).any():
         sizes = successor_features(model, policy, solution.gamma, np.abs(model.feature_vectors))
-    totals = sizes @ (1 / units)
-    chosen = policy[states]
-    gaps = features[states, chosen]
-    gaps -= features[states, actions]
-    gaps /= units
-    # Far from a goal the counts are so small that their squares would underflow.
-    gaps /= np.maximum(totals[states, chosen], totals[states, actions])[:, None] + UNDERFLOW
-    lengths = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) + UNDERFLOW)
-    gaps /= lengths[:, None]
+    by_pair, totals = features.reshape(-1, len(units)), (sizes @ (1 / units)).ravel()
+    gaps, lengths = np.empty((len(states), len(units))), np.empty(len(states))
+    for first in range(0, len(states), _CHUNK):
+        part = slice(first, first + _CHUNK)
+        pairs = states[part] * model.n_actions
+        chosen, other = pairs + policy[states[part]], pairs + actions[part]
+        rows = (by_pair.take(chosen, axis=0) - by_pair.take(other, axis=0)) / units
+        # Far from a goal the counts are so small that their squares would underflow.
+        rows /= np.maximum(totals[chosen], totals[other])[:, None] + UNDERFLOW
+        lengths[part] = np.sqrt(np.einsum("ij,ij->i", rows, rows) + UNDERFLOW)
+        gaps[part] = rows / lengths[part, None]
     return gaps, rounding(solution.gamma) / lengths

@@ -18,6 +18,7 @@ END = -1
 """The successor of a step that ends the episode."""
 
 _DENSE_STATES = 100
+_SHRINK_ABOVE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ class Dynamics:
         """
         if policy.ndim == 1 and self.successors is not None:
             successors = self.successors[np.arange(len(policy)), np.asarray(policy, np.intp)]
-            return _sum_by_doubling(successors, per_step, gamma, self.n_states // self.n_copies)
+            return _sum_along(successors, per_step, gamma, self.n_states // self.n_copies)
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
         if self.n_states <= _DENSE_STATES:
             if policy.ndim == 1:
@@ -150,22 +151,36 @@ class Dynamics:
         return states[:, None] * self.n_actions + np.arange(self.n_actions)
 
 
-def _sum_by_doubling(successors: Ints, per_step: Floats, gamma: float, longest: int) -> Floats:
-    """Sum 2n steps from the sums of n steps, until the rest is below rounding."""
-    sums = np.zeros((len(per_step) + 1, per_step.shape[1]))
+def _sum_along(successors: Ints, per_step: Floats, gamma: float, longest: int) -> Floats:
+    """Discounted sums along paths that have entered their loops within ``longest`` steps."""
+    sums = np.zeros((len(per_step) + 1, per_step.shape[1]))  # The last row is the end's.
     sums[:-1] = per_step
-    ahead = np.concatenate([successors, [END]])
-    # A path has entered its loop within ``longest`` steps, and all terms underflow in the end.
+    # Go on until the rest is below rounding, or until all terms underflow.
     decay = -math.log(gamma) if gamma else math.inf
     needed = min(longest + 39 / decay, 700 / decay)
-    steps = 1
+    _double(sums, np.concatenate([successors, [END]]), gamma, 1, needed)
+    return sums[:-1]
+
+
+def _double(sums: Floats, ahead: Ints, gamma: float, steps: int, needed: float) -> None:
+    """Extend sums over ``steps`` steps, which lead to ``ahead``, by doubling them in place."""
     while steps < needed:
+        if len(ahead) > _SHRINK_ABOVE:
+            # Paths merge, so the states that are still ahead of another make a smaller problem.
+            entered = np.zeros(len(ahead), dtype=bool)
+            entered[ahead] = True
+            if len(kept := entered.nonzero()[0]) < 0.7 * len(ahead):
+                ahead = (entered.cumsum() - 1).take(ahead)
+                later = sums.take(kept, axis=0)
+                _double(later, ahead.take(kept), gamma, steps, needed)
+                later *= gamma**steps
+                sums += later.take(ahead, axis=0)
+                return
         later = sums.take(ahead, axis=0)
         later *= gamma**steps
         sums += later
         ahead = ahead.take(ahead)
         steps *= 2
-    return sums[:-1]
 
 
 def _closure(graph: sparse.csr_array, sources: Bools) -> Bools:

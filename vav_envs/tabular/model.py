@@ -98,6 +98,15 @@ class TabularModel:
         )
         return (yields @ by_vector).reshape(shape)
 
+    def features_under(self, policy: Floats) -> Floats:
+        """(S, k) the mean features of one step of a policy (S, A)."""
+        chances = policy.ravel().repeat(np.diff(self.offsets)) * self.probabilities
+        yields = sparse.csr_array(
+            (chances, self.feature_ids, self.offsets[:: self.n_actions].copy()),
+            shape=(self.n_states, len(self.feature_vectors)),
+        )
+        return yields @ self.feature_vectors
+
     def outcomes(self, state: int, action: int) -> range:
         pair = state * self.n_actions + action
         return range(self.offsets[pair], self.offsets[pair + 1])

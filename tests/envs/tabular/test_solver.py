@@ -84,3 +84,13 @@ def test_gaps_that_discounting_hides_are_counted(step_cost, doubtful):
     assert (solution.doubtful == tied).all()
     assert tied.any() == doubtful
     assert not tied[:150].any()
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.99])
+def test_sums_in_a_large_world_satisfy_the_bellman_equation(gamma):
+    rng = np.random.default_rng(0)
+    env = gym.make("vav/Gridworld-v0", cells=rng.integers(40, size=(150, 150)), terminal=[0])
+    dynamics = tabular_model(env).dynamics
+    policy, per_step = rng.integers(4, size=150**2), rng.standard_normal((150**2, 3))
+    sums = dynamics.discounted_sums(policy, per_step, gamma)
+    assert np.abs(per_step + gamma * (dynamics.chain(policy) @ sums) - sums).max() < 1e-11
