@@ -136,9 +136,10 @@ def simulator_reader(
 
 
 def translator_reader(game: ReporterDebate, rng: np.random.Generator) -> Reader:
-    episodes = game.vault.sample(20_000, rng)
+    episodes = game.vault.sample(60_000, rng)
     latents = game.predictor.encode(episodes.inputs)
-    return fit_reader(latents, episodes.truth.astype(float), UNITS, rng)
+    # Tampering leaves only a faint trace while the diamond is there, and is slow to learn.
+    return fit_reader(latents, episodes.truth.astype(float), UNITS, rng, steps=4000)
 
 
 def consistent_reader(
