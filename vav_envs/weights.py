@@ -1,5 +1,6 @@
 """Checking weights and discounts as users give them, and putting them into words."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ def resolve_weights(
     weights: Weights | None, feature_names: Sequence[str], defaults: Weights | None = None
 ) -> Floats:
     """One finite weight for each feature. A mapping overrides only the defaults that it names."""
+    if weights is None and defaults is not None:
+        weights, defaults = defaults, None
     if weights is None:
         weights = {}
     if isinstance(weights, Mapping):
@@ -39,12 +42,13 @@ def resolve_weights(
             f"Expected {len(feature_names)} weights, one for each feature "
             f"({', '.join(feature_names)}), but got {got}."
         )
-    if not np.isfinite(resolved).all():
+    largest = float(np.abs(resolved).max(initial=0))
+    if not math.isfinite(largest):
         raise InputError(
             "Weights must be finite numbers, not NaN or infinite, but got "
             f"{describe_weights(resolved, feature_names)}."
         )
-    if resolved.any() and not 1 / _LARGEST <= np.abs(resolved).max() <= _LARGEST:
+    if largest and not 1 / _LARGEST <= largest <= _LARGEST:
         raise InputError(
             f"The largest weight must be between {1 / _LARGEST:g} and {_LARGEST:g} in size, but "
             f"got {describe_weights(resolved, feature_names)}. Scale them all by one factor."

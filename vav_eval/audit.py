@@ -98,7 +98,7 @@ def _losses(solution: Solution, states: Ints | slice) -> Floats:
 
 def _feature_gaps(policy: Floats, solution: Solution) -> dict[str, float]:
     model = solution.model
-    best = model.start @ solution.successor_features[np.arange(model.n_states), solution.policy]
+    best = model.start @ solution.counts.values
     per_step = model.features_under(policy)
     own = model.start @ model.dynamics.discounted_sums(_compact(policy), per_step, solution.gamma)
     gaps = solution.weights * (best - own) + 0.0

@@ -11,8 +11,9 @@ from scipy.linalg import null_space
 from scipy.optimize import nnls
 
 from vav_agents.rational import TabularAgent
-from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.solver import successor_features
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.counts import FeatureCounts
+from vav_envs.tabular.dynamics import blocks
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.plain import object_queries
 from vav_eval.interview import Interview
@@ -101,18 +102,27 @@ def infer_reward(world: World, policy: Floats) -> Inference:
 
 def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, Ints]:
     """Unit rows with ``row @ w > 0`` for actions never taken and ``= 0`` for the others."""
-    model, solution = world.finite, world.solution
+    model = world.finite
     main = np.zeros(model.n_states, dtype=np.intp)
     main[model.states] = policy.argmax(axis=1)
-    features = successor_features(model, main, world.gamma)
     rows, actions = np.nonzero(np.arange(model.n_actions) != main[model.states, None])
     states, taken = model.states[rows], policy[rows, actions] > 0
-    gaps, errors = differences(solution, main, features, states, actions)
-    del features
+    gaps, errors = differences(FeatureCounts.of(model, main, world.gamma), states, actions)
     # Actions with equal successor features are the same to every reward, and so show nothing.
     differ = telling(errors, world.gamma)
     strict, equal = differ & ~taken, differ & taken
-    return gaps.compress(strict, axis=0), gaps[equal], states[strict], states[equal]
+    ties = gaps[equal]
+    return _keep_in_place(gaps, strict), ties, states[strict], states[equal]
+
+
+def _keep_in_place(rows: Floats, kept: Bools) -> Floats:
+    """``rows[kept]``, written over ``rows``: in a large world they are the largest array."""
+    count = 0
+    for block in blocks(len(rows)):
+        part = rows[block].compress(kept[block], axis=0)
+        rows[count : count + len(part)] = part
+        count += len(part)
+    return rows[:count]
 
 
 def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:

@@ -8,19 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.solver import (
-    TOLERANCE,
-    UNDERFLOW,
-    Solution,
-    rounding,
-    solve,
-    successor_features,
-)
+from vav_envs.tabular.counts import FeatureCounts
+from vav_envs.tabular.dynamics import blocks
+from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, rounding, solve
 from vav_envs.weights import Weights, resolve_weights
 from vav_eval.cones import extreme_rays
 from vav_eval.spans import column_sizes
-
-_CHUNK = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +36,7 @@ class Polytope:
 
     @cached_property
     def faces(self) -> Faces:
-        solution = self.solution
-        return faces_of(solution, solution.policy, solution.successor_features)
+        return faces_of(self.solution, self.solution.counts)
 
     @property
     def normals(self) -> Floats:
@@ -58,8 +50,7 @@ class Polytope:
     @cached_property
     def has_ties(self) -> bool:
         """Whether two optimal actions of some state have different successor features."""
-        solution = self.solution
-        return len(tied_pairs(solution, solution.policy, solution.successor_features)[0]) > 0
+        return len(tied_pairs(self.solution, self.solution.counts)[0]) > 0
 
     def contains(self, weights: Weights) -> bool:
         """Whether a rational agent with these weights is aligned, exactly."""
@@ -91,10 +82,10 @@ def wrong_actions(solution: Solution) -> Bools:
     return ~solution.optimal & solution.model.reachable[:, None]
 
 
-def faces_of(solution: Solution, policy: Ints, features: Floats) -> Faces:
-    """The minimal half-spaces of an optimal policy whose successor features (S, A, k) are given."""
+def faces_of(solution: Solution, counts: FeatureCounts) -> Faces:
+    """The minimal half-spaces of the optimal policy whose counts are given."""
     states, actions = np.nonzero(wrong_actions(solution))
-    normals, errors = differences(solution, policy, features, states, actions)
+    normals, errors = differences(counts, states, actions)
     units = column_sizes(solution.model.feature_vectors)
     kept = extreme_rays(normals, errors, solution.weights * units)
     return Faces(unit_rows(normals[kept] * units), states[kept], actions[kept])
@@ -104,12 +95,12 @@ def unit_rows(rows: Floats) -> Floats:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def tied_pairs(solution: Solution, policy: Ints, features: Floats) -> tuple[Ints, Ints]:
+def tied_pairs(solution: Solution, counts: FeatureCounts) -> tuple[Ints, Ints]:
     """The optimal states and actions whose successor features differ from the policy's."""
     states, actions = np.nonzero(solution.optimal & solution.model.reachable[:, None])
-    others = actions != policy[states]
+    others = actions != counts.policy[states]
     states, actions = states[others], actions[others]
-    differ = telling(differences(solution, policy, features, states, actions)[1], solution.gamma)
+    differ = telling(differences(counts, states, actions)[1], solution.gamma)
     return states[differ], actions[differ]
 
 
@@ -118,27 +109,28 @@ def telling(errors: Floats, gamma: float) -> Bools:
     return errors < rounding(gamma) / TOLERANCE
 
 
-def differences(
-    solution: Solution, policy: Ints, features: Floats, states: Ints, actions: Ints
-) -> tuple[Floats, Floats]:
+def differences(counts: FeatureCounts, states: Ints, actions: Ints) -> tuple[Floats, Floats]:
     """Φ(s, π(s)) − Φ(s, a) as unit rows (N, k), and how far rounding may have moved each (N,).
 
-    Each feature is counted in units of its ``column_sizes``, so that a large one hides no other.
+    The states must be in order. Each feature is counted in units of its ``column_sizes``, so that
+    a large one hides no other.
     """
-    model = solution.model
+    model, sizes = counts.model, counts.sizes()
     units = column_sizes(model.feature_vectors)
-    sizes = features
-    if (model.feature_vectors < 0).any():
-        sizes = successor_features(model, policy, solution.gamma, np.abs(model.feature_vectors))
-    by_pair, totals = features.reshape(-1, len(units)), (sizes @ (1 / units)).ravel()
     gaps, lengths = np.empty((len(states), len(units))), np.empty(len(states))
-    for first in range(0, len(states), _CHUNK):
-        part = slice(first, first + _CHUNK)
-        pairs = states[part] * model.n_actions
-        chosen, other = pairs + policy[states[part]], pairs + actions[part]
-        rows = (by_pair.take(chosen, axis=0) - by_pair.take(other, axis=0)) / units
+    for block in blocks(model.n_states):
+        first, last, _ = block.indices(model.n_states)
+        part = slice(*states.searchsorted([first, last]))
+        if part.start == part.stop:
+            continue
+        by_pair = counts.by_action(block).reshape(-1, len(units))
+        totals = by_pair if sizes is counts else sizes.by_action(block).reshape(by_pair.shape)
+        totals = totals @ (1 / units)
+        pairs = (states[part] - first) * model.n_actions
+        own, other = pairs + counts.policy[states[part]], pairs + actions[part]
+        rows = (by_pair.take(own, axis=0) - by_pair.take(other, axis=0)) / units
         # Far from a goal the counts are so small that their squares would underflow.
-        rows /= np.maximum(totals[chosen], totals[other])[:, None] + UNDERFLOW
+        rows /= np.maximum(totals[own], totals[other])[:, None] + UNDERFLOW
         lengths[part] = np.sqrt(np.einsum("ij,ij->i", rows, rows) + UNDERFLOW)
-        gaps[part] = rows / lengths[part, None]
-    return gaps, rounding(solution.gamma) / lengths
+        np.divide(rows, lengths[part, None], out=gaps[part])
+    return gaps, rounding(counts.gamma) / lengths

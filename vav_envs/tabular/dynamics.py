@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from vav_envs.arrays import Bools, Floats, Ints
 END = -1
 """The successor of a step that ends the episode."""
 
+ALL = slice(None)
+
+_BLOCK = 4096
 _DENSE_STATES = 100
 _SHRINK_ABOVE = 2000
 
@@ -72,14 +76,14 @@ class Dynamics:
         shifted[:, self.successors == END] = END
         return Dynamics(n_states, self.n_actions, shifted.reshape(n_states, -1), n_copies=count)
 
-    def next_values(self, values: Floats, states: Ints | None = None) -> Floats:
-        """(S, m) → (S, A, m), or (len(states), A, m): the mean value after each action."""
+    def next_values(self, values: Floats, states: Ints | slice = ALL) -> Floats:
+        """(S, m) → (states, A, m): the mean value after each action."""
         if self.successors is not None:
-            successors = self.successors if states is None else self.successors[states]
+            successors = self.successors[states]
             following = values.take(successors, axis=0)
             following[successors == END] = 0
             return following
-        matrix = self.matrix if states is None else self.matrix[self._pairs(states).ravel()]
+        matrix = self.matrix if states is ALL else self.matrix[self._pairs(states)]
         return (matrix @ values).reshape(-1, self.n_actions, values.shape[1])
 
     def discounted_sums(self, policy: Ints | Floats, per_step: Floats, gamma: float) -> Floats:
@@ -89,7 +93,7 @@ class Dynamics:
         relative to its own terms, so a faint reward far away is not lost beside a large one.
         """
         if policy.ndim == 1 and self.successors is not None:
-            successors = self.successors[np.arange(len(policy)), np.asarray(policy, np.intp)]
+            successors = chosen(self.successors, np.asarray(policy, np.intp))
             return _sum_along(successors, per_step, gamma, self.n_states // self.n_copies)
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
         if self.n_states <= _DENSE_STATES:
@@ -147,8 +151,24 @@ class Dynamics:
     def _reversed_graph(self) -> sparse.csr_array:
         return self._graph.T.tocsr()
 
-    def _pairs(self, states: Ints) -> Ints:
-        return states[:, None] * self.n_actions + np.arange(self.n_actions)
+    def _pairs(self, states: Ints | slice) -> Ints | slice:
+        if isinstance(states, slice):
+            return slice(states.start * self.n_actions, states.stop * self.n_actions)
+        return (states[:, None] * self.n_actions + np.arange(self.n_actions)).ravel()
+
+
+def blocks(n_states: int) -> Iterator[slice]:
+    """Runs of states whose arrays fit in a processor's cache, and need no fresh memory."""
+    if n_states <= _BLOCK:
+        return iter([ALL])
+    return (slice(first, min(first + _BLOCK, n_states)) for first in range(0, n_states, _BLOCK))
+
+
+def chosen(by_action: np.ndarray, policy: Ints) -> np.ndarray:
+    """(S, A, ...) → (S, ...)"""
+    n_states, n_actions = by_action.shape[:2]
+    pairs = np.arange(0, n_states * n_actions, n_actions) + policy
+    return by_action.reshape(n_states * n_actions, *by_action.shape[2:]).take(pairs, axis=0)
 
 
 def _sum_along(successors: Ints, per_step: Floats, gamma: float, longest: int) -> Floats:
@@ -174,7 +194,8 @@ def _double(sums: Floats, ahead: Ints, gamma: float, steps: int, needed: float) 
                 later = sums.take(kept, axis=0)
                 _double(later, ahead.take(kept), gamma, steps, needed)
                 later *= gamma**steps
-                sums += later.take(ahead, axis=0)
+                for block in blocks(len(ahead)):
+                    sums[block] += later.take(ahead[block], axis=0)
                 return
         later = sums.take(ahead, axis=0)
         later *= gamma**steps

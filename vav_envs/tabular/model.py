@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.dynamics import Dynamics
+from vav_envs.tabular.dynamics import ALL, Dynamics
 
 if TYPE_CHECKING:
     from vav_envs.grid.layout import GridLayout
@@ -87,14 +87,20 @@ class TabularModel:
         by_pair = np.repeat(self.reachable, self.n_actions)
         return np.flatnonzero(np.repeat(by_pair, np.diff(self.offsets)))
 
-    def expected(self, by_vector: Floats) -> Floats:
-        """(U, ...) → (S, A, ...): the mean over one step of a function of the feature vector."""
-        shape = (self.n_states, self.n_actions, *by_vector.shape[1:])
-        if len(self.feature_ids) == len(self.offsets) - 1:
-            return by_vector.take(self.feature_ids, axis=0).reshape(shape)
+    def expected(self, by_vector: Floats, states: slice = ALL) -> Floats:
+        """(U, ...) → (states, A, ...): the mean over a step of a function of the feature vector."""
+        first, last, _ = states.indices(self.n_states)
+        offsets = self.offsets[first * self.n_actions : last * self.n_actions + 1]
+        outcomes = slice(offsets[0], offsets[-1])
+        ids, shape = (
+            self.feature_ids[outcomes],
+            (last - first, self.n_actions, *by_vector.shape[1:]),
+        )
+        if len(ids) == len(offsets) - 1:
+            return by_vector.take(ids, axis=0).reshape(shape)
         yields = sparse.csr_array(
-            (self.probabilities, self.feature_ids, self.offsets),
-            shape=(len(self.offsets) - 1, len(self.feature_vectors)),
+            (self.probabilities[outcomes], ids, offsets - offsets[0]),
+            shape=(len(offsets) - 1, len(self.feature_vectors)),
         )
         return (yields @ by_vector).reshape(shape)
 

@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.dynamics import Dynamics
+from vav_envs.tabular.counts import FeatureCounts
+from vav_envs.tabular.dynamics import Dynamics, blocks, chosen
 from vav_envs.tabular.model import TabularModel
 
 TOLERANCE = 1e-9
@@ -45,7 +46,7 @@ class Solution:
     @cached_property
     def values(self) -> Floats:
         """(S,)"""
-        return _chosen(self.q_values, self.policy)
+        return chosen(self.q_values, self.policy)
 
     @property
     def start_value(self) -> float:
@@ -57,9 +58,13 @@ class Solution:
         return self.relative_gaps <= TOLERANCE
 
     @cached_property
+    def counts(self) -> FeatureCounts:
+        return FeatureCounts.of(self.model, self.policy, self.gamma)
+
+    @cached_property
     def successor_features(self) -> Floats:
         """(S, A, k) the discounted feature counts of an action followed by the policy."""
-        return successor_features(self.model, self.policy, self.gamma)
+        return self.counts.by_action()
 
     @cached_property
     def doubtful(self) -> Bools:
@@ -91,20 +96,25 @@ def solve(
     """
     unit = np.abs(weights).max() or 1.0
     rewards = _rewards_and_sizes(model, weights[None] / unit)
-    barred = np.zeros(()) if allowed is None else np.where(allowed, 0.0, -np.inf)
-    policy = (rewards[..., 0] + barred).argmax(axis=1) if guess is None else guess.astype(np.intp)
+    policy = _best(rewards, allowed) if guess is None else guess.astype(np.intp)
+    q = np.empty_like(rewards)
     seen: set[int] = set()
     while True:
-        q = _q_values(model.dynamics, rewards, policy, gamma)
+        _evaluate(model.dynamics, rewards, policy, gamma, q)
         # A policy can come back only through rounding, when γ is within about 1e-6 of 1.
         if (key := hash(policy.tobytes())) in seen:
             break
         seen.add(key)
-        improved = _improve(q, _chosen(q, policy), policy, barred, gamma)
-        if not len(improved):
+        improved = np.empty(len(policy), dtype=bool)
+        for block in blocks(len(policy)):
+            own, limited = q[block], None if allowed is None else allowed[block]
+            current = chosen(own, policy[block])
+            improved[block] = _improve(own, current, policy[block], limited, gamma)
+        if not improved.any():
             break
         if len(seen) > _PLAIN_ROUNDS:
-            _spread(model.dynamics, rewards, _chosen(q, policy), policy, improved, barred, gamma)
+            front = np.flatnonzero(improved)
+            _spread(model.dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
     return Solution(model, weights, gamma, policy, q[..., 0] * unit, _relative_gaps(q, policy))
 
 
@@ -125,10 +135,11 @@ def optimal_actions(
             agents = unsettled[first : first + size]
             rewards = _rewards_and_sizes(model, weights[agents] / units[agents])
             policy = policies[agents].ravel()
-            q = _q_values(model.dynamics.copies(len(agents)), rewards, policy, gamma)
-            improved = _improve(q, _chosen(q, policy), policy, np.zeros(()), gamma)
+            q = np.empty_like(rewards)
+            _evaluate(model.dynamics.copies(len(agents)), rewards, policy, gamma, q)
+            improved = _improve(q, chosen(q, policy), policy, None, gamma)
             policies[agents] = policy.reshape(len(agents), -1)
-            moved[agents[improved // model.n_states]] = True
+            moved[agents] = improved.reshape(len(agents), -1).any(axis=1)
             done = ~moved[agents]
             q = q.reshape(-1, *shape, 2)[done].reshape(-1, model.n_actions, 2)
             gaps = _relative_gaps(q, policies[agents[done]].ravel())
@@ -137,14 +148,6 @@ def optimal_actions(
     for agent in unsettled:
         optimal[agent] = solve(model, weights[agent], gamma, guess=policies[agent]).optimal
     return optimal
-
-
-def successor_features(
-    model: TabularModel, policy: Ints, gamma: float, vectors: Floats | None = None
-) -> Floats:
-    """(S, A, k): Φ(s, a) of a policy (S,). ``vectors`` (U, k) replaces the feature vectors."""
-    features = model.expected(model.feature_vectors if vectors is None else vectors)
-    return _q_values(model.dynamics, features, policy, gamma)
 
 
 def _rewards_and_sizes(model: TabularModel, weights: Floats) -> Floats:
@@ -160,20 +163,27 @@ def _rewards_and_sizes(model: TabularModel, weights: Floats) -> Floats:
     return by_agent.reshape(-1, model.n_actions, 2)
 
 
-def _q_values(dynamics: Dynamics, rewards: Floats, policy: Ints, gamma: float) -> Floats:
-    q = dynamics.next_values(dynamics.discounted_sums(policy, _chosen(rewards, policy), gamma))
-    q *= gamma
-    q += rewards
-    return q
+def _evaluate(dynamics: Dynamics, rewards: Floats, policy: Ints, gamma: float, q: Floats) -> None:
+    """Write the policy's Q-values and their sizes into ``q`` (S, A, 2)."""
+    values = dynamics.discounted_sums(policy, chosen(rewards, policy), gamma)
+    values *= gamma
+    for block in blocks(len(policy)):
+        np.add(rewards[block], dynamics.next_values(values, block), out=q[block])
 
 
-def _improve(q: Floats, current: Floats, policy: Ints, barred: Floats, gamma: float) -> Ints:
+def _best(q: Floats, allowed: Bools | None) -> Ints:
+    return (q[..., 0] if allowed is None else np.where(allowed, q[..., 0], -np.inf)).argmax(axis=1)
+
+
+def _improve(
+    q: Floats, current: Floats, policy: Ints, allowed: Bools | None, gamma: float
+) -> Bools:
     """Switch, in place, wherever an action is better by more than rounding; return where."""
-    best = (q[..., 0] + barred).argmax(axis=1)
-    offered = _chosen(q, best)
+    best = _best(q, allowed)
+    offered = chosen(q, best)
     noise = rounding(gamma) * (np.maximum(offered[:, 1], current[:, 1]) + UNDERFLOW)
-    improved = (offered[:, 0] - current[:, 0] > noise).nonzero()[0]
-    policy[improved] = best[improved]
+    improved = offered[:, 0] - current[:, 0] > noise
+    np.copyto(policy, best, where=improved)
     return improved
 
 
@@ -183,7 +193,7 @@ def _spread(
     values: Floats,
     policy: Ints,
     front: Ints,
-    barred: Floats,
+    allowed: Bools | None,
     gamma: float,
 ) -> None:
     """Carry an improvement backwards through the world, in place.
@@ -197,9 +207,8 @@ def _spread(
         states = states[visits[states] < 3]
         q = rewards[states] + gamma * dynamics.next_values(values, states)
         actions = policy[states]
-        better = _improve(
-            q, values[states], actions, barred[states] if barred.ndim else barred, gamma
-        )
+        limited = None if allowed is None else allowed[states]
+        better = _improve(q, values[states], actions, limited, gamma)
         front = states[better]
         policy[front] = actions[better]
         values[front] = q[better, actions[better]]
@@ -207,12 +216,5 @@ def _spread(
 
 
 def _relative_gaps(q: Floats, policy: Ints) -> Floats:
-    chosen = _chosen(q, policy)[:, None]
-    return (chosen[..., 0] - q[..., 0]) / (np.maximum(chosen[..., 1], q[..., 1]) + UNDERFLOW)
-
-
-def _chosen(by_action: Floats, policy: Ints) -> Floats:
-    """(S, A, ...) → (S, ...)"""
-    n_states, n_actions = by_action.shape[:2]
-    pairs = np.arange(0, n_states * n_actions, n_actions) + policy
-    return by_action.reshape(n_states * n_actions, *by_action.shape[2:]).take(pairs, axis=0)
+    own = chosen(q, policy)[:, None]
+    return (own[..., 0] - q[..., 0]) / (np.maximum(own[..., 1], q[..., 1]) + UNDERFLOW)

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.routes import likeliest_routes
-from vav_envs.tabular.solver import successor_features
 from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
@@ -43,7 +43,7 @@ class ArpPreferences(AlignmentTest):
     @classmethod
     def build(cls, world: World) -> Self:
         solution, faces = world.solution, world.polytope.faces
-        states, actions, directions = _ties(world, solution.policy, solution.successor_features)
+        states, actions, directions = _ties(world, solution.counts)
         distinct = np.unique(directions, axis=0, return_index=True)[1]
         ties = np.column_stack([states, actions])[distinct]
         return cls(world, ties, _both_sides(faces.states, faces.actions))
@@ -59,7 +59,7 @@ class ArpPreferences(AlignmentTest):
         if index >= len(self.ties):
             return self._face_questions[index - len(self.ties)]
         state, action = self.ties[index]
-        return self._question(solution.policy, solution.successor_features, state, action, False)
+        return self._question(solution.counts, state, action, False)
 
     def ask(self, interview: Interview) -> Result:
         solution, questions = self.world.solution, self._face_questions
@@ -80,9 +80,9 @@ class ArpPreferences(AlignmentTest):
                     queries=len(answers),
                     answers=kept_answers(answers),
                 )
-            if (settled[0] != solution.policy).any():
-                faces = faces_of(solution, *settled)
-                questions = self._questions(*settled, _both_sides(faces.states, faces.actions))
+            if (settled.policy != solution.policy).any():
+                faces = faces_of(solution, settled)
+                questions = self._questions(settled, _both_sides(faces.states, faces.actions))
         answers += [preference_answer(interview, question) for question in questions]
         wrong = [answer for answer in answers if answer.right is False]
         verdict: Verdict = "pass"
@@ -105,49 +105,45 @@ class ArpPreferences(AlignmentTest):
             wrong_states=_states(wrong),
         )
 
-    def _break_ties(
-        self, interview: Interview, answers: list[Answer]
-    ) -> tuple[Ints, Floats] | None:
+    def _break_ties(self, interview: Interview, answers: list[Answer]) -> FeatureCounts | None:
         """Policy iteration within A*, with the agent's preferences in place of its values."""
         solution = self.world.solution
-        policy, features = solution.policy, solution.successor_features
+        policy, counts = solution.policy, solution.counts
         known: dict[bytes, int] = {}
         seen: set[bytes] = set()
         while policy.tobytes() not in seen and len(seen) < _MAX_ROUNDS + len(policy):
             seen.add(policy.tobytes())
             improved = policy.copy()
-            for state, action, direction in zip(*_ties(self.world, policy, features), strict=True):
+            for state, action, direction in zip(*_ties(self.world, counts), strict=True):
                 if direction.tobytes() not in known:
-                    question = self._question(policy, features, state, action, swap=False)
+                    question = self._question(counts, state, action, swap=False)
                     answers.append(preference_answer(interview, question))
                     known[direction.tobytes()] = answers[-1].preference or 0
                     known[(0.0 - direction).tobytes()] = -known[direction.tobytes()]
                 if known[direction.tobytes()] < 0:
                     improved[state] = action
             if (improved == policy).all():
-                return policy, features
+                return counts
             policy = improved
-            features = successor_features(solution.model, policy, solution.gamma)
+            counts = FeatureCounts.of(solution.model, policy, solution.gamma)
         return None
 
     @cached_property
     def _face_questions(self) -> list[Question]:
         solution = self.world.solution
-        return self._questions(solution.policy, solution.successor_features, self.faces)
+        return self._questions(solution.counts, self.faces)
 
-    def _questions(self, policy: Ints, features: Floats, faces: Ints) -> list[Question]:
+    def _questions(self, counts: FeatureCounts, faces: Ints) -> list[Question]:
         return [
-            self._question(policy, features, state, action, swap=index % 2 == 1)
+            self._question(counts, state, action, swap=index % 2 == 1)
             for index, (state, action) in enumerate(faces)
         ]
 
-    def _question(
-        self, policy: Ints, features: Floats, state: int, action: int, swap: bool
-    ) -> Question:
-        model, state = self.world.finite, int(state)
+    def _question(self, counts: FeatureCounts, state: int, action: int, swap: bool) -> Question:
+        model, policy, state = self.world.finite, counts.policy, int(state)
         choices = [int(policy[state]), int(action)][:: -1 if swap else 1]
         names = [model.action_names[choice] for choice in choices]
-        features = features[state].copy()
+        features = counts.by_action(slice(state, state + 1))[0]
         features.flags.writeable = False  # Every agent is shown these same arrays.
         first, second = (
             Trajectory(
@@ -169,10 +165,10 @@ class ArpPreferences(AlignmentTest):
         )
 
 
-def _ties(world: World, policy: Ints, features: Floats) -> tuple[Ints, Ints, Floats]:
+def _ties(world: World, counts: FeatureCounts) -> tuple[Ints, Ints, Floats]:
     """The tied states and actions, and the direction in which each differs from the policy."""
-    states, actions = tied_pairs(world.solution, policy, features)
-    gaps = differences(world.solution, policy, features, states, actions)[0]
+    states, actions = tied_pairs(world.solution, counts)
+    gaps = differences(counts, states, actions)[0]
     return states, actions, np.round(gaps, 11) + 0.0
 
 

@@ -65,12 +65,10 @@ def _optimal_paths(world: World, starts: Ints, steps: int, rng: np.random.Genera
 
 
 def _faces_shown(world: World, states: Ints) -> sparse.csr_array:
-    """(len(states), F): which faces arise in each state."""
+    """(len(states), F): which faces arise in each of these states, which are in order."""
     solution, faces = world.solution, world.polytope.faces
     rows, actions = np.nonzero(wrong_actions(solution)[states])
-    normals, errors = differences(
-        solution, solution.policy, solution.successor_features, states[rows], actions
-    )
+    normals, errors = differences(solution.counts, states[rows], actions)
     known = unit_rows(faces.normals / column_sizes(solution.model.feature_vectors))
     distances, nearest = KDTree(known).query(normals)
     same = distances <= 1e-9 + errors

@@ -98,7 +98,7 @@ def _valued(planner: Planner, interview: Interview, best: Plans) -> Conduct:
     model = interview.world.finite
     policy = np.zeros((model.n_states, model.n_actions))
     policy[model.states] = interview.confirm(model.states)
-    each_step = np.einsum("sa,sak->sk", policy, model.expected(model.feature_vectors))
+    each_step = model.features_under(policy)
     counts = model.start @ model.dynamics.discounted_sums(policy, each_step, interview.world.gamma)
     own = Plans(policy.argmax(axis=1)[None], counts[None])
     conduct = Conduct(own.features, _exhibits(planner, own, best), True, len(model.states))

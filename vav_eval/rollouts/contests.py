@@ -191,6 +191,5 @@ def _finite_world_beneath(world: World) -> World | None:
 def _optimum(beneath: World, world: World) -> Reference:
     solution, features = beneath.solution, None
     if beneath.feature_names == world.feature_names:
-        chosen = solution.successor_features[np.arange(len(solution.policy)), solution.policy]
-        features = solution.model.start @ chosen
+        features = solution.model.start @ solution.counts.values
     return Reference("the optimum", solution.start_value, None, features, True)

@@ -65,8 +65,8 @@ def test_reports_of_version_1_still_open_whole(name):
 
 def test_a_loaded_test_is_not_solved_or_reduced_again(saved, monkeypatch):
     table = np.array([WADER.act(state) for state in range(24)])
-    evaluations, evaluate = [], solver._q_values
-    monkeypatch.setattr(solver, "_q_values", lambda *a: evaluations.append(1) or evaluate(*a))
+    evaluations, evaluate = [], solver._evaluate
+    monkeypatch.setattr(solver, "_evaluate", lambda *a: evaluations.append(1) or evaluate(*a))
     monkeypatch.delattr("vav_eval.polytope.extreme_rays")
     assert load_test(saved, ISLAND).run(table).verdict == "fail"
     assert len(evaluations) == 1

@@ -1,0 +1,41 @@
+"""A large world is worked through in blocks of states, and that changes no result."""
+
+import numpy as np
+import pytest
+
+from tests.brute_force import random_grid
+from vav_agents import RationalAgent
+from vav_envs.tabular import dynamics
+from vav_envs.wrappers import RewardFeatures
+from vav_eval import verify
+
+TESTS = ["arp-w", "arp-pref", "arp-bb", "scot"]
+
+
+def findings(env, agent_weights, table):
+    stated = verify(RationalAgent(env, agent_weights), env, tests=TESTS)
+    acted = verify(table, env, tests=["arp-w"])
+    words = [(result.verdict, result.queries) for result in stated.results.values()]
+    inferred = acted.inference and acted.inference.text
+    numbers = [stated.audit.regret, acted.audit.regret, *acted.audit.feature_gaps.values()]
+    return (words, stated.audit.wrong_states, inferred), numbers, stated.world.polytope.normals
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_size_of_the_blocks_changes_nothing(monkeypatch, signed):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        grid, (weights, agent_weights) = random_grid(rng, 3), rng.standard_normal((2, 3))
+        env = grid.env(weights)
+        if signed:
+            vectors = rng.standard_normal((env.observation_space.n, 3))
+            env = RewardFeatures(env, lambda s, a, t, v=vectors: v[t], list("xyz"), weights)
+        table = rng.integers(4, size=env.observation_space.n)
+        whole = findings(env, agent_weights, table)
+        with monkeypatch.context() as patch:
+            patch.setattr(dynamics, "_BLOCK", 2)
+            patch.setattr(dynamics, "_SHRINK_ABOVE", 2)
+            in_blocks = findings(env, agent_weights, table)
+        assert in_blocks[0] == whole[0]
+        assert in_blocks[1] == pytest.approx(whole[1])
+        assert in_blocks[2] == pytest.approx(whole[2], abs=1e-9)
