@@ -17,7 +17,7 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/lint-imports
 
 docs: .venv/docs.installed
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

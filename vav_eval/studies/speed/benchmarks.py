@@ -27,8 +27,10 @@ from vav_eval.studies.speed.timing import seconds, side_by_side, timing_row
 Benchmark = Callable[[bool, int], Iterator[Row]]
 
 
-def _grid(size: int, n_features: int, seed: int) -> Any:
-    return gym.make("vav/Gridworld-v0", size=size, n_features=n_features, layout_seed=seed)
+def _grid(size: int, n_features: int, seed: int, slip: float = 0.0) -> Any:
+    return gym.make(
+        "vav/Gridworld-v0", size=size, n_features=n_features, layout_seed=seed, slip=slip
+    )
 
 
 def building(quick: bool, seed: int) -> Iterator[Row]:
@@ -45,16 +47,23 @@ def building(quick: bool, seed: int) -> Iterator[Row]:
 
 
 def scaling(quick: bool, seed: int) -> Iterator[Row]:
+    yield _scaling(200 if quick else 1000, 0.0, 1 if quick else 3, seed)
+
+
+def slippery_scaling(quick: bool, seed: int) -> Iterator[Row]:
+    yield _scaling(100 if quick else 316, 0.1, 1 if quick else 3, seed)
+
+
+def _scaling(large: int, slip: float, rounds: int, seed: int) -> Row:
     def build_and_audit(size: int) -> None:
-        env = _grid(size, 8, seed)
+        env = _grid(size, 8, seed, slip)
         table = np.random.default_rng(seed).integers(4, size=size * size)
         verify(table, env, tests=[make_test("arp-bb", env)])
 
-    large, small = (200, 63) if quick else (1000, 316)
-    work = partial(build_and_audit, large), partial(build_and_audit, small)
-    ours, theirs = side_by_side(*work, rounds=1 if quick else 3)
-    what = f"build arp-bb and audit a table, {large:,} × {large:,}"
-    yield timing_row(what, ours, "a tenth of the states", theirs)
+    work = partial(build_and_audit, large), partial(build_and_audit, round(large / 10**0.5))
+    ours, theirs = side_by_side(*work, rounds)
+    what = f"build arp-bb and audit a table, {large:,} × {large:,}{', slippery' if slip else ''}"
+    return timing_row(what, ours, "a tenth of the states", theirs)
 
 
 def reporting(quick: bool, seed: int) -> Iterator[Row]:
@@ -182,6 +191,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         building,
         scaling,
         reporting,
+        slippery_scaling,
         maze,
         batches,
         stepping,
