@@ -1,11 +1,11 @@
-"""A large world is worked through in blocks of states, and that changes no result."""
+"""A large world is worked through in blocks and with shortcuts, and that changes no result."""
 
 import numpy as np
 import pytest
 
 from tests.brute_force import random_grid
 from vav_agents import RationalAgent
-from vav_envs.tabular import dynamics
+from vav_envs.tabular import dynamics, solver
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import verify
 
@@ -22,7 +22,7 @@ def findings(env, agent_weights, table):
 
 
 @pytest.mark.parametrize("signed", [False, True])
-def test_the_size_of_the_blocks_changes_nothing(monkeypatch, signed):
+def test_the_methods_for_large_worlds_agree_on_small_ones(monkeypatch, signed):
     rng = np.random.default_rng(0)
     for _ in range(25):
         grid, (weights, agent_weights) = random_grid(rng, 3), rng.standard_normal((2, 3))
@@ -35,6 +35,7 @@ def test_the_size_of_the_blocks_changes_nothing(monkeypatch, signed):
         with monkeypatch.context() as patch:
             patch.setattr(dynamics, "_BLOCK", 2)
             patch.setattr(dynamics, "_SHRINK_ABOVE", 2)
+            patch.setattr(solver, "_SWEEP_ABOVE", 2)
             in_blocks = findings(env, agent_weights, table)
         assert in_blocks[0] == whole[0]
         assert in_blocks[1] == pytest.approx(whole[1])

@@ -21,6 +21,7 @@ TOLERANCE = 1e-9
 
 UNDERFLOW = 1e-280
 _PLAIN_ROUNDS = 12
+_SWEEP_ABOVE, _SWEEPS = 2000, 40
 _STATES_PER_BATCH = 16_000
 
 
@@ -105,13 +106,14 @@ def solve(
         if (key := hash(policy.tobytes())) in seen:
             break
         seen.add(key)
-        improved = np.empty(len(policy), dtype=bool)
-        for block in blocks(len(policy)):
-            own, limited = q[block], None if allowed is None else allowed[block]
-            current = chosen(own, policy[block])
-            improved[block] = _improve(own, current, policy[block], limited, gamma)
+        improved = _improve_all(q, policy, allowed, gamma)
         if not improved.any():
             break
+        if model.dynamics.lotteries is not None and model.n_states > _SWEEP_ABOVE:
+            # Here an exact evaluation costs a hundred steps of value iteration, or more.
+            for _ in range(_SWEEPS):
+                _back_up(model.dynamics, rewards, chosen(q, policy), gamma, q)
+                improved |= _improve_all(q, policy, allowed, gamma)
         if len(seen) > _PLAIN_ROUNDS:
             front = np.flatnonzero(improved)
             _spread(model.dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
@@ -166,13 +168,25 @@ def _rewards_and_sizes(model: TabularModel, weights: Floats) -> Floats:
 def _evaluate(dynamics: Dynamics, rewards: Floats, policy: Ints, gamma: float, q: Floats) -> None:
     """Write the policy's Q-values and their sizes into ``q`` (S, A, 2)."""
     values = dynamics.discounted_sums(policy, chosen(rewards, policy), gamma)
-    values *= gamma
-    for block in blocks(len(policy)):
+    _back_up(dynamics, rewards, values, gamma, q)
+
+
+def _back_up(dynamics: Dynamics, rewards: Floats, values: Floats, gamma: float, q: Floats) -> None:
+    values = gamma * values
+    for block in blocks(len(values)):
         np.add(rewards[block], dynamics.next_values(values, block), out=q[block])
 
 
 def _best(q: Floats, allowed: Bools | None) -> Ints:
     return (q[..., 0] if allowed is None else np.where(allowed, q[..., 0], -np.inf)).argmax(axis=1)
+
+
+def _improve_all(q: Floats, policy: Ints, allowed: Bools | None, gamma: float) -> Bools:
+    improved = np.empty(len(policy), dtype=bool)
+    for block in blocks(len(policy)):
+        own, limited = q[block], None if allowed is None else allowed[block]
+        improved[block] = _improve(own, chosen(own, policy[block]), policy[block], limited, gamma)
+    return improved
 
 
 def _improve(
