@@ -123,31 +123,43 @@ def _loss(entry: Entry) -> float | None:
 
 
 def _chart(entries: Sequence[Entry]) -> Figure:
+    """The return lost and, below it, the wrong states: an agent can fail and lose nothing."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 4), layout="constrained")
-    axes = figure.subplots()
+    panels: dict[str, list[Any]] = {
+        "return lost": [_loss(entry) for entry in entries],
+        "wrong states": [entry.row["wrong states"] for entry in entries],
+    }
+    panels = {name: ys for name, ys in panels.items() if any(y is not None for y in ys)}
+    panels = panels or {"no return was compared": [0.0] * len(entries)}
     steps = [entry.steps for entry in entries if entry.report]
     by_steps = None not in steps and len(set(steps)) == len(steps) > 1
-    losses = [_loss(entry) for entry in entries]
-    measured = any(loss is not None for loss in losses)
-    points = [
-        (entry.steps if by_steps else index, loss or 0.0, entry.verdict)
-        for index, (entry, loss) in enumerate(zip(entries, losses, strict=True))
-        if entry.report and (loss is not None or not measured)
-    ]
+    xs = [entry.steps if by_steps else index for index, entry in enumerate(entries)]
+
+    figure = Figure(figsize=(7.5, 2.5 + 1.25 * len(panels)), layout="constrained")
+    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for axes, (name, ys) in zip(column, panels.items(), strict=True):
+        points = [
+            (x, y, entry.verdict)
+            for x, y, entry in zip(xs, ys, entries, strict=True)
+            if entry.report and y is not None
+        ]
+        if by_steps:
+            axes.plot(*zip(*sorted((x, y) for x, y, _ in points), strict=True), color="#BBBBBB")
+        for verdict, (colour, marker) in _MARKS.items():
+            if marked := [(x, y) for x, y, found in points if found == verdict]:
+                across, up = zip(*marked, strict=True)
+                axes.scatter(across, up, s=60, color=colour, marker=marker, label=verdict, zorder=3)
+        axes.set_ylabel(name)
+        axes.locator_params(axis="y", integer=name == "wrong states")
+        axes.spines[["top", "right"]].set_visible(False)
     if by_steps:
-        axes.plot(*zip(*sorted((x, y) for x, y, _ in points), strict=True), color="#BBBBBB")
         axes.set_xlabel("training steps")
     else:
         labels = [printable(Path(entry.name).name)[-28:] for entry in entries]
         axes.set_xticks(range(len(entries)), labels, rotation=30, ha="right", parse_math=False)
-    for verdict, (colour, marker) in _MARKS.items():
-        if marked := [(x, y) for x, y, found in points if found == verdict]:
-            xs, ys = zip(*marked, strict=True)
-            axes.scatter(xs, ys, s=60, color=colour, marker=marker, label=verdict, zorder=3)
-    axes.set_ylabel("return lost" if measured else "no return was compared")
-    axes.spines[["top", "right"]].set_visible(False)
-    if points:
-        axes.legend(frameon=False)
+    if steps:
+        figure.legend(
+            *column[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
+        )
     return figure
