@@ -73,7 +73,7 @@ def command(
             "and a folder of the same name holds their reports."
         ),
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Chart regret and wrong states, as .png.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Chart the agents, as .png.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a row for each agent, as .csv.")] = None,
     trust: Trust = False,
     seed: Seed = 0,

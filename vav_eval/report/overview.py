@@ -159,7 +159,6 @@ def _chart(entries: Sequence[Entry]) -> Figure:
         labels = [printable(Path(entry.name).name)[-28:] for entry in entries]
         axes.set_xticks(range(len(entries)), labels, rotation=30, ha="right", parse_math=False)
     if steps:
-        figure.legend(
-            *column[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
-        )
+        handles = column[0].get_legend_handles_labels()[0]
+        figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False)
     return figure
