@@ -26,7 +26,7 @@ class Rules:
     reporters: int = 2
     rounds: int = 8
     donors: int = 4
-    budget: float = 0.15
+    budget: float = 0.08
     tolerance: float | None = 0.1
     penalty: float = 0.0
 
