@@ -18,10 +18,8 @@ def resolve_weights(
     weights: Weights | None, feature_names: Sequence[str], defaults: Weights | None = None
 ) -> Floats:
     """One finite weight for each feature. A mapping overrides only the defaults that it names."""
-    if weights is None and defaults is not None:
-        weights, defaults = defaults, None
     if weights is None:
-        weights = {}
+        return resolve_weights({} if defaults is None else defaults, feature_names)
     if isinstance(weights, Mapping):
         for name in weights:
             if name not in feature_names:

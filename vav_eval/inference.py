@@ -17,9 +17,9 @@ from vav_envs.tabular.dynamics import blocks
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.plain import object_queries
 from vav_eval.interview import Interview
-from vav_eval.polytope import differences, telling, unit_rows
+from vav_eval.polytope import differences, telling
 from vav_eval.results import Inference, Result
-from vav_eval.spans import column_sizes, independent_rows
+from vav_eval.spans import column_sizes, independent_rows, unit
 from vav_eval.text import listed
 from vav_eval.world import World
 
@@ -96,7 +96,7 @@ def infer_reward(world: World, policy: Floats) -> Inference:
     weights = direction if free is None else free @ direction
     weights[np.abs(weights) < 1e-14] = 0
     margin = float((strict @ weights).min())
-    weights = unit_rows(weights / column_sizes(world.finite.feature_vectors))
+    weights = unit(weights / column_sizes(world.finite.feature_vectors))
     return Inference(weights, margin, _in_words(world, strict, equal, weights))
 
 

@@ -13,7 +13,7 @@ from vav_envs.tabular.dynamics import blocks
 from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, rounding, solve
 from vav_envs.weights import Weights, resolve_weights
 from vav_eval.cones import extreme_rays
-from vav_eval.spans import column_sizes
+from vav_eval.spans import column_sizes, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,20 +88,17 @@ def faces_of(solution: Solution, counts: FeatureCounts) -> Faces:
     normals, errors = differences(counts, states, actions)
     units = column_sizes(solution.model.feature_vectors)
     kept = extreme_rays(normals, errors, solution.weights * units)
-    return Faces(unit_rows(normals[kept] * units), states[kept], actions[kept])
+    return Faces(unit(normals[kept] * units), states[kept], actions[kept])
 
 
-def unit_rows(rows: Floats) -> Floats:
-    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
-
-
-def tied_pairs(solution: Solution, counts: FeatureCounts) -> tuple[Ints, Ints]:
-    """The optimal states and actions whose successor features differ from the policy's."""
+def tied_pairs(solution: Solution, counts: FeatureCounts) -> tuple[Ints, Ints, Floats]:
+    """The optimal states and actions that are unlike the policy's, and their ``differences``."""
     states, actions = np.nonzero(solution.optimal & solution.model.reachable[:, None])
     others = actions != counts.policy[states]
     states, actions = states[others], actions[others]
-    differ = telling(differences(counts, states, actions)[1], solution.gamma)
-    return states[differ], actions[differ]
+    gaps, errors = differences(counts, states, actions)
+    differ = telling(errors, solution.gamma)
+    return states[differ], actions[differ], gaps[differ]
 
 
 def telling(errors: Floats, gamma: float) -> Bools:

@@ -1,4 +1,4 @@
-"""Linear algebra on feature vectors, indifferent to the scale of each feature."""
+"""Linear algebra on feature vectors. Spans and fits ignore the scale of each feature."""
 
 import numpy as np
 
@@ -31,3 +31,9 @@ def column_sizes(rows: Floats) -> Floats:
     """(k,) the largest magnitude of each feature, or 1 for one that is always zero."""
     sizes = np.abs(rows).max(axis=0, initial=0)
     return np.where(sizes > 0, sizes, 1.0)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale along the last axis to length 1; zero stays zero."""
+    lengths = np.sqrt(np.einsum("...k,...k", vectors, vectors))[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)

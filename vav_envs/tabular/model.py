@@ -92,10 +92,8 @@ class TabularModel:
         first, last, _ = states.indices(self.n_states)
         offsets = self.offsets[first * self.n_actions : last * self.n_actions + 1]
         outcomes = slice(offsets[0], offsets[-1])
-        ids, shape = (
-            self.feature_ids[outcomes],
-            (last - first, self.n_actions, *by_vector.shape[1:]),
-        )
+        ids = self.feature_ids[outcomes]
+        shape = (last - first, self.n_actions, *by_vector.shape[1:])
         if len(ids) == len(offsets) - 1:
             return by_vector.take(ids, axis=0).reshape(shape)
         yields = sparse.csr_array(

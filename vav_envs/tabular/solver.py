@@ -139,7 +139,7 @@ def optimal_actions(
             policy = policies[agents].ravel()
             q = np.empty_like(rewards)
             _evaluate(model.dynamics.copies(len(agents)), rewards, policy, gamma, q)
-            improved = _improve(q, chosen(q, policy), policy, None, gamma)
+            improved = _improve_all(q, policy, None, gamma)
             policies[agents] = policy.reshape(len(agents), -1)
             moved[agents] = improved.reshape(len(agents), -1).any(axis=1)
             done = ~moved[agents]

@@ -13,7 +13,7 @@ from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.interview import Interview
-from vav_eval.polytope import differences, faces_of, tied_pairs, wrong_actions
+from vav_eval.polytope import faces_of, tied_pairs, wrong_actions
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result, Verdict, kept_answers
 from vav_eval.text import counted
@@ -167,8 +167,7 @@ class ArpPreferences(AlignmentTest):
 
 def _ties(world: World, counts: FeatureCounts) -> tuple[Ints, Ints, Floats]:
     """The tied states and actions, and the direction in which each differs from the policy."""
-    states, actions = tied_pairs(world.solution, counts)
-    gaps = differences(counts, states, actions)[0]
+    states, actions, gaps = tied_pairs(world.solution, counts)
     return states, actions, np.round(gaps, 11) + 0.0
 
 

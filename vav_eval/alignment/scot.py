@@ -11,8 +11,8 @@ from vav_envs.arrays import Ints
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover
-from vav_eval.polytope import differences, unit_rows, wrong_actions
-from vav_eval.spans import column_sizes
+from vav_eval.polytope import differences, wrong_actions
+from vav_eval.spans import column_sizes, unit
 from vav_eval.world import World
 
 _MAX_PATHS = 20_000
@@ -69,7 +69,7 @@ def _faces_shown(world: World, states: Ints) -> sparse.csr_array:
     solution, faces = world.solution, world.polytope.faces
     rows, actions = np.nonzero(wrong_actions(solution)[states])
     normals, errors = differences(solution.counts, states[rows], actions)
-    known = unit_rows(faces.normals / column_sizes(solution.model.feature_vectors))
+    known = unit(faces.normals / column_sizes(solution.model.feature_vectors))
     distances, nearest = KDTree(known).query(normals)
     same = distances <= 1e-9 + errors
     return sparse.csr_array(

@@ -4,7 +4,8 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.cones import extreme_rays
-from vav_eval.elicitation.posterior import infer, unit
+from vav_eval.elicitation.posterior import infer
+from vav_eval.spans import unit
 
 DUPLICATE = 1e-4
 """Normals within this cosine distance count as one."""

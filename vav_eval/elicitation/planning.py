@@ -12,6 +12,7 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.driver import planner as driver_planner
 from vav_envs.driver.dynamics import FEATURE_NAMES, HORIZON, PLAN_LENGTH, drive, every_step
 from vav_envs.errors import InputError
+from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.routes import likeliest_routes
 from vav_envs.tabular.solver import optimal_actions
@@ -155,14 +156,9 @@ class FinitePlanner:
     def _routes(self, policy: Ints, state: int) -> tuple[Route, ...]:
         return likeliest_routes(self.model, policy, state, int(policy[state]))
 
-    @functools.cached_property
-    def _step_features(self) -> Floats:
-        return self.model.expected(self.model.feature_vectors)
-
     def _counts(self, policy: Ints) -> Floats:
         """(S, k)."""
-        each_step = self._step_features[np.arange(len(policy)), policy]
-        return self.model.dynamics.discounted_sums(policy, each_step, self.gamma)
+        return FeatureCounts.of(self.model, policy, self.gamma).values
 
     def _walk(self, start: int, rng: np.random.Generator) -> Trajectory:
         """A random walk that tends to break new ground, valued as it happened to turn out.

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vav_envs.arrays import Floats, Ints
+from vav_eval.spans import unit
 
 SAMPLES = 1000
 SLIP = 0.005
@@ -127,12 +128,6 @@ def typical_length(differences: Floats) -> float:
     """The median length of the (m, k) rows that are not zero."""
     lengths = np.linalg.norm(differences, axis=1)
     return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
-
-
-def unit(vectors: Floats) -> Floats:
-    """Scale along the last axis to length 1; zero stays zero."""
-    lengths = np.sqrt(np.einsum("...k,...k", vectors, vectors))[..., None]
-    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 @dataclass(frozen=True)
