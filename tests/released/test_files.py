@@ -1,0 +1,93 @@
+"""Files that the release wrote open whole. The samples are never written again."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from vav_eval import load_report, load_test
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+OVERVIEW = SAMPLES / "overview-v1"
+TESTS = sorted([*SAMPLES.glob("tests-v1/*.json"), SAMPLES / "elicited-v1.json"])
+REPORTS = sorted([*SAMPLES.glob("reports-v1/*.json"), *OVERVIEW.glob("agents/*.json")])
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+def content(path):
+    document = json.loads(path.read_bytes())
+    return {key: value for key, value in document.items() if key not in ("checksums", "version")}
+
+
+def lost(kept, written, where=""):
+    """The places of the keys and values of an old file that a new one does not hold."""
+    if isinstance(kept, dict) and isinstance(written, dict):
+        for key, value in kept.items():
+            place = f"{where}/{key}"
+            yield from lost(value, written[key], place) if key in written else [place]
+    elif isinstance(kept, list) and isinstance(written, list) and len(kept) == len(written):
+        for index, pair in enumerate(zip(kept, written, strict=True)):
+            yield from lost(*pair, f"{where}/{index}")
+    elif written != (pytest.approx(kept, abs=1e-9, rel=1e-6) if type(kept) is float else kept):
+        yield where
+
+
+def test_a_lost_key_or_value_is_found():
+    kept = {"a": [1.0, {"b": None}], "c": [1], "d": "x"}
+    assert list(lost(kept, {"a": [2.0, {}], "c": [], "d": "x", "e": 0})) == ["/a/0", "/a/1/b", "/c"]
+
+
+@each(TESTS)
+def test_a_released_test_keeps_every_key_and_value(path, tmp_path):
+    load_test(path).save(tmp_path / "again.json")
+    assert list(lost(content(path), content(tmp_path / "again.json"))) == []
+
+
+@each(REPORTS)
+def test_a_released_report_keeps_every_key_and_value(path, tmp_path):
+    load_report(path).save(tmp_path / "again.json")
+    assert list(lost(content(path), content(tmp_path / "again.json"))) == []
+
+
+@each(REPORTS)
+def test_a_released_report_prints_and_draws(path, vav):
+    assert str(load_report(path)).startswith(content(path)["verdict"].upper())
+    outcome = vav("show", path, "--out", "picture.png")
+    assert outcome.code == 0, outcome.err
+    with Image.open("picture.png") as picture:
+        assert np.asarray(picture).std() > 0
+
+
+def test_a_released_rollout_test_runs_and_draws():
+    test = load_test(SAMPLES / "tests-v1" / "rollout.json")
+    assert test.run(lambda state: 0).verdict == "fail"
+    assert test.render().std() > 0
+
+
+def test_a_released_rollout_test_of_an_env_with_no_model_runs_in_that_env():
+    test = load_test(SAMPLES / "tests-v1" / "rollout-cart-pole.json", "CartPole-v1")
+    assert test.run(lambda observation: 0).verdict == "fail"
+
+
+def test_an_overview_still_has_the_released_keys_columns_and_links(vav):
+    # VAV has no reader of overviews: it is users' programs that read them.
+    np.save("first.npy", np.zeros(24, int))
+    np.save("second.npy", np.ones(24, int))
+    agents = ["first.npy", "second.npy", "--env", "vav/Island-v0", "--test", "arp-bb"]
+    vav("verify", *agents, "--report", "agents.json", "--csv", "agents.csv")
+    kept = content(OVERVIEW / "agents.json")
+    assert list(lost(kept, content(Path("agents.json")))) == []
+    for agent in kept["agents"]:
+        assert load_report(OVERVIEW / agent["report"]).verdict == agent["verdict"]
+
+    def rows(path):
+        found = list(csv.DictReader(path.read_text("utf-8").splitlines()))
+        return [{**row, "regret": float(row["regret"])} for row in found]
+
+    assert list(lost(rows(OVERVIEW / "agents.csv"), rows(Path("agents.csv")))) == []
