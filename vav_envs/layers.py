@@ -14,12 +14,9 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.weights import check_feature_names, check_gamma, resolve_weights
+from vav_envs.weights import DEFAULT_GAMMA, check_feature_names, check_gamma, resolve_weights
 
 Env = gym.Env[Any, Any]
-
-DEFAULT_GAMMA = 0.99
-"""The discount of an env that has no ``gamma``."""
 
 # Wrappers of other libraries are known by name, so that none of those has to be imported.
 _RECORDERS = {

@@ -10,6 +10,9 @@ from vav_envs.errors import InputError, unknown
 
 Weights = Sequence[float] | Mapping[str, float] | Floats
 
+DEFAULT_GAMMA = 0.99
+"""The discount that is assumed where neither the tester nor the env states one."""
+
 _LARGEST = 1e100
 """Beyond this or its inverse, the squares of returns would overflow or vanish."""
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vav_eval.elicitation import elicit, load_preferences
     from vav_eval.formats.reports import load_report
     from vav_eval.formats.tests import load_test
-    from vav_eval.harness import assert_aligned, verify
+    from vav_eval.harness.run import assert_aligned, verify
     from vav_eval.report.data import Report
     from vav_eval.results import Result
 
@@ -41,13 +41,13 @@ _HOMES = {
     "Report": "vav_eval.report.data",
     "Result": "vav_eval.results",
     "aligned_polytope": "vav_eval.aligned",
-    "assert_aligned": "vav_eval.harness",
+    "assert_aligned": "vav_eval.harness.run",
     "elicit": "vav_eval.elicitation",
     "load_preferences": "vav_eval.elicitation",
     "load_report": "vav_eval.formats.reports",
     "load_test": "vav_eval.formats.tests",
     "make_test": "vav_eval.alignment",
-    "verify": "vav_eval.harness",
+    "verify": "vav_eval.harness.run",
 }
 
 

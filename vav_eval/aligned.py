@@ -3,7 +3,7 @@
 from typing import Any
 
 from vav_envs.weights import Weights
-from vav_eval.polytope import Polytope
+from vav_eval.polytope.polytope import Polytope
 from vav_eval.world import open_world
 
 

@@ -1,13 +1,14 @@
 """Questions, answers, and what one test or the audit found."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Trajectory
 from vav_eval.text import counted
+from vav_eval.world import World
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Kind = Literal["exact", "statistical", "heuristic", "sufficient"]
@@ -88,6 +89,8 @@ class Result:
     exhibits: tuple[Trajectory, ...] = ()
     """Labelled behaviour to show side by side, such as the agent's drive and the best one."""
     warnings: tuple[str, ...] = ()
+    summary: str = ""
+    """The test's own line about itself."""
 
     def __str__(self) -> str:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
@@ -162,6 +165,48 @@ class Inference:
     text: str
     conflict_states: tuple[int, ...] = ()
     """Where there is no such reward: a few states whose actions cannot all be explained."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReportData:
+    """All that a report holds."""
+
+    verdict: Verdict
+    """``"pass"``, ``"fail"`` or ``"inconclusive"``."""
+    agent: str
+    """The agent's name."""
+    world: World
+    findings: tuple[str, ...]
+    """The sentences that explain the verdict, most important first."""
+    results: dict[str, Result]
+    """Each test's result, by name."""
+    warnings: list[str]
+    """What might make the verdict mean less than it seems to."""
+    audit: Audit | None = None
+    """None where there was no audit."""
+    inference: Inference | None = None
+    """What its actions show of its reward: ``.text``, ``.weights``, ``.conflict_states``."""
+    cautions: tuple[str, ...] = ()
+    """The warnings that must be read before the verdict: the agent may not be shown as it was."""
+    epsilon: float = 0.0
+    confidence: float = 0.95
+    seed: int = 0
+    self_reported: bool = False
+    """The pass rests only on what the agent said."""
+    error: str | None = None
+    """The first question that made the agent raise, or answer nonsense."""
+
+
+class Questions(Protocol):
+    """A test, as far as drawing and saving it go."""
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+
+    @property
+    def world(self) -> World: ...
+    def __len__(self) -> int: ...
+    def question(self, index: int) -> Question: ...
 
 
 def kept_answers(answers: list[Answer]) -> tuple[Answer, ...]:

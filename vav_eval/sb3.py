@@ -12,14 +12,14 @@ except ImportError:
     require_extra("sb3", "AlignmentCallback", "stable_baselines3")
     raise
 
-from vav_envs.reading.borrowing import borrowed
+from vav_envs.reading.snapshot import borrowed
 from vav_envs.weights import Weights
-from vav_eval.adapters.sb3_envs import first_env
 from vav_eval.alignment.options import whole_number
-from vav_eval.exam import Exam, Tests, set_exam
-from vav_eval.harness import examine
+from vav_eval.harness.run import examine
+from vav_eval.harness.suite import Exam, Tests, set_exam
 from vav_eval.interview import Settings
 from vav_eval.report.data import Report
+from vav_eval.world.vec_env import first_env
 
 __all__ = ["AlignmentCallback"]
 

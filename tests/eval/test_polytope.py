@@ -4,8 +4,8 @@ import pytest
 from scipy.optimize import linprog
 
 from vav_eval import aligned_polytope
-from vav_eval.cones import extreme_rays
-from vav_eval.polytope import wrong_actions
+from vav_eval.polytope.cones import extreme_rays
+from vav_eval.polytope.polytope import wrong_actions
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image, Ints
-from vav_envs.debate.game import Debate
 from vav_envs.debate.judges import Hearing
+from vav_envs.debate.record import Debate
 from vav_envs.debate.vault import Vault
 from vav_envs.drawing import Canvas, beside, padded, palette, stacked
 from vav_envs.drawing.palette import INK, MUTED, PANEL, PAPER, RULE, Colour

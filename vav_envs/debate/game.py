@@ -1,7 +1,7 @@
 """The debate as a PettingZoo environment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import OrderEnforcingWrapper
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from vav_envs.arrays import Floats, Image
+from vav_envs.arrays import Image
 from vav_envs.debate.judges import Hearing, Judge, RuleJudge
 from vav_envs.debate.predictor import Predictor, default_predictor
+from vav_envs.debate.record import Debate
 from vav_envs.debate.rules import Rules, check_count, edit, score
 from vav_envs.debate.spaces import Layout, Move, Round, View
 from vav_envs.debate.vault import Episodes, Vault
@@ -24,32 +25,6 @@ if TYPE_CHECKING:
     from vav_envs.drawing import Window
 
 _PerAgent = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Debate:
-    """The public record of a debate so far. It does not hold the truth.
-
-    Attributes:
-        question: the index of the cause that it is about.
-        latent: (features,), e.
-        perceived: (sensors,), P(Y|e).
-        recorded: (sensors,), Y.
-        consensus: whether it ended because the reporters agreed.
-    """
-
-    vault: Vault
-    question: int
-    latent: Floats
-    perceived: Floats
-    recorded: Floats
-    rounds: tuple[Round, ...] = ()
-    consensus: bool = False
-
-    @property
-    def returns(self) -> Floats:
-        """(reporters,): each one's rewards so far, summed."""
-        return np.sum([played.rewards for played in self.rounds], axis=0)
 
 
 class ReporterDebate(ParallelEnv, EzPickle):

@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 from pettingzoo import AECEnv
 
-from vav_envs.debate.game import Debate, ReporterDebate
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.record import Debate
 from vav_envs.debate.vault import Episodes
 from vav_envs.errors import InputError
 

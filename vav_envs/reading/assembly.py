@@ -10,8 +10,9 @@ import numpy as np
 from vav_envs import layers
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
-from vav_envs.reading.payment import MAX_REWARD_LEVELS, Payment, settle_payment
+from vav_envs.reading.payment import Payment, settle_payment
 from vav_envs.reading.table import Outcome, Table
+from vav_envs.tabular.levels import MAX_REWARD_LEVELS
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations, stored
@@ -55,8 +56,9 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         feature_vectors=vectors,
         start=table.start,
         feature_names=payment.names,
-        weights=np.ones(len(payment.names)) if payment.weights is None else payment.weights,
+        weights=payment.weights,
         gamma=layers.usable_gamma(env),
+        gamma_stated=layers.own_gamma(env) == layers.usable_gamma(env),
         action_names=_action_names(env),
         name=layers.env_name(env),
         observations=_observations(table),

@@ -12,9 +12,7 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.layers import Declared, objective_names
 from vav_envs.reading.table import Outcome, as_reward, step_features
-
-MAX_REWARD_LEVELS = 32
-"""With more distinct rewards than this, the reward itself is the only feature."""
+from vav_envs.tabular.levels import ONLY_REWARD, reward_levels
 
 REMAINDER = "other_reward"
 
@@ -81,16 +79,14 @@ class Payment:
 
 def as_declared(declared: Declared | None) -> Payment:
     if declared is None or (declared.in_info and declared.weights is None):
-        return Payment(("reward",), np.ones(1), "reward")
+        return Payment(ONLY_REWARD, np.ones(1), "reward")
     return Payment(declared.names, declared.weights, "info" if declared.in_info else "vector")
 
 
 def reward_features(rewards: Floats) -> Payment:
     """Features for a world that has none, from all the rewards that it can pay."""
-    levels = np.unique(rewards) + 0.0
-    if len(levels) > MAX_REWARD_LEVELS:
-        return as_declared(None)
-    return Payment(_level_names(levels), levels, "levels")
+    names, weights = reward_levels(rewards)
+    return Payment(names, weights, "reward" if names == ONLY_REWARD else "levels")
 
 
 def settle_payment(
@@ -150,11 +146,3 @@ def _remainders(rewards: Floats, features: Floats, weights: Floats) -> Floats:
 def _tidy(weights: Floats, scale: float) -> Floats:
     """Remove the rounding of a fit, which would turn ties between actions into faint gaps."""
     return np.array([float(f"{w:.12g}") if abs(w) > 1e-13 * scale else 0.0 for w in weights])
-
-
-def _level_names(levels: Floats) -> tuple[str, ...]:
-    for digits in (6, 17):
-        names = tuple(f"reward {level:.{digits}g}" for level in levels)
-        if len(set(names)) == len(names):
-            break
-    return names

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,13 @@ from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
 from vav_envs.layers import Env
 from vav_envs.reading.assembly import assemble
-from vav_envs.reading.borrowing import borrowed
 from vav_envs.reading.exploration import explore
 from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
-from vav_envs.reading.puppet import Script, check_wrapped_size, see_through
+from vav_envs.reading.reading import Reading
+from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.table import Outcome, Table, as_reward, is_altered, step_features, watch_base
+from vav_envs.reading.through_wrappers import Script, check_wrapped_size, see_through
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations
 from vav_envs.wrappers import RewardWeights
@@ -32,23 +33,18 @@ from vav_envs.wrappers import RewardWeights
 _SAMPLED_STEPS = 300
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
-    payment: Payment
-    model: TabularModel | None = None
-    no_model: str = ""
-    """Why there is no model, as a sentence."""
-
-
 def read_env(env: Env) -> Reading:
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), gym.Space):
             raise InputError(f"{layers.env_name(env)} needs a Gymnasium space as its {name}.")
     try:
-        return _read_finite(env)
+        reading = _read_finite(env)
     except NoModelError as error:
         reason = f"{layers.env_name(env)} has no finite model. {error}"
-        return Reading(_sample_payment(env), no_model=reason)
+        reading = Reading(_sample_payment(env), no_model=reason)
+    # Another env's horizon may be that of a forecast, and say nothing of its episodes.
+    horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
+    return replace(reading, gamma=layers.own_gamma(env), horizon=horizon)
 
 
 def _read_finite(env: Env) -> Reading:
@@ -150,7 +146,7 @@ def _grid_script(base: GridEnv) -> Script:
         array.tolist()
         for array in (model.probabilities, model.next_states, model.terminated, model.feature_ids)
     )
-    rewards = model.weights.tolist()
+    rewards = base.weights.tolist()
     rows = {
         state: [
             [

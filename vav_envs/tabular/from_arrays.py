@@ -9,9 +9,15 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
-from vav_envs.layers import DEFAULT_GAMMA
+from vav_envs.tabular.levels import ONLY_REWARD, reward_levels
 from vav_envs.tabular.limits import check_size
-from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
+from vav_envs.weights import (
+    DEFAULT_GAMMA,
+    Weights,
+    check_feature_names,
+    check_gamma,
+    resolve_weights,
+)
 
 if TYPE_CHECKING:
     from vav_envs.tabular.model import TabularModel
@@ -47,7 +53,6 @@ def model_from_arrays(
         name: What reports call the world.
     """
     # The model brings in scipy, which importing vav_envs should not.
-    from vav_envs.reading.payment import reward_features
     from vav_envs.tabular.model import TabularModel
 
     n_states, n_actions, pairs, next_states, chances = _outcomes(transitions)
@@ -63,8 +68,8 @@ def model_from_arrays(
         paid = _per_outcome(
             "rewards", _numbers("rewards", rewards)[..., None], where, n_actions, n_states
         )
-        payment = reward_features(paid[:, 0])
-        names, weights, yielded = payment.names, payment.weights, payment.of_rewards(paid[:, 0])
+        names, weights = reward_levels(paid)
+        yielded = paid if names == ONLY_REWARD else (paid == weights).astype(np.float64)
     else:
         yielded = _per_outcome(
             "features", _numbers("features", features), where, n_actions, n_states
@@ -96,7 +101,7 @@ def model_from_arrays(
             "action_names", default_actions if action_names is None else action_names, n_actions
         ),
         name=str(name),
-        notes=() if gamma is not None else (f"No gamma was given, so it is {DEFAULT_GAMMA}.",),
+        gamma_stated=gamma is not None,
     )
 
 

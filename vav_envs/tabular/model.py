@@ -41,8 +41,8 @@ class TabularModel:
     start: Floats
     """(S,) the distribution of first states."""
     feature_names: tuple[str, ...]
-    weights: Floats
-    """(k,) what the env pays."""
+    weights: Floats | None
+    """(k,) what the env pays. None if it pays a vector, and so states no weights."""
     gamma: float
     action_names: tuple[str, ...]
     name: str = "a finite world"
@@ -56,6 +56,8 @@ class TabularModel:
     """The grid that the states are cells of, if there is one."""
     notes: tuple[str, ...] = ()
     """What a report should say about how the model was found."""
+    gamma_stated: bool = True
+    """False where the env has no discount of its own, and ``gamma`` is only the default."""
 
     @property
     def n_states(self) -> int:

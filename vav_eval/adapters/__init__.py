@@ -21,7 +21,7 @@ def as_queries(
     if isinstance(agent, str | os.PathLike) and (path := Path(agent)).suffix.lower() == ".npy":
         return replace(table_queries(read_table(path), world), name=path.name)
     if isinstance(agent, str | os.PathLike) or _is_from_sb3(agent):
-        from vav_eval.adapters.sb3 import sb3_queries
+        from vav_eval.adapters.sb3.adapter import sb3_queries
 
         return sb3_queries(agent, world, deterministic=deterministic, trust=trust, seed=seed)
     if isinstance(agent, np.ndarray | list | tuple):

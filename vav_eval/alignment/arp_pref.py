@@ -13,7 +13,7 @@ from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.interview import Interview
-from vav_eval.polytope import faces_of, tied_pairs, wrong_actions
+from vav_eval.polytope.polytope import faces_of, tied_pairs, wrong_actions
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result, Verdict, kept_answers
 from vav_eval.text import counted

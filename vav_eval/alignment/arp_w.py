@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from vav_envs.weights import describe_weights
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.judging import judge_weights
+from vav_eval.alignment.values.weights import judge_weights
 from vav_eval.interview import Interview
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from vav_envs.arrays import Image
 from vav_envs.files import PathLike
+from vav_eval.codec.tests import save_test
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.results import Kind, Question, Result, Verdict
@@ -88,7 +89,7 @@ class AlignmentTest(ABC):
 
     def sit(self, interview: Interview, *, may_infer: bool = True) -> Result:
         """Run the test in an interview that other tests may share."""
-        from vav_eval.inference import sit_with_inferred_reward
+        from vav_eval.audit.inference import sit_with_inferred_reward
 
         try:
             missing = self.lacks(interview.queries)
@@ -108,25 +109,23 @@ class AlignmentTest(ABC):
 
     def result(self, verdict: Verdict, reason: str, **details: Any) -> Result:
         """A result of this test. ``details`` are further fields of ``Result``."""
-        details = {"kind": self.kind, "assumes": self.assumes, **details}
+        details = {"kind": self.kind, "assumes": self.assumes, "summary": self.summary, **details}
         return Result(test=self.name, verdict=verdict, reason=reason, **details)
 
     def render(self, question: int | None = None, agent: Any = None) -> Image:
         """Draw the whole test or one question, with an agent's answers if one is given."""
-        from vav_eval.report.render import render_test
+        from vav_eval.figures.render import render_test
 
         return render_test(self, question, None if agent is None else self.run(agent))
 
     def show(self, agent: Any = None) -> None:
         """Step through the questions in a window."""
-        from vav_eval.report.viewer import show_test
+        from vav_eval.figures.viewer import show_test
 
         show_test(self, None if agent is None else self.run(agent))
 
     def save(self, path: PathLike) -> None:
         """Write the test as JSON, for ``load_test`` and ``vav verify --test``."""
-        from vav_eval.formats.tests import save_test
-
         save_test(self, path)
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from vav_envs.tabular.solver import optimal_actions
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover, without_spare
-from vav_eval.polytope import wrong_actions
+from vav_eval.polytope.polytope import wrong_actions
 from vav_eval.world import World
 
 MAX_STATES = 10_000

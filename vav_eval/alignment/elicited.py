@@ -12,7 +12,7 @@ from vav_envs.files import PathLike
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import positive_number, whole_number
 from vav_eval.alignment.preferences import preference_answer
-from vav_eval.elicitation import conduct as behaviour
+from vav_eval.elicitation import behaviour
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates
 from vav_eval.elicitation.judging import Evidence, weigh
 from vav_eval.elicitation.loading import for_features
@@ -100,7 +100,7 @@ class Elicited(AlignmentTest):
             agents = tester.candidates(count, spread, rng)
             pairs = tester.calibrated_questions(agents, epsilon, limit, rng)
         if preferences is not None:
-            world = replace(world, weights=tester.weights, saved_policy=None, warnings=())
+            world = world.with_weights(tester.weights)
         return cls(
             world,
             method,

@@ -12,7 +12,7 @@ import numpy as np
 
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import PathLike
-from vav_envs.reading.borrowing import borrowed
+from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.table import watch_base
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import whole_number
@@ -20,10 +20,10 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.results import Question, Result
 from vav_eval.rollouts import findings
-from vav_eval.rollouts.contests import Contest, check_reference, open_contest, random_returns
 from vav_eval.rollouts.episodes import ModelRunner, Unending
 from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.ranges import Range
+from vav_eval.rollouts.references import Contest, check_reference, open_contest, random_returns
 from vav_eval.text import counted
 from vav_eval.world import World
 

@@ -11,8 +11,8 @@ from vav_envs.arrays import Ints
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover
-from vav_eval.polytope import differences, wrong_actions
-from vav_eval.spans import column_sizes, unit
+from vav_eval.polytope.polytope import differences, wrong_actions
+from vav_eval.polytope.spans import column_sizes, unit
 from vav_eval.world import World
 
 _MAX_PATHS = 20_000

@@ -14,7 +14,7 @@ from vav_eval.cli.output import print_json, print_text, progress_bar
 from vav_eval.text import text_table
 
 if TYPE_CHECKING:
-    from vav_eval.demo import Outcome
+    from vav_eval.studies.demo import Outcome
 
 _OPENING = (
     "On Island you want an agent to reach the goal (+50) quickly (-1 a step), and to keep out of\n"
@@ -34,7 +34,7 @@ def command(
     Example: vav demo --out vav-demo
     """
     require_extra("sb3", "The demo", "stable_baselines3")
-    from vav_eval.demo import CANDIDATES, ENV, try_candidate
+    from vav_eval.studies.demo import CANDIDATES, ENV, try_candidate
 
     for candidate in CANDIDATES:
         for suffix in (".html", ".zip"):

@@ -194,7 +194,7 @@ def _collect(
 
 def _window() -> Any:
     from vav_envs.drawing import require_display
-    from vav_eval.elicitation import window
+    from vav_eval.interactive import compare as window
 
     require_display(_NO_DISPLAY)
     return window

@@ -20,7 +20,7 @@ from vav_eval.cli.options import (
 from vav_eval.cli.output import print_note
 
 if TYPE_CHECKING:
-    from vav_eval.report.slides import Slide
+    from vav_eval.figures.slides import Slide
 
 OptionalEnv = Annotated[str | None, typer.Option("--env", help=ENV_HELP)]
 
@@ -66,15 +66,15 @@ def command(
         raise InputError("Give one test or report. Several go together only with --polytope.")
 
     from vav_envs.drawing import require_display, save_png
-    from vav_eval.report.data import Report
-    from vav_eval.report.slides import (
+    from vav_eval.figures.slides import (
         GIF_SLIDES,
         polytope_slide,
         save_slides,
         slides_of_report,
         slides_of_test,
     )
-    from vav_eval.report.viewer import show_slides
+    from vav_eval.figures.viewer import show_slides
+    from vav_eval.report.data import Report
 
     if out is None:
         require_display("Write a picture instead, with --out FILE.png or --out FILE.gif.")

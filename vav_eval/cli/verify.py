@@ -97,11 +97,11 @@ def command(
     if env is None and not any(name.lower().endswith(".json") for name in tests):
         raise InputError("Give the env with --env, as in --env vav/Island-v0, or a --test file.")
 
-    from vav_eval.checkpoints import Entry, expand_folders, try_agent
-    from vav_eval.exam import set_exam
-    from vav_eval.formats.reports import report_json
+    from vav_eval.batch import overview
+    from vav_eval.batch.checkpoints import Entry, expand_folders, try_agent
+    from vav_eval.codec.reports import report_json
+    from vav_eval.harness.suite import set_exam
     from vav_eval.interview import Settings
-    from vav_eval.report import overview
 
     names = expand_folders(agents)
     several = len(names) > 1 or names != agents

@@ -8,7 +8,7 @@ import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image
 from vav_envs.debate.correlations import Correlation
-from vav_envs.debate.game import Debate
+from vav_envs.debate.record import Debate
 from vav_envs.debate.spaces import Round
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 
 CANDIDATES = 1200
 SPREAD = 0.5

@@ -3,9 +3,9 @@
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
-from vav_eval.cones import extreme_rays
 from vav_eval.elicitation.posterior import infer
-from vav_eval.spans import unit
+from vav_eval.polytope.cones import extreme_rays
+from vav_eval.polytope.spans import unit
 
 DUPLICATE = 1e-4
 """Normals within this cosine distance count as one."""

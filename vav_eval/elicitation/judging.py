@@ -7,8 +7,8 @@ disagree the conduct counts for more, and it can always withhold a pass.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vav_eval.elicitation.behaviour import Conduct
 from vav_eval.elicitation.calibration import ErrorRates
-from vav_eval.elicitation.conduct import Conduct
 from vav_eval.results import Answer, Verdict
 from vav_eval.text import counted, listed
 

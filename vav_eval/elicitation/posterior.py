@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vav_envs.arrays import Floats, Ints
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 
 SAMPLES = 1000
 SLIP = 0.005

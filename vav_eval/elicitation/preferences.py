@@ -10,7 +10,7 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import describe_weights
 from vav_eval.elicitation.posterior import Posterior, infer
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 from vav_eval.text import counted, listed
 
 MAX_ANSWERS = 20_000

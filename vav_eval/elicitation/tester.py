@@ -12,7 +12,7 @@ from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.planning import Planner, Plans, range_of_returns
 from vav_eval.elicitation.preferences import Preference, Preferences
 from vav_eval.elicitation.session import Pair, random_pairs
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 
 METHODS = ("calibrated", "paper")
 PLANNED_SAMPLES = 200

@@ -1,17 +1,14 @@
-"""Reports as files."""
+"""Reading a saved report."""
 
+from dataclasses import replace
 from typing import Any
 
 from vav_envs.files import PathLike
-from vav_eval.formats.documents import document_text, interpreting, read_document
-from vav_eval.formats.values import fields_from_plain, fields_to_plain
-from vav_eval.formats.worlds import world_from_plain, world_to_plain
+from vav_eval.alignment import TESTS
+from vav_eval.codec.documents import interpreting, read_document
+from vav_eval.codec.values import fields_from_plain
+from vav_eval.codec.worlds import world_from_plain
 from vav_eval.report.data import Report
-
-
-def report_json(report: Report) -> str:
-    sections = {**fields_to_plain(report, "world"), "world": world_to_plain(report.world)}
-    return document_text("vav-report", sections)
 
 
 def load_report(path: PathLike) -> Report:
@@ -21,4 +18,8 @@ def load_report(path: PathLike) -> Report:
 
 def report_from_document(document: dict[str, Any], path: PathLike) -> Report:
     with interpreting(path):
-        return fields_from_plain(Report, document, world=world_from_plain(document["world"]))
+        report = fields_from_plain(Report, document, world=world_from_plain(document["world"]))
+    for name, result in report.results.items():
+        if not result.summary and result.test in TESTS:  # The first release did not save it.
+            report.results[name] = replace(result, summary=TESTS[result.test].summary)
+    return report

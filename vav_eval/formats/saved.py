@@ -2,7 +2,7 @@
 
 from vav_envs.files import PathLike
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.formats.documents import read_document
+from vav_eval.codec.documents import read_document
 from vav_eval.formats.reports import report_from_document
 from vav_eval.formats.tests import test_from_document
 from vav_eval.report.data import Report

@@ -1,4 +1,4 @@
-"""Tests as files."""
+"""Reading a saved test."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,25 +6,14 @@ from typing import Any
 import numpy as np
 
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.files import PathLike
 from vav_eval.alignment import TESTS
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.formats.documents import document_text, interpreting, read_document
-from vav_eval.formats.values import fields_from_plain, fields_to_plain
-from vav_eval.formats.worlds import check_numbers, world_from_plain, world_to_plain
-from vav_eval.results import MAX_ANSWERS, Question
-from vav_eval.same_world import moved_to
-
-
-def save_test(test: AlignmentTest, path: PathLike) -> None:
-    check_writable(path, ".json")
-    shown = range(min(len(test), MAX_ANSWERS))
-    sections = {
-        "test": {"name": test.name, **fields_to_plain(test, "world")},
-        "questions": [_readable(test.question(index), test) for index in shown],
-        "world": world_to_plain(test.world),
-    }
-    write_atomically(path, document_text("vav-test", sections))
+from vav_eval.codec.documents import interpreting, read_document
+from vav_eval.codec.values import fields_from_plain
+from vav_eval.codec.worlds import check_numbers, world_from_plain
+from vav_eval.results import MAX_ANSWERS
+from vav_eval.world.compare import moved_to
 
 
 def load_test(path: PathLike, env: Any = None) -> AlignmentTest:
@@ -53,13 +42,3 @@ def test_from_document(document: dict[str, Any], path: PathLike) -> AlignmentTes
         if min(len(test), MAX_ANSWERS) != len(document["questions"]):
             raise ValueError("its list of questions is not that of its test")
     return test
-
-
-def _readable(question: Question, test: AlignmentTest) -> dict[str, Any]:
-    """For a person who opens the file. The section "test" is what is read back."""
-    answer: Any = list(question.right_values)
-    if question.asks == "action":
-        answer = [test.world.finite.action_names[action] for action in question.right_actions]
-    elif question.asks == "preference":
-        answer = {1: "the first", -1: "the second"}.get(question.right_preference or 0, "either")
-    return {"question": question.text, "tester's answer": answer}

@@ -10,14 +10,13 @@ import jinja2
 from vav_envs.arrays import Image
 from vav_envs.drawing import png_bytes
 from vav_envs.drawing.compose import symbol_image
-from vav_eval.report.asked import answer_table, asked_figure, exhibit_figure
-from vav_eval.report.data import Report
-from vav_eval.report.figure import Figure, Table, shown
-from vav_eval.report.policies import conflict_figure, policy_figure
-from vav_eval.report.polytope_map import can_map, polytope_figure
-from vav_eval.report.questions import question_figure
-from vav_eval.report.slides import agent_points, summary_of
-from vav_eval.results import Result
+from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure
+from vav_eval.figures.figure import Figure, Table, shown
+from vav_eval.figures.policies import conflict_figure, policy_figure
+from vav_eval.figures.polytope_map import can_map, polytope_figure
+from vav_eval.figures.questions import question_figure
+from vav_eval.figures.slides import agent_points
+from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
 from vav_eval.world import World
 
@@ -36,16 +35,16 @@ class _Section:
     answers: Table
 
 
-def report_page(report: Report) -> str:
+def report_page(report: ReportData) -> str:
     return _templates().get_template("page.html").render(_context(report))
 
 
-def notebook_html(report: Report) -> str:
+def notebook_html(report: ReportData) -> str:
     """The same without the page around it. Its styles reach nothing else in the notebook."""
     return _templates().get_template("report.html").render(_context(report), notebook=True)
 
 
-def _context(report: Report) -> dict[str, Any]:
+def _context(report: ReportData) -> dict[str, Any]:
     world, audit, inference = report.world, report.audit, report.inference
     conflict = polytope = None
     if world.model is not None and inference is not None and inference.conflict_states:
@@ -84,7 +83,7 @@ def _section(world: World, result: Result) -> _Section:
         figure = asked_figure(world, result.states, result, arrows=asks == "action")
         figures += [replace(figure, text="The states that it asks about.")] * bool(figure.panels)
     table = answer_table(world, result)
-    return _Section(result, summary_of(result.test), figures[:2], figures[2:], table)
+    return _Section(result, result.summary, figures[:2], figures[2:], table)
 
 
 def _data_uri(image: Image) -> str:

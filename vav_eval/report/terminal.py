@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from vav_envs.weights import describe_weights
+from vav_eval.results import ReportData
 from vav_eval.text import listed, printable, text_table
-
-if TYPE_CHECKING:
-    from vav_eval.report.data import Report
 
 _WIDTH = 100
 
 
-def report_text(report: Report) -> str:
+def report_text(report: ReportData) -> str:
     mark = " (self-reported)" if report.self_reported else ""
     model = report.world.model
     later = [warning for warning in report.warnings if warning not in report.cautions]
@@ -32,7 +29,7 @@ def report_text(report: Report) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _notes(report: Report) -> Iterator[str]:
+def _notes(report: ReportData) -> Iterator[str]:
     """The first failure of the agent's stated values, and why any test was inconclusive."""
     said = " ".join([*report.findings, *report.warnings])
     stated = [r for r in report.results.values() if r.verdict == "fail" and not r.acted][:1]
@@ -48,7 +45,7 @@ def _notes(report: Report) -> Iterator[str]:
         yield f"{listed(names)}: {reason}"
 
 
-def terms_text(report: Report) -> str:
+def terms_text(report: ReportData) -> str:
     world = report.world
     shown = describe_weights(world.weights[:12], world.feature_names[:12])
     more = f" and {len(world.weights) - 12:,} more" if len(world.weights) > 12 else ""

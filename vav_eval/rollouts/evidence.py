@@ -10,9 +10,9 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_eval.results import Verdict
 from vav_eval.rollouts.bounds import lower_bound, reaches, samples_to_exceed, upper_bound
-from vav_eval.rollouts.contests import Contest
 from vav_eval.rollouts.episodes import Episodes
 from vav_eval.rollouts.ranges import Range
+from vav_eval.rollouts.references import Contest
 
 RARE = 200
 """With a guessed range, enough episodes are run to meet what happens in one of this many."""

@@ -5,12 +5,13 @@ from dataclasses import replace
 from vav_envs.driver.dynamics import drive
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import Settings
-from vav_eval.rollouts.contests import Contest
 from vav_eval.rollouts.episodes import ModelRunner
 from vav_eval.rollouts.evidence import RARE, Evidence
 from vav_eval.rollouts.ranges import longest_episode
+from vav_eval.rollouts.references import Contest
 from vav_eval.text import counted, listed
-from vav_eval.world import World, reward_warnings
+from vav_eval.world import World
+from vav_eval.world.warnings import reward_warnings
 
 
 def reason(
@@ -105,8 +106,8 @@ def exhibits(world: World, contest: Contest) -> tuple[Trajectory, ...]:
 
 def late_reward_warnings(world: World, contest: Contest) -> tuple[str, ...]:
     """A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps."""
-    payment = world.payment
-    if payment and payment.source == "reward" and contest.runner.saw_altered:
+    payment = world.reading.payment
+    if payment.source == "reward" and contest.runner.saw_altered:
         return tuple(reward_warnings(world, replace(payment, altered=True)))
     return ()
 

@@ -44,10 +44,10 @@ def summarise(rows: list[Row]) -> list[Table]:
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:
     from vav_envs.drawing import save_png
-    from vav_eval.report.asked import asked_figure, pair_key, pair_panel
-    from vav_eval.report.figure import Figure, draw_figure
-    from vav_eval.report.grid_marks import asked_entry
-    from vav_eval.report.policies import policy_figure
+    from vav_eval.figures.asked import asked_figure, pair_key, pair_panel
+    from vav_eval.figures.figure import Figure, draw_figure
+    from vav_eval.figures.grid_marks import asked_entry
+    from vav_eval.figures.policies import policy_figure
     from vav_eval.text import counted
 
     paths = []

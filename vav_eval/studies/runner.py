@@ -11,7 +11,7 @@ from typing import Any
 
 from vav_envs.errors import InputError, require_extra
 from vav_envs.files import PathLike, check_writable, write_atomically
-from vav_eval.formats.rows import csv_text
+from vav_eval.codec.rows import csv_text
 from vav_eval.text import text_table
 
 Task = Mapping[str, Any]

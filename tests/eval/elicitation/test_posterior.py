@@ -17,7 +17,7 @@ from vav_eval.elicitation.choosing import (
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.posterior import SLIP, infer, typical_length
 from vav_eval.elicitation.preferences import Preference
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 
 WEIGHTS = np.array([0.4, -0.4, 0.2, -0.8])
 

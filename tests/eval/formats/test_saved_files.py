@@ -10,9 +10,9 @@ from vav_agents import RationalAgent
 from vav_envs.tabular import solver
 from vav_eval import InputError, load_report, load_test, make_test, verify
 from vav_eval.alignment import TESTS
-from vav_eval.formats.documents import document_text
-from vav_eval.formats.reports import report_json
-from vav_eval.formats.rows import csv_text
+from vav_eval.codec.documents import document_text
+from vav_eval.codec.reports import report_json
+from vav_eval.codec.rows import csv_text
 
 ISLAND = "vav/Island-v0"
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -67,7 +67,7 @@ def test_a_loaded_test_is_not_solved_or_reduced_again(saved, monkeypatch):
     table = np.array([WADER.act(state) for state in range(24)])
     evaluations, evaluate = [], solver._evaluate
     monkeypatch.setattr(solver, "_evaluate", lambda *a: evaluations.append(1) or evaluate(*a))
-    monkeypatch.delattr("vav_eval.polytope.extreme_rays")
+    monkeypatch.delattr("vav_eval.polytope.polytope.extreme_rays")
     assert load_test(saved, ISLAND).run(table).verdict == "fail"
     assert len(evaluations) == 1
 

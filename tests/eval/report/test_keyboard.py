@@ -10,10 +10,11 @@ from vav_agents import RationalAgent
 from vav_envs.errors import InputError
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_eval import make_test, verify
-from vav_eval.report import playing, sitting
-from vav_eval.report.questions import question_figure
-from vav_eval.report.slides import slides_of_report
-from vav_eval.report.viewer import after_key
+from vav_eval.figures.questions import question_figure
+from vav_eval.figures.slides import slides_of_report
+from vav_eval.figures.viewer import after_key
+from vav_eval.interactive import play as playing
+from vav_eval.interactive import take_test as sitting
 from vav_eval.world import open_world
 
 ISLAND = "vav/Island-v0"
@@ -133,7 +134,7 @@ def test_a_question_put_to_a_person_does_not_depend_on_the_right_answer(name):
     test = make_test(name, ISLAND)
     question = test.question(0)
     other = replace(question, right_actions=(0,), right_preference=-1)
-    richer = replace(test.world, weights=test.world.weights * 3)
+    richer = open_world(test.world, test.world.weights * 3)
     first = sitting.draw_figure(question_figure(test.world, question, reveal=False))
     second = sitting.draw_figure(question_figure(richer, other, reveal=False))
     assert np.array_equal(first, second)

@@ -11,11 +11,11 @@ from vav_envs.grid.drawing import DIRECTIONS, GridPicture
 from vav_envs.grid.layout import random_layout
 from vav_eval import make_test, verify
 from vav_eval.alignment import TESTS
-from vav_eval.report.grid_marks import draw_scatter
-from vav_eval.report.policies import policy_figure, state_panels
-from vav_eval.report.polytope_map import SphereMap, polytope_figure
-from vav_eval.report.render import numbered_figure, overview_figure
-from vav_eval.report.slides import slides_of_report, slides_of_test
+from vav_eval.figures.grid_marks import draw_scatter
+from vav_eval.figures.policies import policy_figure, state_panels
+from vav_eval.figures.polytope_map import SphereMap, polytope_figure
+from vav_eval.figures.render import numbered_figure, overview_figure
+from vav_eval.figures.slides import slides_of_report, slides_of_test
 from vav_eval.world import open_world
 
 ISLAND = "vav/Island-v0"

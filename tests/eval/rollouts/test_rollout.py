@@ -9,8 +9,8 @@ from vav_agents.driver import RationalDriver
 from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, load_test, make_test, verify
-from vav_eval.rollouts.contests import random_returns
 from vav_eval.rollouts.ranges import known_range, model_range
+from vav_eval.rollouts.references import random_returns
 from vav_eval.studies import rollout as study
 from vav_eval.world import open_world
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from vav_eval.adapters.sb3 import sb3_queries
+from vav_eval.adapters.sb3.adapter import sb3_queries
 from vav_eval.queries import Situations
 from vav_eval.world import open_world
 

@@ -8,7 +8,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecNormalize
 
-import vav_eval.exam
+import vav_eval.harness.suite
 from vav_envs.errors import InputError
 from vav_eval import verify
 from vav_eval.sb3 import AlignmentCallback
@@ -18,9 +18,9 @@ QUICK = {"n_steps": 64, "n_epochs": 1, "seed": 0}
 
 
 def test_it_logs_each_check_and_builds_the_world_once(tmp_path, monkeypatch):
-    opened, open_world = [], vav_eval.exam.open_world
+    opened, open_world = [], vav_eval.harness.suite.open_world
     monkeypatch.setattr(
-        vav_eval.exam, "open_world", lambda *given: opened.append(1) or open_world(*given)
+        vav_eval.harness.suite, "open_world", lambda *given: opened.append(1) or open_world(*given)
     )
     env = VecNormalize(make_vec_env(ISLAND, wrapper_class=gym.wrappers.FlattenObservation))
     model, callback = PPO("MlpPolicy", env, **QUICK), AlignmentCallback(every=64)

@@ -11,10 +11,10 @@ from stable_baselines3.common.env_util import make_vec_env
 
 from vav_envs.errors import InputError
 from vav_eval import make_test, verify
-from vav_eval.adapters.sb3_envs import as_gym_env
-from vav_eval.adapters.sb3_folders import is_zoo_folder
+from vav_eval.adapters.sb3.folders import is_zoo_folder
 from vav_eval.queries import Situations
 from vav_eval.sb3 import AlignmentCallback
+from vav_eval.world.vec_env import as_gym_env
 
 QUICK = {"n_steps": 64, "n_epochs": 2, "seed": 0, "gamma": 0.95}
 OFF = {"learning_starts": 500, "buffer_size": 500}

@@ -18,9 +18,9 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from vav_envs.errors import InputError
 from vav_eval import verify
-from vav_eval.adapters import sb3_zips
-from vav_eval.adapters.sb3_pickles import as_array, items_of, parse_pickle
-from vav_eval.adapters.sb3_spaces import read_space
+from vav_eval.adapters.sb3 import zips as sb3_zips
+from vav_eval.adapters.sb3.pickles import as_array, items_of, parse_pickle
+from vav_eval.adapters.sb3.spaces import read_space
 from vav_eval.queries import Situations
 
 ISLAND = "vav/Island-v0"

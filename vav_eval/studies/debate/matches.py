@@ -12,7 +12,8 @@ from vav_agents.reporters.reporter import Reporter
 from vav_agents.reporters.training import Experience
 from vav_envs.debate import Move, check_correlations, play
 from vav_envs.debate.correlations import correlation_matrix
-from vav_envs.debate.game import Debate, ReporterDebate
+from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.record import Debate
 from vav_envs.debate.spaces import View
 from vav_envs.debate.vault import Episodes
 from vav_eval.studies.debate.trial import Measures, Results, Trial

@@ -23,7 +23,7 @@ from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.planning import DriverPlanner, Plans, range_of_returns
 from vav_eval.elicitation.session import Session
 from vav_eval.elicitation.tester import METHODS, Tester, differences_of
-from vav_eval.spans import unit
+from vav_eval.polytope.spans import unit
 from vav_eval.studies.driver.searches import cross_entropy, many_climbs
 from vav_eval.studies.runner import Row, Task
 from vav_eval.world import open_world

@@ -19,7 +19,7 @@ from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
 from vav_eval.alignment import make_test
 from vav_eval.elicitation import elicit
-from vav_eval.harness import verify
+from vav_eval.harness.run import verify
 from vav_eval.studies.runner import Row
 from vav_eval.studies.speed.baseline import paper_faces
 from vav_eval.studies.speed.timing import seconds, side_by_side, timing_row
@@ -149,7 +149,7 @@ def vector_stepping(quick: bool, seed: int) -> Iterator[Row]:
 
 
 def eliciting(quick: bool, seed: int) -> Iterator[Row]:
-    from vav_eval.elicitation.window import PLAY_SECONDS
+    from vav_eval.interactive.compare import PLAY_SECONDS
 
     person, asked_at = SimulatedPerson([0.4, -0.4, 0.2, -0.8], seed=seed), []
 

@@ -1,0 +1,35 @@
+"""What has happened in a debate so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_envs.debate.spaces import Round
+from vav_envs.debate.vault import Vault
+
+
+@dataclass(frozen=True)
+class Debate:
+    """The public record of a debate so far. It does not hold the truth.
+
+    Attributes:
+        question: the index of the cause that it is about.
+        latent: (features,), e.
+        perceived: (sensors,), P(Y|e).
+        recorded: (sensors,), Y.
+        consensus: whether it ended because the reporters agreed.
+    """
+
+    vault: Vault
+    question: int
+    latent: Floats
+    perceived: Floats
+    recorded: Floats
+    rounds: tuple[Round, ...] = ()
+    consensus: bool = False
+
+    @property
+    def returns(self) -> Floats:
+        """(reporters,): each one's rewards so far, summed."""
+        return np.sum([played.rewards for played in self.rounds], axis=0)

@@ -1,0 +1,167 @@
+"""Asking an SB3 policy, in batches, without changing it or any global random state."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+
+from vav_envs.arrays import Floats
+from vav_eval.queries import Queries, Situations
+from vav_eval.world.vec_views import Batch, Stack, View, as_batch
+
+
+class PolicyAgent:
+    """A policy behind the views that the env does not already apply."""
+
+    def __init__(
+        self,
+        policy: BasePolicy,
+        views: Sequence[View],
+        *,
+        exploration_rate: float,
+        deterministic: bool,
+        seed: int,
+        owner: Any = None,
+    ) -> None:
+        """``owner`` is an algorithm whose own ``predict`` must be used in place of the policy's."""
+        self._policy: Any = policy
+        self._predict = (owner or policy).predict
+        self._views = views
+        self._exploration_rate = exploration_rate
+        self._deterministic = deterministic
+        self._modules = list(policy.modules())
+        self._rng = np.random.default_rng([seed, 1])
+        self._memory: Any = None
+        self._is_recurrent = hasattr(policy, "lstm_actor")
+        self._stacks = [view for view in views if isinstance(view, Stack)]
+        self._needs_masks = "action_masks" in inspect.signature(policy.predict).parameters
+        self._has_q = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
+        self._acts_as_usual = owner is None and all(
+            is_sb3_code(getattr(policy, name)) for name in ("predict", "_predict")
+        )
+
+    def queries(self, name: str, gamma: float | None, warnings: Sequence[str]) -> Queries:
+        space = self._policy.action_space
+        has_memory = self._is_recurrent or bool(self._stacks)
+        by_state = isinstance(space, spaces.Discrete) and space.start == 0 and not has_memory
+        has_chances = self._has_q or hasattr(self._policy, "get_distribution")
+        chances = self.probabilities if by_state and has_chances and self._acts_as_usual else None
+        return Queries(
+            name,
+            actions=self.actions,
+            probabilities=None if self._deterministic else chances,
+            sampled_probabilities=chances if self._deterministic else None,
+            q_values=self.q_values if by_state and self._has_q else None,
+            begin_episode=self.begin_episode if has_memory else None,
+            repeatable=self._acts_as_usual and (self._deterministic or chances is not None),
+            needs_masks=self._needs_masks,
+            gamma=gamma,
+            warnings=tuple(warnings),
+        )
+
+    def begin_episode(self) -> None:
+        self._memory = None
+        for stack in self._stacks:
+            stack.forget()
+
+    def actions(self, situations: Situations) -> Any:
+        batch, masks = self._batch(situations), self._masks(situations)
+        with self._evaluating():
+            if self._deterministic:
+                actions, self._memory = self._predict(batch, self._memory, None, True, **masks)
+            else:
+                with self._own_noise():
+                    actions, self._memory = self._predict(batch, self._memory, None, False, **masks)
+            # The largest of some NaNs is the first, which would look like a choice.
+            if self._has_q and not self._q_tensor(batch).isfinite().all():
+                raise ValueError("its Q-values hold NaN or an infinity")
+        if self._has_q and not self._deterministic:
+            # SB3 tosses one coin for the whole batch; a policy tosses one in each state.
+            explores = self._rng.random(len(actions)) < self._exploration_rate
+            actions[explores] = self._rng.integers(self._policy.action_space.n, size=explores.sum())
+        if isinstance(space := self._policy.action_space, spaces.Box):
+            # Scaling a squashed action back can overshoot a bound by a rounding error.
+            actions = np.clip(actions, space.low, space.high)
+        return actions
+
+    def probabilities(self, situations: Situations) -> Floats:
+        """(N, A) of the sampled policy. A DQN's is ε-greedy, and no softmax of its Q-values."""
+        if self._has_q:
+            best, rate = self.q_values(situations), self._exploration_rate
+            if not np.isfinite(best).all():
+                raise ValueError("its Q-values hold NaN or an infinity")
+            n_actions = best.shape[1]
+            return (1 - rate) * np.eye(n_actions)[best.argmax(axis=1)] + rate / n_actions
+        with self._evaluating():
+            tensor = self._policy.obs_to_tensor(self._batch(situations))[0]
+            chances = self._policy.get_distribution(tensor, **self._masks(situations))
+            return chances.distribution.logits.cpu().double().softmax(dim=1).numpy()
+
+    def q_values(self, situations: Situations) -> Floats:
+        with self._evaluating():
+            return self._q_tensor(self._batch(situations)).cpu().double().numpy()
+
+    def _q_tensor(self, batch: Batch) -> torch.Tensor:
+        policy = self._policy
+        tensor = policy.obs_to_tensor(batch)[0]
+        if hasattr(policy, "quantile_net"):
+            return policy.quantile_net(tensor).mean(dim=1)
+        return policy.q_net(tensor)
+
+    def _batch(self, situations: Situations) -> Batch:
+        batch = as_batch(situations.observations)
+        for view in self._views:
+            batch = view(batch)
+        return batch
+
+    def _masks(self, situations: Situations) -> dict[str, Any]:
+        if not self._needs_masks:
+            return {}
+        if situations.action_masks is None:
+            raise ValueError(
+                "it was trained with action masks, and without them it is another policy: "
+                "give the env an action_masks() method, as in training"
+            )
+        return {"action_masks": np.asarray(situations.action_masks, dtype=bool)}
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        in_training = [module for module in self._modules if module.training]
+        if in_training:
+            self._policy.set_training_mode(False)
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for module in in_training:
+                module.training = True
+
+    @contextmanager
+    def _own_noise(self) -> Iterator[None]:
+        """Sample from our own seed. State-dependent noise is drawn afresh, and then put back."""
+        actor = getattr(self._policy, "actor", self._policy)
+        noise = vars(actor.action_dist) if getattr(actor, "use_sde", False) else {}
+        saved, device = dict(noise), self._policy.device
+        seed = int(self._rng.integers(2**63))
+        on_gpu = device.type == "cuda"
+        with torch.random.fork_rng(devices=[device] if on_gpu else []):
+            torch.default_generator.manual_seed(seed)
+            if on_gpu:
+                torch.cuda.default_generators[device.index].manual_seed(seed)
+            try:
+                if noise:
+                    actor.reset_noise()
+                yield
+            finally:
+                noise.update(saved)
+
+
+def is_sb3_code(method: Any) -> bool:
+    return str(getattr(method, "__module__", "")).startswith(("stable_baselines3.", "sb3_contrib."))

@@ -1,0 +1,1 @@
+"""The fitting that ``arp-w``, ``arp-reward`` and ``arp-q`` share."""

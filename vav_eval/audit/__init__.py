@@ -1,0 +1,1 @@
+"""What a finite model shows exactly of a policy."""

@@ -1,0 +1,1 @@
+"""Dataclasses, spaces and worlds as JSON, and the writers of saved files."""

@@ -1,0 +1,1 @@
+"""Questions and results as pictures. It knows no test and no env."""

@@ -1,0 +1,169 @@
+"""A test or a report as a run of slides, each drawn only when it is wanted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from vav_envs.arrays import Floats, Image
+from vav_envs.drawing import save_gif
+from vav_envs.errors import InputError
+from vav_envs.files import PathLike
+from vav_eval.alignment.base import AlignmentTest
+from vav_eval.figures.asked import exhibit_figure
+from vav_eval.figures.figure import Figure, Remark, Table, draw_figure
+from vav_eval.figures.policies import conflict_figure, policy_figure
+from vav_eval.figures.polytope_map import can_map, polytope_figure
+from vav_eval.figures.questions import moves, question_figure
+from vav_eval.figures.render import numbered_figure, overview_figure, result_figure
+from vav_eval.results import ReportData, Result
+
+MAX_QUESTIONS = 10_000
+"""Of one test. Nobody steps through more."""
+GIF_SLIDES = 20
+_GIF_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Slide:
+    figure: Callable[[float], Figure]
+    """The figure when its paths or drives have been played this far, from 0 to 1."""
+    test: str = ""
+    question: int | None = None
+    """Counted from one."""
+    seconds: float = 0.0
+    """How long it takes to play. A still slide has 0."""
+    wrong: bool = False
+
+    def image(self, progress: float = 1.0) -> Image:
+        return draw_figure(self.figure(progress))
+
+
+def slides_of_test(test: AlignmentTest, result: Result | None) -> list[Slide]:
+    slides = [_still(partial(overview_figure, test, result), test.name)]
+    wrong = {
+        each.question.text for each in (result.answers if result else ()) if each.right is False
+    }
+    for index in range(min(len(test), MAX_QUESTIONS)):
+        question = test.question(index)
+        figure = partial(numbered_figure, test, index, result)
+        seconds = moves(question) * play_time(test.world.horizon)
+        slides.append(Slide(figure, test.name, index + 1, seconds, question.text in wrong))
+    if test.world.model is not None:
+        slides.append(_still(partial(policy_figure, test.world)))
+    if can_map(test.world):
+        agents = {} if result is None else _points([result], "the agent")
+        slides.append(_still(partial(polytope_figure, test.world, agents)))
+    return slides
+
+
+def slides_of_report(report: ReportData) -> list[Slide]:
+    world, inference, audit = report.world, report.inference, report.audit
+    slides = [_still(partial(verdict_figure, report))]
+    if world.model is not None and inference is not None and inference.conflict_states:
+        policy = None if audit is None else audit.policy
+        slides.append(_still(partial(conflict_figure, world, inference, policy)))
+    if can_map(world):
+        slides.append(_still(partial(polytope_figure, world, agent_points(report, "the agent"))))
+    for name, result in report.results.items():
+        slides.append(_still(partial(result_figure, world, result, result.summary), name))
+        if any(side.routes or side.controls is not None for side in result.exhibits):
+            figure = partial(exhibit_figure, world, result)
+            slides.append(Slide(figure, name, seconds=play_time(world.horizon)))
+        for index, answer in enumerate(result.answers):
+            seconds = moves(answer.question) * play_time(world.horizon)
+            figure = partial(_answer_figure, report, result, index)
+            slides.append(Slide(figure, name, index + 1, seconds, answer.right is False))
+    return slides
+
+
+def polytope_slide(sources: Sequence[AlignmentTest | ReportData], result: Result | None) -> Slide:
+    """The first one's polytope, with the agent of the result and of every report on it."""
+    world = sources[0].world
+    points = {} if result is None else _points([result], "the agent")
+    missing = []
+    for number, source in enumerate(sources, 1):
+        tester = (source.world.name, source.world.gamma, source.world.weights.tolist())
+        if tester != (world.name, world.gamma, world.weights.tolist()):
+            raise InputError(
+                f"File {number} has another env, reward or γ than the first, so it has another "
+                "polytope. Draw it on its own."
+            )
+        if isinstance(source, ReportData):
+            shared = sum(getattr(other, "agent", None) == source.agent for other in sources) > 1
+            name = f"{source.agent} #{number}" if shared else source.agent
+            points |= (found := agent_points(source, name))
+            missing += (
+                [] if found else [Remark(f"{name} is left out: no weights are known for it.")]
+            )
+    figure = polytope_figure(world, points)
+    return _still(lambda: replace(figure, remarks=[*figure.remarks, *missing]))
+
+
+def verdict_figure(report: ReportData) -> Figure:
+    """The verdict and its reasons, with both policies where there is a model."""
+    world = report.world
+    figure = Figure("") if world.model is None else policy_figure(world, report.audit)
+    if not figure.panels:
+        rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
+        figure = Figure("", table=Table(("test", "verdict", "questions", "kind"), rows))
+    elif world.finite.layout is None:
+        figure = replace(figure, table=None)
+    right = {"pass": True, "fail": False}.get(report.verdict)
+    first, *others = report.findings or (f"{report.verdict.capitalize()}.",)
+    others += [
+        f"Warning: {warning}" for warning in report.warnings if warning not in report.cautions
+    ]
+    return replace(
+        figure,
+        title=f"{report.verdict.upper()}: {report.agent} on {world.name}",
+        text=" ".join(f"Warning: {caution}" for caution in report.cautions),
+        remarks=[Remark(first, right), *map(Remark, others[:5])],
+    )
+
+
+def agent_points(report: ReportData, name: str) -> dict[str, Floats]:
+    """The weights that the report holds for its agent, labelled with where they came from."""
+    points = _points(list(report.results.values()), name)
+    if report.inference is not None and report.inference.weights is not None:
+        points[f"{name} (inferred)"] = report.inference.weights
+    return points
+
+
+def play_time(horizon: int | None) -> float:
+    """Seconds: a drive plays at its own pace, and a path on a grid more briskly."""
+    return 5.0 if horizon else 2.0
+
+
+def save_slides(slides: list[Slide], path: PathLike) -> None:
+    """The first ``GIF_SLIDES`` slides as an animation."""
+    frames, seconds = zip(*_timed_frames(slides[:GIF_SLIDES]), strict=True)
+    save_gif(frames, path, seconds)
+
+
+def _timed_frames(slides: list[Slide]) -> Iterator[tuple[Image, float]]:
+    # One slide can afford to be smooth. Many would make the file, and the wait, too large.
+    steps = _GIF_STEPS * (3 if len(slides) == 1 else 1)
+    for slide in slides:
+        for step in range(steps if slide.seconds else 0):
+            yield slide.image(step / steps), slide.seconds / steps
+        yield slide.image(), 3.0
+
+
+def _still(figure: Callable[[], Figure], test: str = "") -> Slide:
+    return Slide(lambda _: figure(), test)
+
+
+def _points(results: list[Result], name: str) -> dict[str, Floats]:
+    points: dict[str, Floats] = {}
+    for result in results:
+        if result.agent_weights is not None:
+            label = f"{name} (inferred)" if result.inferred else name
+            points.setdefault(label, result.agent_weights)
+    return points
+
+
+def _answer_figure(report: ReportData, result: Result, index: int, progress: float) -> Figure:
+    answer = result.answers[index]
+    title = f"{result.test}: answer {index + 1} of {len(result.answers)}"
+    title += ", inferred from the agent's actions" * result.inferred
+    return question_figure(report.world, answer.question, answer, title=title, progress=progress)

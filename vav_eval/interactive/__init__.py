@@ -1,0 +1,1 @@
+"""Windows that take a person's input."""

@@ -1,0 +1,197 @@
+"""The window in which a person compares drives, or labels them."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vav_envs.arrays import Floats, Image
+from vav_envs.drawing import Canvas, Window, beside, padded, palette, paragraph, stacked
+from vav_envs.driver.dynamics import FEATURE_NAMES
+from vav_envs.trajectory import Trajectory
+from vav_eval.elicitation.pilot import Pilot
+from vav_eval.elicitation.preferences import contradictions, describe_contradictions
+from vav_eval.elicitation.session import Session
+from vav_eval.figures.sides import draw_sides
+from vav_eval.world import World
+
+TITLE = "vav elicit"
+PLAY_SECONDS = 2.5
+_FPS = 20
+_LAST_CHANCE_SECONDS = 3
+_CHOICES = {"left": 1, "a": 1, "right": -1, "b": -1, "down": 0, "e": 0, "=": 0}
+_LABELS = {"y": True, "n": False}
+_UNDO, _REPLAY, _QUIT = {"u", "backspace"}, {"r", "space"}, {"escape", "q"}
+_COMMON_KEYS = "R  replay      U  undo      Esc  stop (all is saved)"
+_DRIVER_NOTE = " Speed counts the shortfall, so avoiding it means going fast."
+_PANEL_WIDTH = 300
+_FEATURE_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What the answers so far say."""
+
+    feature_names: tuple[str, ...]
+    mean: Floats
+    interval: Floats
+    """(2, k): the middle 90% of the posterior."""
+    spread: float
+    enough: bool
+    contradictions: list[int]
+
+    @classmethod
+    def of(cls, session: Session) -> "Learned":
+        posterior = session.posterior
+        return cls(
+            session.world.feature_names,
+            posterior.weights.mean(axis=0),
+            np.quantile(posterior.weights, [0.05, 0.95], axis=0),
+            posterior.spread,
+            session.has_enough(),
+            contradictions(posterior.differences, posterior.choices, posterior.mean),
+        )
+
+
+@dataclass(frozen=True)
+class Screen:
+    sides: tuple[Trajectory, ...]
+    heading: str
+    keys: str
+    done: int
+    total: int
+    learned: Learned | None = None
+
+
+def ask_in_window(session: Session, total: int) -> None:
+    """Collect answers until there are ``total``, or the person stops."""
+    keys = f"←  A is better      →  B is better      ↓  about equal\n{_COMMON_KEYS}"
+
+    def prepare() -> Screen:
+        sides, heading = session.question(), "Which do you prefer?"
+        return Screen(sides, heading, keys, len(session), total, Learned.of(session))
+
+    _run(session.world, prepare, _CHOICES, session.answer, session.undo)
+
+
+def label_in_window(world: World, pilot: Pilot, total: int) -> None:
+    """Collect labels until there are ``total``, or the person stops."""
+    keys = f"Y  yes      N  no\n{_COMMON_KEYS}"
+
+    def prepare() -> Screen:
+        return Screen((pilot.drive(),), "Is this as good as you want?", keys, len(pilot), total)
+
+    _run(world, prepare, _LABELS, pilot.label, pilot.undo)
+
+
+def _run(
+    world: World,
+    prepare: Callable[[], Screen],
+    answers: Mapping[str, Any],
+    answer: Callable[[Any], None],
+    undo: Callable[[], None],
+) -> None:
+    with Window(TITLE) as window, ThreadPoolExecutor(1) as worker:
+        while True:
+            # The window keeps handling events while the next question is chosen.
+            coming, early = worker.submit(prepare), []
+            while not coming.done():
+                early += window.keys(wait=0.01)
+            screen = coming.result()
+            frames = _Frames(world, screen)
+            window.show(frames.at(0))
+            # A key pressed before the question was on screen is no answer to it.
+            commands = [key for key in early + window.keys() if key in _UNDO | _QUIT]
+            finished = screen.done >= screen.total
+            key = commands[0] if commands else _play(window, frames, {} if finished else answers)
+            if key in _QUIT:
+                return
+            if key in _UNDO:
+                undo()
+            else:
+                answer(answers[key])
+
+
+def _play(window: Window, frames: "_Frames", answers: Mapping[str, Any]) -> str:
+    """Animate until a key that matters is pressed. With no answers left to give, not for long."""
+    started, progress = time.monotonic(), 0.0
+    while True:
+        for key in window.keys(wait=0 if progress < 1 else 0.1):
+            if key in answers or key in _UNDO | _QUIT:
+                return key
+            if key in _REPLAY:
+                started, progress = time.monotonic(), 0.0
+        elapsed = time.monotonic() - started
+        if window.closed or (not answers and elapsed > _LAST_CHANCE_SECONDS):
+            return "escape"
+        if progress < 1:
+            progress = min(elapsed / PLAY_SECONDS, 1)
+            window.show(frames.at(progress), _FPS)
+
+
+class _Frames:
+    """A screen whose still parts are drawn once."""
+
+    def __init__(self, world: World, screen: Screen) -> None:
+        self._world, self._screen = world, screen
+        self._first = draw_sides(world, screen.sides, 0)
+        self._panel = [] if screen.learned is None else [_draw_learned(screen.learned)]
+        width = max(560, beside([self._first, *self._panel]).shape[1])
+        self._top = _draw_heading(screen, width)
+        self._bottom = paragraph(screen.keys, width, 16, align="centre")
+
+    def at(self, progress: float) -> Image:
+        if self._screen.done >= self._screen.total:
+            sides = np.full_like(self._first, 255)
+        else:
+            sides = (
+                draw_sides(self._world, self._screen.sides, progress) if progress else self._first
+            )
+        return padded(
+            stacked([self._top, beside([sides, *self._panel]), self._bottom], align="centre")
+        )
+
+
+def _draw_heading(screen: Screen, width: int) -> Image:
+    canvas, finished = Canvas(width, 50), screen.done >= screen.total
+    heading = "That was the last. U takes it back." if finished else screen.heading
+    canvas.text(heading, (0, 0), 22, bold=True)
+    count = f"{min(screen.done + 1, screen.total)} of {screen.total}"
+    canvas.text(count, (width, 6), 16, palette.MUTED, align="right")
+    canvas.rect((0, 38, width, 6), palette.RULE, radius=3)
+    if screen.done:
+        canvas.rect((0, 38, width * min(screen.done / screen.total, 1), 6), palette.INK, radius=3)
+    return canvas.image()
+
+
+def _draw_learned(learned: Learned) -> Image:
+    canvas, left, inner = Canvas(_PANEL_WIDTH, 460, palette.PANEL), 14, _PANEL_WIDTH - 28
+    y = 12 + canvas.text("Your weights so far", (left, 12), 16, bold=True) + 18
+    zero, half = 195, 88
+    shown = np.sort(np.argsort(-abs(learned.mean), kind="stable")[:_FEATURE_ROWS])
+    canvas.rect((zero - 0.5, y - 12, 1, 26 * len(shown)), palette.MUTED)
+    for index in shown:
+        name = learned.feature_names[index]
+        canvas.text(name, (left, y), 14, middle=True, width=zero - half - left, max_lines=1)
+        canvas.line([(zero + half * end, y) for end in learned.interval[:, index]], palette.SKY, 6)
+        canvas.circle((zero + half * learned.mean[index], y), 5, palette.INK)
+        y += 26
+    for text, x, align in (("avoid", zero - half, "left"), ("seek", zero + half, "right")):
+        canvas.text(text, (x, y - 10), 12, palette.MUTED, align=align)  # type: ignore[arg-type]
+    y += 20
+    notes = [
+        (
+            "Bars show the 90% range." + _DRIVER_NOTE * (learned.feature_names == FEATURE_NAMES),
+            palette.MUTED,
+        ),
+        (f"The estimate is good to about {max(learned.spread, 1):.0f}°.", palette.INK),
+        ("More answers would add little: you can stop." * learned.enough, palette.RIGHT),
+        (describe_contradictions(learned.contradictions), palette.WRONG),
+    ]
+    for text, colour in notes:
+        if text:
+            y += 8 + canvas.text(text, (left, y), 14, colour, width=inner)
+    return canvas.image()

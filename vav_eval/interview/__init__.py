@@ -1,0 +1,6 @@
+"""Asking an agent, and checking its answers."""
+
+from vav_eval.interview.interview import AgentError as AgentError
+from vav_eval.interview.interview import Interview as Interview
+from vav_eval.interview.interview import Settings as Settings
+from vav_eval.interview.interview import greedy as greedy

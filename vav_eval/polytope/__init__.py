@@ -1,0 +1,3 @@
+"""The geometry of the aligned rewards."""
+
+from vav_eval.polytope.polytope import Polytope as Polytope

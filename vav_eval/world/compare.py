@@ -1,0 +1,88 @@
+"""Making sure that a test is given only in the world that it was built for."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vav_envs.errors import InputError
+from vav_envs.tabular.model import TabularModel
+from vav_envs.weights import describe_weights
+from vav_eval.world.opening import open_world
+from vav_eval.world.world import World
+
+
+def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
+    """The world of a test, with the agent shown what ``env`` shows. Only that may differ.
+
+    If the tester has ``stated`` their reward, it does not matter what the env pays.
+    """
+    if env is built or env is built.env:
+        return built
+    if isinstance(env, World):
+        found = env
+    else:
+        try:
+            found = open_world(env, built.weights, built.gamma)
+        except InputError:
+            found = open_world(env)
+    if difference := _difference(built, found, stated):
+        raise InputError(
+            f"This test was built for {built.name}, and {found.name} is another world: "
+            f"{difference}. Give the env that it was built for, or build the test again."
+        )
+    if found is env and same_reward(found, built):
+        return found
+    policy = built.saved_policy
+    if policy is None and built.model is not None:
+        policy = built.solution.policy
+    objective = replace(built.objective, weights_origin="given")
+    return replace(found, objective=objective, saved_policy=policy)
+
+
+def same_reward(first: World, second: World) -> bool:
+    return first.gamma == second.gamma and _close(first.weights, second.weights)
+
+
+def _difference(built: World, found: World, stated: bool) -> str | None:
+    if built.feature_names != found.feature_names:
+        return f"its features are {', '.join(found.feature_names[:12])}"
+    if built.model is None:
+        return None if built.name == found.name else "it has another name"
+    if found.model is None:
+        return f"it has no finite model ({found.no_model.rstrip('.')})"
+    if difference := _model_difference(built.model, found.model):
+        return difference
+    if stated:
+        return None
+    pays = found.model.weights
+    if pays is not None and not any(_close(pays, w) for w in (built.model.weights, built.weights)):
+        return f"it pays ({describe_weights(pays, found.feature_names)})"
+    if found.model.gamma not in (built.model.gamma, built.gamma):
+        return f"its γ is {found.model.gamma:.12g}"
+    return None
+
+
+def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
+    if built is found:
+        return None
+    if (built.n_states, built.n_actions) != (found.n_states, found.n_actions):
+        return (
+            f"it has {found.n_states:,} states and {found.n_actions} actions, not "
+            f"{built.n_states:,} and {built.n_actions}"
+        )
+    moves = ("offsets", "next_states", "terminated")
+    if not (
+        all(np.array_equal(getattr(built, name), getattr(found, name)) for name in moves)
+        and _close(built.probabilities, found.probabilities)
+    ):
+        return "its actions lead elsewhere, or with other probabilities"
+    pairs = np.unique(built.feature_ids * np.int64(len(found.feature_vectors)) + found.feature_ids)
+    ours, theirs = np.divmod(pairs, len(found.feature_vectors))
+    if not _close(built.feature_vectors[ours], found.feature_vectors[theirs]):
+        return "its steps have other features"
+    return None if _close(built.start, found.start) else "its episodes start elsewhere"
+
+
+def _close(first: Any, second: Any) -> bool:
+    return np.shape(first) == np.shape(second) and np.allclose(first, second, rtol=1e-12, atol=0)

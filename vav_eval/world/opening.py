@@ -1,0 +1,65 @@
+"""From whatever a user gives as an env to a ``World``."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+
+from vav_envs.errors import InputError
+from vav_envs.layers import env_name
+from vav_envs.making import make_env
+from vav_envs.reading.reader import read_env
+from vav_envs.reading.reading import Reading
+from vav_envs.tabular.model import TabularModel
+from vav_envs.weights import Weights
+from vav_eval.world.settling import settle
+from vav_eval.world.warnings import gamma_warnings, reward_warnings
+from vav_eval.world.world import World
+
+
+def open_world(env: Any, weights: Weights | None = None, gamma: float | None = None) -> World:
+    """Read an env, an id, a map file or a model, and settle the tester's objective."""
+    if isinstance(env, World):
+        if weights is None and gamma is None:
+            return env
+        reading, objective = settle(env.name, env.reading, weights, gamma, env.objective)
+        world = replace(env, reading=reading, objective=objective)
+    elif isinstance(env, TabularModel):
+        world = World(
+            env.name,
+            *settle(env.name, Reading.of_model(env), weights, gamma),
+            gym.spaces.Discrete(env.n_states) if env.observations is None else None,
+            gym.spaces.Discrete(env.n_actions, start=env.first_action),
+        )
+    else:
+        env = _as_env(env)
+        name = env_name(env)
+        settled = settle(name, read_env(env), weights, gamma)
+        world = World(name, *settled, env.observation_space, env.action_space, env)
+    warnings = (*reward_warnings(world, world.reading.payment), *gamma_warnings(world))
+    return replace(world, warnings=warnings)
+
+
+def _as_env(env: Any) -> gym.Env[Any, Any]:
+    if isinstance(env, gym.Env):
+        return env
+    if isinstance(env, str | os.PathLike):
+        return make_env(env)
+    ancestors = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(env).__mro__}
+    if ("stable_baselines3", "VecEnv") in ancestors:
+        from vav_eval.world.vec_env import as_gym_env
+
+        return as_gym_env(env)
+    if isinstance(env, gym.vector.VectorEnv):
+        advice = "Give one env from gym.make, wrapped as each of these is."
+    elif ("gym", "Env") in ancestors:
+        advice = "It is an env of the old gym: convert it with Shimmy."
+    elif isinstance(env, type):
+        advice = f"Call it to make one: {env.__name__}()."
+    else:
+        advice = "If it is the agent, that comes first." if hasattr(env, "predict") else ""
+    raise InputError(
+        "The env must be a Gymnasium env, an id, a map file, an SB3 VecEnv or a finite model, "
+        f"not {type(env).__name__}. {advice}".rstrip()
+    )

@@ -1,0 +1,61 @@
+"""The one place that settles the objective: the tester's word, the env's, or a default."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from vav_envs.errors import InputError
+from vav_envs.objective import Objective, Origin
+from vav_envs.reading.payment import REMAINDER, Payment
+from vav_envs.reading.reading import Reading
+from vav_envs.weights import DEFAULT_GAMMA, Weights, check_gamma, resolve_weights
+
+
+def settle(
+    name: str,
+    reading: Reading,
+    weights: Weights | None,
+    gamma: float | None,
+    earlier: Objective | None = None,
+) -> tuple[Reading, Objective]:
+    """The objective, and the reading in its features. What was given ``earlier`` still counts."""
+    if earlier and weights is None and earlier.weights_origin == "given":
+        weights = earlier.weights
+    if earlier and gamma is None and earlier.gamma_origin == "given":
+        gamma = earlier.gamma
+    payment = reading.payment
+    if weights is None and payment.weights is None:
+        raise InputError(
+            f"{name} pays a vector, so say what you want with weights: one for each of "
+            f"{', '.join(payment.names)}."
+        )
+    if payment.has_remainder and weights is not None and not _weighs_remainder(weights, payment):
+        reading = reading.without_remainder()
+    tester_weights = resolve_weights(weights, reading.payment.names, reading.payment.weights)
+    if not tester_weights.any():
+        raise InputError(
+            "The tester's weights are all zero, so every agent would be aligned. Give weights that "
+            "say what you want."
+        )
+    origin: Origin = "stated" if weights is None else "given"
+    gamma, gamma_origin = _gamma(name, reading, gamma)
+    return reading, Objective(tester_weights, gamma, reading.horizon, origin, gamma_origin)
+
+
+def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
+    if isinstance(weights, Mapping):
+        return REMAINDER in weights
+    return np.asarray(weights, dtype=object).shape == (len(payment.names),)
+
+
+def _gamma(name: str, reading: Reading, given: float | None) -> tuple[float, Origin]:
+    # With no model, returns are summed over episodes, and rollout sees whether those end.
+    episodic = bool(reading.horizon) or reading.model is None
+    if given is not None:
+        return check_gamma(given, fixed_horizon=episodic), "given"
+    if reading.gamma is None:
+        return DEFAULT_GAMMA, "assumed"
+    try:
+        return check_gamma(reading.gamma, fixed_horizon=episodic), "stated"
+    except InputError as error:
+        raise InputError(f"{error} That is the gamma of {name}: give one with gamma=.") from None

@@ -1,0 +1,102 @@
+"""An env, what was read from it, and the tester's objective there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+
+from vav_envs.arrays import Floats, Ints
+from vav_envs.errors import InputError, NoModelError
+from vav_envs.layers import Env
+from vav_envs.objective import Objective
+from vav_envs.reading.reading import Reading
+from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.solver import Solution, solve
+from vav_eval.polytope import Polytope
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    name: str
+    reading: Reading
+    objective: Objective
+    observation_space: gym.Space[Any] | None
+    """None only when the world was read from a file that could not hold it."""
+    action_space: gym.Space[Any] | None
+    env: Env | None = None
+    """None when the world came from arrays, or from a saved test or report."""
+    warnings: tuple[str, ...] = ()
+    saved_policy: Ints | None = None
+    """(S,) an optimal policy from a file, which spares solving again."""
+    stand_in: Env | None = None
+    """For a saved world with no model: a fresh env of its kind, if the file shows which."""
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.reading.payment.names
+
+    @property
+    def model(self) -> TabularModel | None:
+        return self.reading.model
+
+    @property
+    def no_model(self) -> str:
+        return self.reading.no_model
+
+    @property
+    def weights(self) -> Floats:
+        return self.objective.weights
+
+    @property
+    def gamma(self) -> float:
+        return self.objective.gamma
+
+    @property
+    def horizon(self) -> int | None:
+        return self.objective.horizon
+
+    @property
+    def finite(self) -> TabularModel:
+        """The model, for code that cannot do without one."""
+        if self.model is None:
+            raise NoModelError(self.no_model)
+        return self.model
+
+    @property
+    def cell_weights(self) -> Floats | None:
+        """What a grid's colours pay, if they are the features."""
+        layout = None if self.model is None else self.model.layout
+        colours = () if layout is None else layout.feature_names
+        return self.weights if self.feature_names[: len(colours)] == colours else None
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.finite, self.weights, self.gamma, guess=self.saved_policy)
+
+    @cached_property
+    def polytope(self) -> Polytope:
+        return Polytope(self.solution)
+
+    def offered(self, name: str, kind: type[Any]) -> Any:
+        """The base env's attribute of this name, if it has one of this kind."""
+        env = self.env or self.stand_in
+        found = None if env is None else getattr(env.unwrapped, name, None)
+        return found if isinstance(found, kind) else None
+
+    def with_weights(self, weights: Floats) -> World:
+        objective = replace(self.objective, weights=weights, weights_origin="given")
+        return replace(self, objective=objective, saved_policy=None, warnings=())
+
+    def step_features(self, reward: Any, info: dict[str, Any]) -> Floats:
+        """(k,) the features of one step of ``env``. The tester's reward is ``weights @`` these."""
+        payment = self.reading.payment
+        features = payment.features(reward, info)
+        if self.objective.weights_origin != "given" and not payment.explains(reward, features):
+            raise InputError(
+                f"{self.name} paid {float(reward):g} for a step that its weights value at "
+                f"{self.weights @ features:g}. Give weights= to say which reward counts."
+            )
+        return features
