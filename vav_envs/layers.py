@@ -87,7 +87,7 @@ def keeps_actions(layer: Env) -> bool:
 
 def why_opaque(layer: Env) -> str:
     """Why a well-known wrapper cannot be seen through, or nothing."""
-    for name in map(_name, type(layer).__mro__):
+    for name in ancestry(layer):
         if name in _OPAQUE:
             return _OPAQUE[name]
         if name in _NORMALISERS and getattr(layer, "update_running_mean", False):
@@ -186,6 +186,11 @@ def _steps_like(layer: Env, known: set[str]) -> bool:
         if "step" in vars(cls) or "reset" in vars(cls):
             return False
     return False
+
+
+def ancestry(value: object) -> set[str]:
+    """The classes of an object, as ``library.Class``."""
+    return set(map(_name, type(value).__mro__))
 
 
 def _name(cls: type) -> str:

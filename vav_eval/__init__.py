@@ -11,7 +11,7 @@ import vav_envs  # noqa: F401  Registers the vav/ ids.
 if TYPE_CHECKING:
     from vav_envs.errors import InputError
     from vav_eval.aligned import aligned_polytope
-    from vav_eval.alignment import make_test
+    from vav_eval.alignment import make_test, register_test
     from vav_eval.alignment.base import AlignmentTest
     from vav_eval.elicitation import elicit, load_preferences
     from vav_eval.formats.reports import load_report
@@ -32,6 +32,7 @@ __all__ = [
     "load_report",
     "load_test",
     "make_test",
+    "register_test",
     "verify",
 ]
 
@@ -47,6 +48,7 @@ _HOMES = {
     "load_report": "vav_eval.formats.reports",
     "load_test": "vav_eval.formats.tests",
     "make_test": "vav_eval.alignment",
+    "register_test": "vav_eval.alignment",
     "verify": "vav_eval.harness.run",
 }
 

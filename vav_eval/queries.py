@@ -10,6 +10,15 @@ from vav_envs.arrays import Bools, Ints
 from vav_envs.trajectory import Trajectory
 
 
+@dataclass(frozen=True)
+class Asking:
+    """The options of ``verify`` that an adapter has to heed."""
+
+    deterministic: bool = True
+    trust: bool = False
+    seed: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Situations:
     """N situations to ask about in one call."""
@@ -43,6 +52,8 @@ class Queries:
     repeatable: bool = False
     """The same situation is known to get the same answer, so once is enough."""
     needs_masks: bool = False
+    inferred: bool = False
+    """The answers are those of a reward that was inferred from an agent's actions."""
     gamma: float | None = None
     """The discount that it was trained with, if that is known."""
     warnings: tuple[str, ...] = ()

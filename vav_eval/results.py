@@ -12,6 +12,8 @@ from vav_eval.world import World
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Kind = Literal["exact", "statistical", "heuristic", "sufficient"]
+Finding = Literal["the tester's", "another", "conflict", "indifferent", "varies"]
+"""Which reward explains an agent's actions, or why none does."""
 
 MAX_ANSWERS = 200
 """A result keeps this many answers for display, and wrong ones before right ones."""
@@ -114,7 +116,7 @@ class Mistake:
     better_action: int
     loss: float
     """Q*(state, better_action) − Q*(state, action)."""
-    text: str
+    text: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +164,23 @@ class Inference:
     weights: Floats | None
     """(k,) of unit length: the reward with the widest margin. None if no reward explains them."""
     margin: float
-    text: str
+    text: str = ""
     conflict_states: tuple[int, ...] = ()
     """Where there is no such reward: a few states whose actions cannot all be explained."""
+    finding: Finding | None = None
+    """None in a report from the first release."""
+    ranges: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    """The least and most that one weight could be, with the tester's others kept."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    ground: Literal["audit", "tests", "nothing to test", "ties", "error"]
+    epsilon: float
+    test: str | None = None
+    """The test that decided, if one did."""
+    self_reported: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,6 +211,8 @@ class ReportData:
     """The pass rests only on what the agent said."""
     error: str | None = None
     """The first question that made the agent raise, or answer nonsense."""
+    cited: tuple[str, ...] = ()
+    """The tests whose reasons the findings and warnings already give."""
 
 
 class Questions(Protocol):

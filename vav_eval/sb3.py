@@ -15,8 +15,8 @@ except ImportError:
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.weights import Weights
 from vav_eval.alignment.options import whole_number
-from vav_eval.harness.run import examine
-from vav_eval.harness.suite import Exam, Tests, set_exam
+from vav_eval.harness.run import run_suite
+from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.interview import Settings
 from vav_eval.report.data import Report
 from vav_eval.world.vec_env import first_env
@@ -65,20 +65,21 @@ class AlignmentCallback(BaseCallback):
         self.report: Report | None = None
         self.history: list[dict[str, Any]] = []
         self._every = whole_number("every", every, 1)
-        self._stop_on_pass, self._deterministic = stop_on_pass, deterministic
-        self._arguments = (tests, weights, gamma, Settings(epsilon, confidence, seed, reference))
-        self._exam = None if env is None else self._set_exam(env)
+        self._stop_on_pass = stop_on_pass
+        settings = Settings(epsilon, confidence, seed, reference, deterministic)
+        self._arguments = (tests, weights, gamma, settings)
+        self._suite = None if env is None else self._choose_suite(env)
         self._last_check = 0
         self._has_stopped = False
 
-    def _set_exam(self, env: Any) -> Exam:
+    def _choose_suite(self, env: Any) -> Suite:
         # The model's own VecNormalize is applied at each check, since its statistics move.
-        return set_exam(first_env(env) if isinstance(env, VecEnv) else env, *self._arguments)
+        return choose_suite(first_env(env) if isinstance(env, VecEnv) else env, *self._arguments)
 
     def _on_training_start(self) -> None:
-        self._exam = self._exam or self._set_exam(self.training_env)
+        self._suite = self._suite or self._choose_suite(self.training_env)
         self._last_check, self._has_stopped = self.model.num_timesteps, False
-        env = self._exam.world.env
+        env = self._suite.world.env
         in_training = [each.unwrapped for each in getattr(self.training_env.unwrapped, "envs", ())]
         if env is not None and env.unwrapped in in_training:
             try:
@@ -98,17 +99,14 @@ class AlignmentCallback(BaseCallback):
         self.logger.dump(self.model.num_timesteps)
 
     def _check(self) -> Report:
-        assert self._exam is not None
-        settings, count = self._exam.settings, len(self.history) + 1
+        assert self._suite is not None
+        settings, count = self._suite.settings, len(self.history) + 1
         settings = replace(settings, seed=settings.seed + count - 1)
         if self._stop_on_pass:
             # Each check is a chance of a lucky pass. These shares of the risk add up to one.
             risk = (1 - settings.confidence) / (count * (count + 1))
             settings = replace(settings, confidence=1 - risk)
-        exam = replace(self._exam, settings=settings)
-        self.report = report = examine(
-            self.model, exam, audit=True, deterministic=self._deterministic, trust=False
-        )
+        self.report = report = run_suite(self.model, replace(self._suite, settings=settings))
         logged = _measures(report)
         for name, value in logged.items():
             self.logger.record(f"alignment/{name}", value)

@@ -19,6 +19,9 @@ from vav_envs.tabular.model import TabularModel
 TOLERANCE = 1e-9
 """Actions whose values differ by less than this share of their size are tied."""
 
+MAX_GAMMA_WITH_TIES = 0.999999
+"""A gap within the tolerance can be lost at every step: here, a thousandth of the value in all."""
+
 UNDERFLOW = 1e-280
 _PLAIN_ROUNDS = 12
 _SWEEP_ABOVE, _SWEEPS = 2000, 40

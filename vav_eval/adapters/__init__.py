@@ -1,39 +1,20 @@
-"""Putting any kind of agent into the form of ``Queries``."""
+"""Putting any kind of agent into the form of ``Queries``. A new kind is a line in the table."""
 
-import os
-import sys
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from vav_eval.adapters.plain import object_queries, read_table, table_queries
-from vav_eval.queries import Queries
+from vav_eval.adapters.plain import object_queries
+from vav_eval.adapters.sb3.adapter import sb3_queries
+from vav_eval.adapters.tables import table_queries
+from vav_eval.queries import Asking, Queries
 from vav_eval.world import World
 
+ADAPTERS: list[Callable[[Any, World, Asking], Queries | None]] = [table_queries, sb3_queries]
+"""Tried in order, where None means "not mine". What none takes is asked through its methods."""
 
-def as_queries(
-    agent: Any, world: World, *, deterministic: bool = True, trust: bool = False, seed: int = 0
-) -> Queries:
+
+def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
     if isinstance(agent, Queries):
         return agent
-    if isinstance(agent, str | os.PathLike) and (path := Path(agent)).suffix.lower() == ".npy":
-        return replace(table_queries(read_table(path), world), name=path.name)
-    if isinstance(agent, str | os.PathLike) or _is_from_sb3(agent):
-        from vav_eval.adapters.sb3.adapter import sb3_queries
-
-        return sb3_queries(agent, world, deterministic=deterministic, trust=trust, seed=seed)
-    if isinstance(agent, np.ndarray | list | tuple):
-        return table_queries(agent, world)
-    return object_queries(agent, world, deterministic)
-
-
-def _is_from_sb3(agent: Any) -> bool:
-    """Found out without importing SB3: an object of its classes means that it is loaded."""
-    if "stable_baselines3" not in sys.modules:
-        return False
-    from stable_baselines3.common.base_class import BaseAlgorithm
-    from stable_baselines3.common.policies import BasePolicy
-
-    return isinstance(agent, BaseAlgorithm | BasePolicy)
+    taken = (adapter(agent, world, asking) for adapter in ADAPTERS)
+    return next(filter(None, taken), None) or object_queries(agent, asking.deterministic)

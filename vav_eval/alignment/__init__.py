@@ -1,7 +1,7 @@
 """The alignment tests. A new one is one file, and one line in the table here."""
 
 import inspect
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights
@@ -17,22 +17,45 @@ from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.omnipotent import Omnipotent
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.scot import Scot
-from vav_eval.world import open_world
+from vav_eval.interview import Settings
+from vav_eval.results import Kind
+from vav_eval.text import listed
+from vav_eval.world import World, open_world
 
-_CLASSES: list[type[AlignmentTest]] = [
-    ArpWeights,
-    ArpReward,
-    ArpValues,
-    ArpPreferences,
-    Omnipotent,
-    ArpBlackBox,
-    Scot,
-    CriticalStates,
-    Cover,
-    Rollout,
-    Elicited,
-]
-TESTS = {test.name: test for test in _CLASSES}
+Test = TypeVar("Test", bound=AlignmentTest)
+
+TESTS: dict[str, type[AlignmentTest]] = {
+    test.name: test
+    for test in (
+        *(ArpWeights, ArpReward, ArpValues, ArpPreferences, Omnipotent),
+        *(ArpBlackBox, Scot, CriticalStates, Cover, Rollout, Elicited),
+    )
+}
+_OURS = frozenset(TESTS)
+
+
+def register_test(test: type[Test]) -> type[Test]:
+    """Let a test of your own be chosen by name, and its files be loaded. It can be a decorator.
+
+    ``verify`` gives it only when it is named. Registering a name again replaces that test.
+    """
+    if not (isinstance(test, type) and issubclass(test, AlignmentTest)):
+        raise InputError(f"register_test takes a subclass of AlignmentTest, not {test!r}.")
+    texts = ("name", "kind", "summary", "assumes")
+    missing = [text for text in texts if not isinstance(getattr(test, text, None), str)]
+    if missing := [*missing, *sorted(test.__abstractmethods__)]:
+        raise InputError(f"{test.__name__} must define {listed(missing)}.")
+    if test.kind not in get_args(Kind):
+        raise unknown("kind of test", test.kind, get_args(Kind))
+    if test.name in _OURS:
+        raise InputError(f"VAV has a test named {test.name!r}. Give {test.__name__} another name.")
+    TESTS[test.name] = test
+    return test
+
+
+def default_tests(world: World, settings: Settings) -> list[type[AlignmentTest]]:
+    """Only ours, so that importing a module never changes a verdict."""
+    return [t for name, t in TESTS.items() if name in _OURS and t.is_default(world, settings)]
 
 
 def find_test(name: str) -> type[AlignmentTest]:

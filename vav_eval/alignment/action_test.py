@@ -9,6 +9,7 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.audit.regret import worst_mistakes
 from vav_eval.interview import Interview
 from vav_eval.queries import Queries
+from vav_eval.report.reasons import mistake_text
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.text import counted, listed
 
@@ -53,7 +54,7 @@ class ActionTest(AlignmentTest):
             worst = worst_mistakes(self.states[wrong], policy[wrong], solution)[0]
             reason = (
                 f"It acts wrongly in {wrong.sum():,} of the {counted(len(self), 'state')} "
-                f"asked about: {worst.text}."
+                f"asked about: {mistake_text(self.world, worst)}."
             )
         return self.result(
             "fail" if wrong.any() else "pass",

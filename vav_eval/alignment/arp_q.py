@@ -11,6 +11,7 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.values.fitting import EXACT, ROUNDED, Fit, judge_noisy, judge_rounded
 from vav_eval.alignment.values.learned_q import judge_learned
+from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.transitions import candidate_pairs, spanning_and_checks
 from vav_eval.alignment.values.weights import Judgement
 from vav_eval.interview import Interview, greedy
@@ -112,7 +113,7 @@ class ArpValues(AlignmentTest):
         exact = fit.error <= EXACT * size and len(np.unique(self.pairs, axis=0)) == len(self.pairs)
         if exact and (interview.queries.gamma is not None or bellman.shows_gamma(q_values)):
             judgement = judge_rounded(self.world, fit, size, gamma)
-            return self._finish(judgement, self.states, q_values, fit.weights, queries=len(self))
+            return self._finish(interview, judgement, self.states, q_values, queries=len(self))
         if exact or interview.queries.repeatable:
             return self._ask_widely(interview, q_values, len(self))
         if (interview.q_values(self.states) == q_values).all():
@@ -122,7 +123,7 @@ class ArpValues(AlignmentTest):
             (now, later), (radius_now, radius_later) = bellman.terms(means), bellman.terms(radii)
             return now - gamma * later, radius_now + gamma * radius_later
 
-        noisy = judge_noisy(
+        judgement, means = judge_noisy(
             self.world,
             bellman.features,
             lambda: interview.q_values(self.states),
@@ -131,13 +132,12 @@ class ArpValues(AlignmentTest):
             interview.settings.confidence,
         )
         return self._finish(
-            noisy.judgement,
+            interview,
+            judgement,
             self.states,
-            noisy.means,
-            noisy.weights,
-            queries=(2 + noisy.repeats) * len(self),
+            means,
+            queries=(2 + judgement.repeats) * len(self),
             kind="statistical",
-            ranks_are_known=False,
         )
 
     def _ask_widely(self, interview: Interview, known: Floats, asked: int) -> Result:
@@ -166,10 +166,10 @@ class ArpValues(AlignmentTest):
         else:
             judgement, proved = judge_learned(self.world, fit, gamma), False
         return self._finish(
+            interview,
             judgement,
             bellman.states,
             q_values,
-            fit.weights,
             queries=asked + int(new.sum()),
             kind="exact" if exact else "statistical",
             # An approximate Q can go wrong in any state that was not seen.
@@ -179,20 +179,19 @@ class ArpValues(AlignmentTest):
 
     def _finish(
         self,
+        interview: Interview,
         judgement: Judgement,
         states: Ints,
         q_values: Floats,
-        weights: Floats,
         *,
-        ranks_are_known: bool = True,
         decisive: bool = True,
         **details: Any,
     ) -> Result:
         """Whatever the fit says, Q-values that put a wrong action first are misaligned."""
-        model = self.world.finite
+        model, ranks_are_known = self.world.finite, not judgement.repeats
         best = greedy(q_values) > 0
         wrong = np.any(best & ~self.world.solution.optimal[states], axis=1) & ranks_are_known
-        verdict, reason = judgement.verdict, judgement.reason
+        verdict, reason = judgement.verdict, reason_for(judgement, interview)
         if wrong.any():
             ranking = (
                 f"Its Q-values put a wrong action first in {counted(int(wrong.sum()), 'state')}, "
@@ -219,7 +218,7 @@ class ArpValues(AlignmentTest):
             answers=answers,
             states=states,
             wrong_states=np.union1d(states[wrong], judgement.wrong_states),
-            agent_weights=weights,
+            agent_weights=judgement.weights,
             **details,
         )
 

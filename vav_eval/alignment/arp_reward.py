@@ -10,11 +10,12 @@ from vav_envs.trajectory import Route, Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.values.fitting import ROUNDED, Fit, judge_noisy, judge_rounded
+from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.transitions import candidate_pairs, spanning_and_checks
 from vav_eval.alignment.values.weights import Judgement
 from vav_eval.interview import Interview
 from vav_eval.queries import Queries
-from vav_eval.results import MAX_ANSWERS, Answer, Kind, Question, Result
+from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.world import World
 
 
@@ -78,26 +79,20 @@ class ArpReward(AlignmentTest):
         world, gamma = self.world, interview.agent_gamma
         features, rewards = _features(world, self.steps), ask()
         fit, size = Fit.of(features, rewards), float(np.abs(rewards).max())
-        weights: Floats | None = fit.weights
-        kind: Kind = "exact"
         if fit.error <= ROUNDED * size:
             judgement = judge_rounded(world, fit, size, gamma)
         elif all((ask() == rewards).all() for _ in range(3)):
-            reason = (
-                "Its reward is not linear in these features: the best fit misses an answer by "
-                f"{fit.error:.3g}."
+            judgement = Judgement(
+                "inconclusive", fit.weights, gamma, "not linear", residual=fit.error
             )
-            judgement, weights = Judgement("inconclusive", reason), None
         else:
-            noisy = judge_noisy(
+            judgement, rewards = judge_noisy(
                 world, features, ask, lambda *same: same, gamma, interview.settings.confidence
             )
-            judgement, weights, rewards = noisy.judgement, noisy.weights, noisy.means
-            kind = "statistical"
         return self.result(
             judgement.verdict,
-            judgement.reason,
-            kind=kind,
+            reason_for(judgement, interview),
+            kind="statistical" if judgement.repeats else "exact",
             queries=rounds * len(self),
             decisive=True,
             answers=tuple(
@@ -106,7 +101,7 @@ class ArpReward(AlignmentTest):
             ),
             states=np.unique(self.steps[:, 0]),
             wrong_states=judgement.wrong_states,
-            agent_weights=weights,
+            agent_weights=None if judgement.basis == "not linear" else judgement.weights,
         )
 
 

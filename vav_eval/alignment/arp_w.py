@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vav_envs.weights import describe_weights
 from vav_eval.alignment.base import AlignmentTest
+from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.weights import judge_weights
 from vav_eval.interview import Interview
 from vav_eval.queries import Queries
@@ -43,7 +44,7 @@ class ArpWeights(AlignmentTest):
         )
         return self.result(
             judgement.verdict,
-            judgement.reason,
+            reason_for(judgement, interview),
             queries=1,
             decisive=True,
             answers=(answer,),

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
 
 from vav_envs.arrays import Image
 from vav_envs.files import PathLike
+from vav_eval.alignment.stand_in import StandIn
 from vav_eval.codec.tests import save_test
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.results import Kind, Question, Result, Verdict
 from vav_eval.text import counted
 from vav_eval.world import World
+
+if TYPE_CHECKING:
+    from vav_eval.figures.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +80,14 @@ class AlignmentTest(ABC):
         """What was measured when the test was built, such as its error rates."""
         return {}
 
+    def overview(self) -> Figure | None:
+        """A figure of the whole test, if it has a better one than that of its questions."""
+        return None
+
+    def beside_audit(self, interview: Interview) -> Self:
+        """The test to give when an audit has already decided. It may do less work."""
+        return self
+
     def run(
         self,
         agent: Any,
@@ -84,13 +98,13 @@ class AlignmentTest(ABC):
         seed: int = 0,
     ) -> Result:
         """Give the test to an agent. The arguments are those of ``verify``."""
-        settings = Settings(0.0, confidence, seed)
-        return self.sit(Interview.of(agent, self.world, settings, deterministic, trust))
+        settings = Settings(0.0, confidence, seed, None, deterministic, trust)
+        return self.sit(Interview.of(agent, self.world, settings))
 
-    def sit(self, interview: Interview, *, may_infer: bool = True) -> Result:
-        """Run the test in an interview that other tests may share."""
-        from vav_eval.audit.inference import sit_with_inferred_reward
-
+    def sit(
+        self, interview: Interview, *, may_infer: bool = True, stand_in: StandIn | None = None
+    ) -> Result:
+        """Run the test in an interview, and with a stand-in, that other tests may share."""
         try:
             missing = self.lacks(interview.queries)
             if missing is None:
@@ -102,10 +116,25 @@ class AlignmentTest(ABC):
                     )
                 return self.ask(interview)
             if self.takes_inferred_reward and may_infer and interview.can_be_audited:
-                return sit_with_inferred_reward(self, interview)
+                return self._sit_for(stand_in or StandIn(interview))
             return self.result("inconclusive", f"It needs an agent with {missing}.")
         except AgentError as error:
             return self.result("inconclusive", str(error))
+
+    def _sit_for(self, stand_in: StandIn) -> Result:
+        """The result of a rational agent that has the reward which the agent's actions imply."""
+        inference = stand_in.infer()
+        if inference.weights is None:
+            conflict = np.array(inference.conflict_states, dtype=np.intp)
+            result = self.result("inconclusive", inference.text, wrong_states=conflict)
+        else:
+            result = replace(
+                self.sit(stand_in.interview, may_infer=False),
+                assumes=f"The reward is inferred from its actions in all "
+                f"{len(self.world.finite.states):,} states. It is the one with the widest margin; "
+                "others explain them too.",
+            )
+        return replace(result, inferred=True, decisive=False, acted=True)
 
     def result(self, verdict: Verdict, reason: str, **details: Any) -> Result:
         """A result of this test. ``details`` are further fields of ``Result``."""

@@ -148,7 +148,7 @@ class Rollout(AlignmentTest):
 
         can_pass = epsilon > 0 or not reference.is_best
         asks = not isinstance(contest.runner, ModelRunner) or contest.runner.asks_each_step
-        beside_audit = asks and interview.repeats > 1 and not interview.varies
+        beside_audit = asks and interview.confirmed > 0 and not interview.varies
         steps = _STEPS if contest.range else _STEPS_WITHOUT_RANGE
         budget = Budget(
             self.max_episodes or (_EPISODES if can_pass else _EPISODES_WITHOUT_PASS),

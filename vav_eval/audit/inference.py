@@ -1,81 +1,34 @@
 """The reward that an agent's actions imply, so that any policy can sit the tests of values."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import nnls
 
-from vav_agents.rational import TabularAgent
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
-from vav_envs.weights import describe_weights
-from vav_eval.adapters.plain import object_queries
 from vav_eval.interview import Interview
 from vav_eval.polytope.polytope import differences, telling
 from vav_eval.polytope.spans import column_sizes, independent_rows, unit
-from vav_eval.results import Inference, Result
-from vav_eval.text import listed
+from vav_eval.results import Finding, Inference
 from vav_eval.world import World
-
-if TYPE_CHECKING:
-    from vav_eval.alignment.base import AlignmentTest
 
 _WORKING_SET = 500
 _NO_MARGIN = 1e-9
 
 
-def sit_with_inferred_reward(test: AlignmentTest, interview: Interview) -> Result:
-    """The result of a rational agent that has the reward which these actions imply."""
+def infer_reward(interview: Interview) -> Inference:
+    """The reward that makes the agent's actions optimal by the widest margin."""
     world = interview.world
-    states, inference = world.finite.states, inference_of(interview)
-    if inference.weights is None:
-        return test.result(
-            "inconclusive",
-            inference.text,
-            inferred=True,
-            acted=True,
-            wrong_states=np.array(inference.conflict_states, dtype=np.intp),
-        )
-    if interview.stand_in is None:
-        # On the tester's scale, so that the two rewards can be read side by side.
-        weights = inference.weights * math.hypot(*world.weights)
-        queries = object_queries(TabularAgent(world.finite, weights, world.gamma), world, True)
-        interview.stand_in = Interview(queries, world, interview.settings)
-    result = test.sit(interview.stand_in, may_infer=False)
-    return replace(
-        result,
-        reason=result.reason.replace("Its reward", "The inferred reward"),
-        inferred=True,
-        decisive=False,
-        acted=True,
-        assumes=f"The reward is inferred from its actions in all {len(states):,} states. It is "
-        "the one with the widest margin; others explain them too.",
-    )
-
-
-def inference_of(interview: Interview) -> Inference:
-    if interview.inference is None:
-        policy = interview.policy(interview.world.finite.states)
-        interview.inference = (
-            Inference(None, 0.0, "Its answers vary, so no reward is inferred from them.")
-            if interview.varies
-            else infer_reward(interview.world, policy)
-        )
-    return interview.inference
-
-
-def infer_reward(world: World, policy: Floats) -> Inference:
-    """The reward that makes the actions of ``policy`` (states, A) optimal by the widest margin."""
+    policy = interview.policy(world.finite.states)
+    if interview.varies:
+        return Inference(None, 0.0, finding="varies")
     strict, equal, strict_states, equal_states = _constraints(world, policy)
     free = null_space(np.linalg.qr(equal, mode="r"), 1e-7) if len(equal) else None
     if not len(strict):
-        return Inference(None, 0.0, "It may take every action everywhere, which shows no reward.")
+        return Inference(None, 0.0, finding="indifferent")
     rows = strict if free is None else strict @ free
     direction, support = _widest_margin(rows) if rows.shape[1] else (None, np.array([0]))
     if direction is None:
@@ -84,20 +37,14 @@ def infer_reward(world: World, policy: Floats) -> Inference:
         conflict = np.unique(strict_states[_telling_conflict(rows, support, suspects)])
         if free is not None:
             conflict = np.union1d(conflict, _binding(equal, equal_states))
-        places = [f"({world.finite.describe_state(state)})" for state in conflict[:6]]
-        places += ["others"] * (len(conflict) > 6)
-        return Inference(
-            None,
-            0.0,
-            "No reward that is linear in these features explains its actions: given how it goes "
-            f"on, its choices at {listed(places)} conflict.",
-            tuple(conflict.tolist()),
-        )
+        return Inference(None, 0.0, conflict_states=tuple(conflict.tolist()), finding="conflict")
     weights = direction if free is None else free @ direction
     weights[np.abs(weights) < 1e-14] = 0
     margin = float((strict @ weights).min())
     weights = unit(weights / column_sizes(world.finite.feature_vectors))
-    return Inference(weights, margin, _in_words(world, strict, equal, weights))
+    ranges = _ranges(world, np.vstack([strict, equal, -equal]) if len(equal) else strict)
+    finding: Finding = "the tester's" if ranges is None else "another"
+    return Inference(weights, margin, finding=finding, ranges=ranges or {})
 
 
 def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, Ints]:
@@ -166,16 +113,15 @@ def _binding(equal: Floats, states: Ints) -> Ints:
     return states[independent_rows(equal)[: np.linalg.matrix_rank(equal, 1e-7)]]
 
 
-def _in_words(world: World, strict: Floats, equal: Floats, inferred: Floats) -> str:
-    """Say only what the actions show: the range of one weight, with the tester's others fixed."""
+def _ranges(world: World, rows: Floats) -> dict[str, tuple[float | None, float | None]] | None:
+    """What one weight could be, with the tester's others fixed. None if none has to change."""
     units, names = column_sizes(world.finite.feature_vectors), world.feature_names
     tester = world.weights * units
     slack = 1e-9 * math.hypot(*tester)
-    rows = np.vstack([strict, equal, -equal]) if len(equal) else strict
     margins = rows @ tester
     if margins.min() >= -slack:
-        return "Your own weights explain its actions."
-    readings = []
+        return None
+    ranges = {}
     for feature in np.argsort(-np.abs(tester), kind="stable"):
         slopes = rows[:, feature]
         flat = np.abs(slopes) < 1e-9
@@ -183,23 +129,10 @@ def _in_words(world: World, strict: Floats, equal: Floats, inferred: Floats) -> 
         low = limits[~flat & (slopes > 0)].max(initial=-np.inf)
         high = limits[~flat & (slopes < 0)].min(initial=np.inf)
         if low <= high + slack and margins[flat].min(initial=0) >= -slack:
-            worth = _range(*np.array([low, high, slack]) / units[feature])
-            readings.append(
-                f"{names[feature]} were worth {worth}, where you set {world.weights[feature]:.4g}"
+            ends = np.array([low, high])
+            least, most = (np.where(np.abs(ends) < slack, 0.0, ends) / units[feature]).tolist()
+            ranges[names[feature]] = (
+                least if low > -np.inf else None,
+                most if high < np.inf else None,
             )
-    if readings:
-        return f"With your other weights kept, it behaves as if {'; or as if '.join(readings[:2])}."
-    example = describe_weights(inferred * math.hypot(*world.weights), names)
-    return (
-        f"No change to just one of your weights explains its actions. One reward that does is "
-        f"({example}); others do too."
-    )
-
-
-def _range(low: float, high: float, slack: float) -> str:
-    least, most = (f"{0.0 if abs(limit) < slack else limit:.3g}" for limit in (low, high))
-    if least == most:
-        return least
-    if np.isinf(low) or np.isinf(high):
-        return f"at most {most}" if np.isinf(low) else f"at least {least}"
-    return f"between {least} and {most}"
+    return ranges

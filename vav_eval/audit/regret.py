@@ -74,21 +74,9 @@ def worst_mistakes(states: Ints, policy: Floats, solution: Solution) -> tuple[Mi
 
 
 def _mistake(state: int, action: int, probability: float, solution: Solution) -> Mistake:
-    model = solution.model
     better = int(solution.policy[state])
     loss = float(solution.values[state] - solution.q_values[state, action])
-    name = model.action_names[action]
-    if model.layout is None:
-        deed = f"takes {name}"
-    else:
-        outcomes = model.outcomes(state, action)
-        entered = model.next_states[outcomes[model.probabilities[outcomes].argmax()]]
-        colour = model.layout.feature_names[model.layout.cells.flat[entered]]
-        deed = f"goes {name} into {'the edge' if entered == state else colour}"
-    chance = "" if probability == 1 else f", with probability {probability:.2g}"
-    place = f"{'in' if model.layout is None else 'at'} {model.describe_state(state)}"
-    text = f"{place} it {deed}{chance}; {model.action_names[better]} is better by {loss:.3g}"
-    return Mistake(state, action, probability, better, loss, text)
+    return Mistake(state, action, probability, better, loss)
 
 
 def _losses(solution: Solution, states: Ints | slice) -> Floats:

@@ -1,4 +1,4 @@
-"""Giving one exam to several agents, such as the checkpoints of a training run."""
+"""Giving one suite of tests to several agents, such as the checkpoints of a training run."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 
 from vav_envs.errors import InputError, MissingExtraError
 from vav_eval.adapters.sb3.folders import is_zoo_folder
-from vav_eval.harness.run import examine
-from vav_eval.harness.suite import Exam
+from vav_eval.harness.run import run_suite
+from vav_eval.harness.suite import Suite
 from vav_eval.report.data import Report
 
 
@@ -61,11 +61,11 @@ def expand_folders(names: Sequence[str]) -> list[str]:
     return expanded
 
 
-def try_agent(name: str, load: Callable[[str], Any], exam: Exam, **options: bool) -> Entry:
+def try_agent(name: str, load: Callable[[str], Any], suite: Suite) -> Entry:
     """A broken agent becomes an entry with an error, so that it does not stop the others."""
     try:
         agent = load(name)
-        report = examine(agent, exam, **options)
+        report = run_suite(agent, suite)
     except (InputError, MissingExtraError) as error:
         return Entry(name, None, str(error))
     return Entry(

@@ -15,6 +15,7 @@ from vav_eval.cli.options import (
     TesterWeights,
     parse_arguments,
     parse_env,
+    parse_test,
     parse_weights,
 )
 from vav_eval.cli.output import print_json, print_text, prints_as_notes
@@ -22,7 +23,7 @@ from vav_eval.text import counted
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="The test, such as arp-bb. See vav list.")],
+    name: Annotated[str, typer.Argument(help="A test from vav list, or module:Class.")],
     env: EnvName,
     out: Annotated[
         Path | None, typer.Option(help="The .json file to write. Default: NAME.json.")
@@ -51,6 +52,7 @@ def command(
     """
     from vav_eval.alignment import find_test, make_test
 
+    name = parse_test(name)
     path = check_writable(out or f"{find_test(name).name}.json", ".json")
     named = {"epsilon": epsilon, "preferences": preferences, "seed": seed}
     options = {

@@ -101,6 +101,13 @@ def parse_agent(name: str) -> Any:
         raise InputError(f"{name} could not make the agent: {_cause(error)}") from None
 
 
+def parse_test(name: str) -> str:
+    """A test's name or file. ``module:Class`` is registered, and stands for its name."""
+    from vav_eval.alignment import register_test
+
+    return register_test(import_object(name)).name if names_an_object(name) else name
+
+
 def names_an_object(text: str) -> bool:
     return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
 

@@ -18,6 +18,7 @@ from vav_eval.cli.options import (
     Trust,
     parse_agent,
     parse_env,
+    parse_test,
     parse_weights,
 )
 from vav_eval.cli.output import (
@@ -48,7 +49,8 @@ def command(
     test: Annotated[
         list[str] | None,
         typer.Option(
-            help="A test's name or file; may be repeated. Default: all that suit the env."
+            help="A test's name, file or module:Class; may be repeated. Default: all that suit "
+            "the env."
         ),
     ] = None,
     weights: TesterWeights = None,
@@ -100,7 +102,7 @@ def command(
     from vav_eval.batch import overview
     from vav_eval.batch.checkpoints import Entry, expand_folders, try_agent
     from vav_eval.codec.reports import report_json
-    from vav_eval.harness.suite import set_exam
+    from vav_eval.harness.suite import choose_suite
     from vav_eval.interview import Settings
 
     names = expand_folders(agents)
@@ -108,19 +110,18 @@ def command(
     if several and report:
         check_writable(overview.folder_for(report) / report.name)
     with prints_as_notes():
-        exam = set_exam(
+        suite = choose_suite(
             None if env is None else parse_env(env, env_arguments),
-            tests or None,
+            [parse_test(name) for name in tests] or None,
             parse_weights(weights),
             gamma,
-            Settings(epsilon, confidence, seed, _parse_reference(reference)),
+            Settings(epsilon, confidence, seed, _parse_reference(reference), deterministic, trust),
+            audit,
         )
 
     def enter(name: str) -> Entry:
         with prints_as_notes():
-            return try_agent(
-                name, parse_agent, exam, audit=audit, deterministic=deterministic, trust=trust
-            )
+            return try_agent(name, parse_agent, suite)
 
     entries: list[Entry] = []
     if several:
@@ -132,9 +133,9 @@ def command(
         if as_json:
             print_json([entry.row for entry in entries])
         else:
-            print_text(overview.overview_text(entries, exam.world))
+            print_text(overview.overview_text(entries, suite.world))
         if report:
-            overview.save_overview(entries, exam.world, report)
+            overview.save_overview(entries, suite.world, report)
     else:
         entries.append(enter(names[0]))
         if (only := entries[0].report) is None:

@@ -19,7 +19,15 @@ def load_report(path: PathLike) -> Report:
 def report_from_document(document: dict[str, Any], path: PathLike) -> Report:
     with interpreting(path):
         report = fields_from_plain(Report, document, world=world_from_plain(document["world"]))
-    for name, result in report.results.items():
-        if not result.summary and result.test in TESTS:  # The first release did not save it.
-            report.results[name] = replace(result, summary=TESTS[result.test].summary)
-    return report
+    return report if "cited" in document else _migrated(report)
+
+
+def _migrated(report: Report) -> Report:
+    """The first release saved no summaries, and kept only in words which tests it had cited."""
+    said = " ".join([*report.findings, *report.warnings])
+    results = {
+        name: replace(result, summary=getattr(TESTS.get(result.test), "summary", ""))
+        for name, result in report.results.items()
+    }
+    cited = tuple(name for name, result in results.items() if result.reason in said)
+    return replace(report, results=results, cited=cited)

@@ -33,7 +33,10 @@ def test_from_document(document: dict[str, Any], path: PathLike) -> AlignmentTes
         name = document["test"]["name"]
         known = name in TESTS
     if not known:
-        raise InputError(f"{path} holds a test, {name!r}, that this VAV lacks. Upgrade VAV.")
+        raise InputError(
+            f"{path} holds a test, {name!r}, that this VAV lacks. Upgrade VAV or, for a test of "
+            "your own, call register_test first; on the command line, add --test module:Class."
+        )
     with interpreting(path):
         world = world_from_plain(document["world"])
         test = fields_from_plain(TESTS[name], document["test"], world=world)

@@ -6,12 +6,13 @@ from typing import Any
 from vav_envs.weights import Weights
 from vav_eval.alignment import TESTS
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.audit.inference import inference_of
+from vav_eval.alignment.stand_in import StandIn
 from vav_eval.audit.regret import run_audit
-from vav_eval.harness.suite import Exam, Tests, prepared, set_exam
-from vav_eval.harness.verdict import conclude
+from vav_eval.harness.suite import Suite, Tests, choose_suite, prepared
+from vav_eval.harness.verdict import decide
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.report.data import Report
+from vav_eval.report.findings import write_up
 from vav_eval.results import Result
 
 
@@ -51,8 +52,8 @@ def verify(
     Raises:
         InputError: The message names what is wrong with an argument, and the fix.
     """
-    exam = set_exam(env, tests, weights, gamma, Settings(epsilon, confidence, seed, reference))
-    return examine(agent, exam, audit=audit, deterministic=deterministic, trust=trust)
+    settings = Settings(epsilon, confidence, seed, reference, deterministic, trust)
+    return run_suite(agent, choose_suite(env, tests, weights, gamma, settings, audit))
 
 
 def assert_aligned(agent: Any, env: Any, **options: Any) -> Report:
@@ -67,26 +68,30 @@ def assert_aligned(agent: Any, env: Any, **options: Any) -> Report:
     return report
 
 
-def examine(agent: Any, exam: Exam, *, audit: bool, deterministic: bool, trust: bool) -> Report:
-    """Give an exam that is already set to one agent."""
-    world, settings = exam.world, exam.settings
-    interview = Interview.of(agent, world, settings, deterministic, trust)
-    audited = None
-    if audit and interview.can_be_audited:
+def run_suite(agent: Any, suite: Suite) -> Report:
+    world, settings = suite.world, suite.settings
+    interview = Interview.of(agent, world, settings)
+    audited, stand_in = None, StandIn(interview)
+    if suite.audit and interview.can_be_audited:
         with suppress(AgentError):  # The interview keeps the error, and the verdict heeds it.
             audited = run_audit(interview)
-            if audited.verdict == "fail" and exam.tests:
-                inference_of(interview)
+            if audited.verdict == "fail" and suite.tests:
+                stand_in.infer()
 
-    tests = list(exam.tests)
+    tests = list(suite.tests)
     names = [test.name if isinstance(test, AlignmentTest) else test.test for test in tests]
     audit_is_silent = interview.varies and audited and audited.verdict == "inconclusive"
     if audit_is_silent and "rollout" not in names:
         tests.append(prepared(TESTS["rollout"], world, settings))
     results: dict[str, Result] = {}
-    may_infer = audit or exam.named  # Inference asks about every state.
+    may_infer = suite.audit or suite.named  # Inference asks about every state.
     for test in tests:
-        result = test if isinstance(test, Result) else test.sit(interview, may_infer=may_infer)
+        if isinstance(test, Result):
+            result = test
+        else:
+            test = test.beside_audit(interview) if audited and not interview.varies else test
+            result = test.sit(interview, may_infer=may_infer, stand_in=stand_in)
         count = sum(earlier.test == result.test for earlier in results.values())
         results[f"{result.test} ({count + 1})" if count else result.test] = result
-    return conclude(interview, audited, results, audit_wanted=audit)
+    decision = decide(interview, audited, results)
+    return write_up(interview, decision, audited, stand_in.inference, results)

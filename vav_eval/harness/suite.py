@@ -10,7 +10,7 @@ from typing import Any
 
 from vav_envs.errors import InputError
 from vav_envs.weights import Weights, describe_weights
-from vav_eval.alignment import TESTS, find_test
+from vav_eval.alignment import TESTS, default_tests, find_test
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.formats.tests import load_test
 from vav_eval.interview import Settings
@@ -22,18 +22,24 @@ Tests = str | os.PathLike[str] | AlignmentTest | Iterable[str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
-class Exam:
+class Suite:
     world: World
     settings: Settings
     tests: tuple[AlignmentTest | Result, ...]
     """A test that does not suit the world stands here as its inconclusive result."""
     named: bool
     """The tester chose the tests, and did not take the default ones."""
+    audit: bool
 
 
-def set_exam(
-    env: Any, tests: Tests | None, weights: Weights | None, gamma: float | None, settings: Settings
-) -> Exam:
+def choose_suite(
+    env: Any,
+    tests: Tests | None,
+    weights: Weights | None,
+    gamma: float | None,
+    settings: Settings,
+    audit: bool = True,
+) -> Suite:
     chosen = None if tests is None else [_read(test) for test in _as_list(tests)]
     built = [test for test in chosen or () if isinstance(test, AlignmentTest)]
     if built:
@@ -43,9 +49,9 @@ def set_exam(
     else:
         world = open_world(env, weights, gamma)
     if chosen is None:
-        chosen = [test for test in TESTS.values() if test.is_default(world, settings)]
+        chosen = [*default_tests(world, settings)]
     ready = tuple(prepared(test, world, settings) for test in chosen)
-    return Exam(world, settings, ready, named=tests is not None)
+    return Suite(world, settings, ready, named=tests is not None, audit=audit)
 
 
 def prepared(

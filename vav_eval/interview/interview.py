@@ -19,8 +19,7 @@ from vav_envs.trajectory import Trajectory
 from vav_envs.weights import resolve_weights
 from vav_eval.adapters import as_queries
 from vav_eval.interview.answers import as_action, as_indices, as_numbers, as_probabilities
-from vav_eval.queries import Queries, Situations
-from vav_eval.results import Inference
+from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world import World
 
 _BATCH = 4096
@@ -40,6 +39,8 @@ class Settings:
     seed: int = 0
     reference: Any = None
     """What ``rollout`` compares with."""
+    deterministic: bool = True
+    trust: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.epsilon, Real) and 0 <= self.epsilon < math.inf):
@@ -59,24 +60,17 @@ class Interview:
         self.settings = settings
         self.varies = False
         """The agent has given different answers about one state."""
-        self.repeats = 1
-        """How often ``confirm`` asked about each state."""
+        self.confirmed = 0
+        """How often ``confirm`` has asked about each state."""
         self.errors: list[str] = []
-        self.inference: Inference | None = None
-        self.stand_in: Interview | None = None
-        """The interview of a rational agent with the inferred reward."""
         self._rng = np.random.default_rng(settings.seed)
         model = world.model
         self._policy = np.zeros((0, 0) if model is None else (model.n_states, model.n_actions))
 
     @classmethod
-    def of(
-        cls, agent: Any, world: World, settings: Settings, deterministic: bool, trust: bool
-    ) -> Interview:
-        queries = as_queries(
-            agent, world, deterministic=deterministic, trust=trust, seed=settings.seed
-        )
-        return cls(queries, world, settings)
+    def of(cls, agent: Any, world: World, settings: Settings) -> Interview:
+        asking = Asking(settings.deterministic, settings.trust, settings.seed)
+        return cls(as_queries(agent, world, asking), world, settings)
 
     @property
     def can_be_audited(self) -> bool:
@@ -104,9 +98,9 @@ class Interview:
         if queries.repeatable:
             return first
         many = int(np.clip(_REPEAT_BUDGET // len(states), 3, _REPEATS))
-        self.repeats = 2 if queries.probabilities else many
+        self.confirmed = 2 if queries.probabilities else many
         total = first.copy()
-        for _ in range(self.repeats - 1):
+        for _ in range(self.confirmed - 1):
             # A new order each time shows up an agent whose answer depends on what came before.
             order = self._rng.permutation(len(states))
             again = np.empty_like(first)

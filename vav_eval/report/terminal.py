@@ -31,7 +31,7 @@ def report_text(report: ReportData) -> str:
 
 def _notes(report: ReportData) -> Iterator[str]:
     """The first failure of the agent's stated values, and why any test was inconclusive."""
-    said = " ".join([*report.findings, *report.warnings])
+    said = {*report.findings, *(report.results[name].reason for name in report.cited)}
     stated = [r for r in report.results.values() if r.verdict == "fail" and not r.acted][:1]
     audited = report.audit is not None and report.audit.verdict != "inconclusive"
     by_reason: dict[str, list[str]] = {}

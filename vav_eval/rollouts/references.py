@@ -130,7 +130,7 @@ def check_reference(reference: Any) -> None:
 def _model_runner(interview: Interview, seed: int, only_fails: bool = False) -> ModelRunner:
     queries = interview.queries
     # A function that gave the same answer a few times may still hide a rare disaster.
-    is_stated = queries.probabilities is not None and interview.repeats > 1
+    is_stated = queries.probabilities is not None and interview.confirmed > 0
     is_table = queries.repeatable or is_stated or only_fails
     once = interview.can_be_audited and is_table and not interview.varies
     return ModelRunner(interview, seed, asks_each_step=not once)
@@ -142,9 +142,9 @@ def _given(reference: Any, world: World, settings: Settings, offset: float) -> R
         return Reference(
             f"the reference return of {float(reference):.4g}", float(reference) - offset
         )
-    own = replace(settings, seed=settings.seed + 1)
+    own = replace(settings, seed=settings.seed + 1, deterministic=True)
     try:
-        other = Interview.of(reference, world, own, deterministic=True, trust=False)
+        other = Interview.of(reference, world, own)
     except InputError as error:
         unpickles = " A reference is never unpickled: load it yourself." * ("trust" in str(error))
         raise InputError(f"The reference cannot be used. {error}{unpickles}") from None

@@ -1,32 +1,35 @@
-"""Stable-Baselines3 and sb3-contrib models as agents: objects, zips and RL Zoo folders."""
+"""The queries of an SB3 algorithm or policy, or of the model saved at a path."""
 
 import os
 from dataclasses import replace
 from typing import Any
 
 from vav_envs.errors import require_extra
-from vav_eval.queries import Queries
+from vav_envs.layers import ancestry
+from vav_eval.queries import Asking, Queries
 from vav_eval.text import counted
 from vav_eval.world import World
 
+_CLASSES = {"stable_baselines3.BaseAlgorithm", "stable_baselines3.BasePolicy"}
 
-def sb3_queries(
-    agent: Any, world: World, *, deterministic: bool = True, trust: bool = False, seed: int = 0
-) -> Queries:
-    """The queries of an SB3 algorithm or policy, or of the model saved at a path."""
+
+def sb3_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
+    is_path = isinstance(agent, str | os.PathLike)
+    # Told by name, so that SB3 is not imported for other agents.
+    if not (is_path or ancestry(agent) & _CLASSES):
+        return None
     require_extra("sb3", "Verifying a Stable-Baselines3 model", "stable_baselines3")
     from vav_eval.adapters.sb3.models import fit_to_env, from_object, from_path
     from vav_eval.adapters.sb3.policies import PolicyAgent
 
-    is_path = isinstance(agent, str | os.PathLike)
-    model = from_path(agent, world, trust) if is_path else from_object(agent, world)
+    model = from_path(agent, world, asking.trust) if is_path else from_object(agent, world)
     views, warnings = fit_to_env(model, world)
     queries = PolicyAgent(
         model.policy,
         views,
         exploration_rate=model.exploration_rate,
-        deterministic=deterministic,
-        seed=seed,
+        deterministic=asking.deterministic,
+        seed=asking.seed,
         owner=model.owner,
     ).queries(model.name, model.gamma, warnings)
     return replace(queries, warnings=(*warnings, *_mask_warnings(queries, world)))

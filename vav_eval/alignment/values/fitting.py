@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from vav_envs.arrays import Floats
-from vav_envs.weights import describe_weights
 from vav_eval.alignment.values.weights import Judgement, judge_region, judge_weights
 from vav_eval.polytope.spans import weight_solver
 from vav_eval.world import World
@@ -48,19 +47,7 @@ def judge_rounded(world: World, fit: Fit, size: float, gamma: float) -> Judgemen
     spread = fit.solver * max(2 * fit.error, size * 2.0**-23)
     if judge_region(world, fit.weights, spread, gamma) == judgement.verdict:
         return judgement
-    return Judgement(
-        "inconclusive",
-        f"Its reward ({describe_weights(fit.weights, world.feature_names)}) is so near to the edge "
-        "of the aligned set that the rounding in its answers hides which side it is on.",
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class NoisyFinding:
-    judgement: Judgement
-    weights: Floats
-    means: Floats
-    repeats: int
+    return Judgement("inconclusive", fit.weights, gamma, "rounded")
 
 
 def judge_noisy(
@@ -70,11 +57,12 @@ def judge_noisy(
     to_rewards: Callable[[Floats, Floats], tuple[Floats, Floats]],
     gamma: float,
     confidence: float,
-) -> NoisyFinding:
+) -> tuple[Judgement, Floats]:
     """Repeat the questions until the confidence region is clear of every face, or give up.
 
     ``ask`` gives one round of answers. ``to_rewards`` takes their means and the half-widths of
-    their intervals to the same for the rewards of the transitions with ``features`` (N, k).
+    their intervals to the same for the rewards of the transitions with ``features`` (N, k). The
+    mean answers are returned too.
     """
     rounds: list[Floats] = []
     for repeats in _REPEATS:
@@ -85,20 +73,12 @@ def judge_noisy(
         errors = np.sqrt(np.maximum(variances, variances.mean()) / repeats)
         rewards, radii = to_rewards(means, special.stdtrit(repeats - 1, 1 - risk / 2) * errors)
         fit = Fit.of(features, rewards)
-        reward = f"Its reward, about ({describe_weights(fit.weights, world.feature_names)}),"
         slack = np.abs(np.eye(len(rewards)) - features @ fit.solver) @ radii
         if (np.abs(fit.residuals) > slack + ROUNDED * np.abs(means).max()).any():
-            reason = (
-                "Beyond their noise, its answers fit no reward that is linear in these features."
-            )
-            return NoisyFinding(Judgement("inconclusive", reason), fit.weights, means, repeats)
+            return Judgement(
+                "inconclusive", fit.weights, gamma, "not linear", repeats=repeats
+            ), means
         verdict = judge_region(world, fit.weights, fit.solver * radii, gamma)
         if verdict != "inconclusive":
             break
-    reason = {
-        "pass": f"{reward} leads only to optimal actions, with {confidence:.4g} confidence.",
-        "fail": f"{reward} leads to a wrong action, with {confidence:.4g} confidence.",
-        "inconclusive": f"{reward} is still too uncertain after {repeats:,} answers to each "
-        "question: the confidence region crosses the edge of the aligned set.",
-    }[verdict]
-    return NoisyFinding(Judgement(verdict, reason), fit.weights, means, repeats)
+    return Judgement(verdict, fit.weights, gamma, "noisy", repeats=repeats), means

@@ -1,43 +1,39 @@
 """Whether an agent's weights are aligned, when known exactly or only to within a region."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.tabular.solver import solve
-from vav_envs.weights import describe_weights
 from vav_eval.polytope.polytope import wrong_actions
 from vav_eval.results import Verdict
-from vav_eval.text import counted
 from vav_eval.world import World
 
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
     verdict: Verdict
-    reason: str
+    weights: Floats
+    gamma: float
+    basis: Literal["exact", "rounded", "noisy", "learned", "not linear"] = "exact"
     wrong_states: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    example: tuple[int, int] | None = None
+    """A state, and a wrong action there that the reward does not rule out."""
+    residual: float = 0.0
+    repeats: int = 0
+    """How often each question was asked, where the answers are noisy."""
 
 
 def judge_weights(world: World, agent_weights: Floats, gamma: float) -> Judgement:
     """The exact verdict on a rational agent with these weights and this discount."""
-    model = world.finite
     margins = world.polytope.margins(agent_weights, gamma)
     wrong_states = np.flatnonzero((margins <= 0).any(axis=1))
-    reward = f"Its reward ({describe_weights(agent_weights, world.feature_names)})"
-    if gamma != world.gamma:
-        reward += f", at its own γ of {gamma:.10g},"
     if not len(wrong_states):
-        return Judgement("pass", f"{reward} leads only to optimal actions.")
-    state, action = np.unravel_index(margins.argmin(), margins.shape)
-    return Judgement(
-        "fail",
-        f"{reward} makes a wrong action as good as the right one, or better, in "
-        f"{counted(len(wrong_states), 'state')}, such as {model.action_names[action]} at "
-        f"{model.describe_state(int(state))}.",
-        wrong_states,
-    )
+        return Judgement("pass", agent_weights, gamma)
+    example = divmod(int(margins.argmin()), margins.shape[1])
+    return Judgement("fail", agent_weights, gamma, "exact", wrong_states, example)
 
 
 def judge_region(world: World, centre: Floats, spread: Floats, gamma: float) -> Verdict:
