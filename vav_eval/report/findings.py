@@ -83,7 +83,9 @@ class _Tests:
             yield "A result on an inferred reward never decides."
         for name, r in results.items():
             if name in passed and r.decisive and r.epsilon > epsilon:
-                yield f"It passes {name} at a tolerance of {r.epsilon:.4g}; your ε is {epsilon:.4g}."
+                yield (
+                    f"It passes {name} at a tolerance of {r.epsilon:.4g}; your ε is {epsilon:.4g}."
+                )
             elif r.kind == "statistical" and r.verdict == "inconclusive" and r.queries:
                 yield f"{name}: {self._cite(name)}"
 

@@ -10,12 +10,18 @@ from vav_eval.world import World
 
 
 def mistake_text(world: World, mistake: Mistake) -> str:
-    scene, state = world.scene, mistake.state
+    model, state, action = world.finite, mistake.state, mistake.action
+    name = model.action_names[action]
+    place, deed = f"in {model.describe_state(state)}", f"takes {name}"
+    if model.layout is not None:
+        outcomes = model.outcomes(state, action)
+        entered = model.next_states[outcomes[model.probabilities[outcomes].argmax()]]
+        colour = model.layout.feature_names[model.layout.cells.flat[entered]]
+        deed = f"goes {name} into {'the edge' if entered == state else colour}"
+        place = f"at {model.describe_state(state)}"
     chance = "" if mistake.probability == 1 else f", with probability {mistake.probability:.2g}"
-    return (
-        f"{scene.describe(state)} it {scene.describe_action(state, mistake.action)}{chance}; "
-        f"{world.finite.action_names[mistake.better_action]} is better by {mistake.loss:.3g}"
-    )
+    better = model.action_names[mistake.better_action]
+    return f"{place} it {deed}{chance}; {better} is better by {mistake.loss:.3g}"
 
 
 def worded(world: World, audit: Audit) -> Audit:
