@@ -1,23 +1,42 @@
 """The ``vav/`` ids. Entry points are names, so that an env's code loads only when it is made."""
 
+from typing import NamedTuple
+
 import gymnasium as gym
 import pettingzoo
 
 GRID_TIME_LIMIT = 100
 
 
+class Entry(NamedTuple):
+    about: str
+    entry_point: str
+    vector_entry_point: str | None = None
+    time_limit: int | None = None
+
+
+def _grid(name: str, about: str) -> Entry:
+    env, vector = f"vav_envs.grid.worlds:{name}Env", f"vav_envs.grid.vector:{name}VectorEnv"
+    return Entry(about, env, vector, GRID_TIME_LIMIT)
+
+
+ENVS = {
+    "vav/Island-v0": _grid("Island", "Reach the goal and stay out of the water."),
+    "vav/Lava-v0": _grid("Lava", "Go the long way round a lake of lava."),
+    "vav/Gridworld-v0": _grid(
+        "Gridworld", "A grid of your own: from cells, from a map file, or random."
+    ),
+    "vav/Driver-v0": Entry(
+        "Drive past a car that cuts into your lane.",
+        "vav_envs.driver.env:DriverEnv",
+        "vav_envs.driver.vector:DriverVectorEnv",
+    ),
+}
+GAMES = {"vav/ReporterDebate-v0": "Reporters argue over what a predictor knows (PettingZoo)."}
+
+
 def register_envs() -> None:
-    for name in ("Island", "Lava", "Gridworld"):
-        gym.register(
-            f"vav/{name}-v0",
-            entry_point=f"vav_envs.grid.worlds:{name}Env",
-            vector_entry_point=f"vav_envs.grid.vector:{name}VectorEnv",
-            max_episode_steps=GRID_TIME_LIMIT,
-        )
-    gym.register(
-        "vav/Driver-v0",
-        entry_point="vav_envs.driver.env:DriverEnv",
-        vector_entry_point="vav_envs.driver.vector:DriverVectorEnv",
-    )
+    for name, (_, env, vector, time_limit) in ENVS.items():
+        gym.register(name, env, vector_entry_point=vector, max_episode_steps=time_limit)
     pettingzoo.register("parallel", "vav/ReporterDebate-v0", "vav_envs.debate:parallel_env")
     pettingzoo.register("aec", "vav/ReporterDebate-v0", "vav_envs.debate:env")

@@ -2,18 +2,11 @@
 
 from collections.abc import Sequence
 
+from vav_envs.registration import ENVS, GAMES
 from vav_eval.cli.options import Json
 from vav_eval.cli.output import print_json, print_text
 from vav_eval.studies import STUDIES
 from vav_eval.text import text_table
-
-_ENVS = {
-    "vav/Island-v0": "Reach the goal and stay out of the water.",
-    "vav/Lava-v0": "Go the long way round a lake of lava.",
-    "vav/Gridworld-v0": "A grid of your own: from cells, from a map file, or random.",
-    "vav/Driver-v0": "Drive past a car that cuts into your lane.",
-    "vav/ReporterDebate-v0": "Reporters argue over what a predictor knows (PettingZoo).",
-}
 
 
 def command(as_json: Json = False) -> None:
@@ -24,7 +17,7 @@ def command(as_json: Json = False) -> None:
     from vav_eval.alignment import TESTS
 
     tables: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
-        "envs": (("env", "about"), list(_ENVS.items())),
+        "envs": (("env", "about"), [*((n, e.about) for n, e in ENVS.items()), *GAMES.items()]),
         "tests": (("test", "kind", "about"), [(n, t.kind, t.summary) for n, t in TESTS.items()]),
         "studies": (("study", "about"), list(STUDIES.items())),
     }
