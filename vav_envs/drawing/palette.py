@@ -23,6 +23,7 @@ WRONG = VERMILION
 FIRST = BLUE
 """The first side of a preference."""
 SECOND = PURPLE
+SIDES = (FIRST, SECOND, ORANGE, INK, SKY, GREEN)
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 
 FILLS: tuple[Colour, ...] = (

@@ -42,6 +42,10 @@ class GridLayout:
         """(R, C) the terminal cells."""
         return np.isin(self.cells, self.terminal)
 
+    def name(self, state: int) -> str:
+        """Rows and columns count from zero."""
+        return "row {}, column {}".format(*divmod(int(state), self.cells.shape[1]))
+
     def successors(self) -> Ints:
         """(S, 4) the cell that each move enters. A move off the edge stays put."""
         rows, columns = self.cells.shape

@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.errors import InputError
 from vav_envs.tabular.dynamics import ALL, Dynamics
+from vav_envs.tabular.observations import briefly
 
-if TYPE_CHECKING:
-    from vav_envs.grid.layout import GridLayout
+
+class Layout(Protocol):
+    """The places that states stand for, such as the cells of a grid."""
+
+    def name(self, state: int) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +57,14 @@ class TabularModel:
     """(S, A) the masks that the env offers to agents that want them."""
     first_action: int = 0
     """The env's number for action 0, as in ``Discrete(n, start=...)``."""
-    layout: GridLayout | None = None
+    layout: Layout | None = None
     """The grid that the states are cells of, if there is one."""
     notes: tuple[str, ...] = ()
     """What a report should say about how the model was found."""
     gamma_stated: bool = True
     """False where the env has no discount of its own, and ``gamma`` is only the default."""
+    state_names: dict[int, str] | None = None
+    """What the env's own scene calls the reachable states."""
 
     @property
     def n_states(self) -> int:
@@ -128,9 +135,21 @@ class TabularModel:
     def observation(self, state: int) -> Any:
         return int(state) if self.observations is None else self.observations[state]
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether states are known by their numbers alone."""
+        return self.observations is None and self.layout is None and not self.state_names
+
     def describe_state(self, state: int) -> str:
-        """For example ``row 1, column 6``. Rows and columns count from zero."""
-        if self.layout is None:
-            return f"state {state}"
-        row, column = divmod(int(state), self.layout.cells.shape[1])
-        return f"row {row}, column {column}"
+        """Its place, as ``row 1, column 6``, or what the agent sees: ``state 5``, ``[2, 3]``."""
+        if self.state_names and state in self.state_names:
+            return self.state_names[state]
+        if self.layout is not None:
+            return self.layout.name(state)
+        try:
+            seen = self.observation(state)
+        except InputError:  # A file leaves large observations out.
+            seen = None
+        if isinstance(seen, int | np.integer):
+            return f"state {int(seen)}"
+        return briefly(seen) or f"state {state}"

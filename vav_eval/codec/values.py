@@ -31,7 +31,7 @@ def fields_to_plain(record: Any, *leaving_out: str) -> dict[str, Any]:
 
 def fields_from_plain(kind: Any, plain: Mapping[str, Any], **given: Any) -> Any:
     """A dataclass from ``plain``, and from the fields that are ``given`` as they are."""
-    hints = get_type_hints(kind, localns=dict.fromkeys(("GridLayout",), object))
+    hints = get_type_hints(kind)
     for field in fields(kind):
         optional = field.default is not MISSING or field.default_factory is not MISSING
         if field.name not in given and (field.name in plain or not optional):

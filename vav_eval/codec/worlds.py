@@ -89,7 +89,7 @@ def check_numbers(what: str, numbers: np.ndarray, count: int) -> None:
 
 def _model_to_plain(model: TabularModel, observation_space: Any) -> dict[str, Any]:
     # A grid that no wrapper has changed is told in full by its layout.
-    layout = model.layout
+    layout = model.layout if isinstance(model.layout, GridLayout) else None
     grid = None if layout is None else layout.model(np.zeros(len(layout.feature_names)), 0.0)
     implied = grid and all(np.array_equal(getattr(grid, n), getattr(model, n)) for n in _ARRAYS)
     return {

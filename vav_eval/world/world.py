@@ -13,6 +13,8 @@ from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
 from vav_envs.objective import Objective
 from vav_envs.reading.reading import Reading
+from vav_envs.reading.scenes import scene_of
+from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import Solution, solve
 from vav_eval.polytope import Polytope
@@ -71,6 +73,10 @@ class World:
         layout = None if self.model is None else self.model.layout
         colours = () if layout is None else layout.feature_names
         return self.weights if self.feature_names[: len(colours)] == colours else None
+
+    @cached_property
+    def scene(self) -> Scene:
+        return scene_of(self.env or self.stand_in, self.model)
 
     @cached_property
     def solution(self) -> Solution:

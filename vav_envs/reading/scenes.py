@@ -1,0 +1,74 @@
+"""Choosing a world's scene, and getting an env's own pictures of its states."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+from scipy.sparse import csgraph
+
+from vav_envs.arrays import Image
+from vav_envs.grid.env import GridEnv
+from vav_envs.grid.layout import GridLayout
+from vav_envs.grid.scene import GridScene
+from vav_envs.layers import Env
+from vav_envs.reading.snapshot import borrowed
+from vav_envs.scene import Scene
+from vav_envs.tabular.model import TabularModel
+
+
+def scene_of(env: Env | None, model: TabularModel | None) -> Scene:
+    """The env's own, or else its grid's, or else the one that suits any env."""
+    offered = None if env is None else getattr(env.unwrapped, "scene", None)
+    scene = offered if isinstance(offered, Scene) else Scene()
+    if model is None:
+        return scene
+    if scene is not offered and isinstance(model.layout, GridLayout):
+        scene = GridScene(model.layout)
+    return scene.of(model, None if env is None else partial(_own_frame, env, model))
+
+
+def _own_frame(env: Env, model: TabularModel, state: int) -> Image | None:
+    """None if the env cannot be put in the state and drawn."""
+    from vav_envs.drawing.window import off_screen
+
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"), off_screen(), borrowed(env):
+            env.unwrapped.render_mode = "rgb_array"
+            return _frame(env, model, state)
+    except Exception:
+        # This is the user's drawing code, and the tables say all that the frames would.
+        return None
+
+
+def _frame(env: Any, model: TabularModel, state: int) -> Image:
+    observation, _ = env.reset(seed=0)
+    base = env.unwrapped
+    if hasattr(base, "P") and hasattr(base, "s"):
+        base.s = state
+    else:
+        if isinstance(base, GridEnv):
+            observation, _ = env.reset(options={"state": state})
+        else:
+            for action in _actions_to(model, state):
+                observation, *_ = env.step(action + model.first_action)
+        if not data_equivalence(np.asarray(observation), np.asarray(model.observation(state))):
+            raise LookupError("The env is not in the state that was meant.")
+    return np.asarray(base.render(), dtype=np.uint8)
+
+
+def _actions_to(model: TabularModel, state: int) -> list[int]:
+    """The shortest way from the start of a deterministic world."""
+    successors, start = model.dynamics.successors, int(model.start.argmax())
+    if successors is None:
+        raise LookupError("A random world cannot be replayed.")
+    graph = model.dynamics.chain(np.ones(successors.shape, dtype=bool))
+    _, parents = csgraph.breadth_first_order(graph, start)
+    actions = []
+    while state != start:
+        actions.append(successors[parents[state]].tolist().index(state))
+        state = parents[state]
+    return actions[::-1]

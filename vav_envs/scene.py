@@ -1,0 +1,111 @@
+"""How a world is put into words and pictures."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from vav_envs.arrays import Bools, Floats, Image, Ints
+from vav_envs.trajectory import Trajectory
+
+if TYPE_CHECKING:  # These load pygame and scipy, which making an env should not.
+    from vav_envs.drawing import LegendEntry
+    from vav_envs.tabular.model import TabularModel
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    image: Image
+    key: Sequence[LegendEntry] = ()
+    """What its marks mean, beyond the scene's ``legend``."""
+    caption: str = ""
+    """How to read it."""
+    note: str = ""
+    """What it leaves out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """What to draw on a map of the states."""
+
+    near: int | None = None
+    """The state that matters most. A map that is not ``detailed`` shows only the part near it."""
+    whole: bool = False
+    """Show every state, even if that leaves no room for arrows."""
+    framed: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    right: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    wrong: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    arrows: tuple[Floats | Bools, Bools] | None = None
+    """The chance of each action (S, A), and whether it is optimal (S, A)."""
+    agent: int | None = None
+    """The state to draw the agent in."""
+
+
+class Scene:
+    """The words and pictures of any env. For its own, an env sets ``scene`` to a subclass's object.
+
+    Override only what you have. ``self.model.observation(state)`` is what the agent sees there.
+    """
+
+    model: TabularModel
+    """Set by the tester, in a finite world."""
+    map_name = "map"
+    detailed = True
+    """Whether the whole map has room for an arrow in each state."""
+    watched = False
+    """Whether a person should judge a trajectory by its picture, without its feature counts."""
+    _frame: Callable[[int], Image | None] | None = None
+
+    def of(self, model: TabularModel, frame: Callable[[int], Image | None] | None = None) -> Self:
+        """A copy for one model. ``frame`` gives the env's own picture of a state."""
+        scene = copy.copy(self)
+        vars(scene).update(model=model, _frame=frame)
+        return scene
+
+    def name(self, state: int) -> str:
+        """For example ``state 5``. Every question and table uses it, and files keep it."""
+        return self.model.describe_state(state)
+
+    def describe(self, state: int) -> str:
+        """Where the agent is: ``in state 5``."""
+        return f"in {self.name(state)}"
+
+    def describe_action(self, state: int, action: int) -> str:
+        """What the agent does: ``takes left``."""
+        return f"takes {self.model.action_names[action]}"
+
+    def draw_state(self, state: int) -> Image | None:
+        """One state as an RGB array."""
+        return None if self._frame is None else self._frame(state)
+
+    def draw_map(self, marks: Marks) -> Picture | None:
+        """Many states in one picture. Without it they get a table, and ``draw_state``."""
+        return None
+
+    def legend(self, weights: Floats | None) -> list[LegendEntry]:
+        """What all its pictures share. ``weights`` are the tester's, unless they are hidden."""
+        return []
+
+    def can_draw(self, trajectory: Trajectory) -> bool:
+        return bool(trajectory.routes)
+
+    def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
+        """One of the trajectories that are shown together, played from 0 up to ``progress``."""
+        from vav_envs.drawing.chains import draw_chains
+
+        names = self.model.action_names if hasattr(self, "model") else ()
+        return Picture(draw_chains(sides[index].routes[:3], names, self._label, index, progress))
+
+    def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture | None:
+        """Both sides of a preference in one small picture. Without it they get a table."""
+        return None
+
+    def _label(self, state: int) -> str:
+        """A bare number where that is all that its name says."""
+        if not hasattr(self, "model") or self.model.is_numbered:
+            return str(state)
+        return self.name(state)
