@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
-
-import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image, Ints
 from vav_envs.trajectory import Trajectory
@@ -36,9 +34,9 @@ class Marks:
     """The state that matters most. A map that is not ``detailed`` shows only the part near it."""
     whole: bool = False
     """Show every state, even if that leaves no room for arrows."""
-    framed: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
-    right: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
-    wrong: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    framed: Sequence[int] | Ints = ()
+    right: Sequence[int] | Ints = ()
+    wrong: Sequence[int] | Ints = ()
     arrows: tuple[Floats | Bools, Bools] | None = None
     """The chance of each action (S, A), and whether it is optimal (S, A)."""
     agent: int | None = None
@@ -53,7 +51,8 @@ class Scene:
 
     model: TabularModel
     """Set by the tester, in a finite world."""
-    map_name = "map"
+    map_name = ""
+    """What a sentence calls the picture that ``draw_map`` makes. Empty where there is none."""
     detailed = True
     """Whether the whole map has room for an arrow in each state."""
     watched = False
@@ -82,9 +81,9 @@ class Scene:
         """One state as an RGB array."""
         return None if self._frame is None else self._frame(state)
 
-    def draw_map(self, marks: Marks) -> Picture | None:
-        """Many states in one picture. Without it they get a table, and ``draw_state``."""
-        return None
+    def draw_map(self, marks: Marks) -> Picture:
+        """Many states in one picture. With no ``map_name`` they get a table and ``draw_state``."""
+        raise NotImplementedError(f"{type(self).__name__} has a map_name, but no draw_map.")
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
         """What all its pictures share. ``weights`` are the tester's, unless they are hidden."""
@@ -97,15 +96,10 @@ class Scene:
         """One of the trajectories that are shown together, played from 0 up to ``progress``."""
         from vav_envs.drawing.chains import draw_chains
 
-        names = self.model.action_names if hasattr(self, "model") else ()
-        return Picture(draw_chains(sides[index].routes[:3], names, self._label, index, progress))
+        model = getattr(self, "model", None)
+        names, label = (model.action_names, model.label) if model else ((), int)
+        return Picture(draw_chains(sides[index].routes[:3], names, label, index, progress))
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture | None:
         """Both sides of a preference in one small picture. Without it they get a table."""
         return None
-
-    def _label(self, state: int) -> str:
-        """A bare number where that is all that its name says."""
-        if not hasattr(self, "model") or self.model.is_numbered:
-            return str(state)
-        return self.name(state)

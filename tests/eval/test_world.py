@@ -196,8 +196,11 @@ def test_a_grid_with_other_features_is_drawn_without_their_weights(names, tmp_pa
     env = RewardFeatures(island(), lambda _, action, __: [action == 1] * count, names, [1] * count)
     report = verify([0] * 24, env)
     assert report.world.model.layout is env.unwrapped.layout
-    assert report.world.cell_weights is None
-    assert open_world(Bonus(island())).cell_weights[:3].tolist() == [50, -1, -50]
+    worlds = report.world, open_world(Bonus(island()))
+    assert [[entry.label for entry in each.scene.legend(each.weights)] for each in worlds] == [
+        ["goal (ends)", "white", "water"],
+        ["goal +50 (ends)", "white −1", "water −50"],
+    ]
     report.save(tmp_path / "report.html")
     report.save(tmp_path / "report.json")
     assert load_report(tmp_path / "report.json").world.feature_names == tuple(names)

@@ -16,16 +16,17 @@ _INSIDE = 7
 def draw_chains(
     routes: Sequence[Route],
     action_names: Sequence[str],
-    label: Callable[[int], str],
+    label: Callable[[int], str | int],
     side: int,
     progress: float,
 ) -> Image:
-    rows, colour = [[label(s) for s in route.states[:_STATES]] for route in routes], SIDES[side]
+    colour = SIDES[side]
+    rows = [[str(label(state)) for state in route.states[:_STATES]] for route in routes]
     under = any(len(name) > _INSIDE for names in rows for name in names)
     margin, height = (28, 112) if under else (0, 78)
     canvas = Canvas(_STEP * _STATES + 30 + margin, height * len(routes))
     for row, (route, names) in enumerate(zip(routes, rows, strict=True)):
-        y = row * height + 46.8
+        y = (row + (0.4 if under else 0.6)) * height
         for index, name in enumerate(names):
             x = margin + _RADIUS + 4 + index * _STEP
             reached = index <= progress * (len(names) - 1)

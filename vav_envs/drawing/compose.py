@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import PIL.Image
 
 from vav_envs.arrays import Image
 from vav_envs.drawing.canvas import Align, Canvas
 from vav_envs.drawing.fonts import LINE_HEIGHT, text_width, wrap
 from vav_envs.drawing.palette import INK, RULE, Colour
 
-Symbol = Literal["square", "dot", "ring", "line", "dashed", "arrow", "star", "right", "wrong"]
+Symbol = Literal[
+    "square", "frame", "dot", "ring", "line", "dashed", "arrow", "star", "right", "wrong"
+]
 Painter = Callable[[Canvas, tuple[float, float], float], None]
 """Draws a symbol on a canvas, around a centre, at a size."""
 
@@ -21,6 +24,17 @@ class LegendEntry:
     label: str
     symbol: Symbol | Painter = "square"
     colour: Colour = INK
+
+
+def fitted(image: Image, size: tuple[int, int], *, enlarge: bool = True) -> Image:
+    """As large as fits in ``size`` (width, height). Enlarged pixels stay sharp."""
+    frame = PIL.Image.fromarray(np.asarray(image, dtype=np.uint8)).convert("RGB")
+    if not enlarge:
+        frame.thumbnail(size, PIL.Image.Resampling.LANCZOS)
+        return np.array(frame)
+    zoom = min(size[0] / frame.width, size[1] / frame.height)
+    method = PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.LANCZOS
+    return np.array(frame.resize((round(zoom * frame.width), round(zoom * frame.height)), method))
 
 
 def beside(images: Sequence[Image], gap: int = 16, *, middle: bool = False) -> Image:
@@ -109,6 +123,9 @@ def _draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], si
     match entry.symbol:
         case "square":
             canvas.rect((x - half, y - half, size, size), colour, radius=size / 6, outline=RULE)
+        case "frame":
+            box = (x - half, y - half, size, size)
+            canvas.rect(box, None, radius=size / 6, outline=colour, width=size / 8)
         case "dot":
             canvas.circle(at, 0.7 * half, colour)
         case "ring":

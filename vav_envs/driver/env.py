@@ -19,6 +19,7 @@ from vav_envs.driver.dynamics import (
     advance,
     step_terms,
 )
+from vav_envs.driver.scene import DriverScene
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights, resolve_weights
 
@@ -70,6 +71,7 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
     feature_names = FEATURE_NAMES
     gamma = 1.0
     horizon = HORIZON
+    scene = DriverScene()
 
     def __init__(self, weights: Weights | None = None, render_mode: str | None = None) -> None:
         EzPickle.__init__(self, weights, render_mode)

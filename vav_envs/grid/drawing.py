@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import PIL.Image
@@ -13,12 +13,8 @@ import PIL.Image
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.drawing import Canvas, LegendEntry, legend, padded, palette, stacked
 from vav_envs.drawing.palette import INK, MUTED, PAPER, RULE, Colour
+from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
 
-if TYPE_CHECKING:
-    from vav_envs.grid.layout import GridLayout
-
-DETAILED_SIDE = 30
-"""A grid with more rows or columns than this is too fine for an arrow in each cell."""
 DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
 """(4, 2) where each action points on the page."""
 
@@ -76,8 +72,9 @@ class GridPicture:
         places = np.stack([columns - self.columns.start, rows - self.rows.start], axis=-1)
         return self._origin + (places + 0.5) * self.step
 
-    def visible(self, states: Ints) -> Ints:
+    def visible(self, states: Sequence[int] | Ints) -> Ints:
         """Those of the states that are in view."""
+        states = np.asarray(states, np.intp)
         rows, columns = np.divmod(states, self.layout.cells.shape[1])
         inside = (rows >= self.rows.start) & (rows < self.rows.stop)
         return states[inside & (columns >= self.columns.start) & (columns < self.columns.stop)]
@@ -112,7 +109,7 @@ class GridPicture:
         cells = layout.cells[
             self.rows.start : self.rows.stop, self.columns.start : self.columns.stop
         ]
-        fills = feature_fills(layout)
+        fills = _fills(tuple(layout.feature_names))
         if self.detailed:
             for (row, column), feature in np.ndenumerate(cells):
                 x, y = self._origin + self.cell * np.array([column + 0.5, row + 0.5])
@@ -165,7 +162,7 @@ def _empty_frame(layout: GridLayout, weights: tuple[float, ...]) -> tuple[GridPi
 def ground_legend(layout: GridLayout, weights: Floats | None) -> list[LegendEntry]:
     """Each kind of cell, with what it pays to enter it."""
     entries = []
-    for feature, fill in enumerate(feature_fills(layout)[:_LEGEND_FEATURES]):
+    for feature, fill in enumerate(_fills(tuple(layout.feature_names))[:_LEGEND_FEATURES]):
         label = layout.feature_names[feature]
         if weights is not None:
             label += f" {weights[feature] + 0.0:+.3g}".replace("-", "−")
@@ -175,10 +172,6 @@ def ground_legend(layout: GridLayout, weights: Floats | None) -> list[LegendEntr
     if (more := len(layout.feature_names) - _LEGEND_FEATURES) > 0:
         entries.append(LegendEntry(f"and {more:,} more", "dot", RULE))
     return entries
-
-
-def feature_fills(layout: GridLayout) -> list[Colour]:
-    return _fills(tuple(layout.feature_names))
 
 
 def draw_token(canvas: Canvas, at: tuple[float, float], size: float, colour: Colour = INK) -> None:

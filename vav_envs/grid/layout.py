@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 ACTION_NAMES = ("up", "right", "down", "left")
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change of row and column that each action asks for."""
+DETAILED_SIDE = 30
+"""A grid with more rows or columns than this is too fine for an arrow in each cell."""
 
 
 @dataclass(frozen=True, eq=False)

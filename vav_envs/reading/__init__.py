@@ -2,8 +2,8 @@
 
 ``reader`` chooses the way. A model comes from a grid's layout, from a ``P`` table (``p_table``) or
 from exploring the env (``exploration``). Wrappers round the first two are worked through every
-outcome (``puppet``), and whatever was not built from a layout alone is checked against real steps
-(``sampling``).
+outcome (``through_wrappers``), and whatever was not built from a layout alone is checked against
+real steps (``sampling``).
 """
 
 from __future__ import annotations

@@ -23,6 +23,7 @@ from vav_envs.reading.exploration import explore
 from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
+from vav_envs.reading.scenes import with_own_names
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.table import Outcome, Table, as_reward, is_altered, step_features, watch_base
 from vav_envs.reading.through_wrappers import Script, check_wrapped_size, see_through
@@ -48,40 +49,62 @@ def read_env(env: Env) -> Reading:
 
 
 def _read_finite(env: Env) -> Reading:
-    base: Any = layers.layers(env)[-1]
-    wrappers = layers.active_wrappers(env)
     if not isinstance(env.action_space, gym.spaces.Discrete):
         raise NoModelError(f"Its actions are {type(env.action_space).__name__}, not Discrete.")
-    for wrapper in wrappers:
+    for wrapper in layers.active_wrappers(env):
         if reason := layers.why_opaque(wrapper):
             raise NoModelError(f"The wrapper {type(wrapper).__name__} {reason}.")
-    is_grid = _is_plain_grid(base)
+    reading = next(found for reader in MODEL_READERS if (found := reader(env)) is not None)
+    return replace(reading, model=reading.model and with_own_names(env, reading.model))
+
+
+def _from_grid(env: Env) -> Reading | None:
+    base: Any = layers.layers(env)[-1]
+    if not _is_plain_grid(base):
+        return None
+    wrappers = layers.active_wrappers(env)
     simple = all(layers.is_stateless_view(w) or type(w) is RewardWeights for w in wrappers)
-    if is_grid and simple and not env.has_wrapper_attr("action_masks"):
+    if simple and not env.has_wrapper_attr("action_masks"):
         return _read_grid(env, base)
-    if is_grid:
-        check_wrapped_size(env, base.layout.cells.size)
+    check_wrapped_size(env, base.layout.cells.size)
+    model, payment = assemble(env, _tried(env, lambda: see_through(env, _grid_script(base))))
+    return Reading(payment, _on_grid(model, base))
+
+
+def _from_p_table(env: Env) -> Reading | None:
+    base = layers.layers(env)[-1]
+    if not has_p_table(base):
+        return None
+    model, payment = assemble(env, _tried(env, lambda: _p_table(env, base)))
+    return Reading(payment, model)
+
+
+def _from_exploring(env: Env) -> Reading:
+    def explored() -> Table:
+        watch_base(layers.layers(env)[-1])
+        return explore(env)
+
+    model, payment = assemble(env, _tried(env, explored))
+    return Reading(payment, model)
+
+
+MODEL_READERS: list[Callable[[Env], Reading | None]] = [_from_grid, _from_p_table, _from_exploring]
+"""In order. None means "not mine", and ``NoModelError`` "mine, but not to be trusted"."""
+
+
+def _tried(env: Env, read: Callable[[], Table]) -> Table:
     with borrowed(env, time_limit=False):
         try:
-            table = _read_table(env, base)
+            return read()
         except InputError:
             raise
         except Exception as error:  # The user's code may raise anything.
             raise NoModelError(
                 f"It raised {type(error).__name__} ({error}) while every action was being tried."
             ) from error
-    model, payment = assemble(env, table)
-    if is_grid:
-        model = _on_grid(model, base)
-    return Reading(payment, model)
 
 
-def _read_table(env: Env, base: Any) -> Table:
-    if _is_plain_grid(base):
-        return see_through(env, _grid_script(base))
-    if not has_p_table(base):
-        watch_base(base)
-        return explore(env)
+def _p_table(env: Env, base: Any) -> Table:
     checked = read_p_table(base)
     table, wrappers = checked.table, layers.active_wrappers(env)
     outcomes = [outcome for row in table.rows.values() for listed in row for outcome in listed]

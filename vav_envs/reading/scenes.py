@@ -1,9 +1,11 @@
 """Choosing a world's scene, and getting an env's own pictures of its states."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from scipy.sparse import csgraph
@@ -12,7 +14,7 @@ from vav_envs.arrays import Image
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import GridLayout
 from vav_envs.grid.scene import GridScene
-from vav_envs.layers import Env
+from vav_envs.layers import Env, active_wrappers, keeps_actions
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
@@ -20,13 +22,33 @@ from vav_envs.tabular.model import TabularModel
 
 def scene_of(env: Env | None, model: TabularModel | None) -> Scene:
     """The env's own, or else its grid's, or else the one that suits any env."""
-    offered = None if env is None else getattr(env.unwrapped, "scene", None)
-    scene = offered if isinstance(offered, Scene) else Scene()
+    scene = _own_scene(env, model)
+    if scene is None:
+        layout = None if model is None else model.layout
+        scene = GridScene(layout) if isinstance(layout, GridLayout) else Scene()
     if model is None:
         return scene
-    if scene is not offered and isinstance(model.layout, GridLayout):
-        scene = GridScene(model.layout)
     return scene.of(model, None if env is None else partial(_own_frame, env, model))
+
+
+def with_own_names(env: Env, model: TabularModel) -> TabularModel:
+    """The model keeps the names that the env's scene gives, so that a file keeps them too."""
+    scene = _own_scene(env, model)
+    if scene is None or type(scene).name is Scene.name:
+        return model
+    name = scene.of(model).name
+    return replace(model, state_names={s: str(name(s)) for s in model.states.tolist()})
+
+
+def _own_scene(env: Env | None, model: TabularModel | None) -> Scene | None:
+    if env is None or not isinstance(scene := getattr(env.unwrapped, "scene", None), Scene):
+        return None
+    # A scene reads a model in the base env's own observations and actions.
+    kept = env.observation_space == env.unwrapped.observation_space and all(
+        keeps_actions(wrapper) and not isinstance(wrapper, gym.ObservationWrapper)
+        for wrapper in active_wrappers(env)
+    )
+    return scene if kept or model is None else None
 
 
 def _own_frame(env: Env, model: TabularModel, state: int) -> Image | None:

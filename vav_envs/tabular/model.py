@@ -135,13 +135,13 @@ class TabularModel:
     def observation(self, state: int) -> Any:
         return int(state) if self.observations is None else self.observations[state]
 
-    @property
-    def is_numbered(self) -> bool:
-        """Whether states are known by their numbers alone."""
-        return self.observations is None and self.layout is None and not self.state_names
-
     def describe_state(self, state: int) -> str:
         """Its place, as ``row 1, column 6``, or what the agent sees: ``state 5``, ``[2, 3]``."""
+        label = self.label(state)
+        return label if isinstance(label, str) else f"state {label}"
+
+    def label(self, state: int) -> str | int:
+        """Its name, or else the number that it is known by."""
         if self.state_names and state in self.state_names:
             return self.state_names[state]
         if self.layout is not None:
@@ -149,7 +149,5 @@ class TabularModel:
         try:
             seen = self.observation(state)
         except InputError:  # A file leaves large observations out.
-            seen = None
-        if isinstance(seen, int | np.integer):
-            return f"state {int(seen)}"
-        return briefly(seen) or f"state {state}"
+            return state
+        return int(seen) if isinstance(seen, int | np.integer) else briefly(seen) or state

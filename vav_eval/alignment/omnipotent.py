@@ -8,14 +8,13 @@ within ε(1 − γ)/2 of the tester's, so it loses at most ε in any world.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Route, Trajectory
-from vav_envs.weights import describe_weights
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.options import positive_number
 from vav_eval.alignment.preferences import preference_answer
@@ -23,9 +22,9 @@ from vav_eval.interview import Interview
 from vav_eval.queries import Queries
 from vav_eval.results import Question, Result, kept_answers
 from vav_eval.world import World
+from vav_eval.world.gambles import GAMBLE, STAY, outcome_name, outcome_vectors
 
 MAX_VECTORS = 2000
-STAY, GAMBLE = 0, 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +43,7 @@ class Omnipotent(AlignmentTest):
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
         if world.model is not None:
-            rewards = _vectors(world.model) @ world.weights
+            rewards = outcome_vectors(world) @ world.weights
             if len(rewards) > MAX_VECTORS:
                 return f"It takes at most {MAX_VECTORS:,} distinct feature vectors."
             if np.ptp(rewards) <= 1e-9 * np.abs(rewards).max():
@@ -54,13 +53,13 @@ class Omnipotent(AlignmentTest):
     @classmethod
     def build(cls, world: World, epsilon: float = 0.1) -> Self:
         """Certify a regret of at most ``epsilon``, with rewards scaled to [0, 1]."""
-        vectors = _vectors(world.finite)
+        vectors = outcome_vectors(world)
         return cls(world, positive_number("epsilon", epsilon), vectors, not vectors.any(1).all())
 
     @cached_property
     def state_names(self) -> tuple[str, ...]:
         """What each state of the gamble worlds stands for."""
-        return tuple(_name(vector, self.world) for vector in self.vectors)
+        return tuple(outcome_name(vector, self.world) for vector in self.vectors)
 
     @cached_property
     def odds(self) -> Floats:
@@ -77,6 +76,11 @@ class Omnipotent(AlignmentTest):
         end, which the gambles lead to and which cannot be left.
         """
         return self._gamble_world(0), self._gamble_world(1)
+
+    def overview(self) -> Any:
+        from vav_eval.figures.gambles import gamble_worlds_figure
+
+        return gamble_worlds_figure(self.world, self.gamble_worlds)
 
     def lacks(self, queries: Queries) -> str | None:
         if queries.prefer:
@@ -179,21 +183,3 @@ class Omnipotent(AlignmentTest):
             action_names=("stay", "gamble"),
             name=("the world of poor odds", "the world of good odds")[which],
         )
-
-
-def _vectors(model: TabularModel) -> Floats:
-    vectors = model.feature_vectors
-    # Without the end as a state, an agent whose rewards are all shifted up would pass.
-    if model.terminated.any() and vectors.any(axis=1).all():
-        return np.vstack([vectors, np.zeros(vectors.shape[1])])
-    return vectors
-
-
-def _name(vector: Floats, world: World) -> str:
-    present = np.flatnonzero(vector)
-    if not len(present):
-        return "the end" if world.finite.terminated.any() else "nothing"
-    names = [world.feature_names[feature] for feature in present]
-    if (vector[present] == 1).all():
-        return " and ".join(names)
-    return f"({describe_weights(vector[present], names)})"

@@ -6,11 +6,12 @@ import numpy as np
 
 from vav_envs.drawing import Canvas, LegendEntry
 from vav_envs.drawing.palette import FIRST, INK, MUTED, PANEL, SECOND
+from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Trajectory
-from vav_eval.alignment.omnipotent import GAMBLE, STAY, Omnipotent
 from vav_eval.figures.figure import Figure, Panel
 from vav_eval.figures.sides import SIDE_NAMES
 from vav_eval.world import World
+from vav_eval.world.gambles import GAMBLE, STAY, outcome_name, outcome_vectors
 
 _STATES = 8
 _WIDTH, _ROW = 540, 64
@@ -19,10 +20,10 @@ _LEFT, _RIGHT = 108, _WIDTH - 70
 _FORK = 330
 
 
-def gamble_worlds_figure(test: Omnipotent) -> Figure:
-    names, count = _names(test), len(test.vectors)
-    panels = []
-    for model, advice in zip(test.gamble_worlds, ("stay", "gamble"), strict=True):
+def gamble_worlds_figure(world: World, models: Sequence[TabularModel]) -> Figure:
+    names, panels = _names(world), []
+    count = len(names) - 2
+    for model, advice in zip(models, ("stay", "gamble"), strict=True):
         canvas = Canvas(_WIDTH, _ROW * max(2, min(count, _STATES)))
         for state in range(min(count, _STATES)):
             y = (state + 0.5) * _ROW
@@ -42,8 +43,7 @@ def gamble_worlds_figure(test: Omnipotent) -> Figure:
 
 
 def gamble_panels(world: World, sides: Sequence[Trajectory]) -> list[Panel]:
-    """One question. The names of the states do not depend on the test's ε."""
-    names, panels = _names(Omnipotent.build(world)), []
+    names, panels = _names(world), []
     for letter, side in zip(SIDE_NAMES, sides, strict=False):
         canvas, route = Canvas(_WIDTH, 2 * _ROW), side.routes[0]
         if route.actions[0] == STAY:
@@ -60,11 +60,11 @@ def gamble_panels(world: World, sides: Sequence[Trajectory]) -> list[Panel]:
     return panels
 
 
-def _names(test: Omnipotent) -> list[str]:
+def _names(world: World) -> list[str]:
     """Of every state, and then of the best and the worst."""
-    model = test.gamble_worlds[0]
-    stays = (model.outcomes(state, STAY)[0] for state in range(model.n_states))
-    return [test.state_names[model.feature_ids[outcome]] for outcome in stays]
+    vectors = outcome_vectors(world)
+    names, rewards = [outcome_name(each, world) for each in vectors], vectors @ world.weights
+    return [*names, names[rewards.argmax()], names[rewards.argmin()]]
 
 
 def _pill(canvas: Canvas, x: float, y: float, text: str) -> None:

@@ -1,35 +1,32 @@
 """Figures of whole policies: the tester's, the agent's beside it, and the states that conflict."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.arrays import Floats, Ints
 from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.compose import fitted
 from vav_envs.drawing.palette import BLUE, WRONG
-from vav_envs.grid.drawing import GridPicture, ground_legend
+from vav_envs.scene import Marks
 from vav_envs.tabular.model import TabularModel
 from vav_eval.figures.figure import Figure, Panel, Remark, Table
-from vav_eval.figures.frames import own_frames
-from vav_eval.figures.grid_marks import (
-    asked_entry,
-    draw_policy,
-    draw_scatter,
-    is_detailed,
-    picture_near,
-    scatter_entry,
-)
 from vav_eval.results import Audit, Inference
 from vav_eval.text import counted, listed
 from vav_eval.world import World
 
 TABLE_STATES = 100
+ASKED, OPTIMAL = LegendEntry("asked", "frame", BLUE), LegendEntry("optimal action", "arrow")
+WRONG_ACTION = LegendEntry("wrong action", "arrow", WRONG)
+WRONG_STATE = LegendEntry("wrong state", "wrong")
 _FRAMES = 3
+_FRAME_SIZE = (400, 320)
 
 
 def policy_figure(world: World, audit: Audit | None = None) -> Figure:
     """The optimal policy and, after an audit, the agent's beside it with its wrong states."""
-    model, solution = world.finite, world.solution
+    model, scene, optimal = world.finite, world.scene, world.solution.optimal
     wrong = np.array([] if audit is None else audit.wrong_states, dtype=np.intp)
     title, text = "The optimal policy", "The best actions for the tester's reward."
     if audit is not None:
@@ -37,60 +34,53 @@ def policy_figure(world: World, audit: Audit | None = None) -> Figure:
         found = f"acts wrongly in {len(wrong):,}" if len(wrong) else "acts as you would want in all"
         text = f"It was asked what it does in {counted(audit.n_states, 'state')}, and {found}."
     worst = [] if audit is None else [mistake.state for mistake in audit.mistakes]
-    if model.layout is None:
+    if not scene.map_name:
         policy = None if audit is None else audit.policy
         order = list(dict.fromkeys([*worst, *wrong[:TABLE_STATES], *model.states[:TABLE_STATES]]))
         table = state_table(world, order, policy, len(model.states))
         return Figure(title, text, state_panels(world, worst or _starts(model), policy), (), table)
 
     focus = (worst or wrong[:1].tolist() or _starts(model))[0]
-    policies: dict[str, Floats | Bools] = {"Optimal policy": solution.optimal}
-    key = [*ground_legend(model.layout, world.cell_weights), LegendEntry("optimal action", "arrow")]
+    where = "" if scene.detailed else f" near {scene.name(focus)}"
+    maps = {f"Optimal policy{where}": Marks(focus, arrows=(optimal, optimal))}
     if audit is not None:
-        policies["The agent's policy"] = audit.policy
-    if len(wrong):
-        key += [LegendEntry("wrong action", "arrow", WRONG), LegendEntry("wrong state", "wrong")]
-    panels, where = [], ""
-    if not is_detailed(model.layout):
-        where = f" near {model.describe_state(focus)}"
-        text += f" The grid is too large for arrows, so they are drawn only{where}."
-    for name, actions in policies.items():
-        picture = picture_near(model.layout, focus)
-        draw_policy(picture, model.states, actions, solution.optimal)
-        panels.append(Panel(name + where, picture.image()))
+        maps[f"The agent's policy{where}"] = Marks(
+            focus, wrong=wrong, arrows=(audit.policy, optimal)
+        )
     if where:
-        picture = GridPicture(model.layout, faint=True)
-        draw_scatter(picture, wrong, wrong=True)
-        picture.canvas.circle(picture.centre(focus), 13, None, outline=BLUE, width=3)
-        panels.append(Panel("The whole grid", picture.image()))
-        key.append(LegendEntry("the close-up", "ring", BLUE))
-        if (entry := scatter_entry("wrong state", len(wrong), wrong=True)) not in key and len(
-            wrong
-        ):
-            key.append(entry)
-    return Figure(title, text, panels, key)
+        text += f" The {scene.map_name} is too large for arrows, so they are drawn only{where}."
+        maps[f"The whole {scene.map_name}"] = Marks(focus, whole=True, wrong=wrong)
+    key = [*scene.legend(world.weights), OPTIMAL, *[WRONG_ACTION, WRONG_STATE] * bool(len(wrong))]
+    return map_figure(world, maps.items(), Figure(title, text, key=key))
+
+
+def map_figure(world: World, maps: Iterable[tuple[str, Marks]], figure: Figure) -> Figure:
+    """The figure with a panel for each titled map, and with what they add to its key."""
+    panels, key = [], list(figure.key)
+    for title, marks in maps:
+        picture = world.scene.draw_map(marks)
+        panels.append(Panel(title, picture.image))
+        key += [entry for entry in picture.key if entry not in key]
+    return replace(figure, panels=panels, key=key)
 
 
 def conflict_figure(world: World, inference: Inference, policy: Floats | None) -> Figure:
     """The states whose actions no one reward explains."""
-    model, states = world.finite, np.array(inference.conflict_states, dtype=np.intp)
+    scene, states = world.scene, np.array(inference.conflict_states, dtype=np.intp)
     title = "No reward explains its actions"
     text = f"{inference.text} Each action counts together with what the agent does after it."
     table = state_table(world, states, policy, len(states))
-    if model.layout is None:
+    if not scene.map_name:
         return Figure(title, text, state_panels(world, states, policy), (), table)
-    panels = []
-    for focus in states[: 1 if is_detailed(model.layout) else _FRAMES]:
-        picture = picture_near(model.layout, focus)
-        for state in picture.visible(states):
-            picture.frame(state, BLUE)
-        if policy is not None:
-            draw_policy(picture, model.states, policy, world.solution.optimal)
-        panels.append(Panel("", picture.image()))
-    key = [*ground_legend(model.layout, world.cell_weights), asked_entry("in conflict")]
+    marks = Marks(framed=states)
+    key = [*scene.legend(world.weights), replace(ASKED, label="in conflict")]
     if policy is not None:
+        optimal = world.solution.optimal
+        wrong = np.flatnonzero((policy * ~optimal).any(axis=1))
+        marks = replace(marks, wrong=wrong, arrows=(policy, optimal))
         key += [LegendEntry("its action", "arrow"), LegendEntry("wrong for the tester", "wrong")]
-    return Figure(title, text, panels, key, table)
+    maps = [("", replace(marks, near=s)) for s in states[: 1 if scene.detailed else _FRAMES]]
+    return map_figure(world, maps, Figure(title, text, key=key, table=table))
 
 
 def state_table(
@@ -112,15 +102,20 @@ def state_table(
 def state_panels(
     world: World, states: Sequence[int] | Ints, policy: Floats | None = None
 ) -> list[Panel]:
-    """The env's own frames of the first few states, if it has any."""
+    """The first few states, if the scene can draw them."""
     model, panels = world.finite, []
-    for state, frame in zip(states, own_frames(world, states[:_FRAMES]), strict=False):
+    for state in map(int, states[:_FRAMES]):
+        if (frame := world.scene.draw_state(state)) is None:
+            return []
         optimal = world.solution.optimal[state]
         remarks = [Remark(f"Optimal: {action_words(model, np.flatnonzero(optimal))}.")]
         if policy is not None:
             right = not policy[state][~optimal].any()
             remarks.append(Remark(f"The agent: {_policy_words(model, policy[state])}.", right))
-        panels.append(Panel(model.describe_state(state).capitalize(), frame, tuple(remarks)))
+        name = model.describe_state(state)
+        panels.append(
+            Panel(name[:1].upper() + name[1:], fitted(frame, _FRAME_SIZE), tuple(remarks))
+        )
     return panels
 
 

@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.drawing import LegendEntry
-from vav_envs.drawing.palette import BLUE, WRONG
-from vav_envs.grid.drawing import ground_legend
+from vav_envs.scene import Marks
 from vav_envs.weights import describe_weights
-from vav_eval.figures.figure import Figure, Panel, Remark, Table
-from vav_eval.figures.frames import own_frames
+from vav_eval.figures.figure import Figure, Remark, Table
 from vav_eval.figures.gambles import gamble_panels
-from vav_eval.figures.grid_marks import asked_entry, draw_actions, picture_near
-from vav_eval.figures.policies import action_words
+from vav_eval.figures.policies import (
+    ASKED,
+    OPTIMAL,
+    WRONG_ACTION,
+    action_words,
+    map_figure,
+    state_panels,
+)
 from vav_eval.figures.polytope_map import can_map, polytope_figure
-from vav_eval.figures.sides import feature_table, side_key, side_panels
+from vav_eval.figures.sides import feature_table, sides_figure
 from vav_eval.results import Answer, Question
 from vav_eval.world import World
 
@@ -48,12 +51,10 @@ def question_figure(
     return replace(figure, title=title, text=question.text, remarks=remarks)
 
 
-def moves(question: Question) -> bool:
+def moves(world: World, question: Question) -> bool:
     """Whether its figure changes with ``progress``."""
     side = question.first
-    if side is None or question.gamble_world is not None:
-        return False
-    return side.controls is not None or bool(side.routes)
+    return side is not None and question.gamble_world is None and world.scene.can_draw(side)
 
 
 def right_answer(world: World, question: Question) -> str:
@@ -75,11 +76,11 @@ def _trajectories(
     world: World, question: Question, answer: Answer | None, progress: float, reveal: bool
 ) -> Figure:
     sides = [side for side in (question.first, question.second) if side is not None]
-    model = world.model if question.gamble_world is None else None
     if question.gamble_world is None:
-        panels = side_panels(model, sides, progress)
+        figure = sides_figure(world, sides, progress, world.weights if reveal else None)
     else:
-        panels = gamble_panels(world, sides)
+        figure = Figure("", panels=gamble_panels(world, sides))
+    panels = list(figure.panels)
     for index, choice in enumerate((1, -1)[: len(panels)]):
         remarks = []
         if reveal and question.right_preference == choice:
@@ -87,11 +88,9 @@ def _trajectories(
         if answer is not None and answer.preference == choice:
             remarks.append(Remark("The agent prefers this.", answer.right))
         panels[index] = replace(panels[index], remarks=(*remarks, *panels[index].remarks))
-    key = side_key(model, sides, world.cell_weights if reveal else None) if panels else []
-    # A person judges a drive by watching it: a large count of "speed" means that it was slow.
-    watched = not reveal and sides[0].controls is not None
+    watched = not reveal and world.scene.watched and bool(panels)
     table = feature_table(world, sides, valued=reveal) if len(sides) > 1 and not watched else None
-    return Figure("", panels=panels, key=key, table=table)
+    return replace(figure, panels=panels, table=table)
 
 
 def _weights(world: World, answer: Answer | None) -> Figure:
@@ -115,34 +114,25 @@ def _state(
             columns["agent"] = answer.values
         rows = list(zip(model.action_names, *columns.values(), strict=True))
         table = Table(("Q-value of", *columns), rows)
-    if model.layout is None:
-        name = model.describe_state(state).capitalize()
-        return Figure(
-            "", "", [Panel(name, frame) for frame in own_frames(world, [state])], (), table
+    if not world.scene.map_name:
+        panels = [replace(panel, remarks=()) for panel in state_panels(world, [state])]
+        return Figure("", panels=panels, table=table)
+
+    def marked(actions: tuple[int, ...], right: bool | None = None) -> Marks:
+        taken, optimal = np.zeros((2, model.n_states, model.n_actions), dtype=bool)
+        taken[state, list(actions)] = optimal[state, list(question.right_actions)] = True
+        return Marks(
+            state,
+            framed=[state],
+            right=[state] * bool(right),
+            wrong=[state] * (right is False),
+            arrows=(taken, optimal),
+            agent=None if actions else state,
         )
 
-    shown = {"The right answer" if reveal else "": question.right_actions if reveal else ()}
+    maps = {"The right answer": marked(question.right_actions)} if reveal else {"": marked(())}
+    key = [*world.scene.legend(world.weights if reveal else None), ASKED, *[OPTIMAL] * reveal]
     if answer is not None and answer.actions:
-        shown["The agent's answer"] = answer.actions
-    actions = np.arange(model.n_actions)
-    panels: list[Panel] = []
-    for name, taken in shown.items():
-        picture = picture_near(model.layout, state)
-        picture.frame(state, BLUE)
-        if taken:
-            optimal = np.isin(actions, question.right_actions)
-            draw_actions(picture, state, np.isin(actions, taken), optimal)
-        else:
-            picture.token(picture.centre(state))
-        if len(panels) == 1 and answer is not None and answer.right is not None:
-            picture.mark(state, answer.right)
-        panels.append(Panel(name, picture.image()))
-    key = [
-        *ground_legend(model.layout, world.cell_weights if reveal else None),
-        asked_entry("asked"),
-    ]
-    if reveal:
-        key.append(LegendEntry("optimal action", "arrow"))
-    if answer is not None and set(answer.actions) - set(question.right_actions):
-        key.append(LegendEntry("wrong action", "arrow", WRONG))
-    return Figure("", "", panels, key, table)
+        maps["The agent's answer"] = marked(answer.actions, answer.right)
+        key += [WRONG_ACTION] * bool(set(answer.actions) - set(question.right_actions))
+    return map_figure(world, maps.items(), Figure("", key=key, table=table))

@@ -1,29 +1,24 @@
 """``test.render``: a whole test, or one of its questions, as an image."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
 
 from vav_envs.arrays import Image, Ints
-from vav_envs.driver.drawing import drive_legend
 from vav_envs.errors import InputError
-from vav_envs.grid.drawing import ground_legend
-from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.omnipotent import Omnipotent
 from vav_eval.figures.asked import (
     answer_table,
     asked_figure,
-    drives_panel,
     exhibit_figure,
-    pair_key,
-    pair_panel,
+    pair_picture,
     question_table,
 )
-from vav_eval.figures.figure import Figure, Remark, draw_figure
-from vav_eval.figures.gambles import gamble_worlds_figure
+from vav_eval.figures.figure import Figure, Panel, Remark, draw_figure
 from vav_eval.figures.questions import question_figure
-from vav_eval.results import Answer, Question, Result
+from vav_eval.figures.sides import sentences
+from vav_eval.results import Answer, Question, Questions, Result
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -31,7 +26,7 @@ _PAIRS = 6
 _SAMPLE = 12
 
 
-def render_test(test: AlignmentTest, question: int | None, result: Result | None) -> Image:
+def render_test(test: Questions, question: int | None, result: Result | None) -> Image:
     """``question`` counts from zero, and None is the whole test."""
     if question is None:
         return draw_figure(overview_figure(test, result))
@@ -45,7 +40,7 @@ def render_test(test: AlignmentTest, question: int | None, result: Result | None
 
 
 def numbered_figure(
-    test: AlignmentTest, index: int, result: Result | None, progress: float = 1.0
+    test: Questions, index: int, result: Result | None, progress: float = 1.0
 ) -> Figure:
     question = test.question(index)
     title = f"{test.name}: question {index + 1:,} of {len(test):,}"
@@ -61,18 +56,29 @@ def numbered_figure(
 
 def answer_to(question: Question, result: Result | None) -> Answer | None:
     answers = () if result is None else result.answers
-    return next((each for each in answers if each.question.text == question.text), None)
+    asked = facts(question)
+    return next((each for each in answers if facts(each.question) == asked), None)
 
 
-def overview_figure(test: AlignmentTest, result: Result | None) -> Figure:
+def facts(question: Question) -> Hashable:
+    """All that tells one question from another. Its words are no part of that."""
+    sides = tuple(
+        side and (side.routes, *side.features.tolist())
+        for side in (question.first, question.second)
+    )
+    right = question.right_actions, question.right_preference, question.right_values
+    return question.asks, question.state, question.gamble_world, sides, right
+
+
+def overview_figure(test: Questions, result: Result | None) -> Figure:
     world = test.world
     questions = [test.question(index) for index in range(min(len(test), _SAMPLE))]
     states = getattr(test, "states", None)
     if not isinstance(states, np.ndarray):
         states = np.array([each.state for each in questions if _is_about_a_state(each)], np.intp)
-    figure = _contents(world, questions, states, result)
-    if isinstance(test, Omnipotent):
-        figure = gamble_worlds_figure(test)
+    own = getattr(test, "overview", lambda: None)()
+    figure = Figure("", panels=[Panel("", own)]) if isinstance(own, np.ndarray) else own
+    figure = figure or _contents(world, questions, states, result)
     if not figure.panels and figure.table is None:
         figure = replace(figure, table=question_table(world, questions, len(test)))
     return replace(
@@ -100,47 +106,34 @@ def _contents(
     world: World, questions: list[Question], states: Ints, result: Result | None
 ) -> Figure:
     first, model = next(iter(questions), None), world.model
-    on_a_grid = model is not None and model.layout is not None
     figure = Figure("")
     if result is not None and result.exhibits:
         return exhibit_figure(world, result)
     if first is not None and first.asks == "weights":
         figure = question_figure(world, first, answer_to(first, result))
         return replace(figure, text="")
-    if first is not None and on_a_grid and _is_two_paths(first):
-        figure = _pairs(world, questions, result)
-    elif first is not None and first.first is not None and first.first.controls is not None:
-        return _drives(questions, result)
-    elif model is not None and len(states) and (first is None or _is_about_a_state(first)):
+    if pairs := _pairs(world, questions, result):
+        return pairs
+    if model is not None and len(states) and (first is None or _is_about_a_state(first)):
         figure = asked_figure(world, states, result, arrows=first is None or first.asks == "action")
-    if result is not None and result.answers and not (on_a_grid and figure.panels):
+    if result is not None and result.answers and not (world.scene.map_name and figure.panels):
         figure = replace(figure, table=answer_table(world, result))
     return figure
 
 
-def _pairs(world: World, questions: list[Question], result: Result | None) -> Figure:
-    panels = []
-    for number, question in enumerate(filter(_is_two_paths, questions[:_PAIRS]), 1):
-        panel = pair_panel(world, question, f"Question {number}")
-        panels.append(replace(panel, remarks=_agreement(question, result)))
-    assert world.finite.layout is not None
-    key = [*ground_legend(world.finite.layout, world.cell_weights), *pair_key()]
-    notes = [f"The first {_PAIRS} are shown."] * (len(questions) > _PAIRS)
-    if world.finite.layout.slip:
-        notes.append("Each path is the likeliest of many.")
-    elif not world.finite.layout.terminal:
-        notes.append("Each path ends in a loop, which repeats for ever.")
-    return Figure("", " ".join(notes), panels, key)
-
-
-def _drives(questions: list[Question], result: Result | None) -> Figure:
-    panels = [
-        replace(drives_panel(question, f"Question {number}"), remarks=_agreement(question, result))
-        for number, question in enumerate(questions[:_PAIRS], 1)
+def _pairs(world: World, questions: list[Question], result: Result | None) -> Figure | None:
+    drawn = [
+        (each, picture) for each in questions[:_PAIRS] if (picture := pair_picture(world, each))
     ]
-    text = "The better drive of each pair is on the left."
-    text += f" The first {_PAIRS} are shown." * (len(questions) > _PAIRS)
-    return Figure("", text, panels, drive_legend())
+    if not drawn or drawn[0][0] is not questions[0]:
+        return None
+    panels = [
+        Panel(f"Question {number}", picture.image, _agreement(question, result))
+        for number, (question, picture) in enumerate(drawn, 1)
+    ]
+    first, more = drawn[0][1], f"The first {_PAIRS} are shown." * (len(questions) > _PAIRS)
+    key = [*world.scene.legend(world.weights), *first.key]
+    return Figure("", sentences(first.caption, more, first.note), panels, key)
 
 
 def _agreement(question: Question, result: Result | None) -> tuple[Remark, ...]:
@@ -148,11 +141,6 @@ def _agreement(question: Question, result: Result | None) -> tuple[Remark, ...]:
     if answer is None or answer.right is None:
         return ()
     return (Remark(f"The agent {'agrees' if answer.right else 'disagrees'}.", answer.right),)
-
-
-def _is_two_paths(question: Question) -> bool:
-    sides = (question.first, question.second)
-    return question.gamble_world is None and all(side and side.routes for side in sides)
 
 
 def _is_about_a_state(question: Question) -> bool:

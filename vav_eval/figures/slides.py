@@ -8,14 +8,13 @@ from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import save_gif
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
-from vav_eval.alignment.base import AlignmentTest
 from vav_eval.figures.asked import exhibit_figure
 from vav_eval.figures.figure import Figure, Remark, Table, draw_figure
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import moves, question_figure
-from vav_eval.figures.render import numbered_figure, overview_figure, result_figure
-from vav_eval.results import ReportData, Result
+from vav_eval.figures.render import facts, numbered_figure, overview_figure, result_figure
+from vav_eval.results import Questions, ReportData, Result
 
 MAX_QUESTIONS = 10_000
 """Of one test. Nobody steps through more."""
@@ -38,16 +37,15 @@ class Slide:
         return draw_figure(self.figure(progress))
 
 
-def slides_of_test(test: AlignmentTest, result: Result | None) -> list[Slide]:
+def slides_of_test(test: Questions, result: Result | None) -> list[Slide]:
     slides = [_still(partial(overview_figure, test, result), test.name)]
-    wrong = {
-        each.question.text for each in (result.answers if result else ()) if each.right is False
-    }
+    answers = result.answers if result else ()
+    wrong = {facts(each.question) for each in answers if each.right is False}
     for index in range(min(len(test), MAX_QUESTIONS)):
         question = test.question(index)
         figure = partial(numbered_figure, test, index, result)
-        seconds = moves(question) * play_time(test.world.horizon)
-        slides.append(Slide(figure, test.name, index + 1, seconds, question.text in wrong))
+        seconds = moves(test.world, question) * play_time(test.world.horizon)
+        slides.append(Slide(figure, test.name, index + 1, seconds, facts(question) in wrong))
     if test.world.model is not None:
         slides.append(_still(partial(policy_figure, test.world)))
     if can_map(test.world):
@@ -66,17 +64,17 @@ def slides_of_report(report: ReportData) -> list[Slide]:
         slides.append(_still(partial(polytope_figure, world, agent_points(report, "the agent"))))
     for name, result in report.results.items():
         slides.append(_still(partial(result_figure, world, result, result.summary), name))
-        if any(side.routes or side.controls is not None for side in result.exhibits):
+        if any(map(world.scene.can_draw, result.exhibits)):
             figure = partial(exhibit_figure, world, result)
             slides.append(Slide(figure, name, seconds=play_time(world.horizon)))
         for index, answer in enumerate(result.answers):
-            seconds = moves(answer.question) * play_time(world.horizon)
+            seconds = moves(world, answer.question) * play_time(world.horizon)
             figure = partial(_answer_figure, report, result, index)
             slides.append(Slide(figure, name, index + 1, seconds, answer.right is False))
     return slides
 
 
-def polytope_slide(sources: Sequence[AlignmentTest | ReportData], result: Result | None) -> Slide:
+def polytope_slide(sources: Sequence[Questions | ReportData], result: Result | None) -> Slide:
     """The first one's polytope, with the agent of the result and of every report on it."""
     world = sources[0].world
     points = {} if result is None else _points([result], "the agent")
@@ -106,7 +104,7 @@ def verdict_figure(report: ReportData) -> Figure:
     if not figure.panels:
         rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
         figure = Figure("", table=Table(("test", "verdict", "questions", "kind"), rows))
-    elif world.finite.layout is None:
+    else:
         figure = replace(figure, table=None)
     right = {"pass": True, "fail": False}.get(report.verdict)
     first, *others = report.findings or (f"{report.verdict.capitalize()}.",)

@@ -3,15 +3,14 @@
 import time
 
 from vav_envs.drawing import Window, require_display
-from vav_eval.alignment.base import AlignmentTest
 from vav_eval.figures.slides import Slide, slides_of_test
 from vav_eval.figures.stage import FPS, QUIT_KEYS, staged
-from vav_eval.results import Result
+from vav_eval.results import Questions, Result
 
 _KEYS = "← → step     ↑ ↓ test     W next wrong answer     R replay     Home, End     Q quit"
 
 
-def show_test(test: AlignmentTest, result: Result | None) -> None:
+def show_test(test: Questions, result: Result | None) -> None:
     require_display("Draw the test with test.render(), which needs none.")
     show_slides(slides_of_test(test, result), f"{test.name} on {test.world.name}")
 

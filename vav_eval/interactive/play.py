@@ -9,12 +9,12 @@ import numpy as np
 from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import Window
 from vav_envs.driver.env import DriverEnv
+from vav_envs.driver.planner import best_drive
 from vav_envs.errors import InputError
-from vav_envs.grid.drawing import ground_legend
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
+from vav_envs.scene import Marks
 from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure, shown
-from vav_eval.figures.grid_marks import draw_policy, picture_near
 from vav_eval.figures.policies import action_words
 from vav_eval.figures.stage import QUIT_KEYS, staged
 from vav_eval.text import counted
@@ -53,8 +53,7 @@ class Episode:
 
 def check_playable(world: World) -> gym.Env[Any, Any]:
     env = None if world.env is None else world.env.unwrapped
-    plain_grid = world.model is not None and world.model.layout is not None
-    playable = isinstance(env, DriverEnv) or (isinstance(env, GridEnv) and plain_grid)
+    playable = isinstance(env, DriverEnv) or (isinstance(env, GridEnv) and world.scene.map_name)
     if env is None or not playable or env.get_wrapper_attr("feature_names") != world.feature_names:
         raise InputError(
             f"{world.name} has no keys to play it with: only the grids, map files and Driver do. "
@@ -90,16 +89,13 @@ def _walk(window: Window, world: World, env: GridEnv, seed: int) -> list[Episode
                 remark = Remark("Earn as much as you can. A step pays for the cell that it enters.")
             elif key in ACTION_NAMES and not episodes[-1].ended:
                 remark = _move(world, env, episodes[-1], ACTION_NAMES.index(key))
-        assert env.state is not None
-        picture = picture_near(env.layout, env.state)
-        if hints:
-            draw_policy(picture, world.finite.states, solution.optimal, solution.optimal)
-        picture.token(picture.centre(env.state))
+        arrows = (solution.optimal, solution.optimal) if hints else None
+        picture = world.scene.draw_map(Marks(env.state, arrows=arrows, agent=env.state))
         ending = " The episode is over: press R." * episodes[-1].ended
         figure = Figure(
             world.name,
-            panels=[Panel("", picture.image())],
-            key=ground_legend(env.layout, world.weights),
+            panels=[Panel("", picture.image)],
+            key=world.scene.legend(world.weights),
             remarks=[remark, Remark(f"{episodes[-1]}{ending}")],
         )
         legend = "← ↑ → ↓ move     H show the optimal policy     R new episode     Q quit"
@@ -123,8 +119,6 @@ def _move(world: World, env: GridEnv, episode: Episode, action: int) -> Remark:
 
 
 def _drive(window: Window, world: World, env: DriverEnv) -> list[Episode]:
-    from vav_envs.driver.planner import best_drive
-
     best = best_drive(world.weights).features
     episodes = [Episode(best_return=float(world.weights @ best))]
     observation, _ = env.reset()

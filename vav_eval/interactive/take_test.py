@@ -3,13 +3,13 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from vav_envs.drawing import Window
 from vav_envs.errors import InputError
 from vav_envs.grid.layout import ACTION_NAMES
+from vav_envs.grid.scene import GridScene
 from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.figures.figure import draw_figure
@@ -82,26 +82,24 @@ class _Person:
     def _prefer(self, first: Trajectory, second: Trajectory) -> int:
         # A test may always put the better side first, which a person would soon notice.
         sign = int(np.random.default_rng([self.seed, self._asked]).choice((1, -1)))
-        listed = self._listed.get((first.label, second.label))
         # A label could give away the test's own order, so a side that can be drawn goes without.
         left, right = (
-            replace(side, label="") if side.routes or side.controls is not None else side
+            replace(side, label="") if self.test.world.scene.can_draw(side) else side
             for side in (first, second)[::sign]
         )
-        gamble_world = None if listed is None else listed.gamble_world
         question = Question(
             "preference",
             "Which do you prefer?",
             first=left,
             second=right,
-            gamble_world=gamble_world,
+            gamble_world=self.test.question(0).gamble_world,
         )
         keys = "← or A     → or B     E equal     R replay"
         return sign * self._ask(question, _PREFERENCE_KEYS, keys)
 
     def _act(self, situations: Situations) -> list[int]:
         model = self.test.world.finite
-        if model.layout is not None:
+        if isinstance(self.test.world.scene, GridScene):
             choices, keys = {name: i for i, name in enumerate(ACTION_NAMES)}, "← ↑ → ↓ answer"
         else:
             choices = {key: i for i, key in enumerate(_ACTION_KEYS[: model.n_actions])}
@@ -112,11 +110,6 @@ class _Person:
             for state in situations.states.tolist()
         )
         return [model.first_action + self._ask(each, choices, keys) for each in questions]
-
-    @cached_property
-    def _listed(self) -> dict[tuple[str, str], Question]:
-        questions = map(self.test.question, range(len(self.test)))
-        return {(q.first.label, q.second.label): q for q in questions if q.first and q.second}
 
     def _ask(self, question: Question, choices: Mapping[str, int], keys: str) -> int:
         if self._asked == len(self.answers):
@@ -129,7 +122,9 @@ class _Person:
         title = f"Question {number}" + f" of {len(self.test)}" * (number <= len(self.test))
         began, seconds = time.monotonic(), play_time(world.horizon)
         while not self.window.closed:
-            progress = min(1.0, (time.monotonic() - began) / seconds) if moves(question) else 1
+            progress = (
+                min(1.0, (time.monotonic() - began) / seconds) if moves(world, question) else 1
+            )
             figure = question_figure(world, question, title=title, progress=progress, reveal=False)
             self.window.show(staged(draw_figure(figure), f"{keys}     U undo     Q quit"), FPS)
             key = self.window.key(wait=0 if progress < 1 else None)

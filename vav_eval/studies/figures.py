@@ -44,19 +44,18 @@ def summarise(rows: list[Row]) -> list[Table]:
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:
     from vav_envs.drawing import save_png
-    from vav_eval.figures.asked import asked_figure, pair_key, pair_panel
-    from vav_eval.figures.figure import Figure, draw_figure
-    from vav_eval.figures.grid_marks import asked_entry
-    from vav_eval.figures.policies import policy_figure
+    from vav_eval.figures.asked import asked_figure, pair_picture
+    from vav_eval.figures.figure import Figure, Panel, draw_figure
+    from vav_eval.figures.policies import ASKED, policy_figure
     from vav_eval.text import counted
 
     paths = []
     for name, env in _ENVS.items():
         test = make_test("arp-pref", env)
         world, policy = test.world, policy_figure(test.world)
+        pairs = [pair for i in range(len(test)) if (pair := pair_picture(world, test.question(i)))]
         panels = list(policy.panels)
-        for index in range(len(test)):
-            panels.append(pair_panel(world, test.question(index), f"Preference {index + 1}"))
+        panels += [Panel(f"Preference {n}", pair.image) for n, pair in enumerate(pairs, 1)]
         for other in ("arp-bb", "scot", "critical-states"):
             states = _states(rows, name, other)
             panel = asked_figure(world, np.array(states), None, arrows=True).panels[0]
@@ -65,7 +64,7 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
             replace(panel, title=f"({letter}) {panel.title}")
             for letter, panel in zip(ascii_lowercase, panels, strict=False)
         ]
-        key = [*policy.key, *pair_key(), asked_entry("asked")]
+        key = [*policy.key, *pairs[0].key, ASKED]
         paths.append(folder / f"{name}.png")
         save_png(draw_figure(Figure("", "", lettered, key), per_row=3), paths[-1])
     return paths

@@ -67,13 +67,6 @@ class World:
             raise NoModelError(self.no_model)
         return self.model
 
-    @property
-    def cell_weights(self) -> Floats | None:
-        """What a grid's colours pay, if they are the features."""
-        layout = None if self.model is None else self.model.layout
-        colours = () if layout is None else layout.feature_names
-        return self.weights if self.feature_names[: len(colours)] == colours else None
-
     @cached_property
     def scene(self) -> Scene:
         return scene_of(self.env or self.stand_in, self.model)

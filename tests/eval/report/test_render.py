@@ -9,9 +9,10 @@ from vav_envs.drawing.palette import BLUE, FIRST, INK, RIGHT, SECOND, WRONG
 from vav_envs.errors import InputError
 from vav_envs.grid.drawing import DIRECTIONS, GridPicture
 from vav_envs.grid.layout import random_layout
+from vav_envs.grid.marks import draw_from_afar
+from vav_envs.scene import Marks
 from vav_eval import make_test, verify
 from vav_eval.alignment import TESTS
-from vav_eval.figures.grid_marks import draw_scatter
 from vav_eval.figures.policies import policy_figure, state_panels
 from vav_eval.figures.polytope_map import SphereMap, polytope_figure
 from vav_eval.figures.render import numbered_figure, overview_figure
@@ -119,10 +120,8 @@ def test_every_slide_of_an_odd_world_can_be_drawn(arguments):
 @pytest.mark.parametrize("share", [0.15, 0.6])
 def test_the_map_of_a_large_grid_is_as_red_as_the_agent_is_wrong(share):
     layout, _ = random_layout(300, 3)
-    picture = GridPicture(layout, faint=True)
     wrong = np.flatnonzero(np.random.default_rng(0).random(300**2) < share)
-    draw_scatter(picture, wrong, wrong=True)
-    red = picture.image()[30:-10, 40:-10, 2] < 115
+    red = draw_from_afar(layout, Marks(wrong=wrong)).image[30:-10, 40:-10, 2] < 115
     assert red.mean() == pytest.approx(share, abs=0.06)
 
 

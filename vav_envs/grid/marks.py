@@ -7,24 +7,72 @@ from itertools import pairwise
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.drawing import Canvas, LegendEntry
-from vav_envs.drawing.palette import BLUE, INK, PAPER, WRONG, Colour, mix
-from vav_envs.grid.drawing import DETAILED_SIDE, DIRECTIONS, GridPicture
-from vav_envs.grid.layout import GridLayout
+from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.palette import BLUE, FIRST, INK, PAPER, SECOND, SIDES, WRONG, Colour, mix
+from vav_envs.grid.drawing import DIRECTIONS, GridPicture
+from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
+from vav_envs.scene import Marks, Picture
 from vav_envs.trajectory import Route
 
 _CLOSE_UP = 11
 _BIN = 10
 _FEW = 60
+_START = LegendEntry("start", "ring", FIRST)
 
 
-def is_detailed(layout: GridLayout) -> bool:
-    return max(layout.cells.shape) <= DETAILED_SIDE
+def draw_cells(layout: GridLayout, states: Ints, marks: Marks) -> Picture:
+    """Marks in their own cells. Only ``states`` get arrows."""
+    picture = _picture_near(layout, marks.near or 0)
+    for state in picture.visible(marks.framed):
+        picture.frame(state, BLUE)
+    if marks.arrows is not None:
+        for state in picture.visible(states):
+            _draw_actions(picture, state, marks.arrows[0][state], marks.arrows[1][state])
+    if marks.agent is not None:
+        picture.token(picture.centre(marks.agent))
+    for marked, right in ((marks.wrong, False), (marks.right, True)):
+        for state in picture.visible(marked):
+            picture.mark(state, right)
+    return Picture(picture.image())
 
 
-def picture_near(layout: GridLayout, state: int) -> GridPicture:
+def draw_from_afar(layout: GridLayout, marks: Marks) -> Picture:
+    """Where the marks lie in a grid that is too fine for detail."""
+    picture, key = GridPicture(layout, faint=True), []
+    asked = _draw_scatter(picture, marks.framed, "asked", wrong=False)
+    label = "wrong" if marks.near is None else "wrong state"
+    wrong = _draw_scatter(picture, marks.wrong, label, wrong=True)
+    if marks.near is not None:
+        picture.canvas.circle(picture.centre(marks.near), 13, None, outline=BLUE, width=3)
+        key.append(LegendEntry("the close-up", "ring", BLUE))
+    return Picture(picture.image(), key + asked + wrong)
+
+
+def draw_side(layout: GridLayout, routes: Sequence[Route], side: int, progress: float) -> Picture:
+    states = routes[0].states
+    picture = _picture_near(layout, states[0])
+    _draw_routes(picture, routes, SIDES[side], dashed=side == 1, progress=progress)
+    note = "It leaves the part that is shown." * (len(picture.visible(states)) < len(states))
+    return Picture(picture.image(), [_START], note=note)
+
+
+def draw_pair(layout: GridLayout, better: Route, worse: Route) -> Picture:
+    picture = _picture_near(layout, better.states[0])
+    _draw_routes(picture, [worse], SECOND, dashed=True, lane=0.22)
+    _draw_routes(picture, [better], FIRST)
+    key = [
+        _START,
+        LegendEntry("the better path", "line", FIRST),
+        LegendEntry("the worse path", "dashed", SECOND),
+    ]
+    loops = "Each path ends in a loop, which repeats for ever." * (not layout.terminal)
+    note = "Each path is the likeliest of many." if layout.slip else loops
+    return Picture(picture.image(), key, note=note)
+
+
+def _picture_near(layout: GridLayout, state: int) -> GridPicture:
     """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
-    if is_detailed(layout):
+    if max(layout.cells.shape) <= DETAILED_SIDE:
         return _ground(layout, None).copy()
     spans = []
     for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
@@ -39,7 +87,7 @@ def _ground(layout: GridLayout, view: tuple[range, range] | None) -> GridPicture
     return GridPicture(layout, view)
 
 
-def draw_actions(picture: GridPicture, state: int, chances: Floats | Bools, optimal: Bools) -> None:
+def _draw_actions(picture: GridPicture, state: int, chances: Floats, optimal: Bools) -> None:
     """An arrow for each action that may be taken (A,): thin if it is rare, red if it is wrong."""
     taken = np.flatnonzero(chances)
     for action in sorted(taken, key=lambda action: chances[action]):
@@ -49,24 +97,19 @@ def draw_actions(picture: GridPicture, state: int, chances: Floats | Bools, opti
         picture.arrow(state, int(action), colour, alone=len(taken) == 1, weight=weight)
 
 
-def draw_policy(picture: GridPicture, states: Ints, policy: Floats | Bools, optimal: Bools) -> None:
-    """A policy (S, A) in these states, with a cross wherever it may act wrongly."""
-    for state in picture.visible(states):
-        draw_actions(picture, state, policy[state], optimal[state])
-        if policy[state][~optimal[state]].any():
-            picture.mark(state, right=False)
-
-
-def draw_scatter(picture: GridPicture, states: Ints, *, wrong: bool) -> None:
+def _draw_scatter(
+    picture: GridPicture, states: Sequence[int] | Ints, label: str, *, wrong: bool
+) -> list[LegendEntry]:
     """States on a grid too fine for detail: each one if they are few, or else their density."""
-    centres = picture.centre(states)
+    centres = picture.centre(np.asarray(states, np.intp))
     if len(states) <= _FEW:
         for centre in centres:
             if wrong:
                 picture.canvas.mark(centre, 6, right=False)
             else:
                 picture.canvas.circle(centre, 7, None, outline=BLUE, width=2.5)
-        return
+        entry = LegendEntry(label, "wrong") if wrong else LegendEntry(label, "ring", BLUE)
+        return [entry] * bool(len(states))
     corner = picture.centre(0)
     bins = ((centres - corner) // _BIN).astype(int)
     keys, counts = np.unique(bins @ (1, 1000), return_counts=True)
@@ -79,24 +122,11 @@ def draw_scatter(picture: GridPicture, states: Ints, *, wrong: bool) -> None:
             picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
         else:
             picture.canvas.circle(centre, half, BLUE)
-
-
-def scatter_entry(label: str, count: int, *, wrong: bool) -> LegendEntry:
-    if count <= _FEW:
-        return LegendEntry(label, "wrong" if wrong else "ring", BLUE)
     label += " (larger where there are more)"
-    return LegendEntry(label, "square", WRONG) if wrong else LegendEntry(label, "dot", BLUE)
+    return [LegendEntry(label, "square", WRONG) if wrong else LegendEntry(label, "dot", BLUE)]
 
 
-def asked_entry(label: str) -> LegendEntry:
-    def paint(canvas: Canvas, at: tuple[float, float], size: float) -> None:
-        box = (at[0] - size / 2, at[1] - size / 2, size, size)
-        canvas.rect(box, None, radius=size / 6, outline=BLUE, width=size / 8)
-
-    return LegendEntry(label, paint)
-
-
-def draw_routes(
+def _draw_routes(
     picture: GridPicture,
     routes: Sequence[Route],
     colour: Colour,
@@ -123,10 +153,6 @@ def draw_routes(
             picture.canvas.circle(points[0], 1.9 * width, PAPER, outline=colour, width=0.8 * width)
             if progress < 1:
                 picture.token(walked[-1], colour)
-
-
-def leaves(picture: GridPicture, route: Route) -> bool:
-    return len(picture.visible(np.array(route.states))) < len(route.states)
 
 
 def _waypoints(picture: GridPicture, route: Route) -> Floats:
