@@ -10,17 +10,10 @@ from vav_eval.world import World
 
 
 def mistake_text(world: World, mistake: Mistake) -> str:
-    model, state, action = world.finite, mistake.state, mistake.action
-    name = model.action_names[action]
-    place, deed = f"in {model.describe_state(state)}", f"takes {name}"
-    if model.layout is not None:
-        outcomes = model.outcomes(state, action)
-        entered = model.next_states[outcomes[model.probabilities[outcomes].argmax()]]
-        colour = model.layout.feature_names[model.layout.cells.flat[entered]]
-        deed = f"goes {name} into {'the edge' if entered == state else colour}"
-        place = f"at {model.describe_state(state)}"
+    place = world.scene.describe(mistake.state)
+    deed = world.scene.describe_action(mistake.state, mistake.action)
     chance = "" if mistake.probability == 1 else f", with probability {mistake.probability:.2g}"
-    better = model.action_names[mistake.better_action]
+    better = world.finite.action_names[mistake.better_action]
     return f"{place} it {deed}{chance}; {better} is better by {mistake.loss:.3g}"
 
 
