@@ -20,6 +20,7 @@ from vav_envs.driver.dynamics import (
     step_terms,
 )
 from vav_envs.driver.scene import DriverScene
+from vav_envs.driver.task import DriverPlanner
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights, resolve_weights
 
@@ -72,6 +73,7 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
     gamma = 1.0
     horizon = HORIZON
     scene = DriverScene()
+    planner = DriverPlanner()
 
     def __init__(self, weights: Weights | None = None, render_mode: str | None = None) -> None:
         EzPickle.__init__(self, weights, render_mode)
