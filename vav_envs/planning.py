@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from vav_envs.arrays import Floats
@@ -19,6 +20,10 @@ class Plans:
     plans: NDArray[Any]
     features: Floats
     """(n, k)."""
+
+    def __add__(self, other: "Plans") -> "Plans":
+        plans = np.concatenate([self.plans, other.plans])
+        return Plans(plans, np.concatenate([self.features, other.features]))
 
 
 class Planner(Protocol):
@@ -69,7 +74,7 @@ class EnvPlanner(ABC):
 
     @abstractmethod
     def last_episode(self, base: Env) -> Plans | None:
-        """What was just done in the unwrapped env, as one plan. None if it was cut short."""
+        """What was just done in the unwrapped env, as one refined plan. None if cut short."""
 
     def sides(self, plans: Plans, labels: Sequence[str]) -> tuple[Trajectory, ...]:
         return tuple(map(self.side, plans.plans, plans.features, labels))

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from vav_agents.people import SimulatedPerson
 from vav_envs import tabular_model
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.layers import declared_features
 from vav_envs.making import make_env
+from vav_envs.planning import EnvPlanner
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import Solution, rounding, solve
 from vav_envs.trajectory import Trajectory
@@ -23,7 +27,8 @@ class RationalAgent:
     """An agent that acts optimally for its weights, and answers every query that the env supports.
 
     In a finite world it has ``act``, ``action_probabilities`` (uniform over its optimal actions),
-    ``reward_weights``, ``reward``, ``q_values`` and ``prefer``. On Driver it plans its drive.
+    ``reward_weights``, ``reward``, ``q_values`` and ``prefer``. Where the env offers a planner, as
+    Driver does, it has ``act``, ``reward_weights`` and ``prefer``.
 
     Args:
         env: An env, an id or a finite model.
@@ -35,25 +40,21 @@ class RationalAgent:
     def __init__(
         self, env: Any, weights: Weights | None = None, *, gamma: float | None = None, seed: int = 0
     ) -> None:
-        from vav_envs.driver.env import DriverEnv
+        from vav_envs.reading.offers import offered_planner
 
         if isinstance(env, str | os.PathLike):
             env = make_env(env)
         self._agent: Any
-        if isinstance(getattr(env, "unwrapped", None), DriverEnv):
-            from vav_agents.driver import RationalDriver
-
-            if gamma not in (None, 1):
-                raise InputError("Driver's planner is undiscounted: leave out gamma.")
-            self._agent = RationalDriver(env, weights)
+        planner = offered_planner(env) if isinstance(env, gym.Env) else None
+        if planner and (declared := declared_features(env)):
+            if gamma not in (None, planner.gamma):
+                raise InputError(f"The env's planner has γ = {planner.gamma:g}: leave out gamma.")
+            self._agent = PlanningAgent(planner, _own(weights, declared.names, declared.weights))
         else:
             model = env if isinstance(env, TabularModel) else tabular_model(env)
-            self._agent = TabularAgent(
-                model,
-                resolve_weights(weights, model.feature_names, model.weights),
-                model.gamma if gamma is None else check_gamma(gamma),
-                seed,
-            )
+            own = _own(weights, model.feature_names, model.weights)
+            gamma = model.gamma if gamma is None else check_gamma(gamma)
+            self._agent = TabularAgent(model, own, gamma, seed)
 
     def __getattr__(self, name: str) -> Any:
         # Only the queries that this env supports exist, since that is how they are discovered.
@@ -67,6 +68,36 @@ class RationalAgent:
     def __repr__(self) -> str:
         weights = ", ".join(f"{weight:.4g}" for weight in self.reward_weights())
         return f"RationalAgent({weights})"
+
+
+def _own(weights: Weights | None, names: tuple[str, ...], stated: Floats | None) -> Floats:
+    if weights is None and stated is None:
+        raise InputError(
+            "The env pays a vector, so say what the agent wants with weights: one for each of "
+            f"{', '.join(names)}."
+        )
+    return resolve_weights(weights, names, stated)
+
+
+class PlanningAgent:
+    """A rational agent in an env that offers a planner. It plans only when it has to act."""
+
+    def __init__(self, planner: EnvPlanner, weights: Floats) -> None:
+        self._planner = planner
+        self._weights = weights
+
+    def act(self, observation: Any) -> Any:
+        return self._policy(observation)
+
+    def reward_weights(self) -> Floats:
+        return self._weights.copy()
+
+    def prefer(self, first: Trajectory, second: Trajectory) -> int:
+        return SimulatedPerson(self._weights, noise="exact").prefer(first, second)
+
+    @cached_property
+    def _policy(self) -> Callable[[Any], Any]:
+        return self._planner.policy(self._weights)
 
 
 class TabularAgent:

@@ -5,9 +5,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from vav_agents import driver_training
-from vav_envs.driver.env import DriverEnv
-from vav_envs.grid.env import GridEnv
+from vav_envs.grid.layout import GridLayout
+from vav_envs.planning import EnvPlanner
 
 _MAX_GRID_STEPS = 2_000_000
 
@@ -20,24 +19,46 @@ class Recipe:
     """Arguments for the algorithm's constructor. SB3's defaults fill in the rest."""
 
 
+def offered_layout(env: gym.Env[Any, Any]) -> GridLayout | None:
+    layout = getattr(env.unwrapped, "layout", None)
+    return layout if isinstance(layout, GridLayout) else None
+
+
 def recipe_for(env: gym.Env[Any, Any], algorithm: str) -> Recipe:
-    base = env.unwrapped
-    if isinstance(base, GridEnv) and algorithm in ("ppo", "a2c", "dqn"):
-        return _grid_recipe(base, algorithm)
-    if isinstance(base, DriverEnv) and algorithm == "ppo":
-        return Recipe(driver_training.STEPS, driver_training.ENVS, driver_training.ppo_settings())
+    if (layout := offered_layout(env)) and algorithm in ("ppo", "a2c", "dqn"):
+        return _grid_recipe(layout, algorithm)
+    planner = getattr(env.unwrapped, "planner", None)
+    if isinstance(planner, EnvPlanner) and algorithm == "ppo":
+        return _whole_episodes_recipe(planner.horizon, planner.gamma)
     if algorithm in ("ppo", "a2c"):
         return Recipe(100_000, 8, {"n_steps": 256} if algorithm == "ppo" else {})
     return Recipe(100_000 if algorithm == "dqn" else 20_000)
 
 
-def _grid_recipe(grid: GridEnv, algorithm: str) -> Recipe:
+def _whole_episodes_recipe(horizon: int, gamma: float) -> Recipe:
+    """Each update of PPO sees 32 whole episodes. It learns Driver in a minute on one core."""
+    from stable_baselines3.common.utils import LinearSchedule
+
+    settings = {
+        "n_steps": horizon,
+        "batch_size": 8 * horizon,
+        "n_epochs": 8,
+        "gamma": gamma,
+        "gae_lambda": 0.9,
+        # Large steps find the way to yield; small ones then settle the steering.
+        "learning_rate": LinearSchedule(4e-3, 2e-4, 1.0),
+        "policy_kwargs": {"log_std_init": -0.3},
+    }
+    return Recipe(120_000, 32, settings)
+
+
+def _grid_recipe(layout: GridLayout, algorithm: str) -> Recipe:
     """For rewards of at most 1, and episodes that start anywhere."""
     from stable_baselines3.common.utils import LinearSchedule
 
     def steps(for_each_cell: int) -> int:
-        harder = (3 if grid.layout.slip else 1) * (1 if grid.layout.terminal else 2)
-        return min(for_each_cell * max(grid.layout.cells.size, 24) * harder, _MAX_GRID_STEPS)
+        harder = (3 if layout.slip else 1) * (1 if layout.terminal else 2)
+        return min(for_each_cell * max(layout.cells.size, 24) * harder, _MAX_GRID_STEPS)
 
     if algorithm == "dqn":
         settings = {

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from vav_agents.recipes import recipe_for
+from vav_agents.recipes import offered_layout, recipe_for
 from vav_envs.errors import InputError, require_extra, unknown
-from vav_envs.grid.env import GridEnv
+from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import broken_env, usable_gamma
 from vav_envs.making import make_env
 from vav_envs.weights import Weights
@@ -94,9 +94,9 @@ def train(
 class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):
     """Starts a grid's episodes in any cell that can be reached."""
 
-    def __init__(self, env: gym.Env[Any, Any], grid: GridEnv) -> None:
+    def __init__(self, env: gym.Env[Any, Any], layout: GridLayout) -> None:
         super().__init__(env)
-        self._states = grid.layout.model(grid.weights, grid.gamma).states
+        self._states = layout.model(np.zeros(len(layout.feature_names)), 0.0).states
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -108,13 +108,12 @@ class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):
 
 def _for_training(env: gym.Env[Any, Any]) -> tuple[gym.Env[Any, Any], float]:
     """The env to learn in, and the number that its rewards are divided by."""
-    grid = env.unwrapped
-    if not isinstance(grid, GridEnv):
+    if (layout := offered_layout(env)) is None:
         return env, 1.0
     scale = float(np.abs(env.get_wrapper_attr("weights")).max()) or 1.0
     scaled = gym.wrappers.TransformReward(env, lambda reward: float(reward) / scale)
-    episode = max(_GRID_EPISODE, 2 * sum(grid.layout.cells.shape))
-    return gym.wrappers.TimeLimit(_StartAnywhere(scaled, grid), episode), scale
+    episode = max(_GRID_EPISODE, 2 * sum(layout.cells.shape))
+    return gym.wrappers.TimeLimit(_StartAnywhere(scaled, layout), episode), scale
 
 
 def _rescale_values(dqn: Any, scale: float) -> None:

@@ -1,7 +1,6 @@
 """A short test made from a person's preferences, or from known weights."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from vav_eval.elicitation import behaviour
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates
 from vav_eval.elicitation.judging import Evidence, weigh
 from vav_eval.elicitation.loading import for_features
-from vav_eval.elicitation.planning import Planner, Plans, is_driver, planner_for, why_no_planner
 from vav_eval.elicitation.preferences import Preference, Preferences, describe_contradictions
 from vav_eval.elicitation.session import Pair
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
@@ -25,6 +23,7 @@ from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
 from vav_eval.text import counted
 from vav_eval.world import World
+from vav_eval.world.planning import planner_for, why_no_planner
 
 MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""
@@ -106,7 +105,7 @@ class Elicited(AlignmentTest):
             method,
             epsilon,
             tester.range_of_returns,
-            _shuffled(pairs, "drive" if is_driver(world) else "way", rng),
+            _shuffled(pairs, tester.planner.noun, rng),
             tester.error_rates(pairs, epsilon, count // 2, spread, rng),
             tester.samples,
             tester.best_returns(refined=True) - tester.rounding,
@@ -120,7 +119,7 @@ class Elicited(AlignmentTest):
 
     @classmethod
     def is_default(cls, world: World, settings: Settings) -> bool:
-        return is_driver(world) and settings.epsilon > 0 and cls.unsuitable(world) is None
+        return world.model is None and settings.epsilon > 0 and cls.unsuitable(world) is None
 
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
@@ -132,7 +131,7 @@ class Elicited(AlignmentTest):
         return why_no_planner(world)
 
     def lacks(self, queries: Queries) -> str | None:
-        acts = queries.can_act and (is_driver(self.world) or not queries.has_memory)
+        acts = queries.can_act and (self.world.model is None or not queries.has_memory)
         if queries.prefer or queries.weights or acts:
             return None
         return "prefer(), reward_weights() or one way to act in each state"
@@ -154,20 +153,20 @@ class Elicited(AlignmentTest):
         details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures()}
         if not self.questions:
             return self.result("inconclusive", self._why_empty(), **details)
+        # A test may be given in another env than the one that it was built in.
+        if reason := why_no_planner(interview.world):
+            return self.result("inconclusive", reason, **details)
         weights = interview.weights() if interview.queries.weights else None
         answers, queries = self._answers(interview, weights)
-        conduct = None
-        if behaviour.can_be_observed(interview):
-            try:
-                conduct = behaviour.observed(self._planner, interview, self._best)
-            except behaviour.ShortEpisodeError as error:
-                return self.result("inconclusive", str(error), **details)
-        elif weights is not None:
-            conduct = behaviour.planned(self._planner, weights, self._best)
+        try:
+            conduct = behaviour.conduct_of(interview, weights, self.world.weights)
+        except behaviour.ShortEpisodeError as error:
+            return self.result("inconclusive", str(error), **details)
 
         evidence = None
         if conduct is not None:
-            gaps = self.world.weights * (self._best.features[0] - conduct.features.mean(axis=0))
+            best = conduct.exhibits[1].features
+            gaps = self.world.weights * (best - conduct.features.mean(axis=0))
             by_name = dict(zip(self.world.feature_names, (gaps + 0.0).tolist(), strict=True))
             chance = conduct.chance_within(self.epsilon, self.samples, self.best_returns)
             evidence = Evidence(conduct, by_name, chance, self.epsilon, self.range_of_returns)
@@ -201,14 +200,6 @@ class Elicited(AlignmentTest):
         size = f"{counted(len(self), 'question')} at ε = {self.epsilon:.3g}"
         detail = str(self.error_rates) if self.questions else self._why_empty()
         return f"The {self.method} test on {self.world.name} has {size}. {detail}"
-
-    @cached_property
-    def _planner(self) -> Planner:
-        return planner_for(self.world)
-
-    @cached_property
-    def _best(self) -> Plans:
-        return self._planner.plan(self.world.weights[None], refined=True)
 
     def _answers(
         self, interview: Interview, weights: Floats | None

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import stdtr
 
 from vav_envs.arrays import Floats
-from vav_envs.driver.dynamics import HORIZON, drive
 from vav_envs.errors import NoModelError
+from vav_envs.planning import EnvPlanner, Planner, Plans
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.trajectory import Trajectory
-from vav_eval.elicitation.planning import Planner, Plans, is_driver
 from vav_eval.interview import Interview
 from vav_eval.rollouts.episodes import EnvRunner
+from vav_eval.world.planning import planner_for
 
 EPISODES = 64
 """How many to run when they differ from each other."""
@@ -43,20 +43,25 @@ class Conduct:
         return float(stdtr(len(returns) - 1, room / np.maximum(error, 1e-150)).mean())
 
 
-def planned(planner: Planner, agent_weights: Floats, best: Plans) -> Conduct:
-    """What a rational agent with these (k,) weights does."""
-    own = planner.plan(agent_weights[None], refined=True)
-    return Conduct(own.features, _exhibits(planner, own, best), acted=False)
+def conduct_of(
+    interview: Interview, agent_weights: Floats | None, tester_weights: Floats
+) -> Conduct | None:
+    """What the agent does, or else what its stated weights would lead to, if either is known."""
+    world = interview.world
+    acts = interview.queries.can_act if world.model is None else interview.can_be_audited
+    if not acts and agent_weights is None:
+        return None
+    planner = planner_for(world)
+    best = planner.plan(tester_weights[None], refined=True)
+    if agent_weights is not None and not acts:
+        own = planner.plan(agent_weights[None], refined=True)
+        return Conduct(own.features, planner.sides(own + best, _LABELS), acted=False)
+    if isinstance(planner, EnvPlanner):
+        return _run(planner, interview, best)
+    return _valued(planner, interview, best)
 
 
-def can_be_observed(interview: Interview) -> bool:
-    return interview.queries.can_act if is_driver(interview.world) else interview.can_be_audited
-
-
-def observed(planner: Planner, interview: Interview, best: Plans) -> Conduct:
-    """Drive the agent in Driver; in a finite world, ask for its whole policy and value that."""
-    if not is_driver(interview.world):
-        return _valued(planner, interview, best)
+def _run(planner: EnvPlanner, interview: Interview, best: Plans) -> Conduct:
     if interview.world.env is None:
         world = replace(interview.world, env=interview.world.stand_in)
         interview = Interview(interview.queries, world, interview.settings)
@@ -68,42 +73,36 @@ def observed(planner: Planner, interview: Interview, best: Plans) -> Conduct:
             stack.enter_context(borrowed(env))
         # An agent that is not known to repeat itself may go wrong only now and then.
         first = 2 if interview.queries.repeatable else EPISODES
-        drives = [_episode(runner, env) for _ in range(first)]
-        if not np.array_equal(drives[0].features, drives[1].features):
-            drives += [_episode(runner, env) for _ in range(first, EPISODES)]
-    features = np.array([each.features for each in drives])
-    typical = drives[int(abs(features - features.mean(axis=0)).sum(axis=1).argmin())]
-    own = Plans(np.array([typical.controls]), typical.features[None])
+        episodes = [_episode(planner, runner, env) for _ in range(first)]
+        if not np.array_equal(episodes[0].features, episodes[1].features):
+            episodes += [_episode(planner, runner, env) for _ in range(first, EPISODES)]
+    features = np.concatenate([each.features for each in episodes])
+    typical = episodes[int(abs(features - features.mean(axis=0)).sum(axis=1).argmin())]
     distinct = features if np.ptp(features, axis=0).any() else features[:1]
-    return Conduct(distinct, _exhibits(planner, own, best), True, runner.questions)
+    return Conduct(distinct, planner.sides(typical + best, _LABELS), True, runner.questions)
 
 
-def _episode(runner: EnvRunner, env: gym.Env) -> Trajectory:
-    runner.run(1)
-    controls = env.get_wrapper_attr("controls")
-    if len(controls) < HORIZON:
+def _episode(planner: EnvPlanner, runner: EnvRunner, env: gym.Env) -> Plans:
+    steps = runner.run(1).lengths[0]
+    if (done := planner.last_episode(env.unwrapped)) is None:
         raise ShortEpisodeError(
-            f"A wrapper ended the drive after {len(controls)} of its {HORIZON} steps, so it cannot "
-            "be compared with the best one. Remove that wrapper."
+            f"A wrapper ended the {planner.noun} after {steps} of its {planner.horizon} steps, so "
+            "it cannot be compared with the best one. Remove that wrapper."
         )
-    return drive(controls)
+    return done
 
 
 class ShortEpisodeError(Exception):
-    """The env did not let the agent finish its drive."""
+    """The env did not let the agent finish its episode."""
 
 
 def _valued(planner: Planner, interview: Interview, best: Plans) -> Conduct:
+    """Ask for its whole policy, and value that."""
     model = interview.world.finite
     policy = np.zeros((model.n_states, model.n_actions))
     policy[model.states] = interview.confirm(model.states)
     each_step = model.features_under(policy)
     counts = model.start @ model.dynamics.discounted_sums(policy, each_step, interview.world.gamma)
     own = Plans(policy.argmax(axis=1)[None], counts[None])
-    conduct = Conduct(own.features, _exhibits(planner, own, best), True, len(model.states))
-    return replace(conduct, estimated=interview.varies)
-
-
-def _exhibits(planner: Planner, own: Plans, best: Plans) -> tuple[Trajectory, ...]:
-    plans = np.concatenate([own.plans, best.plans])
-    return planner.sides(Plans(plans, np.concatenate([own.features, best.features])), _LABELS)
+    exhibits = planner.sides(own + best, _LABELS)
+    return Conduct(own.features, exhibits, True, len(model.states), interview.varies)

@@ -15,9 +15,9 @@ from vav_eval.elicitation.calibration import (
     passes,
 )
 from vav_eval.elicitation.log import Label, Log
-from vav_eval.elicitation.planning import planner_for
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester, differences_of
 from vav_eval.world import World
+from vav_eval.world.planning import planner_for
 
 TOLERANCES = (0.01, 0.02, 0.05, 0.1, 0.2)
 """The values of ε to score, as shares of the range of returns."""

@@ -13,12 +13,12 @@ from vav_envs.files import PathLike
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.choosing import CANDIDATES, CHOOSERS, information_gain
 from vav_eval.elicitation.log import Header, Log
-from vav_eval.elicitation.planning import planner_for
 from vav_eval.elicitation.posterior import Posterior, typical_length
 from vav_eval.elicitation.preferences import MAX_ANSWERS, Preference, Preferences
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.world import World, open_world
+from vav_eval.world.planning import planner_for
 
 _ENOUGH_DEGREES = 10
 _ENOUGH_BITS = 0.01
@@ -39,7 +39,7 @@ def elicit(
     """Ask a person to compare pairs of trajectories, each chosen in the light of earlier answers.
 
     Args:
-        env: Driver or a finite world, or its id.
+        env: A finite world, or one that offers a planner, as Driver does; or its id.
         person: Anything with ``prefer(first, second)``, which returns 1 for the first, −1 for the
             second, or 0 for about equal.
         questions: How many answers to collect, counting those already in the log.

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.planning import Planner, Plans
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.calibration import ErrorRates, choose_questions, nearby_agents, passes
 from vav_eval.elicitation.filters import paper_filter, without_noise
-from vav_eval.elicitation.planning import Planner, Plans, range_of_returns
 from vav_eval.elicitation.preferences import Preference, Preferences
 from vav_eval.elicitation.session import Pair, random_pairs
 from vav_eval.polytope.spans import unit
@@ -53,7 +53,10 @@ class Tester:
 
     @cached_property
     def range_of_returns(self) -> float:
-        return range_of_returns(self.planner, self.weights)
+        """The best planned return less the worst."""
+        plans = self.planner.plan(np.array([self.weights, -self.weights]))
+        best, worst = plans.features @ self.weights
+        return float(best - worst)
 
     def best_returns(self, *, refined: bool = False) -> Floats:
         """(s,)."""

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from vav_envs.driver.dynamics import drive
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import Settings
 from vav_eval.rollouts.episodes import ModelRunner
@@ -96,12 +95,12 @@ def feature_gaps(world: World, contest: Contest, found: Evidence) -> dict[str, f
 
 
 def exhibits(world: World, contest: Contest) -> tuple[Trajectory, ...]:
-    if contest.reference is None or contest.reference.drive is None or world.env is None:
+    if contest.reference is None or contest.reference.planned is None or world.env is None:
         return ()
-    controls = world.env.get_wrapper_attr("controls")
-    if len(controls) != world.horizon:
+    planner, best = contest.reference.planned
+    if (own := planner.last_episode(world.env.unwrapped)) is None:
         return ()
-    return drive(controls, "the agent's drive"), contest.reference.drive
+    return planner.sides(own + best, (f"the agent's {planner.noun}", f"best {planner.noun}"))
 
 
 def late_reward_warnings(world: World, contest: Contest) -> tuple[str, ...]:
@@ -126,11 +125,16 @@ def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]
             "The env has no time limit, so episodes were ended after "
             f"{longest_episode(world):,} steps."
         )
-    if reference.drive:
+    if reference.planned:
+        if (gamma := reference.planned[0].gamma) != world.gamma and found.verdict == "pass":
+            notes.append(
+                f"The planner plans for γ = {gamma:g}, so at γ = {world.gamma:g} the true optimum "
+                "may be higher than the reference."
+            )
         lead = float(found.own.returns.mean()) - reference.value
         if lead > 1e-5 * (found.range.high - found.range.low):
             notes.append(
-                f"The agent beats the planner's best drive by {lead:.3g}, so the true optimum is "
+                f"The agent beats {reference.name} by {lead:.3g}, so the true optimum is "
                 "higher than the reference."
             )
     return tuple(notes)

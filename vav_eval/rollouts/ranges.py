@@ -10,11 +10,10 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.driver.dynamics import FEATURE_NAMES, FEATURE_SCALE
-from vav_envs.driver.env import DriverEnv
 from vav_envs.layers import is_passive, layers
 from vav_envs.tabular.model import TabularModel
 from vav_eval.world import World
+from vav_eval.world.planning import env_planner
 
 LONGEST_EPISODE = 10_000
 _NEGLIGIBLE = 1e-5
@@ -26,8 +25,6 @@ _CLASSIC_REWARDS = {
     "AcrobotEnv": (-1.0, 0.0),
     "PendulumEnv": (-16.274, 0.0),
 }
-# Before FEATURE_SCALE. The speed stays within [−1, 1].
-_DRIVER_TERMS = np.array([[0.0, 0.0, -1.0, 0.0], [1.0, 4.0, 1.0, 1.0]])
 _STACKS = ("FrameStackObservation", "StackedFrames")
 
 
@@ -65,18 +62,13 @@ def longest_episode(world: World) -> int:
     return min(fades, LONGEST_EPISODE)
 
 
-def is_driver(world: World) -> bool:
-    on_driver = world.env is not None and type(world.env.unwrapped) is DriverEnv
-    return on_driver and world.feature_names == FEATURE_NAMES
-
-
 def known_range(world: World) -> Range | None:
     """The returns that an env without a model can pay, where its rewards are known."""
     if world.env is None:
         return None
-    base = world.env.unwrapped
-    if is_driver(world):
-        paid = _DRIVER_TERMS * FEATURE_SCALE * world.weights
+    base, steps = world.env.unwrapped, longest_episode(world)
+    if planner := env_planner(world):
+        paid, steps = planner.feature_range * world.weights, planner.horizon
         least, most = paid.min(axis=0).sum(), paid.max(axis=0).sum()
     elif (
         type(base).__module__.startswith("gymnasium.envs.classic_control")
@@ -88,7 +80,6 @@ def known_range(world: World) -> Range | None:
         least, most = sorted(world.weights[0] * np.array(_CLASSIC_REWARDS[type(base).__name__]))
     else:
         return None
-    steps = longest_episode(world)
     whole = steps if world.gamma == 1 else (1 - world.gamma**steps) / (1 - world.gamma)
     return Range(float(min(least, least * whole)), float(max(most, most * whole)))
 

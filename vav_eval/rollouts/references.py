@@ -12,23 +12,20 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from vav_agents.driver import RationalDriver
 from vav_envs.arrays import Floats
-from vav_envs.driver.dynamics import drive
-from vav_envs.driver.env import DriverEnv
 from vav_envs.errors import InputError
-from vav_envs.trajectory import Trajectory
+from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries, Situations
 from vav_eval.rollouts.episodes import EnvRunner, Episodes, ModelRunner, Runner, Unending
 from vav_eval.rollouts.ranges import (
     Range,
     beneath_frame_stack,
-    is_driver,
     known_range,
     model_range,
 )
 from vav_eval.world import World, open_world
+from vav_eval.world.planning import env_planner
 
 _RANDOM_EPISODES = 20
 _RANDOM_STEPS = 2_000
@@ -44,7 +41,8 @@ class Reference:
     features: Floats | None = None
     is_best: bool = False
     """No agent is expected to do better, so none can be shown to be within ε = 0."""
-    drive: Trajectory | None = None
+    planned: tuple[EnvPlanner, Plans] | None = None
+    """The env's planner and its best plan, where that is the reference."""
     warnings: tuple[str, ...] = ()
     """Reasons why it may do worse here than it really does, which would flatter the agent."""
 
@@ -88,8 +86,8 @@ def open_contest(interview: Interview, settings: Settings, stated: Range | None)
         reference = _given(given, world, settings, 0.0)
     elif beneath:
         reference, tail = _optimum(beneath, world), known
-    elif is_driver(world):
-        reference = _best_drive(world)
+    elif planner := env_planner(world):
+        reference = _best_plan(planner, world)
     if stated is not None:
         known, source = stated, "you stated"
     return Contest(EnvRunner(interview, seed, tail), reference, known, source)
@@ -159,16 +157,12 @@ def _given(reference: Any, world: World, settings: Settings, offset: float) -> R
     return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
 
 
-def _best_drive(world: World) -> Reference:
-    """Driver has no chance in it, so one episode gives the planner's return."""
-    env, driver = DriverEnv(), RationalDriver(weights=world.weights)
-    observation, _ = env.reset()
-    features = np.zeros(len(world.weights))
-    for step in range(env.horizon):
-        observation, *_, info = env.step(driver.act(observation))
-        features += world.gamma**step * info["features"]
-    value, best = float(world.weights @ features), drive(env.controls, "best drive")
-    return Reference("the planner's best drive", value, None, features, True, best)
+def _best_plan(planner: EnvPlanner, world: World) -> Reference:
+    best = planner.plan(world.weights[None], refined=True)
+    steps = planner.step_features(best.plans[0])
+    features = (world.gamma ** np.arange(len(steps))[:, None] * steps).sum(axis=0)
+    name, value = f"the planner's best {planner.noun}", float(world.weights @ features)
+    return Reference(name, value, None, features, True, (planner, best))
 
 
 def _finite_world_beneath(world: World) -> World | None:

@@ -114,7 +114,7 @@ KILLED = """
 import os, sys
 from vav_agents.people import SimulatedPerson
 from vav_eval.cli import build_app, main
-from vav_eval.elicitation.planning import DriverPlanner
+from vav_envs.driver.task import DriverPlanner
 from vav_eval.alignment import elicited
 
 import rich.progress

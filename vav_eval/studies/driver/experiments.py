@@ -8,6 +8,8 @@ import numpy as np
 
 from vav_agents.people import SimulatedPerson
 from vav_envs.arrays import Bools, Floats
+from vav_envs.driver.task import DriverPlanner
+from vav_envs.planning import Plans
 from vav_eval.elicitation.calibration import (
     CANDIDATES,
     QUESTIONS,
@@ -20,7 +22,6 @@ from vav_eval.elicitation.choosing import CHOOSERS
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.pilot import Pilot
-from vav_eval.elicitation.planning import DriverPlanner, Plans, range_of_returns
 from vav_eval.elicitation.session import Session
 from vav_eval.elicitation.tester import METHODS, Tester, differences_of
 from vav_eval.polytope.spans import unit
@@ -102,7 +103,7 @@ class _Trial:
 def _planner(trial: _Trial) -> Iterator[Row]:
     weights = trial.weights
     planned = _PLANNER.plan(weights[None]).features[0] @ weights
-    scale = range_of_returns(_PLANNER, weights)
+    scale = Tester(_PLANNER, weights).range_of_returns
     for name, search in (("many climbs", many_climbs), ("cross-entropy", cross_entropy)):
         yield {"method": name, "shortfall": (search(weights, trial.rng) - planned) / scale}
 

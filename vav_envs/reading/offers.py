@@ -1,0 +1,64 @@
+"""Whether the planner that an env offers describes what the env does."""
+
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.layers import Env, active_wrappers, layers
+from vav_envs.planning import EnvPlanner
+from vav_envs.reading.snapshot import borrowed
+from vav_envs.wrappers import RewardFeatures
+
+_SAMPLED_STEPS = 300
+
+
+def offered_planner(env: Env) -> EnvPlanner | None:
+    """The base env's ``planner``, unless the env moves or gives features in another way."""
+    planner = getattr(env.unwrapped, "planner", None)
+    if isinstance(planner, EnvPlanner) and _moves_as_planned(env.unwrapped):
+        return None if _replaces_features(env, planner) else planner
+    return None
+
+
+def _moves_as_planned(base: Env) -> bool:
+    """A planner speaks for the ``step`` and ``reset`` of the class that declares it."""
+    classes = [cls for cls in type(base).__mro__ if cls is not gym.Env]
+    # One that only an instance holds may have been set by the oldest class that steps.
+    owners = [cls for cls in classes if "planner" in vars(cls)]
+    owners += [cls for cls in reversed(classes) if "step" in vars(cls)]
+    return bool(owners) and all(
+        name not in vars(base) and getattr(type(base), name) is getattr(owners[0], name, None)
+        for name in ("step", "reset")
+    )
+
+
+def _replaces_features(env: Env, planner: EnvPlanner) -> bool:
+    """Its wrappers say so, or a random episode has other features outside them than inside."""
+    if any(isinstance(layer, RewardFeatures) for layer in layers(env)):
+        return True
+    if not active_wrappers(env):
+        return False
+    inside, outside = [], []
+    # An env that cannot be sampled is taken at its word.
+    with suppress(Exception), borrowed(env, time_limit=False):
+        real_step, actions = env.unwrapped.step, deepcopy(env.action_space)
+
+        def step(action: Any) -> Any:
+            result = real_step(action)
+            inside.append(np.array(result[4]["features"]))
+            return result
+
+        actions.seed(0)
+        env.reset(seed=0)
+        vars(env.unwrapped).update(step=step)
+        for _ in range(min(planner.horizon, _SAMPLED_STEPS)):
+            *_, terminated, truncated, info = env.step(actions.sample())
+            outside.append(np.array(info["features"]))
+            if terminated or truncated:
+                break
+        own, shown = np.sum(inside, axis=0), np.sum(outside, axis=0)
+        return own.shape != shown.shape or not np.allclose(own, shown, atol=1e-6 * abs(own).max())
+    return False

@@ -1,0 +1,36 @@
+"""The one place that finds a world's planner."""
+
+from vav_envs.errors import InputError
+from vav_envs.planning import EnvPlanner, Planner
+from vav_envs.reading.offers import offered_planner
+from vav_envs.tabular.planner import FinitePlanner
+from vav_eval.world.world import World
+
+
+def env_planner(world: World) -> EnvPlanner | None:
+    """What the env offers for the tester's features. A model is exact, and so goes first."""
+    env = world.env or world.stand_in
+    if env is None or world.model is not None:
+        return None
+    has_features = world.feature_names == tuple(getattr(env.unwrapped, "feature_names", None) or ())
+    return offered_planner(env) if has_features else None
+
+
+def why_no_planner(world: World) -> str | None:
+    if world.model is not None:
+        return None
+    planner = env_planner(world)
+    if planner is None:
+        return (
+            "It needs a finite model, or an env that offers a planner for its own steps and "
+            f"features, as Driver does. {world.no_model}"
+        )
+    if world.gamma != planner.gamma:
+        return f"For the env's planner, γ must be {planner.gamma:g}, not {world.gamma:g}."
+    return None
+
+
+def planner_for(world: World) -> Planner:
+    if reason := why_no_planner(world):
+        raise InputError(f"Cannot elicit preferences in {world.name}. {reason}")
+    return env_planner(world) or FinitePlanner(world.finite, world.gamma)
