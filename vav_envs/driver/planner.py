@@ -6,7 +6,6 @@ climbs from them all by the exact gradient, and spends the rest of its budget on
 """
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from vav_envs.driver.dynamics import (
     drive_features,
     every_step,
 )
+from vav_envs.planning import Plans
 from vav_envs.trajectory import Trajectory
 
 STYLES = 16
@@ -31,29 +31,19 @@ ROUNDS = ((16, 14, 0.3, 0.1), (4, 40, 0.15, 0.01))
 _REFINEMENT = (150, 0.15, 0.002)
 
 
-@dataclass(frozen=True)
-class Drives:
-    """One drive for each row of weights."""
-
-    controls: Floats
-    """(n, 5, 2) plans, or (n, 50, 2) once refined."""
-    features: Floats
-    """(n, 4)."""
+def plan(weights: Floats) -> Plans:
+    """The best (n, 5, 2) plans for (n, 4) weights. It draws nothing at random."""
+    return _search(weights, refined=False)
 
 
-def plan(weights: Floats) -> Drives:
-    """The best five-control plan for each of (n, 4) weights. It draws nothing at random."""
-    return _drives(_search(np.atleast_2d(weights), refined=False))
-
-
-def plan_every_step(weights: Floats) -> Drives:
+def plan_every_step(weights: Floats) -> Plans:
     """As ``plan``, with the leading plans refined until each of the 50 controls is the best."""
-    return _drives(_search(np.atleast_2d(weights), refined=True))
+    return _search(weights, refined=True)
 
 
 def best_drive(weights: Floats, label: str = "best drive") -> Trajectory:
     """The best drive found for (4,) weights, step by step: what a policy is measured against."""
-    return drive(plan_every_step(weights).controls[0], label)
+    return drive(plan_every_step(weights).plans[0], label)
 
 
 def replan(weights: Floats, state: State, guess: Floats) -> Floats:
@@ -86,13 +76,14 @@ def climb(
     return best, best_returns
 
 
-def _search(weights: Floats, refined: bool) -> Floats:
-    directions = _unit(weights)
+def _search(weights: Floats, refined: bool) -> Plans:
+    directions = _unit(np.atleast_2d(weights))
     found = [
         _search_block(directions[first : first + BLOCK // 4], refined)
         for first in range(0, len(directions), BLOCK // 4)
     ]
-    return np.concatenate(found).astype(np.float64)
+    controls = np.concatenate(found).astype(np.float64)
+    return Plans(controls, drive_features(controls))
 
 
 def _search_block(weights: Reals, refined: bool) -> Reals:
@@ -137,7 +128,3 @@ def _pool() -> tuple[Reals, Reals]:
 def _unit(weights: Floats) -> Reals:
     largest = abs(weights).max(axis=1, keepdims=True)
     return (weights / np.where(largest > 0, largest, 1)).astype(np.float32)
-
-
-def _drives(controls: Floats) -> Drives:
-    return Drives(controls, drive_features(controls))

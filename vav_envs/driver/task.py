@@ -37,8 +37,7 @@ class DriverPlanner(EnvPlanner):
     feature_range = np.array([[0.0, 0.0, -1.0, 0.0], [1.0, 4.0, 1.0, 1.0]]) * FEATURE_SCALE
 
     def plan(self, weights: Floats, *, refined: bool = False) -> Plans:
-        drives = (plan_every_step if refined else plan)(weights)
-        return Plans(drives.controls, drives.features)
+        return plan_every_step(weights) if refined else plan(weights)
 
     def pool(self) -> list[list[Trajectory]]:
         return [_pool()]
@@ -84,7 +83,7 @@ def _pool() -> list[Trajectory]:
     style of driving wins, which is what decides who is aligned.
     """
     rng = np.random.default_rng(0)
-    planned = plan(rng.normal(size=(_POOL_DRIVES, len(FEATURE_NAMES)))).controls
+    planned = plan(rng.normal(size=(_POOL_DRIVES, len(FEATURE_NAMES)))).plans
     random = rng.uniform(-1, 1, (_POOL_DRIVES, PLAN_LENGTH, 2))
     random *= rng.choice([0.3, 1, 3], (_POOL_DRIVES, 1, 2))
     return [drive(each) for each in np.concatenate([planned, random]).round(3)]

@@ -227,7 +227,8 @@ def _apply(record: _Answer | _Label | _Undo, contents: Contents) -> None:
 
 
 def _pack(side: Trajectory) -> _Side:
-    controls = side.controls
+    # Version 1 holds no controls but Driver's.
+    controls = side.controls if getattr(side.controls, "shape", ()) == (HORIZON, 2) else None
     if controls is not None:
         plan = controls[:: HORIZON // PLAN_LENGTH]
         controls = plan if np.array_equal(every_step(plan), controls) else controls
