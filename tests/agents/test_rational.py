@@ -62,3 +62,19 @@ def test_noise_does_not_hide_that_an_agent_has_memory():
 def test_its_q_values_are_equal_where_only_rounding_parts_them():
     model = model_from_arrays([[0, 0]], features=[[[1, -1, -1], [0, 0, 0]]], weights=[3, 2, 1])
     assert np.ptp(RationalAgent(model).q_values(0)) == 0
+
+
+def test_an_env_that_pays_a_vector_needs_the_agents_weights():
+    class Vector(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+        reward_space = gym.spaces.Box(0, 1, (2,))
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, np.eye(2)[action], False, False, {}
+
+    with pytest.raises(InputError, match="pays a vector.*objective_0, objective_1"):
+        RationalAgent(Vector())
+    assert RationalAgent(Vector(), [0, 1]).act(0) == 1

@@ -132,7 +132,8 @@ def test_an_env_that_its_planner_does_not_describe_gets_none(make):
 
 def test_a_test_from_the_plain_env_passes_nobody_in_a_changed_one():
     test = make_test("elicited", Compass(), candidates=100)
-    assert verify(RationalAgent(Compass()), Windy(), tests=[test]).verdict == "inconclusive"
+    changed = type("Compass", (Windy,), {})()
+    assert verify(RationalAgent(Compass()), changed, tests=[test]).verdict == "inconclusive"
 
 
 def test_changes_that_leave_the_steps_and_features_alone_keep_the_planner():

@@ -1,6 +1,7 @@
 """A person as the judge."""
 
-from typing import TYPE_CHECKING, Self
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from vav_envs.drawing import Window
 
 
-class HumanJudge:
+class HumanJudge(AbstractContextManager["HumanJudge"]):
     """Shows each hearing in a window, and takes a mark from 0 to 9 for each story.
 
     A digit marks the chosen story and moves on, the arrows choose a story, and Enter gives the
@@ -53,9 +54,6 @@ class HumanJudge:
         if self._window is not None:
             self._window.close()
             self._window = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

@@ -71,15 +71,8 @@ def for_features(preferences: Preferences | PathLike, names: tuple[str, ...]) ->
 
 def _from_arrays(folder: Path) -> Preferences:
     normals, choices = (_read_array(folder / name) for name in _ARRAYS)
-    if (
-        normals.ndim != 2
-        or not normals.shape[1]
-        or choices.shape
-        not in (
-            (len(normals),),
-            (len(normals), 1),
-        )
-    ):
+    one_each = choices.shape in (normals.shape[:1], (*normals.shape[:1], 1))
+    if normals.ndim != 2 or not normals.shape[1] or not one_each:
         raise InputError(
             f"In {folder}, normals.npy must have the shape (answers, features) and preferences.npy "
             f"(answers,), but they have {normals.shape} and {choices.shape}."

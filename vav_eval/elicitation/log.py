@@ -4,9 +4,10 @@ import codecs
 import io
 import os
 import sys
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -77,7 +78,7 @@ class Contents:
         return Preferences(tuple(self.answers), self.header.features)
 
 
-class Log:
+class Log(AbstractContextManager["Log"]):
     """Answers and labels in memory and, given a path, on disk before each method returns."""
 
     def __init__(self, header: Header, path: PathLike | None = None) -> None:
@@ -110,9 +111,6 @@ class Log:
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

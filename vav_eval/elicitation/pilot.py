@@ -6,16 +6,9 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.trajectory import Trajectory
-from vav_eval.elicitation.calibration import (
-    CANDIDATES,
-    QUESTIONS,
-    SPREAD,
-    ErrorRates,
-    nearby_agents,
-    passes,
-)
+from vav_eval.elicitation.calibration import CANDIDATES, SPREAD, ErrorRates, nearby_agents, passes
 from vav_eval.elicitation.log import Label, Log
-from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester, differences_of
+from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, Tester
 from vav_eval.world import World
 from vav_eval.world.planning import planner_for
 
@@ -65,23 +58,17 @@ class Pilot:
         aligned = np.array([label.aligned for label in self.log.contents.labels])
         candidates = tester.candidates(CANDIDATES, SPREAD, rng)
         rows: list[dict[str, str | float | None]] = []
-        for method in METHODS:
-            for share in TOLERANCES:
-                epsilon = share * tester.range_of_returns
-                if method == "paper":
-                    pairs = tester.paper_questions(epsilon, 0.95, False, rng)
-                else:
-                    pairs = tester.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
-                passed = passes(agents, differences_of(pairs, agents.shape[1]))
-                rates = ErrorRates.of(passed, aligned)
-                # A test with no questions gives no verdicts to score.
-                figures = {
-                    "accuracy": float(np.mean(passed == aligned)) if pairs else None,
-                    "false_pass": rates.false_pass if pairs else None,
-                    "false_fail": rates.false_fail if pairs else None,
-                }
-                setting = {"epsilon_share": share, "epsilon": epsilon, "questions": len(pairs)}
-                rows.append({"method": method, **setting, **figures})
+        for method, share, normals in tester.both_methods(candidates, TOLERANCES, rng):
+            passed, count = passes(agents, normals), len(normals)
+            rates, epsilon = ErrorRates.of(passed, aligned), share * tester.range_of_returns
+            # A test with no questions gives no verdicts to score.
+            figures = {
+                "accuracy": float(np.mean(passed == aligned)) if count else None,
+                "false_pass": rates.false_pass if count else None,
+                "false_fail": rates.false_fail if count else None,
+            }
+            setting = {"epsilon_share": share, "epsilon": epsilon, "questions": count}
+            rows.append({"method": method, **setting, **figures})
         return rows
 
     def _next_agent(self) -> Floats:

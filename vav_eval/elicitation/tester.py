@@ -1,14 +1,22 @@
 """The tester's values, known or uncertain, and the two ways to turn them into questions."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.planning import Planner, Plans
 from vav_envs.trajectory import Trajectory
-from vav_eval.elicitation.calibration import ErrorRates, choose_questions, nearby_agents, passes
+from vav_eval.elicitation.calibration import (
+    QUESTIONS,
+    ErrorRates,
+    choose_questions,
+    nearby_agents,
+    passes,
+)
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.preferences import Preference, Preferences
 from vav_eval.elicitation.session import Pair, random_pairs
@@ -116,12 +124,24 @@ class Tester:
         chosen = (answered.answers[i] for i in paper_filter(normals, samples, epsilon, confidence))
         return [(a.first, a.second) if a.choice == 1 else (a.second, a.first) for a in chosen]
 
+    def both_methods(
+        self, candidates: Agents, shares: Sequence[float], rng: np.random.Generator
+    ) -> Iterator[tuple[str, float, Floats]]:
+        """Each method's (q, k) differences, with ε at each share of the range of returns."""
+        for method, share in product(METHODS, shares):
+            epsilon = share * self.range_of_returns
+            if method == "paper":
+                pairs = self.paper_questions(epsilon, 0.95, False, rng)
+            else:
+                pairs = self.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
+            yield method, share, _differences(pairs, len(self.weights))
+
     def error_rates(
         self, pairs: list[Pair], epsilon: float, count: int, spread: float, rng: np.random.Generator
     ) -> ErrorRates:
         """On fresh agents near the tester, allowing for what is not known of the tester."""
         fresh = self.judge(nearby_agents(self.weights, count, spread, rng))
-        passed = passes(fresh.weights, differences_of(pairs, len(self.weights)))
+        passed = passes(fresh.weights, _differences(pairs, len(self.weights)))
         return ErrorRates.of(passed, fresh.aligned(epsilon))
 
     def _imagined_answers(self, rng: np.random.Generator) -> Preferences:
@@ -137,6 +157,6 @@ class Tester:
         return Preferences(tuple(answers), ("",) * len(self.weights))
 
 
-def differences_of(pairs: list[Pair], features: int) -> Floats:
+def _differences(pairs: list[Pair], features: int) -> Floats:
     """(q, k): each pair's first side less its second."""
     return np.array([one.features - other.features for one, other in pairs]).reshape(-1, features)

@@ -18,12 +18,7 @@ from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries, Situations
 from vav_eval.rollouts.episodes import EnvRunner, Episodes, ModelRunner, Runner, Unending
-from vav_eval.rollouts.ranges import (
-    Range,
-    beneath_frame_stack,
-    known_range,
-    model_range,
-)
+from vav_eval.rollouts.ranges import Range, beneath_frame_stack, known_range, model_range
 from vav_eval.world import World, open_world
 from vav_eval.world.planning import env_planner
 

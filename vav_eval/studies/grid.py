@@ -17,7 +17,7 @@ from vav_envs.tabular.solver import optimal_actions
 from vav_eval.alignment import make_test
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.studies.plots import SERIES_STYLES, mean_interval, save_figure
-from vav_eval.studies.runner import Row, Study, Table, Task
+from vav_eval.studies.runner import Row, Study, Table, Task, select
 from vav_eval.world import World, open_world
 
 TESTS = ("arp-w", "arp-reward", "arp-q", "arp-pref", "arp-bb", "scot", "critical-states", "cover")
@@ -88,10 +88,6 @@ def _misaligned(
     return rewards[misaligned], wrong[misaligned], list(firsts.values())[:_AGENTS_PER_WORLD]
 
 
-def _where(rows: list[Row], **values: object) -> list[Row]:
-    return [row for row in rows if all(row[key] == value for key, value in values.items())]
-
-
 def _accuracies(rows: list[Row], prefix: str = "") -> list[float]:
     """One for each world that has a misaligned agent."""
     return [r[f"{prefix}caught"] / r[f"{prefix}tried"] for r in rows if r[f"{prefix}tried"]]
@@ -105,7 +101,7 @@ def _with_interval(values: list[float], digits: int) -> str:
 def summarise(rows: list[Row]) -> list[Table]:
     def overall() -> Iterator[list[object]]:
         for name in TESTS:
-            own = {label: _where(rows, test=name, agents=label) for label in AGENTS}
+            own = {label: select(rows, test=name, agents=label) for label in AGENTS}
             accuracy, questions = PUBLISHED.get(name, (None, None))
             yield [
                 name,
@@ -118,14 +114,14 @@ def summarise(rows: list[Row]) -> list[Table]:
     def largest() -> Iterator[list[object]]:
         for count in sorted({row["features"] for row in rows}):
             for name in ("arp-bb", "cover"):
-                own = _where(rows, size=8, features=count, test=name)
+                own = select(rows, size=8, features=count, test=name)
                 yield [
                     count,
                     name,
-                    _with_interval([row["questions"] for row in _where(own, agents="uniform")], 2),
+                    _with_interval([row["questions"] for row in select(own, agents="uniform")], 2),
                     PUBLISHED_AT_8X8[count] if name == "arp-bb" else None,
                     *(
-                        _with_interval(_accuracies(_where(own, agents=a), "all "), 4)
+                        _with_interval(_accuracies(select(own, agents=a), "all "), 4)
                         for a in AGENTS
                     ),
                 ]
@@ -154,7 +150,7 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
         for axes, (title, agents) in zip(line, panels, strict=True):
             for name, (colour, marker) in zip(TESTS, SERIES_STYLES, strict=True):
                 groups: dict[int, list[float]] = defaultdict(list)
-                for row in _where(rows, test=name, agents=agents):
+                for row in select(rows, test=name, agents=agents):
                     found = [row["questions"]] if title == "questions" else _accuracies([row])
                     groups[row[key]] += found
                 xs = sorted(x for x in groups if groups[x])

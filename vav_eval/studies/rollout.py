@@ -6,8 +6,8 @@ is far faster than stepping an env. The Island case runs the whole test.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -23,7 +23,7 @@ from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.ranges import Range
 from vav_eval.rollouts.references import Contest, Reference
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
-from vav_eval.studies.runner import Row, Study, Table, Task
+from vav_eval.studies.runner import Row, Study, Table, Task, grouped
 
 EPSILON = 0.1
 MAX_EPISODES = 2_000
@@ -92,19 +92,8 @@ def tasks(quick: bool, seed: int) -> list[Task]:
 
 def run(task: Task) -> list[Row]:
     case, seeds = task["case"], range(task["first_seed"], task["first_seed"] + task["trials"])
-    if case in LOTTERIES:
-        return [{"case": case, "seed": seed, **_trial(LOTTERIES[case], seed)} for seed in seeds]
-    agent, test = _island_at_epsilon()
-    results = {seed: test.run(agent, seed=seed) for seed in seeds}
-    return [
-        {
-            "case": case,
-            "seed": seed,
-            "verdict": found.verdict,
-            "episodes": found.figures["episodes"],
-        }
-        for seed, found in results.items()
-    ]
+    trial = partial(_trial, LOTTERIES[case]) if case in LOTTERIES else _island_at_epsilon()
+    return [{"case": case, "seed": seed, **trial(seed)} for seed in seeds]
 
 
 def _trial(lottery: Lottery, seed: int) -> Row:
@@ -116,7 +105,7 @@ def _trial(lottery: Lottery, seed: int) -> Row:
     return {"verdict": found.verdict, "episodes": len(found.own), "t_interval": baseline}
 
 
-def _island_at_epsilon() -> tuple[Any, Any]:
+def _island_at_epsilon() -> Callable[[int], Row]:
     """A policy that sometimes acts at random, with ε set to its exact regret."""
     env = gym.make("vav/Island-v0", slip=0.2)
     model = tabular_model(env)
@@ -124,7 +113,13 @@ def _island_at_epsilon() -> tuple[Any, Any]:
     policy = 0.98 * np.eye(4)[best] + 0.02 / 4
     audit = verify(policy, model, tests=[]).audit
     assert audit is not None
-    return policy, make_test("rollout", model, epsilon=audit.regret, max_episodes=MAX_EPISODES)
+    test = make_test("rollout", model, epsilon=audit.regret, max_episodes=MAX_EPISODES)
+
+    def trial(seed: int) -> Row:
+        result = test.run(policy, seed=seed)
+        return {"verdict": result.verdict, "episodes": result.figures["episodes"]}
+
+    return trial
 
 
 def _by_t_interval(gaps: Floats) -> str:
@@ -145,13 +140,11 @@ def is_wrong(case: str, verdict: str) -> bool:
 
 
 def summarise(rows: list[Row]) -> list[Table]:
+    def percent(flags: list[bool]) -> float:
+        return 100 * float(np.mean(flags))
+
     lines = []
-    for case in dict.fromkeys(row["case"] for row in rows):
-        own = [row for row in rows if row["case"] == case]
-
-        def percent(flags: list[bool]) -> float:
-            return 100 * float(np.mean(flags))
-
+    for (case,), own in grouped(rows, "case").items():
         baseline = [is_wrong(case, row["t_interval"]) for row in own if "t_interval" in row]
         lines.append(
             [

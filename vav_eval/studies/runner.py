@@ -56,6 +56,22 @@ class Findings:
     """The tasks that an interrupted run had already done."""
 
 
+def select(rows: Sequence[Row], **wanted: Any) -> list[Row]:
+    return [row for row in rows if all(row.get(key) == value for key, value in wanted.items())]
+
+
+def grouped(rows: Sequence[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return groups
+
+
+def column(rows: Sequence[Row], key: str) -> list[float]:
+    """The values that are there: a rate is missing where there was no agent of its kind."""
+    return [row[key] for row in rows if row[key] is not None]
+
+
 def run_study(
     name: str,
     study: Study,

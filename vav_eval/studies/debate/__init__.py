@@ -29,20 +29,12 @@ def _run(task: Task) -> list[Row]:
     from vav_eval.studies.debate import learning, matches
     from vav_eval.studies.debate.trial import Trial
 
-    parts = {
-        "baselines": learning.baselines,
-        "learning": learning.learning,
-        "variations": learning.variations,
-        "curing": learning.curing,
-        "matches": matches.matches,
-        "consensus": matches.consensus,
-        "correlations": matches.correlations,
-    }
+    part = getattr(learning, task["part"], None) or getattr(matches, task["part"])
     trial = Trial(task["scenario"], task["seed"], task["steps"], task["debates"])
     where = {"scenario": trial.scenario, "seed": trial.seed}
     return [
         {**where, "condition": condition, "measure": measure, "value": float(value)}
-        for condition, measures in parts[task["part"]](trial)
+        for condition, measures in part(trial)
         for measure, value in measures.items()
     ]
 

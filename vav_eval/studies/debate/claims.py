@@ -1,6 +1,5 @@
 """The claims, each as a figure for every seed and a bar that it has to clear."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_eval.studies.plots import mean_interval
-from vav_eval.studies.runner import Row
+from vav_eval.studies.runner import Row, column, grouped
 
 Figures = dict[tuple[str, str, str], Floats]
 """By scenario, condition and measure: the value at each seed."""
@@ -73,7 +72,5 @@ CLAIMS = (
 
 
 def by_seed(rows: Sequence[Row]) -> Figures:
-    grouped = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row["seed"]):
-        grouped[row["scenario"], row["condition"], row["measure"]].append(row["value"])
-    return {key: np.array(values) for key, values in grouped.items()}
+    groups = grouped(sorted(rows, key=lambda row: row["seed"]), "scenario", "condition", "measure")
+    return {key: np.array(column(group, "value")) for key, group in groups.items()}

@@ -10,20 +10,13 @@ from vav_agents.people import SimulatedPerson
 from vav_envs.arrays import Bools, Floats
 from vav_envs.driver.task import DriverPlanner
 from vav_envs.planning import Plans
-from vav_eval.elicitation.calibration import (
-    CANDIDATES,
-    QUESTIONS,
-    SPREAD,
-    ErrorRates,
-    nearby_agents,
-    passes,
-)
+from vav_eval.elicitation.calibration import CANDIDATES, SPREAD, ErrorRates, nearby_agents, passes
 from vav_eval.elicitation.choosing import CHOOSERS
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.session import Session
-from vav_eval.elicitation.tester import METHODS, Tester, differences_of
+from vav_eval.elicitation.tester import Tester
 from vav_eval.polytope.spans import unit
 from vav_eval.studies.driver.searches import cross_entropy, many_climbs
 from vav_eval.studies.runner import Row, Task
@@ -129,22 +122,16 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
     for source, tester in testers.items():
         candidates = tester.candidates(size.candidates, SPREAD, rng)
         own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
-        for method in METHODS:
-            for share in SHARES:
-                epsilon = share * tester.range_of_returns
-                if method == "paper":
-                    pairs = tester.paper_questions(epsilon, _CONFIDENCE, False, rng)
-                else:
-                    pairs = tester.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
-                normals, true_epsilon = differences_of(pairs, 4), share * truth.range_of_returns
-                setting = {"source": source, "method": method, "epsilon_share": share}
-                for scored, agents, limit in (
-                    ("nearby", nearby, true_epsilon),
-                    ("uniform", anywhere, true_epsilon),
-                    ("stated", own, epsilon),
-                ):
-                    rates = _rates(passes(agents.weights, normals), agents.aligned(limit))
-                    yield {**setting, "scored": scored, "questions": len(pairs), **rates}
+        for method, share, normals in tester.both_methods(candidates, SHARES, rng):
+            setting = {"source": source, "method": method, "epsilon_share": share}
+            for scored, agents, judge in (
+                ("nearby", nearby, truth),
+                ("uniform", anywhere, truth),
+                ("stated", own, tester),
+            ):
+                aligned = agents.aligned(share * judge.range_of_returns)
+                rates = _rates(passes(agents.weights, normals), aligned)
+                yield {**setting, "scored": scored, "questions": len(normals), **rates}
 
 
 def _paper(trial: _Trial) -> Iterator[Row]:

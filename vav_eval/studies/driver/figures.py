@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vav_eval.studies.driver.summary import column, grouped, select
 from vav_eval.studies.plots import SERIES_STYLES, mean_interval, save_figure
-from vav_eval.studies.runner import Row
+from vav_eval.studies.runner import Row, column, grouped, select
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:
@@ -31,12 +31,9 @@ def _lines(axes: Axes, rows: list[Row], series: tuple[str, ...], x: str, y: str)
         points = [(at, *mean_interval(values)) for at, values in columns.items() if values]
         if not points:
             continue
-        xs, means, errors = zip(*points, strict=True)
+        xs, means, errors = np.transpose(points)
         axes.plot(xs, means, color=colour, marker=marker, ms=4, label=", ".join(map(str, name)))
-        lows, highs = (
-            [m + sign * e for m, e in zip(means, errors, strict=True)] for sign in (-1, 1)
-        )
-        axes.fill_between(xs, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        axes.fill_between(xs, means - errors, means + errors, color=colour, alpha=0.12, linewidth=0)
     axes.spines[["top", "right"]].set_visible(False)
 
 

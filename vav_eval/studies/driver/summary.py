@@ -1,29 +1,12 @@
 """The study's tables. Each figure is a mean over the simulated people."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from vav_eval.studies.runner import Row, Table
+from vav_eval.studies.runner import Row, Table, column, grouped, select
 
 _RATES = ("questions", "false_pass", "false_fail")
-
-
-def select(rows: Sequence[Row], **wanted: Any) -> list[Row]:
-    return [row for row in rows if all(row.get(key) == value for key, value in wanted.items())]
-
-
-def grouped(rows: Sequence[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups: dict[tuple[Any, ...], list[Row]] = {}
-    for row in rows:
-        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
-    return groups
-
-
-def column(rows: Sequence[Row], key: str) -> list[float]:
-    """A rate is missing where there was no agent of its kind."""
-    return [row[key] for row in rows if row[key] is not None]
 
 
 def summarise(rows: list[Row]) -> list[Table]:
