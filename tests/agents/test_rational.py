@@ -75,6 +75,6 @@ def test_an_env_that_pays_a_vector_needs_the_agents_weights():
         def step(self, action):
             return 0, np.eye(2)[action], False, False, {}
 
-    with pytest.raises(InputError, match="pays a vector.*objective_0, objective_1"):
+    with pytest.raises(InputError, match=r"pays a vector.*objective_0, objective_1"):
         RationalAgent(Vector())
     assert RationalAgent(Vector(), [0, 1]).act(0) == 1
