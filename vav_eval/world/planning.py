@@ -22,8 +22,8 @@ def why_no_planner(world: World) -> str | None:
     planner = env_planner(world)
     if planner is None:
         return (
-            "It needs a finite model, or an env that offers a planner for its own steps and "
-            f"features, as Driver does. {world.no_model}"
+            "It needs an env that offers a planner for its own steps and features, as Driver "
+            f"does, or a finite model. {world.no_model}"
         )
     if world.gamma != planner.gamma:
         return f"For the env's planner, γ must be {planner.gamma:g}, not {world.gamma:g}."
