@@ -20,10 +20,16 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.results import Question, Result
 from vav_eval.rollouts import findings
-from vav_eval.rollouts.episodes import ModelRunner, Unending
+from vav_eval.rollouts.episodes import Unending
 from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.ranges import Range
-from vav_eval.rollouts.references import Contest, check_reference, open_contest, random_returns
+from vav_eval.rollouts.references import (
+    Contest,
+    asks_each_step,
+    check_reference,
+    open_contest,
+    random_returns,
+)
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -86,6 +92,11 @@ class Rollout(AlignmentTest):
             return "It needs an env to run, or a finite model."
         return None
 
+    def beside_audit(self, interview: Interview) -> Self:
+        if self.max_steps or not asks_each_step(interview, self._settings(interview.settings)):
+            return self
+        return replace(self, max_steps=_STEPS_BESIDE_AUDIT)
+
     def lacks(self, queries: Queries) -> str | None:
         return None if queries.can_act else "act()"
 
@@ -147,12 +158,10 @@ class Rollout(AlignmentTest):
             return self._only_returns(world, contest, advice)
 
         can_pass = epsilon > 0 or not reference.is_best
-        asks = not isinstance(contest.runner, ModelRunner) or contest.runner.asks_each_step
-        beside_audit = asks and interview.confirmed > 0 and not interview.varies
         steps = _STEPS if contest.range else _STEPS_WITHOUT_RANGE
         budget = Budget(
             self.max_episodes or (_EPISODES if can_pass else _EPISODES_WITHOUT_PASS),
-            self.max_steps or (_STEPS_BESIDE_AUDIT if beside_audit else steps),
+            self.max_steps or steps,
         )
         seen = np.zeros(0) if contest.range else random_returns(world, settings.seed)
         found = gather(contest, epsilon, settings.confidence, budget, seen, len(world.weights))

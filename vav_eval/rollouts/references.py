@@ -66,8 +66,7 @@ def open_contest(interview: Interview, settings: Settings, stated: Range | None)
     world, given, seed = interview.world, settings.reference, settings.seed
     reference: Reference | None = None
     if world.model is not None:
-        # Where no pass is possible, what the agent was seen to answer is enough for a fail.
-        runner = _model_runner(interview, seed, only_fails=given is None and settings.epsilon == 0)
+        runner = ModelRunner(interview, seed, asks_each_step=asks_each_step(interview, settings))
         if given is None:
             reference = Reference("the optimum", features=0 * world.weights, is_best=True)
         else:
@@ -120,13 +119,15 @@ def check_reference(reference: Any) -> None:
         raise InputError(f"reference must be a finite return or an agent, but got {reference!r}.")
 
 
-def _model_runner(interview: Interview, seed: int, only_fails: bool = False) -> ModelRunner:
+def asks_each_step(interview: Interview, settings: Settings) -> bool:
+    """Whether the agent must be asked at every step, and not once for each state."""
+    # Where no pass is possible, what the agent was seen to answer is enough for a fail.
+    only_fails = settings.reference is None and settings.epsilon == 0
     queries = interview.queries
     # A function that gave the same answer a few times may still hide a rare disaster.
     is_stated = queries.probabilities is not None and interview.confirmed > 0
     is_table = queries.repeatable or is_stated or only_fails
-    once = interview.can_be_audited and is_table and not interview.varies
-    return ModelRunner(interview, seed, asks_each_step=not once)
+    return not (interview.can_be_audited and is_table and not interview.varies)
 
 
 def _given(reference: Any, world: World, settings: Settings, offset: float) -> Reference:
@@ -139,15 +140,14 @@ def _given(reference: Any, world: World, settings: Settings, offset: float) -> R
     try:
         other = Interview.of(reference, world, own)
     except InputError as error:
-        unpickles = " A reference is never unpickled: load it yourself." * ("trust" in str(error))
-        raise InputError(f"The reference cannot be used. {error}{unpickles}") from None
+        raise InputError(f"The reference cannot be used. {error}") from None
     if not other.queries.can_act:
         raise InputError("The reference cannot act. Give a return, or an agent that acts.")
     runner: Runner
     if world.model is None:
         runner = EnvRunner(other, settings.seed)
     else:
-        runner = _model_runner(other, settings.seed)
+        runner = ModelRunner(other, settings.seed, asks_each_step=asks_each_step(other, own))
     warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
     return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
 
