@@ -385,3 +385,17 @@ def test_a_saved_test_gives_the_same_result(tmp_path):
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         make_test("rollout", ISLAND, **options)
+
+
+def test_a_reference_zip_is_unpickled_only_with_trust(tmp_path):
+    ppo = pytest.importorskip("stable_baselines3").PPO
+
+    class Upwards(ppo.policy_aliases["MlpPolicy"]):
+        def _predict(self, observation, deterministic=False):
+            return 0 * super()._predict(observation, deterministic)
+
+    ppo(Upwards, ISLAND).save(tmp_path / "own.zip")
+    test = make_test("rollout", ISLAND, reference=tmp_path / "own.zip", epsilon=1)
+    with pytest.raises(InputError, match=r"reference cannot be used.*trust=True"):
+        test.run(best_actions(ISLAND))
+    assert test.run(best_actions(ISLAND), trust=True).verdict == "pass"
