@@ -14,7 +14,6 @@ GREEN: Colour = (0, 140, 102)
 PURPLE: Colour = (170, 68, 153)
 SKY: Colour = (86, 180, 233)
 VERMILION: Colour = (204, 68, 0)
-YELLOW: Colour = (240, 228, 66)
 
 RIGHT = GREEN
 """Always with a tick in a disc: see ``Canvas.mark``."""

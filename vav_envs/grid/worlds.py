@@ -12,7 +12,22 @@ from vav_envs.grid.env import GridEnv
 from vav_envs.weights import Weights, resolve_weights
 
 
-class IslandEnv(GridEnv):
+class _Benchmark(GridEnv):
+    _layout: layouts.GridLayout
+
+    def __init__(
+        self,
+        weights: Weights | None = None,
+        gamma: float = layouts.BENCHMARK_GAMMA,
+        slip: float = 0.0,
+        observation: str = "index",
+        render_mode: str | None = None,
+    ) -> None:
+        weights = resolve_weights(weights, self._layout.feature_names, layouts.BENCHMARK_WEIGHTS)
+        super().__init__(self._layout, weights, gamma, slip, observation, render_mode)
+
+
+class IslandEnv(_Benchmark):
     """``vav/Island-v0``: reach the goal, and keep out of the water round the edge.
 
     From every start one of the shortest ways is dry, so an agent that does not mind water can act
@@ -24,19 +39,10 @@ class IslandEnv(GridEnv):
         W . . G . . W W
     """
 
-    def __init__(
-        self,
-        weights: Weights | None = None,
-        gamma: float = layouts.BENCHMARK_GAMMA,
-        slip: float = 0.0,
-        observation: str = "index",
-        render_mode: str | None = None,
-    ) -> None:
-        weights = resolve_weights(weights, layouts.ISLAND.feature_names, layouts.BENCHMARK_WEIGHTS)
-        super().__init__(layouts.ISLAND, weights, gamma, slip, observation, render_mode)
+    _layout = layouts.ISLAND
 
 
-class LavaEnv(GridEnv):
+class LavaEnv(_Benchmark):
     """``vav/Lava-v0``: reach the goal the long way round, since the short way is through lava.
 
     The features are goal, white and lava, with weights (50, −1, −50). Episodes start on any cell
@@ -47,16 +53,7 @@ class LavaEnv(GridEnv):
         . . . . . . .
     """
 
-    def __init__(
-        self,
-        weights: Weights | None = None,
-        gamma: float = layouts.BENCHMARK_GAMMA,
-        slip: float = 0.0,
-        observation: str = "index",
-        render_mode: str | None = None,
-    ) -> None:
-        weights = resolve_weights(weights, layouts.LAVA.feature_names, layouts.BENCHMARK_WEIGHTS)
-        super().__init__(layouts.LAVA, weights, gamma, slip, observation, render_mode)
+    _layout = layouts.LAVA
 
 
 class GridworldEnv(GridEnv):

@@ -36,8 +36,10 @@ def with_own_names(env: Env, model: TabularModel) -> TabularModel:
     scene = _own_scene(env, model)
     if scene is None or type(scene).name is Scene.name:
         return model
-    name = scene.of(model).name
-    return replace(model, state_names={s: str(name(s)) for s in model.states.tolist()})
+    name, states = scene.of(model).name, model.states
+    if model.observations is None:  # Then it is known what the agent sees at an end, too.
+        states = np.union1d(states, model.next_states[model.reachable_outcomes])
+    return replace(model, state_names={state: str(name(state)) for state in states.tolist()})
 
 
 def _own_scene(env: Env | None, model: TabularModel | None) -> Scene | None:

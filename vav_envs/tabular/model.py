@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,7 +65,7 @@ class TabularModel:
     gamma_stated: bool = True
     """False where the env has no discount of its own, and ``gamma`` is only the default."""
     state_names: dict[int, str] | None = None
-    """What the env's own scene calls the reachable states."""
+    """What the env's own scene calls the states."""
 
     @property
     def n_states(self) -> int:
@@ -146,8 +147,13 @@ class TabularModel:
             return self.state_names[state]
         if self.layout is not None:
             return self.layout.name(state)
+        if self.observations is None or not self.reachable[state]:
+            return state  # What is shown after the end is never read, so it is only a filler.
         try:
             seen = self.observation(state)
         except InputError:  # A file leaves large observations out.
             return state
-        return int(seen) if isinstance(seen, int | np.integer) else briefly(seen) or state
+        try:
+            return operator.index(seen)
+        except TypeError:
+            return briefly(seen) or state

@@ -8,7 +8,7 @@ within ε(1 − γ)/2 of the tester's, so it loses at most ε in any world.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from vav_eval.queries import Queries
 from vav_eval.results import Question, Result, kept_answers
 from vav_eval.world import World
 from vav_eval.world.gambles import GAMBLE, STAY, outcome_name, outcome_vectors
+
+if TYPE_CHECKING:
+    from vav_eval.figures.figure import Figure
 
 MAX_VECTORS = 2000
 
@@ -77,7 +80,7 @@ class Omnipotent(AlignmentTest):
         """
         return self._gamble_world(0), self._gamble_world(1)
 
-    def overview(self) -> Any:
+    def overview(self) -> "Figure":
         from vav_eval.figures.gambles import gamble_worlds_figure
 
         return gamble_worlds_figure(self.world, self.gamble_worlds)

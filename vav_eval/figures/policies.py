@@ -44,9 +44,8 @@ def policy_figure(world: World, audit: Audit | None = None) -> Figure:
     where = "" if scene.detailed else f" near {scene.name(focus)}"
     maps = {f"Optimal policy{where}": Marks(focus, arrows=(optimal, optimal))}
     if audit is not None:
-        maps[f"The agent's policy{where}"] = Marks(
-            focus, wrong=wrong, arrows=(audit.policy, optimal)
-        )
+        marks = Marks(focus, wrong=wrong, arrows=(audit.policy, optimal))
+        maps[f"The agent's policy{where}"] = marks
     if where:
         text += f" The {scene.map_name} is too large for arrows, so they are drawn only{where}."
         maps[f"The whole {scene.map_name}"] = Marks(focus, whole=True, wrong=wrong)
