@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from vav_envs.arrays import Bools, Floats, Image, Ints
-from vav_envs.trajectory import Trajectory
+from vav_envs.trajectory import Route, Trajectory
 
 if TYPE_CHECKING:  # These load pygame and scipy, which making an env should not.
     from vav_envs.drawing import LegendEntry
@@ -96,10 +96,19 @@ class Scene:
         """One of the trajectories that are shown together, played from 0 up to ``progress``."""
         from vav_envs.drawing.chains import draw_chains
 
-        model = getattr(self, "model", None)
-        names, label = (model.action_names, model.label) if model else ((), int)
-        return Picture(draw_chains(sides[index].routes[:3], names, label, index, progress))
+        names = self.model.action_names if hasattr(self, "model") else ()
+        return Picture(draw_chains(sides[index].routes[:3], names, self._labels, index, progress))
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture | None:
         """Both sides of a preference in one small picture. Without it they get a table."""
         return None
+
+    def _labels(self, route: Route) -> list[str]:
+        if not hasattr(self, "model"):
+            return list(map(str, route.states))
+        labels = [str(self.model.label(state)) for state in route.states]
+        # In an explored env an end has no state of its own, and the model stays in the last one.
+        if route.actions and route.states[-1] == route.states[-2]:
+            outcomes = self.model.outcomes(route.states[-1], route.actions[-1])
+            labels[-1] = "the end" if self.model.terminated[outcomes].all() else labels[-1]
+        return labels

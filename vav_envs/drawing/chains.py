@@ -16,12 +16,12 @@ _INSIDE = 7
 def draw_chains(
     routes: Sequence[Route],
     action_names: Sequence[str],
-    label: Callable[[int], str | int],
+    labels: Callable[[Route], list[str]],
     side: int,
     progress: float,
 ) -> Image:
     colour = SIDES[side]
-    rows = [[str(label(state)) for state in route.states[:_STATES]] for route in routes]
+    rows = [labels(route)[:_STATES] for route in routes]
     under = any(len(name) > _INSIDE for names in rows for name in names)
     margin, height = (28, 112) if under else (0, 78)
     canvas = Canvas(_STEP * _STATES + 30 + margin, height * len(routes))
@@ -34,7 +34,7 @@ def draw_chains(
             if under:
                 canvas.text(name, (x, y + 24), 13, align="centre", width=_STEP - 4, max_lines=2)
             else:
-                size, ink = min(15, 56 // len(name)), PAPER if reached else INK
+                size, ink = min(15, 56 // max(1, len(name))), PAPER if reached else INK
                 canvas.text(name, (x, y), size, ink, align="centre", middle=True)
             if index < len(route.actions):
                 canvas.arrow([(x + _RADIUS + 3, y), (x + _STEP - _RADIUS - 3, y)], colour)

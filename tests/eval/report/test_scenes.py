@@ -13,10 +13,11 @@ from gymnasium.wrappers import TransformObservation
 
 from vav_agents import RationalAgent
 from vav_envs import tabular_model
-from vav_envs.drawing import png_bytes
+from vav_envs.drawing import Canvas, png_bytes
 from vav_envs.reading import reader
 from vav_envs.reading.reading import Reading
 from vav_envs.scene import Picture, Scene
+from vav_envs.trajectory import Route, Trajectory
 from vav_eval import load_report, make_test, verify
 from vav_eval.alignment.arp_bb import ArpBlackBox
 from vav_eval.figures.policies import policy_figure
@@ -116,6 +117,14 @@ def test_an_envs_own_words_and_pictures_are_used_and_a_file_keeps_its_names(tmp_
     assert picture in (tmp_path / "report.html").read_text("utf-8")
     report.save(tmp_path / "report.json")
     assert names_along(load_report(tmp_path / "report.json").world.model) == list(ROOMS[:3])
+
+
+def test_a_path_out_of_an_explored_env_stops_at_the_end(monkeypatch):
+    written = []
+    monkeypatch.setattr(Canvas, "text", lambda _, text, *rest, **options: written.append(text))
+    scene = open_world(Corridor(scene=House())).scene
+    scene.draw_trajectory([Trajectory(np.zeros(1), routes=(Route((1, 2, 2), (1, 1)),))], 0, 1)
+    assert written == ["the Hall", "on", "the kitchen", "on", "the end"]
 
 
 def test_a_scene_is_not_shown_observations_that_a_wrapper_has_changed():
