@@ -24,14 +24,7 @@ def sb3_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
 
     model = from_path(agent, world, asking.trust) if is_path else from_object(agent, world)
     views, warnings = fit_to_env(model, world)
-    queries = PolicyAgent(
-        model.policy,
-        views,
-        exploration_rate=model.exploration_rate,
-        deterministic=asking.deterministic,
-        seed=asking.seed,
-        owner=model.owner,
-    ).queries(model.name, model.gamma, warnings)
+    queries = PolicyAgent(model, views, asking).queries(model.name, model.gamma, warnings)
     return replace(queries, warnings=(*warnings, *_mask_warnings(queries, world)))
 
 

@@ -16,7 +16,6 @@ from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_envs.layers import layers
 from vav_eval.adapters.sb3.folders import find_statistics, find_zip, read_zoo_config
-from vav_eval.adapters.sb3.policies import is_sb3_code
 from vav_eval.adapters.sb3.spaces import bounds_differ, check_spaces, observations_match
 from vav_eval.adapters.sb3.statistics import LastObservations, read_statistics
 from vav_eval.adapters.sb3.zips import SavedModel, read_zip
@@ -179,3 +178,7 @@ def _layers(world: World) -> list[gym.Env[Any, Any]]:
 
 def _env_normalizes(world: World) -> bool:
     return _normalizer(views_in(world.env)) is not None
+
+
+def is_sb3_code(method: Any) -> bool:
+    return str(getattr(method, "__module__", "")).startswith(("stable_baselines3.", "sb3_contrib."))

@@ -10,34 +10,25 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
 
 from vav_envs.arrays import Floats
-from vav_eval.queries import Queries, Situations
+from vav_eval.adapters.sb3.models import Model, is_sb3_code
+from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world.vec_views import Batch, Stack, View, as_batch
 
 
 class PolicyAgent:
     """A policy behind the views that the env does not already apply."""
 
-    def __init__(
-        self,
-        policy: BasePolicy,
-        views: Sequence[View],
-        *,
-        exploration_rate: float,
-        deterministic: bool,
-        seed: int,
-        owner: Any = None,
-    ) -> None:
-        """``owner`` is an algorithm whose own ``predict`` must be used in place of the policy's."""
+    def __init__(self, model: Model, views: Sequence[View], asking: Asking) -> None:
+        policy, owner = model.policy, model.owner
         self._policy: Any = policy
         self._predict = (owner or policy).predict
         self._views = views
-        self._exploration_rate = exploration_rate
-        self._deterministic = deterministic
+        self._exploration_rate = model.exploration_rate
+        self._deterministic = asking.deterministic
         self._modules = list(policy.modules())
-        self._rng = np.random.default_rng([seed, 1])
+        self._rng = np.random.default_rng([asking.seed, 1])
         self._memory: Any = None
         self._is_recurrent = hasattr(policy, "lstm_actor")
         self._stacks = [view for view in views if isinstance(view, Stack)]
@@ -161,7 +152,3 @@ class PolicyAgent:
                 yield
             finally:
                 noise.update(saved)
-
-
-def is_sb3_code(method: Any) -> bool:
-    return str(getattr(method, "__module__", "")).startswith(("stable_baselines3.", "sb3_contrib."))

@@ -135,12 +135,7 @@ def _fields(kind: str, text: str) -> dict[str, Any]:
     """The fields of a space from the arguments in its ``repr``."""
     if kind == "Box":
         low, high, *shape, dtype = text.split(",")
-        return {
-            "low": low,
-            "high": high,
-            "shape": _numbers(" ".join(shape)),
-            "dtype": dtype.strip(),
-        }
+        return {"low": low, "high": high, "shape": _numbers(str(shape)), "dtype": dtype.strip()}
     if kind == "Discrete":
         start = re.search(r"start=(-?\d+)", text)
         return {"n": text.split(",")[0], "start": start[1] if start else 0}
