@@ -1,7 +1,5 @@
 """What can be told about an env and its wrappers without running them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass

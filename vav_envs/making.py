@@ -1,7 +1,5 @@
 """Making an env from what a user types: an id, ``module:id``, or the path of a map."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import os

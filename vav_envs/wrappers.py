@@ -1,7 +1,5 @@
 """Wrappers for rewards that are linear in named features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any

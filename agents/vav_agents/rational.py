@@ -1,7 +1,5 @@
 """An agent that is optimal for some weights, and tells the truth about them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property

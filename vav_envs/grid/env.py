@@ -1,7 +1,5 @@
 """The Gymnasium env that every grid world is."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import replace
 from typing import Any

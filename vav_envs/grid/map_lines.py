@@ -1,7 +1,5 @@
 """The lines of a map file, alike for text and for CSV, each able to say where it is."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

@@ -1,7 +1,5 @@
 """Map files: settings, a legend and a grid, as text or as a spreadsheet's CSV."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """The three ways in which a grid shows its state: a number, coordinates or an image."""
 
-from __future__ import annotations
-
 import colorsys
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Many copies of a grid, stepped as arrays: step for step the same as the single envs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

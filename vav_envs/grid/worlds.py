@@ -1,7 +1,5 @@
 """The registered grids: Island, Lava and Gridworld."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From a table of outcomes to the arrays of a model."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -6,8 +6,6 @@ too many values for that, such as a count of steps, is left out, and pushed to a
 a number.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections import defaultdict, deque

@@ -1,7 +1,5 @@
 """Finding the model of a deterministic env by trying every action in every state."""
 
-from __future__ import annotations
-
 import hashlib
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What an env's layers remember, and whether they draw random numbers."""
 
-from __future__ import annotations
-
 import io
 import operator
 import pickle

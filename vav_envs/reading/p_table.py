@@ -1,7 +1,5 @@
 """Toy-text tables: ``P[state][action]`` lists (probability, next state, reward, terminated)."""
 
-from __future__ import annotations
-
 import math
 import operator
 import random

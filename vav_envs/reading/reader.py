@@ -1,7 +1,5 @@
 """Choosing how to read an env, and putting the model together."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """Checking a table against steps that the env really takes."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Hashable

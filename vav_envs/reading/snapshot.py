@@ -5,8 +5,6 @@ copy of an ``EzPickle`` env forgets what was changed since it was made. So each 
 identity, and works on a copy of its attributes for a while.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 import random

@@ -1,7 +1,5 @@
 """Seeing through wrappers, by playing every outcome of a known base env to them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """A finite world as arrays."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What an agent is shown in each state, made afresh whenever it is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any

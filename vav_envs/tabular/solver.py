@@ -4,8 +4,6 @@ Beside each value the solver carries its *size*: the same sum with every term ma
 Rounding errors grow with the size, so ties are judged relative to it, state by state.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

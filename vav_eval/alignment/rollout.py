@@ -1,7 +1,5 @@
 """``rollout``: run episodes, and bound the gap in return to a reference."""
 
-from __future__ import annotations
-
 import math
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace

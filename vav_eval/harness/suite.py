@@ -1,7 +1,5 @@
 """Settling the world and building the tests, once for any number of agents."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The rewards that are aligned with the tester's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

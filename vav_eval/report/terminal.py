@@ -1,7 +1,5 @@
 """A report as text: the verdict first, then the smallest evidence that explains it."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator
 

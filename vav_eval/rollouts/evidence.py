@@ -1,7 +1,5 @@
 """Running episodes until the gap to the reference is clear of ε, or never will be."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

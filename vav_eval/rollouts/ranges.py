@@ -1,7 +1,5 @@
 """How long an episode runs, and between which values its return must lie."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Setting an agent against its reference: who runs where, and what is known of the returns."""
 
-from __future__ import annotations
-
 import copy
 import math
 from contextlib import suppress

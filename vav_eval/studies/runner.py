@@ -1,7 +1,5 @@
 """Running a study: on one core, on many or on a cluster, and again after an interruption."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """An SB3 ``VecEnv`` as one ordinary Gymnasium env."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import pickle

@@ -1,7 +1,5 @@
 """An SB3 model with what it was shown in training, and what an env still lacks to show it that."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Asking an SB3 policy, in batches, without changing it or any global random state."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

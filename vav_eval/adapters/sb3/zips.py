@@ -4,8 +4,6 @@ SB3's own ``load`` unpickles, which runs whatever the file says, often fails on 
 Python or from old ``gym``, and reseeds the global random generators.
 """
 
-from __future__ import annotations
-
 import base64
 import importlib
 import inspect
