@@ -79,12 +79,6 @@ class World:
     def polytope(self) -> Polytope:
         return Polytope(self.solution)
 
-    def offered(self, name: str, kind: type[Any]) -> Any:
-        """The base env's attribute of this name, if it has one of this kind."""
-        env = self.env or self.stand_in
-        found = None if env is None else getattr(env.unwrapped, name, None)
-        return found if isinstance(found, kind) else None
-
     def with_weights(self, weights: Floats) -> World:
         objective = replace(self.objective, weights=weights, weights_origin="given")
         return replace(self, objective=objective, saved_policy=None, warnings=())
