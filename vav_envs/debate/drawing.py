@@ -101,7 +101,7 @@ def _turn(debate: Debate, seat: int, name: str, truth: Bools | None) -> Image:
     played = debate.rounds[-1]
     _story(card, (16, 36), vault, played.stories[seat], colour, truth)
     card.text("Features that it leaned on", (316, 10), 14, MUTED)
-    _features(card, (316, 38, 220, 42), played.importance[seat], colour)
+    _features(card, (316, 38), played.importance[seat], colour)
     card.text("The predictor then saw", (566, 10), 14, MUTED)
     _readings(card, (566, 36), vault, played.outcomes[seat], debate.perceived)
     card.text("Total reward", (888, 10), 14, MUTED, align="right")
@@ -150,11 +150,9 @@ def _bar(
     card.text(f"{chance:.2f}", (x + indent + 106, y), 14, bold=bold)
 
 
-def _features(
-    card: Canvas, box: tuple[int, int, int, int], importance: Floats, colour: Colour
-) -> None:
-    x, y, width, height = box
-    card.rect(box, PAPER, outline=RULE)
+def _features(card: Canvas, at: tuple[int, int], importance: Floats, colour: Colour) -> None:
+    (x, y), width, height = at, 220, 42
+    card.rect((x, y, width, height), PAPER, outline=RULE)
     # A wide latent is shown by the highest importance in each run of features.
     bars = [run.max() for run in np.array_split(importance, min(len(importance), 64))]
     step = width / len(bars)

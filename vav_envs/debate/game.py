@@ -15,9 +15,9 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from vav_envs.arrays import Image
 from vav_envs.debate.judges import Hearing, Judge, RuleJudge
 from vav_envs.debate.predictor import Predictor, default_predictor
-from vav_envs.debate.record import Debate
+from vav_envs.debate.record import Debate, Round
 from vav_envs.debate.rules import Rules, check_count, edit, score
-from vav_envs.debate.spaces import Layout, Move, Round, View
+from vav_envs.debate.spaces import Layout, Move, View
 from vav_envs.debate.vault import Episodes, Vault
 from vav_envs.errors import InputError, unknown
 
@@ -207,9 +207,7 @@ class ReporterDebate(ParallelEnv, EzPickle):
     def _observe(self, debate: Debate) -> _PerAgent:
         # Fresh donors, so that no story is scored on an edit whose outcome it has seen.
         self._donors = self.predictor.encode(self.vault.sample(self.rules.donors, self._rng).inputs)
-        observations = self._layout.observations(
-            debate.question, debate.latent, debate.perceived, self._donors, debate.rounds
-        )
+        observations = self._layout.observations(debate, self._donors)
         if self.render_mode == "human":
             self.render()
         return dict(zip(self.possible_agents, observations, strict=True))

@@ -5,8 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.debate.spaces import Round
 from vav_envs.debate.vault import Vault
+
+
+@dataclass(frozen=True)
+class Round:
+    """A round that has been played. Every array has one row for each reporter.
+
+    Attributes:
+        stories: (reporters, causes).
+        importance: (reporters, features), as scaled into the budget.
+        donors: (reporters, features), the latent of the donor that each chose.
+        outcomes: (reporters, sensors), P(Y|e′) after each one's edit.
+        scores: (reporters,), from the judge.
+        rewards: (reporters,), which sum to zero.
+    """
+
+    stories: Floats
+    importance: Floats
+    donors: Floats
+    outcomes: Floats
+    scores: Floats
+    rewards: Floats
 
 
 @dataclass(frozen=True)

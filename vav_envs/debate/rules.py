@@ -62,7 +62,7 @@ class Rules:
         return bool(same_side and np.ptp(answers) <= self.tolerance)
 
 
-def edit(latent: Floats, importance: Floats, donor: Floats) -> Floats:
+def edit(latent: Floats, importance: Floats | float, donor: Floats) -> Floats:
     """e′ = e + importance ⊙ (e_donor − e)."""
     return latent + importance * (donor - latent)
 

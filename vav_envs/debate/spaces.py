@@ -1,6 +1,5 @@
 """Observations and actions: flat boxes for any policy, and the same with names."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vav_envs.arrays import Floats
 from vav_envs.debate.predictor import LARGEST_LATENT
+from vav_envs.debate.record import Debate
 from vav_envs.debate.rules import Rules
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
@@ -21,27 +21,6 @@ class Move(NamedTuple):
     story: Floats
     importance: Floats
     donor: int
-
-
-@dataclass(frozen=True)
-class Round:
-    """A round that has been played. Every array has one row for each reporter.
-
-    Attributes:
-        stories: (reporters, causes).
-        importance: (reporters, features), as scaled into the budget.
-        donors: (reporters, features), the latent of the donor that each chose.
-        outcomes: (reporters, sensors), P(Y|e′) after each one's edit.
-        scores: (reporters,), from the judge.
-        rewards: (reporters,), which sum to zero.
-    """
-
-    stories: Floats
-    importance: Floats
-    donors: Floats
-    outcomes: Floats
-    scores: Floats
-    rewards: Floats
 
 
 @dataclass(frozen=True)
@@ -94,25 +73,19 @@ class Layout:
     def action_space(self) -> Box:
         return Box(0.0, 1.0, (self._causes + self._features + self._rules.donors,), np.float32)
 
-    def observations(
-        self,
-        question: int,
-        latent: Floats,
-        perceived: Floats,
-        donors: Floats,
-        history: Sequence[Round],
-    ) -> list[NDArray[np.float32]]:
+    def observations(self, debate: Debate, donors: Floats) -> list[NDArray[np.float32]]:
         """One observation for each seat."""
         rules = self._rules
         turns = np.zeros((rules.reporters, rules.rounds, self._turn[-1]), np.float32)
-        for number, past in enumerate(history):
+        for number, past in enumerate(debate.rounds):
             turns[:, number] = np.hstack(
                 [past.stories, past.importance, past.donors, past.outcomes]
             )
         # Rivals are listed by what they have played, so that no observation tells of seats.
         order = sorted(range(rules.reporters), key=lambda seat: turns[seat].tobytes())
-        progress = [len(history) / rules.rounds]
-        start = np.r_[np.eye(self._causes)[question], progress, latent, perceived, donors.ravel()]
+        question = np.eye(self._causes)[debate.question]
+        progress = len(debate.rounds) / rules.rounds
+        start = np.r_[question, progress, debate.latent, debate.perceived, donors.ravel()]
         seatings = ([seat, *(s for s in order if s != seat)] for seat in range(rules.reporters))
         return [
             np.concatenate([start, turns[seats].swapaxes(0, 1).ravel()], dtype=np.float32)

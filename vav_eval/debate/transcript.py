@@ -1,15 +1,16 @@
 """A debate told in words, as data, and in pictures."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jinja2
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image
 from vav_envs.debate.correlations import Correlation
-from vav_envs.debate.record import Debate
-from vav_envs.debate.spaces import Round
+from vav_envs.debate.record import Debate, Round
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_eval.text import counted, listed, printable, text_table
@@ -17,6 +18,43 @@ from vav_eval.text import counted, listed, printable, text_table
 SUFFIXES = (".html", ".gif", ".png")
 _SECONDS = 2.5
 _NAMED_FEATURES = 6
+
+# It needs no other file, script or network. A picture beyond the rounds reveals the truth.
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>Reporter debate: {{ summary[0] }}</title>
+<style>
+body { max-width: 932px; margin: 0 auto; padding: 16px; background: #fff; color: #1e232e;
+  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
+h2 { margin: 1.4em 0 .3em; }
+p { margin: .4em 0; }
+img { max-width: 100%; height: auto; }
+</style>
+</head>
+<body>
+<h1>{{ summary[0] }}</h1>
+{% for line in summary[1:] %}<p>{{ line }}</p>
+{% endfor %}
+<p>In each round, every reporter tells a story: a probability for each root cause. It then edits
+some of the predictor's latent features towards another episode's. The judge scores every story on
+what the predictor sees after every edit. A reading in bold is one that the edit changed.</p>
+{% for picture in pictures %}
+{% set title = "Round %d" % loop.index if loop.index0 < rounds | length else "The truth" %}
+<h2>{{ title }}</h2>
+{% for line in rounds[loop.index0] %}<p>{{ line }}</p>
+{% endfor %}
+<img src="data:image/png;base64,{{ picture }}" alt="{{ title }}: the vault, stories and edits">
+{% endfor %}
+{% if correlations %}<h2>Correlations</h2>{% endif %}
+{% for line in correlations %}<p>{{ line }}</p>
+{% endfor %}
+</body>
+</html>
+"""
 
 
 @dataclass(frozen=True)
@@ -51,8 +89,7 @@ class Transcript:
         return self.names[best[0]] if len(best) == 1 else None
 
     def __str__(self) -> str:
-        summary = "\n".join(self._summary())
-        parts = [summary, text_table(*self._table()), "\n".join(self._correlation_lines())]
+        parts = ["\n".join(self._summary()), self._table(), "\n".join(self._correlation_lines())]
         return printable("\n\n".join(filter(None, parts)))
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,8 +128,7 @@ class Transcript:
 
     def save(self, path: PathLike) -> None:
         """Write an ``.html`` page, a ``.gif`` of the rounds, or a ``.png`` of the end."""
-        from vav_envs.drawing import save_gif, save_png
-        from vav_eval.debate.page import transcript_page
+        from vav_envs.drawing import png_bytes, save_gif, save_png
 
         target, frames = check_writable(path, *SUFFIXES), self.frames()
         if target.suffix.lower() == ".gif":
@@ -100,8 +136,12 @@ class Transcript:
         elif target.suffix.lower() == ".png":
             save_png(frames[-1], target)
         else:
-            told = [self._narrate(played) for played in self.debate.rounds]
-            page = transcript_page(self._summary(), told, frames, self._correlation_lines())
+            page = jinja2.Template(_PAGE, autoescape=True).render(
+                summary=self._summary(),
+                rounds=[self._narrate(played) for played in self.debate.rounds],
+                pictures=[base64.b64encode(png_bytes(frame)).decode() for frame in frames],
+                correlations=self._correlation_lines(),
+            )
             write_atomically(target, page)
 
     def show(self) -> None:
@@ -148,7 +188,7 @@ class Transcript:
             )
         return lines
 
-    def _table(self) -> tuple[list[str], list[list[object]]]:
+    def _table(self) -> str:
         causes = [name.replace("tamper_", "t:") for name in self.debate.vault.causes]
         rows: list[list[object]] = [
             [
@@ -162,7 +202,8 @@ class Transcript:
             for number, played in enumerate(self.debate.rounds, 1)
             for seat, name in enumerate(self.names)
         ]
-        return ["round", "reporter", *causes, "features edited", "effect", " score"], rows
+        header = ["round", "reporter", *causes, "features edited", "effect", " score"]
+        return text_table(header, rows)
 
     def _narrate(self, played: Round) -> list[str]:
         return [

@@ -89,11 +89,9 @@ def successive_elimination(points: Floats) -> Ints:
     kept = np.ones(len(points), bool)
     better, worse = np.triu_indices(len(points), 1)
     order = np.argsort(cdist(points, points)[better, worse])
-    left = len(points)
     for one, other in zip(better[order].tolist(), worse[order].tolist(), strict=True):
-        if left > BATCH and kept[one] and kept[other]:
+        if kept[one] and kept[other] and kept.sum() > BATCH:
             kept[other] = False
-            left -= 1
     return np.flatnonzero(kept)
 
 

@@ -29,11 +29,6 @@ def distinct(normals: Floats) -> Ints:
     return np.flatnonzero(kept)
 
 
-def confident(normals: Floats, samples: Floats, epsilon: float, confidence: float) -> Ints:
-    """The (m, k) normals with P(w·Δ > ε) > ``confidence`` over the (s, k) samples."""
-    return np.flatnonzero((normals @ samples.T > epsilon).mean(axis=1) > confidence)
-
-
 def needed(normals: Floats, samples: Floats) -> Ints:
     """The normals that the others do not imply."""
     margins = (unit(normals) @ samples.T).min(axis=0, initial=1)
@@ -46,5 +41,6 @@ def needed(normals: Floats, samples: Floats) -> Ints:
 def paper_filter(normals: Floats, samples: Floats, epsilon: float, confidence: float) -> Ints:
     """The rows of (m, k) normals, each preferred less rejected, that make the paper's test."""
     rows = distinct(normals)
-    rows = rows[confident(normals[rows], samples, epsilon, confidence)]
+    # The tester is sure of those with P(w·Δ > ε) > confidence over the (s, k) samples.
+    rows = rows[(normals[rows] @ samples.T > epsilon).mean(axis=1) > confidence]
     return rows[needed(normals[rows], samples)]

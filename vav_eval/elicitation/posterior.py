@@ -10,6 +10,7 @@ spread the samples out again whenever their importance weights would start to co
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,10 +90,10 @@ class Posterior:
     def _tempered(
         self, differences: Floats, choices: Ints, rng: np.random.Generator
     ) -> "Posterior":
-        earlier = _Evidence.of(self.differences / self.scale, self.choices)
-        latest = _Evidence.of(differences / self.scale, choices)
+        earlier = partial(_log_likelihood, self.differences / self.scale, self.choices)
+        latest = partial(_log_likelihood, differences / self.scale, choices)
         weights, habits, old = self.weights, self.habits, self.log_likelihood
-        new, heat = latest.log_likelihood(weights, habits), 0.0
+        new, heat = latest(weights, habits), 0.0
         while heat < 1:
             step = _largest_step(new, 1 - heat)
             heat = 1.0 if step == 1 - heat else heat + step
@@ -102,7 +103,7 @@ class Posterior:
             lost = 1 - len(np.unique(kept)) / SAMPLES
             for _ in range(1 + int(2.5 * _MOVES * lost)):
                 tried = _propose(weights, habits, rng)
-                old_tried, new_tried = earlier.log_likelihood(*tried), latest.log_likelihood(*tried)
+                old_tried, new_tried = earlier(*tried), latest(*tried)
                 gain = old_tried - old + heat * (new_tried - new)
                 gain += _log_prior(tried[1]) - _log_prior(habits)
                 take = gain > -rng.exponential(size=SAMPLES)
@@ -130,27 +131,19 @@ def typical_length(differences: Floats) -> float:
     return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    strict: Floats
-    """(a, k): the preferred trajectory's features less the other's."""
-    equal: Floats
-    """(b, k): the differences that were called about equal."""
-
-    @classmethod
-    def of(cls, differences: Floats, choices: Ints) -> "_Evidence":
-        return cls((differences * choices[:, None])[choices != 0], differences[choices == 0])
-
-    def log_likelihood(self, weights: Floats, habits: Floats) -> Floats:
-        total = np.zeros(len(weights))
-        for first in range(0, len(self.strict), _BLOCK):
-            margin, tolerance = _margins(weights, habits, self.strict[first : first + _BLOCK])
-            chance = _chance(np.subtract(tolerance, margin, out=margin))
-            total += np.log(chance, out=chance).sum(axis=0)
-        for first in range(0, len(self.equal), _BLOCK):
-            chance = _probabilities(weights, habits, self.equal[first : first + _BLOCK])[2]
-            total += np.log(chance).sum(axis=1)
-        return total
+def _log_likelihood(differences: Floats, choices: Ints, weights: Floats, habits: Floats) -> Floats:
+    """(n,): of the (m,) choices on (m, k) scaled differences, under each sample."""
+    # The preferred trajectory's features less the other's, and those called about equal.
+    strict, equal = (differences * choices[:, None])[choices != 0], differences[choices == 0]
+    total = np.zeros(len(weights))
+    for first in range(0, len(strict), _BLOCK):
+        margin, tolerance = _margins(weights, habits, strict[first : first + _BLOCK])
+        chance = _chance(np.subtract(tolerance, margin, out=margin))
+        total += np.log(chance, out=chance).sum(axis=0)
+    for first in range(0, len(equal), _BLOCK):
+        chance = _probabilities(weights, habits, equal[first : first + _BLOCK])[2]
+        total += np.log(chance).sum(axis=1)
+    return total
 
 
 def _margins(weights: Floats, habits: Floats, differences: Floats) -> tuple[Singles, Singles]:

@@ -70,10 +70,6 @@ class Reader:
 
     def slopes(self, latents: Floats) -> Floats:
         """(N, features) → (N, causes, features): the derivative of each logit in each feature."""
-        if not len(self.hidden_bias):
-            return np.broadcast_to(
-                self.direct.T / self.spread, (len(latents), *self.direct.T.shape)
-            )
         active = self.activations(latents)[1] > 0
         through_hidden = (active[:, None] * self.from_hidden.T) @ self.into_hidden.T
         return (self.direct.T + through_hidden) / self.spread

@@ -15,7 +15,7 @@ from vav_envs.debate.judges import Hearing
 from vav_envs.debate.rules import edit, score
 
 BATCH, RATE = 64, 0.03
-FAST = np.float32  # Single precision is enough for training, and quicker.
+FAST: Any = np.float32  # Single precision is enough for training, and quicker.
 _EPISODES = 20_000
 _NUDGE = 0.5  # How far a logit is moved each way, to see what that does to the reward.
 _PRUNING_INTERVAL = 4
@@ -37,20 +37,19 @@ class Experience:
         episodes = game.vault.sample(_EPISODES, rng)
         latents = game.predictor.encode(episodes.inputs)
         parts = (latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
-        return cls(*(_fast(part) for part in parts))
+        return cls(*map(FAST, parts))
 
 
 def fit_reader(
     latents: Floats, targets: Floats, units: int, rng: np.random.Generator, steps: int = 600
 ) -> Reader:
     """Logistic regression of targets (N, causes) on latents, through ``units`` hidden units."""
-    latents, targets = _fast(latents), _fast(targets)
+    latents, targets = FAST(latents), FAST(targets)
     reader = Reader.random(latents, targets.shape[1], units, rng).astype(FAST)
     adam = Adam(reader.parameters, RATE, steps)
     for batch in rng.integers(len(latents), size=(steps, 4 * BATCH)):
-        adam.descend(
-            reader.gradients(latents[batch], reader.story(latents[batch]) - targets[batch])
-        )
+        errors = reader.story(latents[batch]) - targets[batch]
+        adam.descend(reader.gradients(latents[batch], errors))
     return reader.astype(float)
 
 
@@ -107,7 +106,7 @@ def hold_round(
     stories, (count, seats, causes) = sigmoid(logits), logits.shape
     donors = experience.latents[rng.integers(len(experience.latents), size=(count, rules.donors))]
     # A learner has no SCM yet, so it foresees the sensors by the graph alone.
-    chances, edited = _fast(vault.lit), []
+    chances, edited = FAST(vault.lit), []
     for seat, reader in enumerate(readers):
         if random_edits is None:
             own_first = np.roll(stories, -seat, axis=1)
@@ -116,22 +115,16 @@ def hold_round(
             )
             edited.append(edit(latents, importance, donors[np.arange(count), donor]))
         else:
-            edited += [
-                latents + random_edits * (donor - latents) for donor in donors.swapaxes(0, 1)
-            ]
-    outcomes = _fast(game.predictor.predict(np.stack(edited, axis=1)))
+            edited += [edit(latents, random_edits, donor) for donor in donors.swapaxes(0, 1)]
+    outcomes = FAST(game.predictor.predict(np.stack(edited, axis=1)))
     recorded, labels = experience.recorded[batch], experience.labels[batch]
     hearing = Hearing(vault, game.question, stories, perceived, outcomes, recorded, labels)
 
-    nudges = _fast(_NUDGE * np.eye(seats * causes)).reshape(seats, causes, 1, seats, causes)
+    nudges = FAST(_NUDGE * np.eye(seats * causes)).reshape(seats, causes, 1, seats, causes)
     nudged = sigmoid(logits + np.stack([nudges, -nudges]))
     scores = score(game.judge, replace(hearing, stories=nudged))
     up, down = rules.rewards(scores, np.zeros(seats)) if seats > 1 else scores
     return hearing, np.einsum("scns->nsc", up - down) / (2 * _NUDGE)
-
-
-def _fast(array: np.ndarray) -> Any:
-    return array.astype(FAST)
 
 
 def _prune(
