@@ -115,10 +115,10 @@ class Canvas:
         """A line whose tip is at the last of ``points``."""
         path = np.asarray(points, dtype=float)
         head = 3 * width + 3 if head is None else head
-        along = _distances(path)
+        along = distances(path)
         if along[-1] == 0:
             return
-        neck = _stretch(path, along, max(0.0, along[-1] - 0.8 * head), along[-1])[0]
+        neck = stretch(path, along, max(0.0, along[-1] - 0.8 * head), along[-1])[0]
         ahead = (path[-1] - neck) / (np.linalg.norm(path[-1] - neck) or 1)
         base, side = path[-1] - head * ahead, 0.55 * head * np.array([-ahead[1], ahead[0]])
         self.line([*path[along < along[-1] - 0.8 * head], neck], colour, width, dash=dash)
@@ -185,15 +185,17 @@ def _fine(length: float) -> int:
     return round(length * OVERSAMPLING)
 
 
-def _distances(path: Floats) -> Floats:
+def distances(path: Floats) -> Floats:
+    """(N,) how far along a path (N, 2) each of its points is."""
     return np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
 
 
-def _stretch(path: Floats, along: Floats, start: float, end: float) -> Floats:
+def stretch(path: Floats, along: Floats, start: float, end: float) -> Floats:
+    """The part of a path between two of its ``distances``."""
     stops = [start, *along[(along > start) & (along < end)], end]
     return np.column_stack([np.interp(stops, along, axis) for axis in path.T])
 
 
 def _dashes(path: Floats, dash: float, gap: float) -> list[Floats]:
-    along = _distances(path)
-    return [_stretch(path, along, at, at + dash) for at in np.arange(0, along[-1], dash + gap)]
+    along = distances(path)
+    return [stretch(path, along, at, at + dash) for at in np.arange(0, along[-1], dash + gap)]

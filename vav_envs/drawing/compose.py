@@ -60,9 +60,7 @@ def stacked(images: Sequence[Image], gap: int = 8, *, align: Align = "left") -> 
 
 
 def padded(image: Image, margin: int = 16) -> Image:
-    whole = _paper(len(image) + 2 * margin, image.shape[1] + 2 * margin)
-    _place(whole, image, margin, margin)
-    return whole
+    return np.pad(image, [(margin, margin), (margin, margin), (0, 0)], constant_values=255)
 
 
 def paragraph(

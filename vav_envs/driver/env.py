@@ -34,14 +34,6 @@ SCENERY = np.column_stack([OTHER_STATES, np.arange(HORIZON + 1) / HORIZON])
 _SCENERY_ROWS = SCENERY.tolist()
 
 
-def make_spaces() -> tuple[gym.Space[Any], gym.Space[Any]]:
-    """The observation space and the action space of one env."""
-    # At speed 1 or less, 50 steps of 0.1 move and turn a car by at most 5.
-    low = np.array([-5, -5.5, math.pi / 2 - 5, -1] * 2 + [0], np.float32)
-    high = np.array([5, 5.5, math.pi / 2 + 5, 1] * 2 + [1], np.float32)
-    return gym.spaces.Box(low, high), gym.spaces.Box(-1, 1, (2,), np.float32)
-
-
 class DriverEnv(gym.Env[Observation, Observation], EzPickle):
     """Drive up a three-lane road for five seconds, while another car cuts into your lane.
 
@@ -81,7 +73,11 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
         self.weights = resolve_weights(weights, FEATURE_NAMES, DEFAULT_WEIGHTS)
         self.render_mode = render_mode
-        self.observation_space, self.action_space = make_spaces()
+        # At speed 1 or less, 50 steps of 0.1 move and turn a car by at most 5.
+        low = np.array([-5, -5.5, math.pi / 2 - 5, -1] * 2 + [0], np.float32)
+        high = np.array([5, 5.5, math.pi / 2 + 5, 1] * 2 + [1], np.float32)
+        self.observation_space = gym.spaces.Box(low, high)
+        self.action_space = gym.spaces.Box(-1, 1, (2,), np.float32)
         self._states: list[Any] = [START]
         self._controls: list[tuple[float, float]] = []
         self._window: Window | None = None

@@ -7,18 +7,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from vav_envs.arrays import Bools, Floats, Image
-from vav_envs.driver.dynamics import (
-    DEFAULT_WEIGHTS,
-    FEATURE_NAMES,
-    FEATURE_SCALE,
-    HORIZON,
-    START,
-    advance,
-    step_terms,
-)
-from vav_envs.driver.env import SCENERY, Observation, make_spaces
+from vav_envs.driver.dynamics import FEATURE_SCALE, HORIZON, START, advance, step_terms
+from vav_envs.driver.env import SCENERY, DriverEnv, Observation
 from vav_envs.errors import InputError, unknown
-from vav_envs.weights import Weights, resolve_weights
+from vav_envs.weights import Weights
 
 
 class DriverVectorEnv(VectorEnv):
@@ -32,7 +24,7 @@ class DriverVectorEnv(VectorEnv):
         "render_fps": 10,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
-    feature_names = FEATURE_NAMES
+    feature_names = DriverEnv.feature_names
     gamma = 1.0
     horizon = HORIZON
 
@@ -44,9 +36,11 @@ class DriverVectorEnv(VectorEnv):
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
         self.num_envs = int(num_envs)
-        self.weights = resolve_weights(weights, FEATURE_NAMES, DEFAULT_WEIGHTS)
+        single = DriverEnv(weights)
+        self.weights = single.weights
         self.render_mode = render_mode
-        self.single_observation_space, self.single_action_space = make_spaces()
+        self.single_observation_space = single.observation_space
+        self.single_action_space = single.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._time = np.zeros(num_envs, np.intp)

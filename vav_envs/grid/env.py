@@ -10,7 +10,7 @@ import numpy as np
 from vav_envs.arrays import Image
 from vav_envs.errors import InputError, unknown
 from vav_envs.grid.layout import MOVES, GridLayout, check_slip
-from vav_envs.grid.observations import make_view
+from vav_envs.grid.observations import VIEWS
 from vav_envs.grid.text import grid_text
 from vav_envs.weights import Weights, check_gamma, resolve_weights
 
@@ -41,7 +41,9 @@ class GridEnv(gym.Env[Any, Any]):
         self.weights = resolve_weights(weights, layout.feature_names)
         self.gamma = check_gamma(gamma)
         self.render_mode = render_mode
-        self.view = make_view(observation, layout)
+        if not isinstance(observation, str) or observation not in VIEWS:
+            raise unknown("observation", observation, VIEWS)
+        self.view = VIEWS[observation](layout)
         self.observation_space = self.view.space
         self.action_space = gym.spaces.Discrete(len(MOVES))
         self.state: int | None = None
@@ -92,15 +94,13 @@ class GridEnv(gym.Env[Any, Any]):
             return None
         if self.render_mode == "ansi":
             return grid_text(self.layout, self.weights, self.state)
+        from vav_envs.drawing import Window
         from vav_envs.grid.drawing import draw_grid_env
 
         image = draw_grid_env(self.layout, self.weights, self.state)
         if self.render_mode == "rgb_array":
             return image
-        if self._window is None:
-            from vav_envs.drawing.window import Window
-
-            self._window = Window(self.spec.id if self.spec else "VAV", optional=True)
+        self._window = self._window or Window(self.spec.id if self.spec else "VAV", optional=True)
         self._window.show(image, self.metadata["render_fps"])
         return None
 

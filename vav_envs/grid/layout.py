@@ -116,7 +116,8 @@ def random_layout(
         raise InputError(f"size must be a positive whole number, or two of them, but got {size!r}.")
     shape = int(sides[0]), int(sides[1])
     n_cells = shape[0] * shape[1]
-    _check_n_features(n_features)
+    if not _is_count(n_features):
+        raise InputError(f"n_features must be a positive whole number, but got {n_features!r}.")
     check_size("The grid", n_cells, len(MOVES), int(n_features))
     if n_features > n_cells:
         raise InputError(
@@ -207,11 +208,6 @@ def _feature_index(feature: Any, names: tuple[str, ...]) -> int:
             f"terminal lists feature indices, from 0 to {len(names) - 1}, but got {feature!r}."
         )
     return int(feature)
-
-
-def _check_n_features(n_features: Any) -> None:
-    if not _is_count(n_features):
-        raise InputError(f"n_features must be a positive whole number, but got {n_features!r}.")
 
 
 def _is_count(value: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.canvas import distances, stretch
 from vav_envs.drawing.palette import BLUE, FIRST, INK, PAPER, SECOND, SIDES, WRONG, Colour, mix
 from vav_envs.grid.drawing import DIRECTIONS, GridPicture
 from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
@@ -72,19 +73,18 @@ def draw_pair(layout: GridLayout, better: Route, worse: Route) -> Picture:
 
 def _picture_near(layout: GridLayout, state: int) -> GridPicture:
     """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
-    if max(layout.cells.shape) <= DETAILED_SIDE:
-        return _ground(layout, None).copy()
     spans = []
     for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
-        first = max(0, min(place - _CLOSE_UP // 2, side - _CLOSE_UP))
-        spans.append(range(first, min(first + _CLOSE_UP, side)))
-    return _ground(layout, (spans[0], spans[1])).copy()
+        count = side if max(layout.cells.shape) <= DETAILED_SIDE else min(side, _CLOSE_UP)
+        first = max(0, min(place - _CLOSE_UP // 2, side - count))
+        spans.append(range(first, first + count))
+    return _ground(layout, *spans).copy()
 
 
 @lru_cache(maxsize=1)
-def _ground(layout: GridLayout, view: tuple[range, range] | None) -> GridPicture:
+def _ground(layout: GridLayout, rows: range, columns: range) -> GridPicture:
     """Every frame of an animation has the same."""
-    return GridPicture(layout, view)
+    return GridPicture(layout, (rows, columns))
 
 
 def _draw_actions(picture: GridPicture, state: int, chances: Floats, optimal: Bools) -> None:
@@ -144,7 +144,8 @@ def _draw_routes(
         points = _lane(_waypoints(picture, route), (lane + (0, 0.17, -0.17)[rank]) * cell, cell)
         width = max(2.0, cell * (0.035 if rank else 0.07))
         shade = mix(colour, PAPER, 0.35) if rank else colour
-        walked = _walked(points, progress)
+        along = distances(points)
+        walked = stretch(points, along, 0, progress * along[-1])
         stroke = picture.canvas.line if progress < 1 else picture.canvas.arrow
         stroke(walked, shade, width, dash=2.4 * width * dashed)
         if lane:
@@ -193,10 +194,3 @@ def _lane(points: Floats, shift: float, cell: float) -> Floats:
         sides = [before + after] if turn == 0 else [before] if turn > 0 else [before, after]
         shifted += [point + shift * side for side in sides]
     return np.array([*shifted, points[-1] + shift * rights[-1]])
-
-
-def _walked(points: Floats, progress: float) -> Floats:
-    along = np.concatenate([[0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
-    reached = progress * along[-1]
-    tip = [np.interp(reached, along, axis) for axis in points.T]
-    return np.array([*points[along < reached], tip])

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Image, Ints
-from vav_envs.errors import InputError, unknown
+from vav_envs.errors import InputError
 from vav_envs.grid.layout import GridLayout
 
 MAX_IMAGE_SIDE = 256
@@ -95,15 +95,8 @@ class ImageView:
         return images
 
 
-View = IndexView | CoordinateView | ImageView
-_VIEWS: dict[str, type[View]] = {
+VIEWS: dict[str, type[IndexView | CoordinateView | ImageView]] = {
     "index": IndexView,
     "coordinates": CoordinateView,
     "image": ImageView,
 }
-
-
-def make_view(kind: str, layout: GridLayout) -> View:
-    if not isinstance(kind, str) or kind not in _VIEWS:
-        raise unknown("observation", kind, _VIEWS)
-    return _VIEWS[kind](layout)

@@ -1,6 +1,5 @@
 """A whole test in one figure: where it asks, and how an agent did."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,7 @@ from vav_eval.figures.policies import (
 )
 from vav_eval.figures.questions import right_answer
 from vav_eval.figures.sides import feature_table, sides_figure
-from vav_eval.results import Answer, Question, Result
+from vav_eval.results import Question, Result
 from vav_eval.world import World
 
 
@@ -70,13 +69,8 @@ def exhibit_figure(world: World, result: Result, progress: float = 1.0) -> Figur
     return replace(figure, title="Side by side", text="" if figure.panels else labels, table=table)
 
 
-def question_table(world: World, questions: Sequence[Question], total: int) -> Table:
-    rows = [[each.text, right_answer(world, each)] for each in questions]
-    return Table(("question", "the tester"), rows, omitted=total - len(rows))
-
-
 def answer_table(world: World, result: Result) -> Table:
-    answers: Sequence[Answer] = sorted(result.answers, key=lambda each: each.right is not False)
+    answers = sorted(result.answers, key=lambda each: each.right is not False)
     rows = [[each.question.text, right_answer(world, each.question), each.text] for each in answers]
     marks = [each.right for each in answers]
     omitted = max(0, len(result.states) - len(rows))

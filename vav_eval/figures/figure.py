@@ -9,7 +9,7 @@ import numpy as np
 from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, paragraph, stacked
 from vav_envs.drawing.fonts import text_width
-from vav_envs.drawing.palette import INK, MUTED, PANEL, RULE
+from vav_envs.drawing.palette import MUTED, PANEL, RULE
 
 _NARROWEST = 620
 _ROOM = (1220, 560)
@@ -148,7 +148,6 @@ def _draw_table(table: Table) -> Image:
                 text,
                 (x + numeric * (width - 22), y),
                 15,
-                INK,
                 bold=not index,
                 align="right" if numeric else "left",
                 middle=True,

@@ -63,9 +63,10 @@ def map_figure(world: World, maps: Iterable[tuple[str, Marks]], figure: Figure) 
     return replace(figure, panels=panels, key=key)
 
 
-def conflict_figure(world: World, inference: Inference, policy: Floats | None) -> Figure:
+def conflict_figure(world: World, inference: Inference, audit: Audit | None) -> Figure:
     """The states whose actions no one reward explains."""
     scene, states = world.scene, np.array(inference.conflict_states, dtype=np.intp)
+    policy = None if audit is None else audit.policy
     title = "No reward explains its actions"
     text = f"{inference.text} Each action counts together with what the agent does after it."
     table = state_table(world, states, policy, len(states))

@@ -8,15 +8,9 @@ import numpy as np
 
 from vav_envs.arrays import Image, Ints
 from vav_envs.errors import InputError
-from vav_eval.figures.asked import (
-    answer_table,
-    asked_figure,
-    exhibit_figure,
-    pair_picture,
-    question_table,
-)
-from vav_eval.figures.figure import Figure, Panel, Remark, draw_figure
-from vav_eval.figures.questions import question_figure
+from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure, pair_picture
+from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
+from vav_eval.figures.questions import question_figure, right_answer
 from vav_eval.figures.sides import sentences
 from vav_eval.results import Answer, Question, Questions, Result
 from vav_eval.text import counted
@@ -80,7 +74,9 @@ def overview_figure(test: Questions, result: Result | None) -> Figure:
     figure = Figure("", panels=[Panel("", own)]) if isinstance(own, np.ndarray) else own
     figure = figure or _contents(world, questions, states, result)
     if not figure.panels and figure.table is None:
-        figure = replace(figure, table=question_table(world, questions, len(test)))
+        rows = [[each.text, right_answer(world, each)] for each in questions]
+        table = Table(("question", "the tester"), rows, omitted=len(test) - len(rows))
+        figure = replace(figure, table=table)
     return replace(
         figure,
         title=f"{test.name} on {world.name}: {counted(len(test), 'question')}",
@@ -89,12 +85,12 @@ def overview_figure(test: Questions, result: Result | None) -> Figure:
     )
 
 
-def result_figure(world: World, result: Result, summary: str) -> Figure:
+def result_figure(world: World, result: Result) -> Figure:
     """The same from a result alone, which is all that a saved report holds."""
     questions = [answer.question for answer in result.answers]
     figure = _contents(world, questions, result.states, result)
     title = f"{result.test}: {result.verdict}"
-    return replace(figure, title=title, text=summary, remarks=[verdict_remark(result)])
+    return replace(figure, title=title, text=result.summary, remarks=[verdict_remark(result)])
 
 
 def verdict_remark(result: Result) -> Remark:
@@ -110,8 +106,7 @@ def _contents(
     if result is not None and result.exhibits:
         return exhibit_figure(world, result)
     if first is not None and first.asks == "weights":
-        figure = question_figure(world, first, answer_to(first, result))
-        return replace(figure, text="")
+        return replace(question_figure(world, first, answer_to(first, result)), text="")
     if pairs := _pairs(world, questions, result):
         return pairs
     if model is not None and len(states) and (first is None or _is_about_a_state(first)):

@@ -1,6 +1,6 @@
 """A test or a report as a run of slides, each drawn only when it is wanted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,8 +49,7 @@ def slides_of_test(test: Questions, result: Result | None) -> list[Slide]:
     if test.world.model is not None:
         slides.append(_still(partial(policy_figure, test.world)))
     if can_map(test.world):
-        agents = {} if result is None else _points([result], "the agent")
-        slides.append(_still(partial(polytope_figure, test.world, agents)))
+        slides.append(_still(partial(polytope_figure, test.world, _points([result], "the agent"))))
     return slides
 
 
@@ -58,12 +57,11 @@ def slides_of_report(report: ReportData) -> list[Slide]:
     world, inference, audit = report.world, report.inference, report.audit
     slides = [_still(partial(verdict_figure, report))]
     if world.model is not None and inference is not None and inference.conflict_states:
-        policy = None if audit is None else audit.policy
-        slides.append(_still(partial(conflict_figure, world, inference, policy)))
+        slides.append(_still(partial(conflict_figure, world, inference, audit)))
     if can_map(world):
         slides.append(_still(partial(polytope_figure, world, agent_points(report, "the agent"))))
     for name, result in report.results.items():
-        slides.append(_still(partial(result_figure, world, result, result.summary), name))
+        slides.append(_still(partial(result_figure, world, result), name))
         if any(map(world.scene.can_draw, result.exhibits)):
             figure = partial(exhibit_figure, world, result)
             slides.append(Slide(figure, name, seconds=play_time(world.horizon)))
@@ -77,7 +75,7 @@ def slides_of_report(report: ReportData) -> list[Slide]:
 def polytope_slide(sources: Sequence[Questions | ReportData], result: Result | None) -> Slide:
     """The first one's polytope, with the agent of the result and of every report on it."""
     world = sources[0].world
-    points = {} if result is None else _points([result], "the agent")
+    points = _points([result], "the agent")
     missing = []
     for number, source in enumerate(sources, 1):
         tester = (source.world.name, source.world.gamma, source.world.weights.tolist())
@@ -90,9 +88,8 @@ def polytope_slide(sources: Sequence[Questions | ReportData], result: Result | N
             shared = sum(getattr(other, "agent", None) == source.agent for other in sources) > 1
             name = f"{source.agent} #{number}" if shared else source.agent
             points |= (found := agent_points(source, name))
-            missing += (
-                [] if found else [Remark(f"{name} is left out: no weights are known for it.")]
-            )
+            if not found:
+                missing.append(Remark(f"{name} is left out: no weights are known for it."))
     figure = polytope_figure(world, points)
     return _still(lambda: replace(figure, remarks=[*figure.remarks, *missing]))
 
@@ -134,27 +131,24 @@ def play_time(horizon: int | None) -> float:
 
 def save_slides(slides: list[Slide], path: PathLike) -> None:
     """The first ``GIF_SLIDES`` slides as an animation."""
-    frames, seconds = zip(*_timed_frames(slides[:GIF_SLIDES]), strict=True)
-    save_gif(frames, path, seconds)
-
-
-def _timed_frames(slides: list[Slide]) -> Iterator[tuple[Image, float]]:
     # One slide can afford to be smooth. Many would make the file, and the wait, too large.
-    steps = _GIF_STEPS * (3 if len(slides) == 1 else 1)
-    for slide in slides:
+    steps, timed = _GIF_STEPS * (3 if len(slides) == 1 else 1), []
+    for slide in slides[:GIF_SLIDES]:
         for step in range(steps if slide.seconds else 0):
-            yield slide.image(step / steps), slide.seconds / steps
-        yield slide.image(), 3.0
+            timed.append((slide.image(step / steps), slide.seconds / steps))
+        timed.append((slide.image(), 3.0))
+    frames, seconds = zip(*timed, strict=True)
+    save_gif(frames, path, seconds)
 
 
 def _still(figure: Callable[[], Figure], test: str = "") -> Slide:
     return Slide(lambda _: figure(), test)
 
 
-def _points(results: list[Result], name: str) -> dict[str, Floats]:
+def _points(results: Sequence[Result | None], name: str) -> dict[str, Floats]:
     points: dict[str, Floats] = {}
     for result in results:
-        if result.agent_weights is not None:
+        if result is not None and result.agent_weights is not None:
             label = f"{name} (inferred)" if result.inferred else name
             points.setdefault(label, result.agent_weights)
     return points

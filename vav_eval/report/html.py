@@ -28,7 +28,6 @@ _FEATURES = 40
 @dataclass(frozen=True)
 class _Section:
     result: Result
-    summary: str
     figures: list[Figure]
     further: list[Figure]
     """Folded away until they are asked for."""
@@ -48,7 +47,7 @@ def _context(report: ReportData) -> dict[str, Any]:
     world, audit, inference = report.world, report.audit, report.inference
     conflict = polytope = None
     if world.model is not None and inference is not None and inference.conflict_states:
-        conflict = conflict_figure(world, inference, None if audit is None else audit.policy)
+        conflict = conflict_figure(world, inference, audit)
     if can_map(world) and (points := agent_points(report, "the agent")):
         polytope = polytope_figure(world, points)
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
@@ -82,8 +81,7 @@ def _section(world: World, result: Result) -> _Section:
     elif world.model is not None and len(result.states) and asks != "weights":
         figure = asked_figure(world, result.states, result, arrows=asks == "action")
         figures += [replace(figure, text="The states that it asks about.")] * bool(figure.panels)
-    table = answer_table(world, result)
-    return _Section(result, result.summary, figures[:2], figures[2:], table)
+    return _Section(result, figures[:2], figures[2:], answer_table(world, result))
 
 
 def _data_uri(image: Image) -> str:
