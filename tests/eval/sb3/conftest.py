@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from vav_eval.adapters.sb3.adapter import sb3_queries
-from vav_eval.queries import Situations
+from vav_eval.queries import Asking, Situations
 from vav_eval.world import open_world
 
 
 @pytest.fixture
 def queries_of():
-    return lambda agent, env, **options: sb3_queries(agent, open_world(env), **options)
+    return lambda agent, env, **options: sb3_queries(agent, open_world(env), Asking(**options))
 
 
 @pytest.fixture
