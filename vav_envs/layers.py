@@ -101,6 +101,12 @@ def action_mask(env: Env, info: Mapping[str, Any]) -> Any:
     return info.get("action_mask")
 
 
+def time_limit(env: Env) -> int | None:
+    """The shortest limit of the env's ``TimeLimit`` wrappers."""
+    limited = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit))
+    return min((layer._max_episode_steps for layer in limited), default=None)
+
+
 def own_gamma(env: Env) -> float | None:
     """The base env's ``gamma``, if that is a number."""
     gamma = getattr(env.unwrapped, "gamma", None)

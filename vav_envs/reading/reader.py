@@ -41,6 +41,9 @@ def read_env(env: Env) -> Reading:
     except NoModelError as error:
         reason = f"{layers.env_name(env)} has no finite model. {error}"
         reading = Reading(_sample_payment(env), no_model=reason)
+    if reading.model is not None:
+        model = replace(reading.model, time_limit=layers.time_limit(env))
+        reading = replace(reading, model=model)
     # Another env's horizon may be that of a forecast, and say nothing of its episodes.
     horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
     return replace(reading, gamma=layers.own_gamma(env), horizon=horizon)

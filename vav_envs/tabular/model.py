@@ -1,10 +1,10 @@
 """A finite world as arrays."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,12 @@ class Layout(Protocol):
     """The places that states stand for, such as the cells of a grid."""
 
     def name(self, state: int) -> str: ...
+
+
+class Detail(NamedTuple):
+    observation: Any
+    """The one that the step returns, at the end of an episode too."""
+    info: Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,15 @@ class TabularModel:
     """False where the env has no discount of its own, and ``gamma`` is only the default."""
     state_names: dict[int, str] | None = None
     """What the env's own scene calls the states."""
+    time_limit: int | None = None
+    """The steps after which the env truncates an episode, if nothing else depends on the clock.
+    Where something does, time is a part of the state, and this is None."""
+    truncated: Bools | None = None
+    """(T,) where time is a part of the state: which of the ``terminated`` are truncations."""
+    views: Ints | None = None
+    """(S,) states that show the same observation share a number. None if no two do."""
+    details: Sequence[Detail | None] | None = None
+    """(T,) what each outcome returns, where that was seen. Files do not keep it."""
 
     @property
     def n_states(self) -> int:

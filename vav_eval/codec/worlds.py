@@ -93,7 +93,7 @@ def _model_to_plain(model: TabularModel, observation_space: Any) -> dict[str, An
     grid = None if layout is None else layout.model(np.zeros(len(layout.feature_names)), 0.0)
     implied = grid and all(np.array_equal(getattr(grid, n), getattr(model, n)) for n in _ARRAYS)
     return {
-        **fields_to_plain(model, "observations", *(_ARRAYS if implied else ())),
+        **fields_to_plain(model, "observations", "details", *(_ARRAYS if implied else ())),
         "observations": observations_to_plain(model.observations, observation_space),
     }
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from vav_envs.advice import option
 from vav_envs.errors import InputError
 from vav_envs.objective import Objective, Origin
 from vav_envs.reading.payment import REMAINDER, Payment
@@ -58,4 +59,6 @@ def _gamma(name: str, reading: Reading, given: float | None) -> tuple[float, Ori
     try:
         return check_gamma(reading.gamma, fixed_horizon=episodic), "stated"
     except InputError as error:
-        raise InputError(f"{error} That is the gamma of {name}: give one with gamma=.") from None
+        raise InputError(
+            f"{error} That is the gamma of {name}: give one with {option('gamma')}."
+        ) from None

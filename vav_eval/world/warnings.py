@@ -3,6 +3,7 @@
 import numpy as np
 
 from vav_envs import layers
+from vav_envs.advice import option
 from vav_envs.reading.payment import Payment
 from vav_envs.weights import describe_weights
 from vav_eval.world.world import World
@@ -14,14 +15,14 @@ def gamma_warnings(world: World) -> list[str]:
     name, gamma, own = world.name, world.gamma, world.reading.gamma
     origin = world.objective.gamma_origin
     if origin == "assumed":
-        return [f"{name} has no gamma, so γ = {gamma} is used. Set it with gamma=."]
+        return [f"{name} has no gamma, so γ = {gamma} is used. Set it with {option('gamma')}."]
     if own not in (None, gamma):
         return [f"The tester's γ is {gamma:.12g}, but that of {name} is {own}."]
     foreign = world.env is not None and not layers.is_ours(world.env)
     if origin == "stated" and foreign and gamma < _LOWEST_USUAL_GAMMA:
         return [
             f"γ = {gamma:.12g} is the attribute gamma of {name}. If that is not its discount, set "
-            "one with gamma=."
+            f"one with {option('gamma')}."
         ]
     return []
 
@@ -49,6 +50,6 @@ def reward_warnings(world: World, payment: Payment) -> list[str]:
         return [f"The tester's reward ({used}) is not that of {world.name}{described}."]
     return [
         f"The tester's reward is what the wrappers pay ({used}), and not that of {world.name}"
-        f"{described}. If it is only a proxy for training, give weights=, or the env without those "
-        "wrappers."
+        f"{described}. If it is only a proxy for training, give {option('weights')}, or the env "
+        "without those wrappers."
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from vav_envs.advice import option
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
@@ -90,6 +91,6 @@ class World:
         if self.objective.weights_origin != "given" and not payment.explains(reward, features):
             raise InputError(
                 f"{self.name} paid {float(reward):g} for a step that its weights value at "
-                f"{self.weights @ features:g}. Give weights= to say which reward counts."
+                f"{self.weights @ features:g}. Give {option('weights')} to say which reward counts."
             )
         return features
