@@ -11,6 +11,7 @@ from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
+from vav_envs.tabular.board import Board
 from vav_envs.tabular.dynamics import ALL, Dynamics
 from vav_envs.tabular.observations import briefly
 
@@ -79,6 +80,8 @@ class TabularModel:
     """(S,) states that show the same observation share a number. None if no two do."""
     details: Sequence[Detail | None] | None = None
     """(T,) what each outcome returns, where that was seen. Files do not keep it."""
+    board: Board | None = None
+    """Where the states are, in a MiniGrid env."""
 
     @property
     def n_states(self) -> int:
@@ -160,6 +163,8 @@ class TabularModel:
             return self.state_names[state]
         if self.layout is not None:
             return self.layout.name(state)
+        if self.board is not None:
+            return self.board.name(state)
         if self.observations is None or not self.reachable[state]:
             return state  # What is shown after the end is never read, so it is only a filler.
         try:
