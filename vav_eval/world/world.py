@@ -17,7 +17,9 @@ from vav_envs.reading.reading import Reading
 from vav_envs.reading.scenes import scene_of
 from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.solver import Solution, solve
+from vav_envs.tabular.totals import best_total
 from vav_eval.polytope import Polytope
 
 
@@ -75,6 +77,14 @@ class World:
     @cached_property
     def solution(self) -> Solution:
         return solve(self.finite, self.weights, self.gamma, guess=self.saved_policy)
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        undiscounted = self.gamma == 1
+        value = (
+            best_total(self.finite, self.weights, 1) if undiscounted else self.solution.start_value
+        )
+        return Optimum(value, value, observable=True)
 
     @cached_property
     def polytope(self) -> Polytope:
