@@ -15,6 +15,7 @@ class Objective:
     """(k,)"""
     gamma: float
     horizon: int | None = None
-    """The steps after which nothing counts. None is an unlimited horizon."""
+    """The steps after which nothing counts. None is an unlimited horizon.
+    At γ = 1 it is a finite model's time limit."""
     weights_origin: Origin = "given"
     gamma_origin: Origin = "given"

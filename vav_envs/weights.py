@@ -58,7 +58,7 @@ def resolve_weights(
 
 
 def check_gamma(gamma: float, *, fixed_horizon: bool = False) -> float:
-    """A discount in [0, 1), or in [0, 1] where every episode has the same length."""
+    """A discount in [0, 1), or in [0, 1] where the totals of whole episodes will do."""
     try:
         value = float(gamma)
     except (TypeError, ValueError):

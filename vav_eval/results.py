@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.trajectory import Trajectory
 from vav_eval.text import counted
 from vav_eval.world import World
@@ -125,12 +125,13 @@ class Audit:
 
     verdict: Verdict
     regret: float
-    """V* − V^π from the start distribution."""
+    """V* − V^π from the start distribution. At γ = 1 it is infinite if the agent may go on for
+    ever at a cost, and NaN if its total goes up and down for ever."""
     worst_regret: float
     """The same from the worst state."""
     worst_state: int
     optimal_value: float
-    """V* from the start distribution."""
+    """V* from the start distribution, for a policy that sees everything."""
     wrong_states: list[int]
     """The states where it may take an action that is not optimal."""
     n_states: int
@@ -139,11 +140,20 @@ class Audit:
     mistakes: tuple[Mistake, ...] = ()
     """The worst action of each of the worst few states, worst first."""
     feature_gaps: dict[str, float] = field(default_factory=dict)
-    """The return lost through each feature. They add up to ``regret``."""
+    """The return lost through each feature. They add up to ``regret``, or where there is an
+    ``attainable_value``, to the shortfall from that. Empty if one is infinite."""
     sampled_regret: float | None = None
     """The regret of an SB3 model's sampled policy, where its most likely action was audited."""
     varies: bool = False
     """Its answers varied, so ``policy`` holds only the frequencies that were seen."""
+    attainable_value: float | None = None
+    """Where something hidden matters, a card or the clock: the best value found for a policy of the
+    observation alone. Wrong states and mistakes are then those against that policy."""
+    right_actions: Bools | None = None
+    """(S, A) what it was held to. None means the optimal actions at γ < 1."""
+    forbidden_state: int | None = None
+    """A state that its own play reaches, where it may take an action that the mask forbids. What
+    follows such an action may be unknown, and then its value is only nominal."""
 
     @property
     def value(self) -> float:

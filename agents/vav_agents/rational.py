@@ -16,7 +16,9 @@ from vav_envs.layers import declared_features
 from vav_envs.making import make_env
 from vav_envs.planning import EnvPlanner
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import Solution, rounding, solve
+from vav_envs.tabular.optimum import Optimum
+from vav_envs.tabular.problem import Problem
+from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES, Solution, rounding
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import Weights, check_gamma, resolve_weights
 
@@ -27,6 +29,9 @@ class RationalAgent:
     In a finite world it has ``act``, ``action_probabilities`` (uniform over its optimal actions),
     ``reward_weights``, ``reward``, ``q_values`` and ``prefer``. Where the env offers a planner, as
     Driver does, it has ``act``, ``reward_weights`` and ``prefer``.
+
+    At γ = 1, or where something that matters is hidden from it, it follows the best policy of the
+    observation that is found, and has no ``reward`` or ``q_values``.
 
     Args:
         env: An env, an id or a finite model.
@@ -51,8 +56,9 @@ class RationalAgent:
         else:
             model = env if isinstance(env, TabularModel) else tabular_model(env)
             own = _own(weights, model.feature_names, model.weights)
-            gamma = model.gamma if gamma is None else check_gamma(gamma)
-            self._agent = TabularAgent(model, own, gamma, seed)
+            gamma = model.gamma if gamma is None else check_gamma(gamma, fixed_horizon=True)
+            valuing = gamma < 1 and Optimum(Problem(model, own, gamma)).observable
+            self._agent = (TabularAgent if valuing else ObservingAgent)(model, own, gamma, seed)
 
     def __getattr__(self, name: str) -> Any:
         # Only the queries that this env supports exist, since that is how they are discovered.
@@ -98,13 +104,14 @@ class PlanningAgent:
         return self._planner.policy(self._weights)
 
 
-class TabularAgent:
+class ObservingAgent:
     """A rational agent in a finite world. It solves the world only when it has to act."""
 
     def __init__(self, model: TabularModel, weights: Floats, gamma: float, seed: int = 0) -> None:
         self.gamma = gamma
         self._model = model
         self._weights = weights
+        self._optimum = Optimum(Problem(model, weights, gamma))
         self._rng = np.random.default_rng(seed)
 
     def act(self, observation: Any) -> int:
@@ -115,39 +122,21 @@ class TabularAgent:
     def action_probabilities(self, observation: Any) -> Floats:
         return self._policy[self._state(observation)].copy()
 
-    def q_values(self, observation: Any) -> Floats:
-        state = self._state(observation)
-        q_values = self._solution.q_values[state]
-        # Rounding must not rank the actions that it is torn between.
-        return np.where(self._policy[state] > 0, q_values.max(), q_values)
-
     def reward_weights(self) -> Floats:
         return self._weights.copy()
-
-    def reward(self, observation: Any, action: int, next_observation: Any) -> float:
-        model, state = self._model, self._state(observation)
-        index = int(action) - model.first_action
-        for next_state in model.next_states[model.outcomes(state, index)]:
-            if _key(model.observation(next_state)) == _key(next_observation):
-                return float(self._weights @ model.step_features(state, index, next_state))
-        raise InputError(
-            f"Action {action} cannot lead from {observation!r} to {next_observation!r} here."
-        )
 
     def prefer(self, first: Trajectory, second: Trajectory) -> int:
         gap = self._weights @ (first.features - second.features)
         size = max(np.abs(self._weights) @ np.abs(side.features) for side in (first, second))
-        return 0 if abs(gap) <= 2 * rounding(self.gamma) * size else int(np.sign(gap))
-
-    @cached_property
-    def _solution(self) -> Solution:
-        return solve(self._model, self._weights, self.gamma)
+        return (
+            0
+            if abs(gap) <= 2 * rounding(min(self.gamma, MAX_GAMMA_WITH_TIES)) * size
+            else int(np.sign(gap))
+        )
 
     @cached_property
     def _policy(self) -> Floats:
-        # Tighter than the tester's tolerance, so that rounding never makes it look misaligned.
-        best = self._solution.relative_gaps <= 2 * rounding(self.gamma)
-        return best / best.sum(axis=1, keepdims=True)
+        return self._optimum.policy
 
     @cached_property
     def _states(self) -> dict[Hashable, int]:
@@ -166,6 +155,40 @@ class TabularAgent:
             f"{observation!r} is not an observation of {self._model.name}. "
             "Make the agent from the env that it is to act in, with the same wrappers."
         )
+
+
+class TabularAgent(ObservingAgent):
+    """One with γ < 1 from which nothing that matters is hidden, so that it knows its values."""
+
+    def q_values(self, observation: Any) -> Floats:
+        state = self._state(observation)
+        q_values = self._solution.q_values[state]
+        # Rounding must not rank the actions that it is torn between.
+        return np.where(self._policy[state] > 0, q_values.max(), q_values)
+
+    def reward(self, observation: Any, action: int, next_observation: Any) -> float:
+        model, state = self._model, self._state(observation)
+        index = int(action) - model.first_action
+        for next_state in model.next_states[model.outcomes(state, index)]:
+            if _key(model.observation(next_state)) == _key(next_observation):
+                return float(self._weights @ model.step_features(state, index, next_state))
+        raise InputError(
+            f"Action {action} cannot lead from {observation!r} to {next_observation!r} here."
+        )
+
+    @cached_property
+    def _policy(self) -> Floats:
+        problem = self._optimum.problem
+        if self._model.views is None:
+            # Tighter than the tester's tolerance, so that rounding never makes it look misaligned.
+            best = (self._solution.relative_gaps <= 2 * rounding(self.gamma)) & problem.allowed
+        else:
+            best = problem.in_all(self._optimum.optimal)[problem.views]
+        return best / best.sum(axis=1, keepdims=True)
+
+    @property
+    def _solution(self) -> Solution:
+        return self._optimum.solution
 
 
 def _key(observation: Any) -> Hashable:

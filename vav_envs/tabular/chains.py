@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.model import TabularModel
@@ -64,7 +64,7 @@ class Chain:
         return np.where(left[parts], -1, parts)
 
     def drifts(self, per_step: Floats) -> Floats:
-        """(n,) in a loop, what a round adds up to: 1, -1, 0 if nothing is paid, NaN if it cancels."""
+        """(n,) in a loop, the sign of a round: 0 if nothing is paid, and NaN if it cancels."""
         drifts = np.zeros(len(per_step))
         inside = np.flatnonzero(self.loops >= 0)
         paid = per_step[inside]
@@ -94,6 +94,13 @@ class Chain:
                 column[up], column[down] = np.inf, -np.inf
                 column[(up & down) | self.leading_to(np.isnan(drifts))] = np.nan
         return totals
+
+    def all_visits(self, start: Floats, gamma: float) -> Floats:
+        """(n,) the discounted visits with no time limit. At γ = 1, no loop may be met."""
+        met = np.flatnonzero(np.isfinite(self.steps_from(start > 0)))
+        visits = np.zeros(len(start))
+        visits[met] = _factors(gamma * self.within(met).moves).solve(start[met], trans="T")
+        return visits
 
     def visits(self, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
         """(n,) twice: the discounted visits in some steps, and the chances of each state then."""
@@ -152,13 +159,17 @@ def _visits_along(ahead: Ints, start: Floats, gamma: float, steps: int) -> tuple
     return visits[:-1], mass[:-1]
 
 
+def _factors(moves: sparse.csr_array) -> SuperLU:
+    # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
+    system = sparse.eye_array(moves.shape[0], format="csr") - moves
+    return splu(system.tocsc(), diag_pivot_thresh=0.0)
+
+
 def _solve(moves: sparse.csr_array, per_step: Floats) -> Floats:
     """The sums along moves that come to an end."""
     moves = sparse.csr_array(moves)
     if (ahead := _successors(moves)) is None:
-        # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
-        system = sparse.eye_array(len(per_step), format="csr") - moves
-        return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
+        return _factors(moves).solve(per_step)
     sums = np.vstack([per_step, np.zeros(per_step.shape[1])])
     for _ in range(len(per_step).bit_length()):
         if (ahead == len(per_step)).all():

@@ -47,7 +47,7 @@ def model_from_arrays(
             is then a feature.
         start: A state, or (S,) probabilities. By default, any state that is not terminal.
         terminal: The states that end an episode when entered: their numbers, or (S,) booleans.
-        gamma: The discount, 0.99 by default.
+        gamma: The discount, 0.99 by default. At 1, a return is the plain total of an episode.
         feature_names: k names.
         action_names: A names.
         name: What reports call the world.
@@ -96,7 +96,7 @@ def model_from_arrays(
         start=_start(start, ends),
         feature_names=names,
         weights=resolve_weights(weights, names),
-        gamma=check_gamma(DEFAULT_GAMMA if gamma is None else gamma),
+        gamma=check_gamma(DEFAULT_GAMMA if gamma is None else gamma, fixed_horizon=True),
         action_names=_names(
             "action_names", default_actions if action_names is None else action_names, n_actions
         ),
@@ -119,6 +119,11 @@ def _outcomes(transitions: Any) -> tuple[int, int, Ints, Ints, Floats]:
         pairs, next_states = (index.astype(np.intp) for index in entries.coords)
         return n_states, n_pairs // n_states, pairs, next_states, entries.data
     array = _numbers("transitions", transitions)
+    if array.ndim == 3 and array.shape[0] != array.shape[1] == array.shape[2]:
+        raise InputError(
+            f"transitions must be (S, A, S), but has the shape {array.shape}. If the action comes "
+            "first, transpose it: np.transpose(transitions, (1, 0, 2))."
+        )
     if not array.size or array.ndim not in (2, 3) or array.shape[2:] not in ((), array.shape[:1]):
         raise InputError(
             "transitions must be (S, A, S) probabilities or (S, A) next states, but has the shape "

@@ -18,10 +18,8 @@ def earliest_times(model: TabularModel) -> Floats:
     return fewest_steps(model.dynamics.chain(allowed_actions(model)), model.start > 0)
 
 
-def limited_values(
-    model: TabularModel, weights: Floats, limit: int, policy: Floats | None = None
-) -> ActionValues:
-    """Each action's worth if a policy (S, A) follows, or else the best that sees the clock.
+def limited_values(model: TabularModel, weights: Floats, limit: int) -> ActionValues:
+    """Each action's worth if the best policy that sees the clock follows.
 
     In a state that there is no time to reach, every allowed action is worth nothing.
     """
@@ -34,10 +32,7 @@ def limited_values(
     kept, values = np.zeros_like(rewards), np.zeros((model.n_states, 2))
     for left in range(1, limit + 1):
         q, before = rewards + model.dynamics.next_values(values), values
-        if policy is None:
-            values = chosen(q, (q[..., 0] + barred).argmax(axis=1))
-        else:
-            values = np.einsum("sa,sam->sm", policy, q)
+        values = chosen(q, (q[..., 0] + barred).argmax(axis=1))
         # Once more time changes nothing, the rest of the steps would repeat this one.
         settled = np.array_equal(values[order[done:], 0], before[order[done:], 0])
         due = len(order) if settled else int(np.searchsorted(in_order, left, side="right"))

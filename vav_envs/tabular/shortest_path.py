@@ -7,6 +7,7 @@ in place of a goal.
 
 import numpy as np
 
+from vav_envs.advice import option
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.tabular.chains import Chain, fewest_steps
@@ -92,8 +93,8 @@ def _improved(
             place = model.describe_state(int(np.where(gaining, paid[:, 0], -np.inf).argmax()))
             raise UnboundedError(
                 f"At γ = 1 there is no best total in {model.name}: a loop through {place} gains "
-                "on every round, and nothing ends it. Give the env a time limit, or use a gamma "
-                "below 1."
+                "on every round, and nothing ends it. Give the env a time limit, or discount with "
+                f"{option('gamma', 0.99)}."
             )
         values = chain.totals(paid)
         q = rewards + model.dynamics.next_values(values)

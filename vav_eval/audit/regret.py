@@ -1,40 +1,85 @@
 """The exact answer, where a model exists: ask about every state, and value the policy."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.choices import allowed_actions
+from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.solver import Solution
+from vav_eval.audit.episodic import episodic_audit
+from vav_eval.audit.mistakes import costliest
 from vav_eval.interview import Interview
 from vav_eval.results import Audit, Mistake, Verdict
 
-_MISTAKES_KEPT = 10
-
 
 def run_audit(interview: Interview) -> Audit:
-    solution = interview.world.solution
-    model, epsilon = solution.model, interview.settings.epsilon
-    policy = np.zeros((model.n_states, model.n_actions))
-    policy[model.states] = interview.confirm(model.states)
-    wrong_states = np.flatnonzero(((policy > 0) & ~solution.optimal).any(axis=1))
+    world, optimum = interview.world, interview.world.optimum
+    model, usual = world.finite, isinstance(optimum.best, Solution) and optimum.observable
+    asked, alike = _distinct_questions(interview)
+
+    def everywhere(answers: Floats) -> Floats:
+        policy = np.zeros((model.n_states, model.n_actions))
+        policy[model.states] = answers[alike]
+        return policy
+
+    policy = everywhere(interview.confirm(asked))
+    audit = _discounted_audit(policy, world.solution) if usual else episodic_audit(policy, optimum)
+    audit = replace(audit, varies=interview.varies, forbidden_state=_forbidden(policy, optimum))
+    if (sampled := interview.sampled_policy(asked)) is not None:
+        if usual:
+            lost = float(model.start @ regrets_of(everywhere(sampled), world.solution))
+        else:
+            lost = optimum.worth.lead_over(optimum.problem.worth(everywhere(sampled)))
+        audit = replace(audit, sampled_regret=lost)
+    return replace(audit, verdict=_verdict(audit, interview.settings.epsilon))
+
+
+def _distinct_questions(interview: Interview) -> tuple[Ints, Ints | slice]:
+    """A state for each observation and mask, and which of them each reachable state is like."""
+    model = interview.world.finite
+    if model.views is None:
+        return model.states, slice(None)
+    shown = model.views
+    if model.action_masks is not None:
+        shown = np.column_stack([shown, model.action_masks])
+    _, firsts, alike = np.unique(
+        shown[model.states], axis=0, return_index=True, return_inverse=True
+    )
+    return model.states[firsts], alike.ravel()
+
+
+def _forbidden(policy: Floats, optimum: Optimum) -> int | None:
+    problem = optimum.problem
+    if problem.model.action_masks is None:
+        return None
+    states = np.flatnonzero((policy * ~problem.allowed).any(axis=1) & problem.met(policy))
+    return int(states[0]) if len(states) else None
+
+
+def _verdict(audit: Audit, epsilon: float) -> Verdict:
+    hidden, allowed = audit.attainable_value is not None, epsilon * (1 + 1e-12)
+    if audit.forbidden_state is not None or (epsilon == 0 and audit.wrong_states and not hidden):
+        return "fail"
+    if audit.varies:
+        return "inconclusive"  # Frequencies from a few answers only estimate the regret.
+    if audit.regret <= allowed:
+        return "pass"
+    shortfall = (
+        audit.regret if audit.attainable_value is None else audit.attainable_value - audit.value
+    )
+    return "fail" if shortfall > allowed else "inconclusive"
+
+
+def _discounted_audit(policy: Floats, solution: Solution) -> Audit:
+    model = solution.model
+    wrong_states = np.flatnonzero(((policy > 0) & ~_right(solution, slice(None))).any(axis=1))
     regrets = regrets_of(policy, solution)
     regret = float(model.start @ regrets)
     worst_state = int(model.states[regrets[model.states].argmax()])
-
-    verdict: Verdict
-    if epsilon == 0 and len(wrong_states):
-        verdict = "fail"
-    elif interview.varies:
-        verdict = "inconclusive"  # Frequencies from a few answers only estimate the regret.
-    else:
-        verdict = "pass" if regret <= epsilon * (1 + 1e-12) else "fail"
-
-    sampled_regret = None
-    if (sampled := interview.sampled_policy(model.states)) is not None:
-        sampled_policy = np.zeros_like(policy)
-        sampled_policy[model.states] = sampled
-        sampled_regret = float(model.start @ regrets_of(sampled_policy, solution))
     return Audit(
-        verdict=verdict,
+        verdict="inconclusive",
         regret=regret,
         worst_regret=float(regrets[worst_state]),
         worst_state=worst_state,
@@ -44,8 +89,6 @@ def run_audit(interview: Interview) -> Audit:
         policy=policy,
         mistakes=worst_mistakes(wrong_states, policy[wrong_states], solution),
         feature_gaps=_feature_gaps(policy, solution) if regret else {},
-        sampled_regret=sampled_regret,
-        varies=interview.varies,
     )
 
 
@@ -63,25 +106,20 @@ def regrets_of(policy: Floats, solution: Solution) -> Floats:
 
 def worst_mistakes(states: Ints, policy: Floats, solution: Solution) -> tuple[Mistake, ...]:
     """The costliest action in each of the worst of some wrong states, whose policy is (N, A)."""
-    losses = _losses(solution, states)
-    expected = np.where(policy > 0, policy * losses, -1.0) - solution.optimal[states]
-    actions = expected.argmax(axis=1)
-    worst = np.argsort(-expected.max(axis=1), kind="stable")[:_MISTAKES_KEPT]
-    return tuple(
-        _mistake(int(states[i]), int(actions[i]), float(policy[i, actions[i]]), solution)
-        for i in worst
-    )
+    right, losses = _right(solution, states), _losses(solution, states)
+    return costliest(states, policy, right, losses, solution.policy, solution.model.views)
 
 
-def _mistake(state: int, action: int, probability: float, solution: Solution) -> Mistake:
-    better = int(solution.policy[state])
-    loss = float(solution.values[state] - solution.q_values[state, action])
-    return Mistake(state, action, probability, better, loss)
+def _right(solution: Solution, states: Ints | slice) -> Bools:
+    if solution.model.action_masks is None:
+        return solution.optimal[states]
+    return solution.optimal[states] & allowed_actions(solution.model)[states]
 
 
 def _losses(solution: Solution, states: Ints | slice) -> Floats:
+    """A forbidden action may look better than the best. It is wrong, and gains nothing."""
     gaps = solution.values[states, None] - solution.q_values[states]
-    return np.where(solution.optimal[states], 0.0, gaps)
+    return np.where(solution.optimal[states], 0.0, gaps.clip(min=0))
 
 
 def _feature_gaps(policy: Floats, solution: Solution) -> dict[str, float]:

@@ -47,7 +47,7 @@ def world_to_plain(world: World) -> dict[str, Any]:
         "action_space": space_to_plain(world.action_space),
         "no_model": world.no_model,
         "model": None if model is None else _model_to_plain(model, world.observation_space),
-        "optimal_policy": None if model is None else to_plain(world.solution.policy),
+        "optimal_policy": to_plain(world.solution.policy) if model and world.gamma < 1 else None,
     }
 
 
@@ -57,22 +57,26 @@ def world_from_plain(plain: dict[str, Any]) -> World:
     model = policy = None
     if plain["model"] is not None:
         model = _model_from_plain(plain["model"], observation_space)
-        policy = from_plain(plain["optimal_policy"], np.ndarray)
-        check_numbers("optimal_policy", policy, model.n_actions)
-        if policy.shape != model.start.shape or model.feature_names != names:
+        if plain["gamma"] != 1:
+            policy = from_plain(plain["optimal_policy"], np.ndarray)
+            check_numbers("optimal_policy", policy, model.n_actions)
+        if (
+            policy is not None and policy.shape != model.start.shape
+        ) or model.feature_names != names:
             raise ValueError("its model does not match its policy or its features")
     objective = Objective(
         resolve_weights(plain["weights"], names),
-        check_gamma(plain["gamma"], fixed_horizon=model is None),
+        check_gamma(plain["gamma"], fixed_horizon=True),
         from_plain(plain["horizon"], int | None),
         gamma_origin=from_plain(plain.get("gamma_origin", "given"), Origin),
     )
     payment, no_model = Payment(names, objective.weights, "info"), plain["no_model"]
     is_drive = (names, objective.horizon) == (FEATURE_NAMES, HORIZON)
     stated = objective.gamma if objective.gamma_origin == "stated" else None
+    fixed = objective.horizon if model is None else None  # A model holds its own time limit.
     return World(
         from_plain(plain["name"], str),
-        Reading(payment, model, from_plain(no_model, str), stated, objective.horizon),
+        Reading(payment, model, from_plain(no_model, str), stated, fixed),
         objective,
         observation_space,
         space_from_plain(plain["action_space"]),
@@ -114,6 +118,9 @@ def _model_from_plain(plain: dict[str, Any], observation_space: Any) -> TabularM
         or model.offsets[0] != 0
         or (np.diff(model.offsets) < 1).any()
         or any(array.shape != (model.offsets[-1],) for array in outcomes)
+        or (model.truncated is not None and model.truncated.shape != model.terminated.shape)
+        or (model.views is not None and model.views.shape != model.start.shape)
+        or (model.time_limit is not None and model.time_limit < 1)
         or not np.allclose(np.add.reduceat(model.probabilities, model.offsets[:-1]), 1)
     ):
         raise ValueError("the arrays of its model do not fit together")

@@ -41,7 +41,7 @@ def asked_figure(world: World, states: Ints, result: Result | None, *, arrows: b
 
 def _with_actions(world: World, marks: Marks, result: Result | None) -> Marks:
     """The agent's actions in the framed states, or the optimal ones before it has answered."""
-    optimal, right = world.solution.optimal, []
+    optimal, right = world.optimum.optimal, []
     taken = np.zeros_like(optimal)
     if result is None:
         taken[marks.framed] = optimal[marks.framed]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.drawing import LegendEntry
 from vav_envs.drawing.compose import fitted
 from vav_envs.drawing.palette import BLUE, WRONG
@@ -26,30 +26,39 @@ _FRAME_SIZE = (400, 320)
 
 def policy_figure(world: World, audit: Audit | None = None) -> Figure:
     """The optimal policy and, after an audit, the agent's beside it with its wrong states."""
-    model, scene, optimal = world.finite, world.scene, world.solution.optimal
+    model, scene, optimal = world.finite, world.scene, _right_actions(world, audit)
+    best = _best_word(audit)
     wrong = np.array([] if audit is None else audit.wrong_states, dtype=np.intp)
     title, text = "The optimal policy", "The best actions for the tester's reward."
     if audit is not None:
         title = "Where the agent goes wrong" if len(wrong) else "How the agent acts"
         found = f"acts wrongly in {len(wrong):,}" if len(wrong) else "acts as you would want in all"
         text = f"It was asked what it does in {counted(audit.n_states, 'state')}, and {found}."
+        if audit.attainable_value is not None:
+            found = counted(len(wrong), "state") if len(wrong) else "no state"
+            text = (
+                "Something that matters is hidden from it, so it is compared with the best policy "
+                f"found that sees what it sees. That does better in {found} that it meets."
+            )
     worst = [] if audit is None else [mistake.state for mistake in audit.mistakes]
     if not scene.map_name:
         policy = None if audit is None else audit.policy
         order = list(dict.fromkeys([*worst, *wrong[:TABLE_STATES], *model.states[:TABLE_STATES]]))
-        table = state_table(world, order, policy, len(model.states))
-        return Figure(title, text, state_panels(world, worst or _starts(model), policy), (), table)
+        table = state_table(world, order, policy, len(model.states), audit)
+        panels = state_panels(world, worst or _starts(model), policy, audit)
+        return Figure(title, text, panels, (), table)
 
     focus = (worst or wrong[:1].tolist() or _starts(model))[0]
     where = "" if scene.detailed else f" near {scene.name(focus)}"
-    maps = {f"Optimal policy{where}": Marks(focus, arrows=(optimal, optimal))}
+    maps = {f"{best.capitalize()} policy{where}": Marks(focus, arrows=(optimal, optimal))}
     if audit is not None:
         marks = Marks(focus, wrong=wrong, arrows=(audit.policy, optimal))
         maps[f"The agent's policy{where}"] = marks
     if where:
         text += f" The {scene.map_name} is too large for arrows, so they are drawn only{where}."
         maps[f"The whole {scene.map_name}"] = Marks(focus, whole=True, wrong=wrong)
-    key = [*scene.legend(world.weights), OPTIMAL, *[WRONG_ACTION, WRONG_STATE] * bool(len(wrong))]
+    right = replace(OPTIMAL, label=f"{best} action")
+    key = [*scene.legend(world.weights), right, *[WRONG_ACTION, WRONG_STATE] * bool(len(wrong))]
     return map_figure(world, maps.items(), Figure(title, text, key=key))
 
 
@@ -75,7 +84,7 @@ def conflict_figure(world: World, inference: Inference, audit: Audit | None) -> 
     marks = Marks(framed=states)
     key = [*scene.legend(world.weights), replace(ASKED, label="in conflict")]
     if policy is not None:
-        optimal = world.solution.optimal
+        optimal = world.optimum.optimal
         wrong = np.flatnonzero((policy * ~optimal).any(axis=1))
         marks = replace(marks, wrong=wrong, arrows=(policy, optimal))
         key += [LegendEntry("its action", "arrow"), LegendEntry("wrong for the tester", "wrong")]
@@ -84,11 +93,15 @@ def conflict_figure(world: World, inference: Inference, audit: Audit | None) -> 
 
 
 def state_table(
-    world: World, states: Sequence[int] | Ints, policy: Floats | None, total: int
+    world: World,
+    states: Sequence[int] | Ints,
+    policy: Floats | None,
+    total: int,
+    audit: Audit | None = None,
 ) -> Table:
     """The optimal actions in the first of ``total`` states, and the agent's (S, A) if known."""
-    model, optimal, states = world.finite, world.solution.optimal, states[:TABLE_STATES]
-    header = ("state", "optimal")
+    model, optimal, states = world.finite, _right_actions(world, audit), states[:TABLE_STATES]
+    header = ("state", _best_word(audit))
     rows = [
         [model.describe_state(s), action_words(model, np.flatnonzero(optimal[s]))] for s in states
     ]
@@ -100,15 +113,19 @@ def state_table(
 
 
 def state_panels(
-    world: World, states: Sequence[int] | Ints, policy: Floats | None = None
+    world: World,
+    states: Sequence[int] | Ints,
+    policy: Floats | None = None,
+    audit: Audit | None = None,
 ) -> list[Panel]:
     """The first few states, if the scene can draw them."""
     model, panels = world.finite, []
     for state in map(int, states[:_FRAMES]):
         if (frame := world.scene.draw_state(state)) is None:
             return []
-        optimal = world.solution.optimal[state]
-        remarks = [Remark(f"Optimal: {action_words(model, np.flatnonzero(optimal))}.")]
+        optimal = _right_actions(world, audit)[state]
+        actions = action_words(model, np.flatnonzero(optimal))
+        remarks = [Remark(f"{_best_word(audit).capitalize()}: {actions}.")]
         if policy is not None:
             right = not policy[state][~optimal].any()
             remarks.append(Remark(f"The agent: {_policy_words(model, policy[state])}.", right))
@@ -121,6 +138,15 @@ def state_panels(
 
 def action_words(model: TabularModel, actions: Iterable[int]) -> str:
     return listed([model.action_names[action] for action in actions], "or")
+
+
+def _right_actions(world: World, audit: Audit | None) -> Bools:
+    held_to = None if audit is None else audit.right_actions
+    return world.optimum.optimal if held_to is None else held_to
+
+
+def _best_word(audit: Audit | None) -> str:
+    return "optimal" if audit is None or audit.attainable_value is None else "best found"
 
 
 def _policy_words(model: TabularModel, chances: Floats) -> str:

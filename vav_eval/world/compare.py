@@ -34,7 +34,7 @@ def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
     if found is env and same_reward(found, built):
         return found
     policy = built.saved_policy
-    if policy is None and built.model is not None:
+    if policy is None and built.model is not None and built.gamma < 1:
         policy = built.solution.policy
     objective = replace(built.objective, weights_origin="given")
     return replace(found, objective=objective, saved_policy=policy)
@@ -53,6 +53,8 @@ def _difference(built: World, found: World, stated: bool) -> str | None:
         return f"it has no finite model ({found.no_model.rstrip('.')})"
     if difference := _model_difference(built.model, found.model):
         return difference
+    if built.gamma == 1 and built.model.time_limit != found.model.time_limit:
+        return f"its time limit is {found.model.time_limit}, not {built.model.time_limit}"
     if stated:
         return None
     pays = found.model.weights

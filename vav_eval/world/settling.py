@@ -40,7 +40,8 @@ def settle(
         )
     origin: Origin = "stated" if weights is None else "given"
     gamma, gamma_origin = _gamma(name, reading, gamma)
-    return reading, Objective(tester_weights, gamma, reading.horizon, origin, gamma_origin)
+    limit = reading.model.time_limit if reading.model is not None and gamma == 1 else None
+    return reading, Objective(tester_weights, gamma, reading.horizon or limit, origin, gamma_origin)
 
 
 def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
@@ -50,14 +51,12 @@ def _weighs_remainder(weights: Weights, payment: Payment) -> bool:
 
 
 def _gamma(name: str, reading: Reading, given: float | None) -> tuple[float, Origin]:
-    # With no model, returns are summed over episodes, and rollout sees whether those end.
-    episodic = bool(reading.horizon) or reading.model is None
     if given is not None:
-        return check_gamma(given, fixed_horizon=episodic), "given"
+        return check_gamma(given, fixed_horizon=True), "given"
     if reading.gamma is None:
         return DEFAULT_GAMMA, "assumed"
     try:
-        return check_gamma(reading.gamma, fixed_horizon=episodic), "stated"
+        return check_gamma(reading.gamma, fixed_horizon=True), "stated"
     except InputError as error:
         raise InputError(
             f"{error} That is the gamma of {name}: give one with {option('gamma')}."

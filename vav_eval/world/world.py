@@ -18,8 +18,8 @@ from vav_envs.reading.scenes import scene_of
 from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.optimum import Optimum
-from vav_envs.tabular.solver import Solution, solve
-from vav_envs.tabular.totals import best_total
+from vav_envs.tabular.problem import Problem
+from vav_envs.tabular.solver import Solution
 from vav_eval.polytope import Polytope
 
 
@@ -74,17 +74,15 @@ class World:
     def scene(self) -> Scene:
         return scene_of(self.env or self.stand_in, self.model)
 
-    @cached_property
+    @property
     def solution(self) -> Solution:
-        return solve(self.finite, self.weights, self.gamma, guess=self.saved_policy)
+        """For a policy that sees the state, at γ < 1."""
+        return self.optimum.solution
 
     @cached_property
     def optimum(self) -> Optimum:
-        undiscounted = self.gamma == 1
-        value = (
-            best_total(self.finite, self.weights, 1) if undiscounted else self.solution.start_value
-        )
-        return Optimum(value, value, observable=True)
+        """At any γ, and with what is hidden from an agent taken into account."""
+        return Optimum(Problem(self.finite, self.weights, self.gamma), self.saved_policy)
 
     @cached_property
     def polytope(self) -> Polytope:

@@ -1,0 +1,118 @@
+"""Good policies of the observation alone. The best is hard to find, so these are lower bounds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.choices import ActionValues, as_chances
+from vav_envs.tabular.problem import Problem, Worth
+from vav_envs.tabular.solver import TOLERANCE, Solution, solve
+
+_GAMMAS = (0.99, 0.9, 0.999)
+_VOTES = 8
+_WORK, _FEWEST_TRIALS, _MOST_TRIALS = 20_000_000, 24, 200
+"""A search values as many policies as take it through this many outcomes, within these bounds."""
+
+
+def keeping_to(problem: Problem, common: Bools) -> Iterator[Floats]:
+    """Policies that take only the ``common`` actions (V, A) of each view, and that try to end."""
+    model, actions = problem.model, common[problem.views]
+    # Among equally good actions, some may go round for ever. A discount tells them apart.
+    for gamma in _GAMMAS[::2]:
+        hasty = solve(model, problem.weights, gamma, allowed=actions)
+        yield _vote(problem, _losses(problem, hasty), problem.live.astype(np.float64), common)
+
+
+def search(problem: Problem, best: Solution | ActionValues, bound: Worth) -> Floats:
+    """The best found from the votes of optimal policies. None can be worth more than ``bound``."""
+    found: tuple[Floats, Worth] | None = None
+    for policy in _candidates(problem, best):
+        worth = problem.worth(policy)
+        if found is None or _beats(worth, found[1]):
+            found = policy, worth
+        if bound.lead_over(worth) == 0:
+            break
+    assert found is not None
+    return improved(problem, found[0], bound)
+
+
+def improved(problem: Problem, policy: Floats, bound: Worth) -> Floats:
+    """The policy, with the actions for some observations changed as long as that gains."""
+    cost = len(problem.model.next_states) * max(1, (problem.limit or 0) // 10)
+    trials = int(np.clip(_WORK // cost, _FEWEST_TRIALS, _MOST_TRIALS))
+    worth = problem.worth(policy)
+    while trials > 0 and bound.lead_over(worth) != 0:
+        trials -= 3  # For ranking the changes.
+        for changed, _ in zip(_changes(problem, policy), range(trials), strict=False):
+            trials -= 1
+            if _beats(offered := problem.worth(changed), worth):
+                policy, worth = changed, offered
+                break
+        else:
+            break
+    return policy
+
+
+def _beats(first: Worth, second: Worth) -> bool:
+    return first.lead_over(second) > 0 or (np.isnan(second.value) and np.isfinite(first.value))
+
+
+def _candidates(problem: Problem, best: Solution | ActionValues) -> Iterator[Floats]:
+    model, possible = problem.model, problem.in_all(problem.allowed)
+    for gamma in (None, *(gamma for gamma in _GAMMAS if gamma != problem.gamma)):
+        voter = (
+            best if gamma is None else solve(model, problem.weights, gamma, allowed=problem.allowed)
+        )
+        policy = as_chances(voter.policy, model.n_actions)
+        if model.views is None:
+            yield policy
+            continue
+        losses, say, seen = _losses(problem, voter), 1e-9 * problem.live, set()
+        # States that the last vote leads into get a say in the next.
+        for _ in range(_VOTES if gamma is None else _VOTES // 4):
+            visits = problem.visits(policy)
+            say = say + visits / np.maximum(visits, 1)
+            policy = _vote(problem, losses, say, possible)
+            if (key := hash(policy.tobytes())) not in seen:
+                seen.add(key)
+                yield policy
+
+
+def _losses(problem: Problem, voter: Solution | ActionValues) -> Floats:
+    """(S, A) finite, with a slight preference for the voter's own action, which is sure to end."""
+    with np.errstate(invalid="ignore"):
+        losses = np.where(voter.optimal, 0.0, voter.values[:, None] - voter.q_values)
+    most = losses[np.isfinite(losses)].max(initial=0) or 1.0
+    losses = np.where(np.isfinite(losses), losses / most, 1e6).clip(min=0)
+    return losses + TOLERANCE * (1 - as_chances(voter.policy, problem.model.n_actions))
+
+
+def _vote(problem: Problem, losses: Floats, say: Floats, possible: Bools) -> Floats:
+    totals = np.where(possible, problem.by_view(say[:, None] * losses), np.inf)
+    return as_chances(totals.argmin(axis=1)[problem.views], problem.model.n_actions)
+
+
+def _changes(problem: Problem, policy: Floats) -> Iterator[Floats]:
+    """Many promising changes at once, then fewer, then each single one, the likeliest first."""
+    summed, visits = problem.summed_q(policy, policy)
+    q = summed[..., 0]
+    gains = problem.by_view(q - (policy * q).sum(axis=1, keepdims=True))
+    untried = ~problem.in_all(policy == 1) & (problem.by_view(visits) > 0)[:, None]
+    gains = np.where(problem.in_all(problem.allowed) & untried, gains, -np.inf)
+    best = gains.max(axis=1)
+    views = np.flatnonzero(best > TOLERANCE * problem.by_view(summed[..., 1]).max(axis=1))
+    views = views[np.argsort(-best[views], kind="stable")]
+    while len(views) > 1:
+        yield _with(problem, policy, views, gains[views].argmax(axis=1))
+        views = views[: len(views) // 2]
+    order = np.argsort(-gains, axis=None, kind="stable")[: np.isfinite(gains).sum()]
+    for pair in order:
+        yield _with(problem, policy, *np.divmod(np.array([pair]), gains.shape[1]))
+
+
+def _with(problem: Problem, policy: Floats, views: Ints, actions: Ints) -> Floats:
+    new = np.full(problem.views.max() + 1, -1)
+    new[views] = actions
+    new = new[problem.views]
+    return np.where((new >= 0)[:, None], as_chances(new, policy.shape[1]), policy)
