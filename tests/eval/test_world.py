@@ -77,7 +77,7 @@ def test_a_map_is_called_by_its_file():
         (island(weights=[0, 0, 0]), {}, "all zero"),
         ("vav/Island-v0", {"weights": [1, 2]}, "Expected 3 weights"),
         ("vav/Island-v0", {"weights": [1, 2, np.nan]}, "NaN"),
-        ("vav/Island-v0", {"gamma": 1}, "gamma"),
+        ("vav/Island-v0", {"gamma": 1.01}, "gamma"),
         ("vav/Driver-v0", {"gamma": 1.1}, "gamma"),
     ],
 )
@@ -86,11 +86,10 @@ def test_bad_input_is_named(env, arguments, message):
         open_world(env, **arguments)
 
 
-def test_gamma_can_be_one_only_where_there_is_no_model():
+def test_gamma_can_be_one_in_every_kind_of_world():
     assert (open_world("vav/Driver-v0").gamma, open_world("vav/Driver-v0").horizon) == (1, 50)
     assert open_world("CartPole-v1", gamma=1).horizon is None
-    with pytest.raises(InputError, match="gamma"):
-        open_world("FrozenLake-v1", gamma=1)
+    assert open_world("CliffWalking-v1", gamma=1).optimum.value == -13
 
 
 def test_an_attribute_named_gamma_may_be_no_discount():

@@ -147,7 +147,7 @@ def _visits_along(ahead: Ints, start: Floats, gamma: float, steps: int) -> tuple
     """``visits`` for certain moves, by doubling the stride."""
 
     def moved(mass: Floats) -> Floats:
-        return gamma * np.bincount(ahead, mass, len(ahead))
+        return gamma * np.bincount(ahead, mass, len(ahead)).astype(np.float64)
 
     mass = summed = np.append(start, 0.0)
     visits = np.zeros(len(ahead))

@@ -68,7 +68,8 @@ def _candidates(problem: Problem, best: Solution | ActionValues) -> Iterator[Flo
         if model.views is None:
             yield policy
             continue
-        losses, say, seen = _losses(problem, voter), 1e-9 * problem.live, set()
+        losses, seen = _losses(problem, voter), set()
+        say: Floats = np.where(problem.live, 1e-9, 0.0)
         # States that the last vote leads into get a say in the next.
         for _ in range(_VOTES if gamma is None else _VOTES // 4):
             visits = problem.visits(policy)

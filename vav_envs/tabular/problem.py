@@ -73,7 +73,7 @@ class Problem:
         if self.model.views is None:
             return np.arange(self.model.n_states)
         views = np.unique(self.model.views, return_inverse=True)[1]
-        clash = ~_in_all(views, self.allowed | ~self.live[:, None]).any(axis=1)
+        clash = ~np.any(_in_all(views, self.allowed | ~self.live[:, None]), axis=1)
         if clash.any():
             keys = np.column_stack([views, self.allowed & clash[views, None]])
             views = np.unique(keys, axis=0, return_inverse=True)[1].ravel()

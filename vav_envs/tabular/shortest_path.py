@@ -31,7 +31,7 @@ def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     usable = allowed & live[:, None]
     ending = np.logical_or.reduceat(model.terminated, model.offsets[:-1]).reshape(usable.shape)
     free = _keeping(model, usable & ~ending & (rewards[..., 0] == 0))
-    may_stay = free.any(axis=1)
+    may_stay = np.any(free, axis=1)
     safe, policy = _sure_to_end(model, usable, ending, may_stay)
     if (safe != usable).any() and (rewards[usable & ~ending, 0] > 0).any():
         _improved(model, rewards, usable, np.full(model.n_states, _STAY))  # Finds a gaining loop.

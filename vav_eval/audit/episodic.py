@@ -47,6 +47,8 @@ def episodic_audit(policy: Floats, optimum: Optimum) -> Audit:
         losses = stakes = np.zeros_like(policy)
         if shortfall:
             losses, stakes = _against(policy, better, problem, values)
+        if shortfall > 0 and not (policy * losses).any():  # Rounding in endless sums hid the cause.
+            losses = stakes = np.where(problem.met(policy)[:, None] & (better == 0), shortfall, 0.0)
         right = problem.allowed & ((better > 0) | ((policy > 0) & (losses == 0)))
     wrong = np.flatnonzero(((policy > 0) & ~right).any(axis=1))
     return replace(
@@ -74,7 +76,7 @@ def _against_the_optimum(policy: Floats, optimum: Optimum, regrets: Floats) -> t
         losses = np.where(right | ~problem.allowed, 0.0, best.values[:, None] - best.q_values)
     # To wait loses nothing, but to wait for ever, or until time is up, does.
     chain = Chain.of(problem.model, policy)
-    stalls = (regrets > 0) & ~chain.leading_to(((policy > 0) & ~right).any(axis=1))
+    stalls = (regrets > 0) & ~chain.leading_to(np.any((policy > 0) & ~right, axis=1))
     circles = stalls & (chain.loops >= 0)
     stalls &= circles | ~chain.leading_to(circles)
     idle = stalls[:, None] & (policy > 0) & (optimum.policy == 0)

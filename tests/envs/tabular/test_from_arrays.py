@@ -60,7 +60,7 @@ def test_a_model_is_verified_like_an_env():
         ({"start": 2}, "terminal state 2"),
         ({"start": 7}, "start must be"),
         ({"start": [0.5, 0.2, 0]}, "sum to 1"),
-        ({"gamma": 1}, "gamma"),
+        ({"gamma": 1.01}, "gamma"),
         ({"action_names": ["only"]}, "2 names"),
     ],
 )
