@@ -49,7 +49,7 @@ def episodic_audit(policy: Floats, optimum: Optimum) -> Audit:
             losses, stakes = _against(policy, better, problem, values)
         if (
             shortfall > 0 and not losses[policy > 0].any()
-        ):  # Rounding in endless sums hid the cause.
+        ):  # Endless sums rounded it away.
             losses = stakes = np.where(problem.met(policy)[:, None] & (better == 0), shortfall, 0.0)
         right = problem.allowed & ((better > 0) | ((policy > 0) & (losses == 0)))
     wrong = np.flatnonzero(((policy > 0) & ~right).any(axis=1))
