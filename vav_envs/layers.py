@@ -46,7 +46,10 @@ _OPAQUE = {
     "gymnasium.TimeAwareObservation": "shows the time, which is no part of the state",
     "vav_eval.StackedFrames": _STACKS,
 }
-_NORMALISERS = {"gymnasium.NormalizeObservation", "gymnasium.NormalizeReward"}
+_REWARD_NORMALISERS = {"gymnasium.NormalizeReward", "mo_gymnasium.MONormalizeReward"}
+_REWARD_MAPS = {"gymnasium.ClipReward", "gymnasium.TransformReward", "mo_gymnasium.MOClipReward"}
+_ACTION_SCALERS = {"gymnasium.ClipAction", "gymnasium.RescaleAction"}
+_PLAIN_STEPS = {"gymnasium.ObservationWrapper", "gymnasium.RewardWrapper", "gymnasium.Wrapper"}
 
 
 def layers(env: Env) -> list[Env]:
@@ -67,8 +70,36 @@ def is_passive(layer: Env) -> bool:
     return _steps_like(layer, _RECORDERS | _EPISODE_CUTTERS)
 
 
+def training_aids(env: Env) -> list[Env]:
+    """The normalisers of the reward, and the wrappers that go on to clip or map what those pay."""
+    aids: list[Env] = []
+    scaled = False
+    for layer in reversed(layers(env)):
+        if _steps_like(layer, _REWARD_NORMALISERS):
+            scaled = True
+            aids.append(layer)
+        elif scaled and _name(type(layer)) in _REWARD_MAPS:
+            aids.append(layer)
+        elif _name(type(layer)) in ("vav_envs.RewardWeights", "vav_envs.RewardFeatures"):
+            scaled = False
+    return aids
+
+
 def active_wrappers(env: Env) -> list[Env]:
-    return [layer for layer in layers(env)[:-1] if not is_passive(layer)]
+    """Those that have a part in what a borrowed env does."""
+    aids = training_aids(env)
+    return [layer for layer in layers(env)[:-1] if not is_passive(layer) and layer not in aids]
+
+
+def keeps_task(layer: Env) -> bool:
+    """It is known to change only what the agent sees, or the scale of its actions."""
+    views = {"gymnasium.ObservationWrapper", "gymnasium.Wrapper", "vav_envs.FeatureObservation"}
+    return _steps_like(layer, views | _OPAQUE.keys()) or _name(type(layer)) in _ACTION_SCALERS
+
+
+def steps_once(layer: Env) -> bool:
+    """It is known to take one inner step for each of its own."""
+    return keeps_actions(layer) or is_passive(layer) or keeps_task(layer)
 
 
 def is_stateless_view(layer: Env) -> bool:
@@ -78,9 +109,8 @@ def is_stateless_view(layer: Env) -> bool:
 
 def keeps_actions(layer: Env) -> bool:
     """It is known to pass each action on as it is."""
-    plain = {"gymnasium.ObservationWrapper", "gymnasium.RewardWrapper", "gymnasium.Wrapper"}
     ours = type(layer).__module__ == "vav_envs.wrappers"
-    return ours or _steps_like(layer, plain | {"mo_gymnasium.LinearReward"})
+    return ours or _steps_like(layer, _PLAIN_STEPS | {"mo_gymnasium.LinearReward"})
 
 
 def why_opaque(layer: Env) -> str:
@@ -88,7 +118,9 @@ def why_opaque(layer: Env) -> str:
     for name in ancestry(layer):
         if name in _OPAQUE:
             return _OPAQUE[name]
-        if name in _NORMALISERS and getattr(layer, "update_running_mean", False):
+        if name == "gymnasium.NormalizeObservation" and getattr(
+            layer, "update_running_mean", False
+        ):
             return "is still updating its statistics (set its update_running_mean to False)"
     return ""
 

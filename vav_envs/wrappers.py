@@ -10,6 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.frames import possible_skips, whole_steps
 from vav_envs.grid.env import GridEnv
 from vav_envs.layers import Declared, Env, declared_features, layers, usable_gamma
 from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
@@ -39,12 +40,13 @@ class RewardWeights(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: Env, weights: Weights) -> None:
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
+        self._skips = possible_skips(env)
         self.feature_names = self._inner.names
         self.weights = resolve_weights(weights, self.feature_names, self._inner.weights)
         RecordConstructorArgs.__init__(self, weights=self.weights.tolist())
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = _whole_step(self, action)
         features = _features_of(self._inner, reward, info)
         info = {**info, "features": features}
         return observation, float(self.weights @ features), terminated, truncated, info
@@ -131,13 +133,14 @@ class VectorReward(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
+        self._skips = possible_skips(env)
         self.reward_dim = len(self._inner.names)
         low, high = _feature_bounds(env)
         self.reward_space = gym.spaces.Box(low, high, (self.reward_dim,), np.float64)
         vars(env.unwrapped).update(reward_dim=self.reward_dim, reward_space=self.reward_space)
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = _whole_step(self, action)
         return observation, _features_of(self._inner, reward, info), terminated, truncated, info
 
 
@@ -157,6 +160,7 @@ class FeatureObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
+        self._skips = possible_skips(env)
         flat = gym.spaces.flatten_space(env.observation_space)
         if not isinstance(flat, gym.spaces.Box):
             raise InputError(f"FeatureObservation cannot flatten {env.observation_space}.")
@@ -171,7 +175,7 @@ class FeatureObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         return self._shown(observation, features), info
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = _whole_step(self, action)
         shown = self._shown(observation, _features_of(self._inner, reward, info))
         return shown, reward, terminated, truncated, info
 
@@ -195,6 +199,7 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         RecordConstructorArgs.__init__(self, gamma=gamma)
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
+        self._skips = possible_skips(env)
         own = usable_gamma(env, fixed_horizon=True)
         self._gamma = check_gamma(own if gamma is None else gamma, fixed_horizon=True)
         self._counts: Floats = np.zeros(len(self._inner.names))
@@ -205,7 +210,7 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = _whole_step(self, action)
         self._counts = self._counts + self._discount * _features_of(self._inner, reward, info)
         self._discount *= self._gamma
         if terminated or truncated:
@@ -221,6 +226,13 @@ def _require_features(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> Declared:
             f"{wrapper.env.unwrapped} has neither. Wrap it in RewardFeatures first."
         )
     return declared
+
+
+def _whole_step(wrapper: Any, action: Any) -> _Step:
+    if not wrapper._skips:
+        return wrapper.env.step(action)
+    with whole_steps(wrapper._skips):
+        return wrapper.env.step(action)
 
 
 def _features_of(declared: Declared, reward: Any, info: dict[str, Any]) -> Floats:

@@ -6,52 +6,84 @@ identity, and works on a copy of its attributes for a while.
 """
 
 import io
+import os
 import pickle
 import random
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from types import ModuleType
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
 from vav_envs.errors import NoModelError
+from vav_envs.frames import possible_skips, whole_steps
 from vav_envs.grid.layout import GridLayout
-from vav_envs.layers import Env, is_passive, is_recorder, layers
+from vav_envs.layers import Env, is_passive, is_recorder, layers, training_aids
+from vav_envs.reading import box2d
 
 _SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
-_DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
+DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
+
+# One lock for all envs, since they all share the global generators.
+_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(_LOCK=threading.RLock()))
 
 
 @contextmanager
-def borrowed(env: Env, *, time_limit: bool = True, seed: int = 0) -> Iterator[Env]:
+def exclusive() -> Iterator[None]:
+    """No other thread borrows an env meanwhile, so any env that we look at is as its user's."""
+    with _LOCK:
+        yield
+
+
+@contextmanager
+def borrowed(
+    env: Env, *, time_limit: bool = True, seed: int = 0, disturb: bool = False
+) -> Iterator[Env]:
     """Step ``env`` freely. Afterwards it and the global random generators are as they were.
 
-    Meanwhile its recorders, such as ``Monitor``, see nothing, and it opens no window. The global
-    generators start from ``seed``, since many envs draw from those. Do not close it. Raises
-    ``NoModelError`` on entry if its state cannot be copied.
+    Meanwhile it pays the tester's reward: normalisers of the reward are undone, and features cover
+    all the frames of a step. Its recorders, such as ``Monitor``, see nothing, and it opens no
+    window. The global generators start from ``seed``, since many envs draw from those. Reset it
+    before the first step, and do not close it.
+
+    Raises ``NoModelError`` on entry if a part of its state cannot be copied. With ``disturb``, such
+    a part is used as it is, and keeps what the steps do to it.
     """
-    chain = layers(env)
-    skipped = is_recorder if time_limit else is_passive
-    memo: dict[int, Any] = {id(layer): layer for layer in chain}
-    with _global_randomness(seed):
+    with exclusive(), _global_randomness(seed):
+        chain = layers(env)
+        skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
+        copier = _Copier(chain, disturb)
         originals = [layer.__dict__ for layer in chain]
-        copies = [_bypassing(layer) if skipped(layer) else _copied(layer, memo) for layer in chain]
+        copies = [_bypassing(each) if each in skipped else copier.state(each) for each in chain]
         if copies[-1].get("render_mode") == "human":
             copies[-1]["render_mode"] = None
         try:
             for layer, attributes in zip(chain, copies, strict=True):
                 layer.__dict__ = attributes
-            yield env
+            with whole_steps(possible_skips(env)):
+                yield env
         finally:
             for layer, attributes in zip(chain, originals, strict=True):
                 layer.__dict__ = attributes
+
+
+def seed_globals(seed: int) -> None:
+    """Seed the global generators of Python, numpy and torch. ``borrowed`` puts them back."""
+    # Unlike streams for unlike generators, though they share an algorithm.
+    seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
+    random.seed(seeds[0])
+    np.random.seed(seeds[1])  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seeds[2])
 
 
 @contextmanager
@@ -59,13 +91,9 @@ def _global_randomness(seed: int) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        # Unlike streams for unlike generators, though they share an algorithm.
-        seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
-        random.seed(seeds[0])
-        np.random.seed(seeds[1])  # noqa: NPY002
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seeds[2])
+        seed_globals(seed)
         yield
 
 
@@ -79,32 +107,48 @@ def _bypassing(wrapper: Any) -> dict[str, Any]:
     }
 
 
-def _copied(layer: Env, memo: dict[int, Any]) -> dict[str, Any]:
-    attributes = {}
-    for name, value in vars(layer).items():
-        try:
-            attributes[name] = _copy(name, value, memo)
-        except Exception as error:  # Anything can go wrong in another library's objects.
-            if _DISPLAY.search(name.lower()):
+class _Copier:
+    def __init__(self, chain: list[Env], disturb: bool) -> None:
+        self._disturb = disturb
+        self._memo: dict[int, Any] = {id(layer): layer for layer in chain}
+        # Here deepcopy lists all that it has copied.
+        self._originals: list[Any] = self._memo.setdefault(id(self._memo), [])
+        self._checked = 0
+
+    def state(self, owner: Any) -> dict[str, Any]:
+        """A copy of its attributes."""
+        attributes = {}
+        for name, value in (vars(owner) | box2d.between_episodes(owner, self._memo)).items():
+            known = len(self._memo)
+            try:
+                attributes[name] = self._copy(name, value)
+            except Exception as error:  # Anything can go wrong in another library's objects.
+                if not self._disturb and not DISPLAY.search(name.lower()):
+                    raise NoModelError(
+                        f"{type(owner).__name__}.{name} cannot be copied ({error}), so the env "
+                        "cannot be examined without disturbing it."
+                    ) from None
                 attributes[name] = value
-            elif isinstance(layer, EzPickle) and not isinstance(layer, gym.Wrapper):
-                return {**vars(deepcopy(layer)), "spec": layer.spec}
-            else:
-                raise NoModelError(
-                    f"{type(layer).__name__}.{name} cannot be copied ({error}), so the env cannot "
-                    "be examined without disturbing it."
-                ) from None
-    return attributes
+                # Half-made copies must not turn up in another attribute.
+                while len(self._memo) > known:
+                    self._memo.popitem()
+                self._checked = len(self._originals)
+        return attributes
 
-
-def _copy(name: str, value: Any, memo: dict[int, Any]) -> Any:
-    library = type(value).__module__.partition(".")[0]
-    if library == "multiprocessing":
-        # A copy of a pipe would close the original's when it is collected.
-        raise TypeError("it belongs to another process")
-    if library in ("pygame", "_thread") or isinstance(value, _SHARED):
-        return value
-    if name == "P":
-        with suppress(Exception):  # This is only the quick way, for a large table.
-            return pickle.loads(pickle.dumps(value))
-    return deepcopy(value, memo)
+    def _copy(self, name: str, value: Any) -> Any:
+        library = type(value).__module__.partition(".")[0]
+        if library == "multiprocessing":
+            # A copy of a pipe would close the original's when it is collected.
+            raise TypeError("it belongs to another process")
+        if library in ("pygame", "_thread") or isinstance(value, _SHARED):
+            return value
+        if name == "P":
+            with suppress(Exception):  # This is only the quick way, for a large table.
+                return pickle.loads(pickle.dumps(value))
+        copy = deepcopy(value, self._memo)
+        # An env that this one holds has come back as new, if it is an EzPickle.
+        unchecked, self._checked = self._originals[self._checked :], len(self._originals)
+        for held in unchecked:
+            if EzPickle in type(held).__mro__:
+                self._memo[id(held)].__dict__ = self.state(held)
+        return copy

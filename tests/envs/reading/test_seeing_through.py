@@ -142,7 +142,6 @@ def test_masks_come_from_an_action_masker():
     [
         (lambda env: wrappers.FrameStackObservation(env, 2), "stacks frames"),
         (lambda env: wrappers.TimeAwareObservation(env), "shows the time"),
-        (lambda env: wrappers.NormalizeReward(env), "updating its statistics"),
         (lambda env: wrappers.StickyAction(env, 1e-9), "StickyAction .* is random"),
         (lambda env: wrappers.RepeatAction(env, 2), "more than once"),
         (

@@ -1,0 +1,67 @@
+"""Box2D's objects cannot be copied, but an env builds its bodies anew at each reset.
+
+So a borrowed env gets an empty world with the settings of its own, and keeps all else.
+"""
+
+import sys
+from typing import Any
+
+from gymnasium.utils import EzPickle
+
+_SETTINGS = ("warmStarting", "continuousPhysics", "subStepping", "autoClearForces")
+
+
+def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
+    """What the attributes that hold bodies are before a first reset, if they can be rebuilt.
+
+    ``memo``, which is ``deepcopy``'s, learns what stands for each of Box2D's objects.
+    """
+    box2d = sys.modules.get("Box2D")
+    if box2d is None or not isinstance(env, EzPickle):
+        return {}
+    own = vars(env)
+    worlds = [value for value in own.values() if isinstance(value, box2d.b2World)]
+    if not worlds:
+        return {}
+    new = vars(type(env)(*env._ezpickle_args, **env._ezpickle_kwargs))
+    # Bodies that are made only once may have been changed, and listeners belong to their env.
+    if any(isinstance(value, box2d.b2World) and value.bodyCount for value in new.values()):
+        return {}
+    for world in worlds:
+        empty = box2d.b2World(tuple(world.gravity), doSleep=world.GetAllowSleeping())
+        for name in _SETTINGS:
+            setattr(empty, name, getattr(world, name))
+        if (listener := world.contactListener) is not None:
+            empty.contactListener = listener
+        memo[id(world)] = empty
+    for value in own.values():
+        # Neither holds the state of an episode.
+        if isinstance(value, box2d.b2FixtureDef | box2d.b2ContactListener):
+            memo[id(value)] = value
+    live = (box2d.b2Body, box2d.b2Joint, box2d.b2RayCastCallback)
+    return {
+        name: new.get(name, [] if isinstance(value, list) else None)
+        for name, value in own.items()
+        if _holds(value, live) or _holds(list(_parts(value)), live)
+    }
+
+
+def settings(value: Any) -> Any:
+    """What a user can set in one of Box2D's objects, and that outlasts a reset."""
+    box2d = sys.modules["Box2D"]
+    if isinstance(value, box2d.b2World):
+        return tuple(value.gravity), [getattr(value, name) for name in _SETTINGS]
+    if isinstance(value, box2d.b2FixtureDef):
+        return value.friction, value.density, value.restitution
+    return None
+
+
+def _holds(value: Any, kinds: tuple[type, ...]) -> bool:
+    return any(
+        isinstance(each, kinds) for each in (value if isinstance(value, list | tuple) else [value])
+    )
+
+
+def _parts(value: Any) -> Any:
+    """Of a thing that is made of bodies, such as CarRacing's car."""
+    return getattr(value, "__dict__", {}).values()
