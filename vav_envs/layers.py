@@ -46,6 +46,12 @@ _OPAQUE = {
     "gymnasium.TimeAwareObservation": "shows the time, which is no part of the state",
     "vav_eval.StackedFrames": _STACKS,
 }
+_VIEWS = {
+    "gymnasium.ObservationWrapper",
+    "gymnasium.Wrapper",
+    "sb3_contrib.TimeFeatureWrapper",
+    "vav_envs.FeatureObservation",
+}
 _REWARD_NORMALISERS = {"gymnasium.NormalizeReward", "mo_gymnasium.MONormalizeReward"}
 _REWARD_MAPS = {"gymnasium.ClipReward", "gymnasium.TransformReward", "mo_gymnasium.MOClipReward"}
 _ACTION_SCALERS = {"gymnasium.ClipAction", "gymnasium.RescaleAction"}
@@ -93,8 +99,7 @@ def active_wrappers(env: Env) -> list[Env]:
 
 def keeps_task(layer: Env) -> bool:
     """It is known to change only what the agent sees, or the scale of its actions."""
-    views = {"gymnasium.ObservationWrapper", "gymnasium.Wrapper", "vav_envs.FeatureObservation"}
-    return _steps_like(layer, views | _OPAQUE.keys()) or _name(type(layer)) in _ACTION_SCALERS
+    return _steps_like(layer, _VIEWS | _OPAQUE.keys()) or _name(type(layer)) in _ACTION_SCALERS
 
 
 def steps_once(layer: Env) -> bool:
@@ -125,12 +130,23 @@ def why_opaque(layer: Env) -> str:
     return ""
 
 
-def action_mask(env: Env, info: Mapping[str, Any]) -> Any:
-    """The mask that the env offers now, in SB3's way or else in Gymnasium's, or None."""
+def is_blank(running: Any, n_envs: int = 1) -> bool:
+    """A running mean and variance has seen one reset at most, and was not set by hand."""
+    if running.count < 1:
+        return not np.any(running.mean) and bool(np.all(running.var == 1))
+    return bool(running.count < n_envs + 1)
+
+
+def has_masks(env: Env) -> bool:
+    return any(callable(getattr(layer, "action_masks", None)) for layer in layers(env))
+
+
+def action_mask(env: Env, info: Mapping[str, Any] | None = None) -> Any:
+    """What its ``action_masks()`` gives now, or None. As in sb3-contrib, ``info`` has no say."""
     for layer in layers(env):
         if callable(ask := getattr(layer, "action_masks", None)):
             return ask()
-    return info.get("action_mask")
+    return None
 
 
 def time_limit(env: Env) -> int | None:

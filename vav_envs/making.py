@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,20 @@ from vav_envs.files import PathLike
 
 MAP_SUFFIXES = (".txt", ".map", ".csv", ".tsv")
 
+# Packages that register envs on import, by how their ids begin. MO-Gymnasium's have no mark.
+_PACKAGES = {
+    "ale_py": r"ALE/|.*NoFrameskip-",
+    "gymnasium_robotics": r"Fetch|Hand|Adroit|PointMaze|AntMaze|FrankaKitchen",
+    "highway_env": r"(highway|merge|roundabout|parking|intersection|racetrack)\b",
+    "minigrid": r"MiniGrid-|BabyAI-",
+    "miniworld": r"MiniWorld-",
+    "panda_gym": r"Panda",
+    "mo_gymnasium": r"",
+}
+
 
 def make_env(name: PathLike, /, **arguments: Any) -> gym.Env[Any, Any]:
-    """As ``gym.make``, but it finds MO-Gymnasium's ids too, and bad input is an ``InputError``."""
+    """As ``gym.make``, but it finds well-known packages' ids, and raises ``InputError``."""
     if is_map_path(name):
         env_id, arguments = "vav/Gridworld-v0", {"map": os.fspath(name), **arguments}
     else:
@@ -38,6 +50,22 @@ def is_map_path(name: PathLike) -> bool:
     return name not in gym.registry and (named_so or os.path.isfile(name))
 
 
+def successor(env_id: str) -> str:
+    """The next version that can be made, if Gymnasium has retired this one, and else the id."""
+    parts = re.fullmatch(r"(.+)-v(\d{1,6})", env_id)
+    if parts is None:
+        return env_id
+    versions = [
+        spec.version
+        for spec in gym.registry.values()
+        if spec.id.rpartition("-v")[0] == parts[1]
+        # Gymnasium keeps some retired ids, only to raise an error for them.
+        and not getattr(spec.entry_point, "__name__", "").startswith("_raise")
+    ]
+    later = [each for each in versions if each is not None and each >= int(parts[2])]
+    return f"{parts[1]}-v{min(later)}" if later else env_id
+
+
 def _registered(name: str) -> str:
     module, _, env_id = name.strip().rpartition(":")
     if module:
@@ -45,13 +73,20 @@ def _registered(name: str) -> str:
             importlib.import_module(module)
         except Exception as error:
             raise InputError(f"Cannot import {module} for the env {name!r}: {error}.") from None
-    if not _is_known(env_id) and importlib.util.find_spec("mo_gymnasium"):
-        importlib.import_module("mo_gymnasium")
+    packages = [package for package, start in _PACKAGES.items() if re.match(start, env_id)]
+    for package in packages:
+        if not _is_known(env_id) and importlib.util.find_spec(package):
+            importlib.import_module(package)
     if _is_known(env_id):
         return env_id
     if env_id in pettingzoo.parallel_registry:
         raise InputError(f"{env_id} is a PettingZoo game of several agents, not a Gymnasium env.")
-    raise unknown("env id", env_id, gym.registry)
+    if (later := successor(env_id)) != env_id:
+        raise InputError(f"Gymnasium has retired {env_id}. Its successor is {later}.")
+    if packages[1:] and not importlib.util.find_spec(packages[0]):
+        raise InputError(f"{env_id} seems to be an env of {packages[0]}, which is not installed.")
+    hint = "" if module else f" If a package registers it, write package:{env_id}."
+    raise InputError(f"{unknown('env id', env_id, gym.registry)}{hint}")
 
 
 def _is_known(env_id: str) -> bool:

@@ -144,7 +144,9 @@ def watch_base(base: Any) -> None:
 
     def step(action: Any) -> Any:
         result = real_step(action)
-        step.latest = result[:2]  # type: ignore[attr-defined]
+        # A wrapper may change a vector reward in place.
+        kept = result[1].copy() if isinstance(result[1], np.ndarray) else result[1]
+        step.latest = result[0], kept, result[1]  # type: ignore[attr-defined]
         return result
 
     def reset(**arguments: Any) -> Any:
@@ -159,8 +161,8 @@ def is_altered(base: Any, reward: Reward) -> bool:
     own = getattr(base.step, "latest", (None, None))[1]
     if own is None:
         return False
-    own = as_reward(own)
-    return type(own) is type(reward) and not _close(own, reward)
+    own, handed_on = as_reward(own), as_reward(base.step.latest[2])
+    return not _close(own, reward if type(own) is type(reward) else handed_on)
 
 
 def as_reward(reward: Any) -> Reward:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import pickle
 import sys
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -62,9 +63,13 @@ class StackedFrames(gym.Wrapper[Any, Any, Any, Any]):
 def as_gym_env(env: VecEnv) -> gym.Env[Any, Any]:
     """The first env, showing what the VecEnv shows and paying unscaled rewards."""
     single = first_env(env)
-    for view in views_of(env)[0]:
+    views = views_of(env)[0]
+    for view in views:
         if isinstance(view, Stack):
             single = StackedFrames(single, view)
+        elif isinstance(view, Normalize) and view.is_blank and view is views[-1]:
+            # It shows observations as they are, so that a model's own statistics can follow.
+            single = VecObservation(single, replace(view, moments={}))
         elif isinstance(view, Transpose) or view.moments:
             single = VecObservation(single, view)
     return single

@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env.stacked_observations import StackedObserva
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.layers import is_blank
 
 Batch = Any
 """An array with a row for each observation, or a dict of such arrays."""
@@ -61,13 +62,16 @@ class Normalize:
     epsilon: float
     count: float = 0.0
     """The observations that the statistics were gathered from."""
+    is_blank: bool = False
+    """They are those of a new ``VecNormalize``, which has seen one reset at most."""
 
     @classmethod
     def of(cls, wrapper: vec_env.VecNormalize) -> Normalize:
         running = parts_of(wrapper.obs_rms) if wrapper.norm_obs else {}
         moments = {key: (each.mean.copy(), each.var.copy()) for key, each in running.items()}
         count = max((each.count for each in running.values()), default=0.0)
-        return cls(moments, wrapper.clip_obs, wrapper.epsilon, count)
+        blank = bool(running) and all(is_blank(each, wrapper.num_envs) for each in running.values())
+        return cls(moments, wrapper.clip_obs, wrapper.epsilon, count, blank)
 
     def space(self, space: Space[Any]) -> Space[Any]:
         parts = parts_of(space)

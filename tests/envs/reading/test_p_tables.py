@@ -72,13 +72,12 @@ def test_toy_text_has_its_known_value_and_one_spoiled_state_is_found(env_id, val
         assert (report.verdict, list(report.audit.wrong_states)) == ("fail", [state])
 
 
-def test_each_distinct_reward_is_a_feature_and_taxi_offers_its_masks():
+def test_each_distinct_reward_is_a_feature_and_masks_in_info_do_not_bind():
     env = gym.make("Taxi-v4")
     model = tabular_model(env)
     assert model.feature_names == ("reward -10", "reward -1", "reward 20")
     assert model.weights.tolist() == [-10, -1, 20]
-    for state in model.states:
-        assert np.array_equal(model.action_masks[state], env.unwrapped.action_mask(state))
+    assert model.action_masks is None
 
 
 def test_a_fickle_passenger_is_noticed_even_under_another_name():

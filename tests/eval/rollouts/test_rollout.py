@@ -292,9 +292,10 @@ def test_an_env_that_breaks_is_bad_input_and_not_the_agents_fault(method, broken
 def test_an_env_may_refuse_the_actions_of_random_play(space, legal, mask, masked):
     class Strict(Endless):
         action_space = space
+        action_masks = (lambda self: mask) if masked else None
 
         def reset(self, *, seed=None, options=None):
-            return np.zeros(1, np.float32), {"action_mask": mask} if masked else {}
+            return np.zeros(1, np.float32), {}
 
         def step(self, action):
             assert np.array_equal(action, legal)

@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import QRDQN, TQC, TRPO, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, TQC, TRPO, CrossQ, MaskablePPO, RecurrentPPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 
@@ -25,6 +25,8 @@ ALGORITHMS = {
     "MaskablePPO": (MaskablePPO, ISLAND, ON),
     "RecurrentPPO": (RecurrentPPO, PENDULUM, {**ON, "n_epochs": 1}),
     "TQC": (TQC, PENDULUM, OFF),
+    "CrossQ": (CrossQ, PENDULUM, OFF),
+    "ARS": (ARS, PENDULUM, {"n_delta": 1, "zero_policy": False}),
 }
 STATES = Situations(list(range(24)))
 
@@ -140,20 +142,21 @@ def test_the_q_value_of_a_qr_dqn_is_its_mean_quantile(trained, queries_of):
     np.testing.assert_allclose(actual, quantiles.mean(axis=1), atol=1e-6)
 
 
-def test_a_masked_policy_is_audited_with_its_masks_and_never_without(trained):
+def test_a_masked_policy_is_audited_with_its_masks_or_else_a_caution(trained):
     path = trained("MaskablePPO")[1]
     audit = verify(path, env_for("MaskablePPO"), deterministic=False, tests=[]).audit
     assert not audit.policy[:, 0].any()
-    report = verify(path, ISLAND, epsilon=1e6)
-    assert report.verdict == "inconclusive"
-    assert "action_masks()" in report.error
+    assert "action_masks()" in verify(path, ISLAND, tests=[]).cautions[0]
 
 
-@pytest.mark.parametrize(("mask", "warned"), [([1, 1, 1, 0], True), ([1, 1, 1, 1], False)])
-def test_masks_that_forbid_the_optimum_are_named_as_the_cause(trained, mask, warned):
-    env = ActionMasker(gym.make(ISLAND), lambda _: mask)
-    cautions = verify(trained("MaskablePPO")[1], env, tests=[]).cautions
-    assert any("forbid every optimal action" in caution for caution in cautions) == warned
+def test_masks_in_info_reach_a_policy_no_more_than_in_sb3_contrib(queries_of):
+    model = MaskablePPO("MlpPolicy", "Taxi-v4", policy_kwargs={"net_arch": [8]}, seed=0)
+    own = model.predict(np.arange(500), deterministic=True)[0]
+    env = gym.make("Taxi-v4")
+    assert not all(env.unwrapped.action_mask(state)[own[state]] for state in range(500))
+    queries = queries_of(model, env)
+    assert not queries.needs_masks
+    assert np.array_equal(queries.actions(Situations(list(range(500)))), own)
 
 
 def test_a_recurrent_policy_is_not_audited_and_forgets_between_episodes(trained, queries_of):

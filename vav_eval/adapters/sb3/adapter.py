@@ -1,13 +1,11 @@
 """The queries of an SB3 algorithm or policy, or of the model saved at a path."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 from vav_envs.errors import require_extra
-from vav_envs.layers import ancestry
+from vav_envs.layers import ancestry, has_masks
 from vav_eval.queries import Asking, Queries
-from vav_eval.text import counted
 from vav_eval.world import World
 
 _CLASSES = {"stable_baselines3.BaseAlgorithm", "stable_baselines3.BasePolicy"}
@@ -24,20 +22,6 @@ def sb3_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
 
     model = from_path(agent, world, asking.trust) if is_path else from_object(agent, world)
     views, warnings = fit_to_env(model, world)
-    queries = PolicyAgent(model, views, asking).queries(model.name, model.gamma, warnings)
-    return replace(queries, warnings=(*warnings, *_mask_warnings(queries, world)))
-
-
-def _mask_warnings(queries: Queries, world: World) -> list[str]:
-    """The optimum may take any action that the env carries out, masked or not."""
-    model = world.model
-    if not queries.needs_masks or model is None or model.action_masks is None:
-        return []
-    barred = ~(world.solution.optimal & model.action_masks)[model.states].any(axis=1)
-    if not barred.any():
-        return []
-    return [
-        f"The env's masks forbid every optimal action in {counted(int(barred.sum()), 'state')}, "
-        "so no masked policy can be optimal. If masked actions are not meant to be taken, make "
-        "the env penalise them."
-    ]
+    masked = world.model is not None and world.model.action_masks is not None
+    masked = masked if world.env is None else has_masks(world.env)
+    return PolicyAgent(model, views, asking, masked).queries(model.name, model.gamma, warnings)

@@ -1,26 +1,14 @@
 """Finding a model, and the files that belong to it, in the folders that SB3's tools write."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, read_bytes
+from vav_envs.files import PathLike
 
 _STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
 _CHECKPOINT = re.compile(r"(.*)_(\d+_steps)")
 _NOT_FINAL = re.compile(r"best_model|train_eval_metrics|.*_\d+_steps")
-_MAX_CONFIG = 2**20
-
-
-@dataclass(frozen=True)
-class ZooConfig:
-    """What an RL Zoo ``config.yml`` says about observations."""
-
-    frame_stack: int = 1
-    normalizes: bool | None = None
-    """None where there is no such file."""
-    wrappers: tuple[str, ...] = ()
 
 
 def is_zoo_folder(path: PathLike) -> bool:
@@ -59,31 +47,20 @@ def find_statistics(model: Path) -> tuple[Path, bool] | None:
     return next(((file, file in own) for file in own + shared if file.is_file()), None)
 
 
-def read_zoo_config(model: Path) -> ZooConfig:
-    """Read by pattern, since the file's Python tags would need a YAML loader that runs code."""
-    place = _zoo_settings(model.parent)
-    if place is None:
-        return ZooConfig()
-    text = read_bytes(place / "config.yml", "RL Zoo config", _MAX_CONFIG).decode(
-        "utf-8-sig", "replace"
-    )
-    pieces = re.split(r"^(?:(?:- |  )- - (\w+)[ \t]*\r?$|(\w+):)", text, flags=re.MULTILINE)
-    keys = [pair or plain for pair, plain in zip(pieces[1::3], pieces[2::3], strict=True)]
-    entries = dict(zip(keys, pieces[3::3], strict=True))
-    frames = re.search(r"\d{1,3}", entries.get("frame_stack", ""))
-    normalize = entries.get("normalize", "false").lower()
-    wrappers = entries.get("env_wrapper", "") + entries.get("vec_env_wrapper", "")
-    return ZooConfig(
-        int(frames[0]) if frames else 1,
-        not re.search(r"\A[\s-]*(false|null)|norm_obs\W+false", normalize),
-        tuple(re.findall(r"\.([A-Z]\w+)", wrappers)),
-    )
+def find_settings(path: PathLike) -> Path | None:
+    """The folder with ``config.yml`` and ``args.yml``, for an RL Zoo run or a zip in one."""
+    given = Path(path).expanduser()
+    if given.is_dir():
+        return _zoo_settings(given)
+    return _zoo_settings(given.parent) if find_zip(given).is_file() else None
 
 
 def _zoo_settings(folder: Path) -> Path | None:
     """Training leaves ``config.yml`` and ``args.yml`` in a folder named for the env."""
     places = [folder, *(folder / file.stem for file in _final_zips(folder))]
-    places += [folder / folder.absolute().name.rpartition("_")[0]]
+    # The run's name is the env's, then a number, and with --uuid then a uuid.
+    parts = folder.absolute().name.split("_")
+    places += [folder / "_".join(parts[:end]) for end in range(1, len(parts))]
     return next(
         (p for p in places if (p / "config.yml").is_file() and (p / "args.yml").is_file()), None
     )

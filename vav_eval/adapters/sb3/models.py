@@ -13,7 +13,8 @@ from stable_baselines3.common.policies import BasePolicy
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_envs.layers import layers
-from vav_eval.adapters.sb3.folders import find_statistics, find_zip, read_zoo_config
+from vav_eval.adapters.sb3.folders import find_statistics, find_zip
+from vav_eval.adapters.sb3.runs import read_run
 from vav_eval.adapters.sb3.spaces import bounds_differ, check_spaces, observations_match
 from vav_eval.adapters.sb3.statistics import LastObservations, read_statistics
 from vav_eval.adapters.sb3.zips import SavedModel, read_zip
@@ -26,6 +27,7 @@ _MISSING = (
     "The model seems to have been trained under VecNormalize, but its normalisation statistics "
     "are missing. Unless only rewards were normalised, it may look far worse than it is. "
 )
+_LOAD = "Pass VecNormalize.load(path, venv) as the env."
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,9 @@ def from_object(agent: Any, world: World) -> Model:
         last = LastObservations(agent._last_original_obs, agent._last_obs, off_policy)
         # A model that still has its env shows what it was trained on, unless it was loaded.
         if (agent.env is None or agent._last_obs is None) and last.were_normalized(world):
-            warnings.append(_MISSING + "Pass VecNormalize.load(path, venv) as the env.")
+            warnings.append(_MISSING + _LOAD)
+    if (own := _normalizer(views)) and own.is_blank and agent.num_timesteps:
+        warnings += [] if _env_normalizes(world) else [_MISSING + _LOAD]
     owner = None if is_sb3_code(agent.predict) else agent
     rate = float(getattr(agent, "exploration_rate", 0.0))
     return Model(name, agent.policy, views, getattr(agent, "gamma", None), rate, owner, warnings)
@@ -74,16 +78,14 @@ def from_path(path: PathLike, world: World, trust: bool) -> Model:
         actions = world.action_space
     with torch.random.fork_rng(devices=[]):
         policy = saved.policy(observations, actions)
-    config = read_zoo_config(saved.path)
+    run = read_run(saved.path, trust)
     views: list[View] = []
     warnings: list[str] = []
     if not _env_normalizes(world):
-        views, warnings = _saved_statistics(saved, config.normalizes, world)
-    if config.frame_stack > 1:
-        views.append(Stack(config.frame_stack))
-    present = {type(layer).__name__ for layer in _layers(world)}
-    if absent := [name for name in config.wrappers if name not in present]:
-        warnings.append(f"RL Zoo trained it under {listed(absent)}, which this env does not have.")
+        views, warnings = _saved_statistics(saved, run.normalizes if run else None, world)
+    if run:
+        views += [Stack(run.frame_stack)] if run.frame_stack > 1 else []
+        warnings += run.differences(world.env)
     rate = saved.number("exploration_rate") or 0.0
     name = f"{saved.path.name} ({saved.algorithm})"
     return Model(name, policy, views, saved.number("gamma"), rate, None, warnings)
@@ -94,7 +96,15 @@ def fit_to_env(model: Model, world: World) -> tuple[list[View], list[str]]:
     policy, warnings = model.policy, list(model.warnings)
     if world.observation_space is None or world.action_space is None:
         return model.views, warnings
-    applied = views_in(world.env)
+    applied = [
+        view for view in views_in(world.env) if not isinstance(view, Normalize) or view.moments
+    ]
+    own, given = _normalizer(model.views), _normalizer(applied)
+    if own and given and given.is_blank and not own.is_blank:
+        raise InputError(
+            "The env's VecNormalize has blank statistics, and under its other wrappers they cannot "
+            "be replaced by the model's own. Give the plain env, or use VecNormalize.load."
+        )
     views = [view for view in model.views if type(view) not in map(type, applied)]
     if observations_match(policy.observation_space, world.observation_space):
         # The env already stacks the frames, and ``predict`` moves channels by itself.
@@ -175,7 +185,8 @@ def _layers(world: World) -> list[gym.Env[Any, Any]]:
 
 
 def _env_normalizes(world: World) -> bool:
-    return _normalizer(views_in(world.env)) is not None
+    given = _normalizer(views_in(world.env))
+    return given is not None and not given.is_blank
 
 
 def is_sb3_code(method: Any) -> bool:

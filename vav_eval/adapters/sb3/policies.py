@@ -14,11 +14,17 @@ from vav_eval.adapters.sb3.models import Model, is_sb3_code
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world.vec_views import Batch, Stack, View, as_batch
 
+_NO_MASKS = (
+    "The env has no action_masks() method, so the MaskablePPO acts without masks, as it would in "
+    "sb3-contrib. If it was trained with masks, that is another policy: wrap the env in "
+    "ActionMasker, as in training."
+)
+
 
 class PolicyAgent:
     """A policy behind the views that the env does not already apply."""
 
-    def __init__(self, model: Model, views: Sequence[View], asking: Asking) -> None:
+    def __init__(self, model: Model, views: Sequence[View], asking: Asking, masked: bool) -> None:
         policy, owner = model.policy, model.owner
         self._policy: Any = policy
         self._predict = (owner or policy).predict
@@ -30,7 +36,8 @@ class PolicyAgent:
         self._memory: Any = None
         self._is_recurrent = hasattr(policy, "lstm_actor")
         self._stacks = [view for view in views if isinstance(view, Stack)]
-        self._needs_masks = "action_masks" in inspect.signature(policy.predict).parameters
+        self._takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
+        self._needs_masks = self._takes_masks and masked
         self._has_q = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
         self._acts_as_usual = owner is None and all(
             is_sb3_code(getattr(policy, name)) for name in ("predict", "_predict")
@@ -42,6 +49,8 @@ class PolicyAgent:
         by_state = isinstance(space, spaces.Discrete) and space.start == 0 and not has_memory
         has_chances = self._has_q or hasattr(self._policy, "get_distribution")
         chances = self.probabilities if by_state and has_chances and self._acts_as_usual else None
+        if self._takes_masks and not self._needs_masks:
+            warnings = [*warnings, _NO_MASKS]
         return Queries(
             name,
             actions=self.actions,
@@ -114,10 +123,7 @@ class PolicyAgent:
         if not self._needs_masks:
             return {}
         if situations.action_masks is None:
-            raise ValueError(
-                "it was trained with action masks, and without them it is another policy: "
-                "give the env an action_masks() method, as in training"
-            )
+            raise ValueError("it acts under the env's action_masks(), which gave none")
         return {"action_masks": np.asarray(situations.action_masks, dtype=bool)}
 
     @contextmanager

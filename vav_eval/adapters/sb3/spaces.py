@@ -1,5 +1,6 @@
 """A saved model's spaces, read from their descriptions, and whether they match an env's."""
 
+import ast
 import json
 import math
 import re
@@ -14,8 +15,9 @@ from vav_eval.world.vec_views import parts_of
 
 _MAX_ELEMENTS = 2**24
 _NUMBER = re.compile(r"-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?)")
+_KEY = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
 _PART = re.compile(
-    r"'([^']*)'[:,] (Box|Discrete|MultiDiscrete|MultiBinary)\(((?:[^()]|\([^()]*\))*)\)"
+    rf"({_KEY})[:,] (Box|Discrete|MultiDiscrete|MultiBinary)\(((?:[^()]|\([^()]*\))*)\)"
 )
 _UNBOUNDED = 1e30
 
@@ -29,7 +31,9 @@ def read_space(entry: dict[str, Any]) -> Space[Any]:
     if not parts:
         raise ValueError("its Dict space cannot be read")
     # The order is kept, since the policy joins the parts in that order.
-    return spaces.Dict([(key, _space(kind, _fields(kind, text))) for key, kind, text in parts])
+    return spaces.Dict(
+        [(_key(key), _space(kind, _fields(kind, text))) for key, kind, text in parts]
+    )
 
 
 def check_spaces(
@@ -129,6 +133,13 @@ def _space(kind: str, fields: dict[str, Any]) -> Space[Any]:
 def _whole(bound: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
     """The ends of int64 do not survive a float."""
     return bound.clip(-(2**62), 2**62).astype(dtype)
+
+
+def _key(literal: str) -> str:
+    try:
+        return ast.literal_eval(literal)
+    except SyntaxError:
+        raise ValueError("a key of its Dict space cannot be read") from None
 
 
 def _fields(kind: str, text: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from vav_envs.advice import option
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import read_bytes
 from vav_envs.reading.snapshot import borrowed
@@ -35,7 +36,7 @@ def read_statistics(path: Path, trust: bool) -> Normalize:
             return Normalize.of(pickle.loads(content))
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
-    fix = "" if trust else " To unpickle it, which runs code from it, pass trust=True, or --trust."
+    fix = "" if trust else f" To unpickle it, which runs code, give {option('trust', True)}."
     raise InputError(f"Cannot read VecNormalize statistics from {path}: {cause}.{fix}")
 
 

@@ -21,22 +21,27 @@ from typing import Any
 import torch
 from gymnasium import Space, spaces
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
 
+from vav_envs.advice import option
 from vav_envs.errors import InputError, MissingExtraError
 from vav_eval.adapters.sb3.spaces import read_space
+from vav_eval.world.vec_views import parts_of
 
 MAX_WEIGHTS = 2**30
 """The most bytes that a zip's ``policy.pth`` may unpack to."""
 MAX_DATA = 2**28
 """The same for its ``data``, which holds the last observations of training."""
 
-# The plain, image and dict policies of each module.
+# The plain, image and dict policies of each module. ARS's second is its linear one.
 _USUAL = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
 _POLICIES = {
     "stable_baselines3.common.policies": ("stable_baselines3.ppo", _USUAL),
     "stable_baselines3.dqn.policies": ("stable_baselines3.dqn", _USUAL),
     "stable_baselines3.sac.policies": ("stable_baselines3.sac", _USUAL),
     "stable_baselines3.td3.policies": ("stable_baselines3.td3", _USUAL),
+    "sb3_contrib.ars.policies": ("sb3_contrib.ars", ("MlpPolicy", "LinearPolicy", "MlpPolicy")),
+    "sb3_contrib.crossq.policies": ("sb3_contrib.crossq", ("MlpPolicy",) * 3),
     "sb3_contrib.qrdqn.policies": ("sb3_contrib.qrdqn", _USUAL),
     "sb3_contrib.tqc.policies": ("sb3_contrib.tqc", _USUAL),
     "sb3_contrib.common.maskable.policies": ("sb3_contrib.ppo_mask", _USUAL),
@@ -45,7 +50,12 @@ _POLICIES = {
         ("MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy"),
     ),
 }
-_NAMES = {"qrdqn": "QR-DQN", "ppo_mask": "MaskablePPO", "ppo_recurrent": "RecurrentPPO"}
+_NAMES = {
+    "crossq": "CrossQ",
+    "qrdqn": "QR-DQN",
+    "ppo_mask": "MaskablePPO",
+    "ppo_recurrent": "RecurrentPPO",
+}
 _CLASSES = {
     "activation_fn": "torch.nn.modules.activation",
     "features_extractor_class": "stable_baselines3.common.torch_layers",
@@ -122,10 +132,12 @@ class SavedModel:
             options["net_arch"] = layers[0] if isinstance(layers[0], dict) else layers
         if self.data.get("use_sde") is True:
             options["use_sde"] = True
-        if "lr_schedule" in accepted or kind.__module__ not in _POLICIES:
+        is_ars = any(cls.__name__ == "ARSPolicy" for cls in kind.__mro__)
+        if "lr_schedule" in accepted or not (is_ars or kind.__module__ in _POLICIES):
             options["lr_schedule"] = lambda _: 0.0
         if kind.__module__ in _POLICIES:
-            _check_sizes(options, weights)
+            _check_sizes(_sizes(options, observations), weights)
+        if kind.__module__ in _POLICIES and not is_ars:
             # A real optimiser imports half of torch, and orthogonal weights are slow to draw.
             options["optimizer_class"] = lambda *_, **__: None
             options |= {"ortho_init": False} if "ortho_init" in accepted else {}
@@ -157,7 +169,7 @@ class SavedModel:
             ) from None
         if isinstance(observation_space, spaces.Dict):
             return getattr(imported, names[2])
-        return getattr(imported, names["Cnn" in str(entry.get("__init__"))])
+        return getattr(imported, names[bool(re.search("Cnn|Linear", str(entry.get("__init__"))))])
 
     def _readable_options(self) -> dict[str, Any]:
         entry = self.data.get("policy_kwargs") or {}
@@ -173,7 +185,7 @@ class SavedModel:
         if not self.trust:
             raise InputError(
                 f"{self.path} has {part}, which can only be read by unpickling, and that runs "
-                "code from the file. If you trust it, pass trust=True, or --trust."
+                f"code from the file. If you trust it, give {option('trust', True)}."
             )
         try:
             return pickle.loads(self.pickled(key))
@@ -246,12 +258,12 @@ def _read_weights(content: bytes, path: Path, trust: bool) -> dict[str, torch.Te
     return weights
 
 
-def _known_class(option: str, text: str) -> type:
-    module = _CLASSES.get(option)
+def _known_class(setting: str, text: str) -> type:
+    module = _CLASSES.get(setting)
     named = module and re.fullmatch(rf"<class '{re.escape(module)}\.([A-Z]\w*)'>", text)
     found = getattr(importlib.import_module(str(module)), named[1], None) if named else None
     if not (isinstance(found, type) and issubclass(found, torch.nn.Module)):
-        raise _NeedsTrust(f"the policy setting {option}={text[:100]}")
+        raise _NeedsTrust(f"the policy setting {setting}={text[:100]}")
     return found
 
 
@@ -272,6 +284,20 @@ def _unshare_layers(weights: dict[str, torch.Tensor]) -> dict[str, list[int]]:
             weights[f"mlp_extractor.{net}.{2 * index}.weight"] = weight
             weights[f"mlp_extractor.{net}.{2 * index}.bias"] = bias
     return widths
+
+
+def _sizes(options: dict[str, Any], observations: Space[Any]) -> list[Any]:
+    """The settings that may be the widths of layers."""
+    unused = {"renorm_warmup_steps"}
+    extractor = options.get("features_extractor_kwargs") or {}
+    is_scaled = extractor.get("normalized_image", False) or not options.get(
+        "normalize_images", True
+    )
+    parts = parts_of(observations).values()
+    if not any(is_image_space(part, normalized_image=is_scaled) for part in parts):
+        unused.add("cnn_output_dim")
+    settings = options | extractor | {"features_extractor_kwargs": None}
+    return [value for key, value in settings.items() if key not in unused]
 
 
 def _check_sizes(options: Any, weights: dict[str, torch.Tensor]) -> None:
