@@ -46,14 +46,15 @@ def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
     }
 
 
-def settings(value: Any) -> Any:
+def settings(value: Any) -> dict[str, Any]:
     """What a user can set in one of Box2D's objects, and that outlasts a reset."""
     box2d = sys.modules["Box2D"]
     if isinstance(value, box2d.b2World):
-        return tuple(value.gravity), [getattr(value, name) for name in _SETTINGS]
+        gravity = tuple(value.gravity)
+        return {"gravity": gravity} | {name: getattr(value, name) for name in _SETTINGS}
     if isinstance(value, box2d.b2FixtureDef):
-        return value.friction, value.density, value.restitution
-    return None
+        return {name: getattr(value, name) for name in ("friction", "density", "restitution")}
+    return {}
 
 
 def _holds(value: Any, kinds: tuple[type, ...]) -> bool:

@@ -193,8 +193,9 @@ def _grid_script(base: GridEnv) -> Script:
 def _p_script(checked: CheckedTable, base: Any) -> Script:
     def info(state: int, action: int | None, position: int) -> dict[str, Any]:
         if action is None:
-            mask = checked.table.masks.get(state)
-            return {} if mask is None else {"action_mask": np.array(mask, dtype=np.int8)}
+            # A wrapper may serve its action_masks() from the info of a reset.
+            mask = checked.infos.get(state, {}).get("action_mask")
+            return {} if mask is None else {"action_mask": mask}
         listed = checked.table.rows[state][action]
         alike = next(i for i, outcome in enumerate(listed) if outcome.matches(listed[position]))
         arriving = checked.infos.get(listed[position].next_state, {})

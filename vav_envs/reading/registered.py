@@ -71,7 +71,7 @@ def _state(base: Env, spec: EnvSpec) -> str:
     """After the same reset and steps, it should hold all that a new env does, and no more."""
     try:
         with warnings.catch_warnings(action="ignore"), borrowed(base):
-            drawn = {"render_mode": base.render_mode} if base.render_mode else {}
+            drawn: Any = {"render_mode": base.render_mode} if base.render_mode else {}
             new = gym.make(spec.id, disable_env_checker=True, **drawn).unwrapped
             if type(new) is not type(base):
                 return f"it is a {type(base).__name__}, and not a {type(new).__name__}"
@@ -98,12 +98,12 @@ def _first_steps(env: Env) -> list[Any]:
 
 
 def _changed(base: Env, new: Env) -> list[str]:
-    """In the order in which they were first set, so settings come before what they lead to."""
+    """The class's constants first, then as they were set, so causes come before effects."""
     own, usual = vars(base), vars(new)
     ignored = _BOOKKEEPING | _rendering(base)
     return [
         name
-        for name in own | usual
+        for name in sorted(own | usual, key=lambda name: not hasattr(type(base), name))
         if name not in ignored
         and not (DISPLAY.search(name.lower()) and usual.get(name) is None)
         and not _same(own.get(name, _ABSENT), usual.get(name, getattr(new, name, _ABSENT)))

@@ -14,6 +14,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from vav_envs.errors import InputError
 from vav_envs.layers import layers
+from vav_envs.reading import box2d
+from vav_envs.reading.snapshot import DISPLAY
 from vav_eval.text import listed
 from vav_eval.world.vec_views import (
     Normalize,
@@ -134,7 +136,35 @@ class _EnvPickler(cloudpickle.Pickler):
         # EzPickle would build a new env, and lose whatever was set on this one since.
         if self._keep_state and isinstance(value, gym.utils.EzPickle):
             return object.__new__, (type(value),), vars(value), None, None, _restore
+        if isinstance(value, gym.utils.EzPickle):
+            made = type(value), value._ezpickle_args, value._ezpickle_kwargs
+            return _new, made, _portable(value), None, None, _restore_over
         return super().reducer_override(value)
+
+
+def _portable(env: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its attributes less those for display and Box2D's, and the settings of Box2D's."""
+    native: dict[int, Any] = {}
+    state = vars(env) | box2d.between_episodes(env, native)
+    settings = {name: box2d.settings(each) for name, each in state.items() if id(each) in native}
+    kept = {
+        name: each
+        for name, each in state.items()
+        if name not in settings
+        and (isinstance(each, int | float | str) or not DISPLAY.search(name.lower()))
+    }
+    return kept, settings
+
+
+def _new(kind: type, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return kind(*arguments, **keywords)
+
+
+def _restore_over(env: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    _restore(env, state[0])
+    for name, settings in state[1].items():
+        for key, value in settings.items():
+            setattr(getattr(env, name), key, value)
 
 
 def _same(value: Any) -> Any:

@@ -137,9 +137,40 @@ def test_another_models_statistics_are_not_applied(normalised, tmp_path):
         assert report.audit.value == pytest.approx(measured_return(model, lambda seen: seen))
 
 
-def test_an_env_with_fresh_statistics_gives_a_warning(normalised):
-    report = verify(normalised[0], vec.VecNormalize(make_vec_env(flat_island)), tests=[])
-    assert "statistics differ" in report.warnings[0]
+def test_blank_statistics_give_way_to_a_models_own_and_others_give_a_warning(normalised):
+    model, folder = normalised
+    env = vec.VecNormalize(make_vec_env(flat_island, seed=0))
+    own = verify(model, flat_island(), tests=[]).audit
+    for agent in (model, folder / "model.zip"):
+        report = verify(agent, env, tests=[])
+        assert np.array_equal(report.audit.policy, own.policy)
+        assert "statistics are blank" in report.cautions[0]
+        if agent is model:
+            env.reset()
+    with pytest.raises(InputError, match="blank statistics"):
+        verify(model, vec.VecFrameStack(env, 1), tests=[])
+    reloaded = PPO.load(folder / "model.zip", env)
+    assert "statistics are missing" in verify(reloaded, flat_island(), tests=[]).cautions[0]
+    for _ in range(3):
+        env.step([0])
+    assert "statistics differ" in verify(model, env, tests=[]).cautions[0]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_box2d_env_leaves_its_worker_with_its_changes():
+    def heavy():
+        env = gym.make("LunarLander-v3")
+        env.unwrapped.gravity = -30.0
+        return env
+
+    workers = vec.SubprocVecEnv([heavy], start_method="fork")
+    try:
+        workers.reset()
+        envs = as_gym_env(workers), heavy()
+    finally:
+        workers.close()
+    first, second = ((env.reset(seed=0), env.step(0))[1][0] for env in envs)
+    assert np.array_equal(first, second)
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_weights_and_statistics_that_would_create_a_file_are_refused(saved, rewr
     with pytest.raises(InputError, match="more than tensors"):
         verify(rewrite(saved, entries={"policy.pth": weights.getvalue()}), ISLAND)
     (tmp_path / "edited_vecnormalize.pkl").write_bytes(pickle.dumps(Marker(marker)))
-    with pytest.raises(InputError, match="--trust"):
+    with pytest.raises(InputError, match="trust=True"):
         verify(rewrite(saved), ISLAND)
     assert not marker.exists()
 

@@ -41,6 +41,8 @@ class Model:
     owner: BaseAlgorithm | None = None
     """The algorithm, if it has a ``predict`` of its own."""
     warnings: list[str] = field(default_factory=list)
+    has_own_env: bool = False
+    """The env was made from its run. Other bounds then only show another version of Gymnasium."""
 
 
 def from_object(agent: Any, world: World) -> Model:
@@ -88,7 +90,8 @@ def from_path(path: PathLike, world: World, trust: bool) -> Model:
         warnings += run.differences(world.env)
     rate = saved.number("exploration_rate") or 0.0
     name = f"{saved.path.name} ({saved.algorithm})"
-    return Model(name, policy, views, saved.number("gamma"), rate, None, warnings)
+    has_own_env = run is not None and run.made(world.env)
+    return Model(name, policy, views, saved.number("gamma"), rate, None, warnings, has_own_env)
 
 
 def fit_to_env(model: Model, world: World) -> tuple[list[View], list[str]]:
@@ -141,7 +144,8 @@ def _doubts(model: Model, world: World, applied: list[View]) -> list[str]:
         )
     is_plain = all(isinstance(view, Transpose) for view in model.views + applied)
     assert world.observation_space is not None
-    if is_plain and bounds_differ(model.policy.observation_space, world.observation_space):
+    own_space = model.policy.observation_space
+    if is_plain and not model.has_own_env and bounds_differ(own_space, world.observation_space):
         doubts.append(
             "The model's observation space has other bounds than the env's. "
             "Check that it was trained on this env, with the same wrappers."

@@ -69,12 +69,14 @@ class RunEnv:
         _WRAPPED[env] = list(map(str, self.wrappers))
         return env
 
+    def made(self, env: Env | None) -> bool:
+        return env is not None and _WRAPPED.get(env) == list(map(str, self.wrappers))
+
     def differences(self, env: Env | None) -> list[str]:
         """Warnings, for each way in which an env is not the run's."""
         found = self._other_env(env) if env is not None and self.trained_on else []
-        for wrapper in self.wrappers:
-            is_ours = env is not None and str(wrapper) in _WRAPPED.get(env, ())
-            if not is_ours and (clause := wrapper.difference(env)):
+        for wrapper in () if self.made(env) else self.wrappers:
+            if clause := wrapper.difference(env):
                 found.append(f"RL Zoo trained it under {wrapper}, {clause}.")
         return found
 

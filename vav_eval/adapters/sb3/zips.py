@@ -147,6 +147,10 @@ class SavedModel:
             for side in ("pi", "vf"):
                 if hasattr(policy, f"{side}_features_extractor"):
                     weights.setdefault(f"{side}_{key}", weights[key])
+        if is_ars:  # An old linear policy is one layer, and not a sequence of them.
+            weights = {
+                re.sub(r"^action_net\.(?=\D)", "action_net.0.", k): w for k, w in weights.items()
+            }
         weights = {key: w for key, w in weights.items() if not key.startswith(_NOT_FOR_ACTING)}
         missing, unexpected = policy.load_state_dict(weights, strict=False)
         if odd := [key for key in missing + unexpected if not key.startswith(_NOT_FOR_ACTING)]:
