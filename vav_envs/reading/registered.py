@@ -18,7 +18,14 @@ from vav_envs.reading.snapshot import DISPLAY, borrowed, exclusive, seed_globals
 
 _RENDERING = {"render_mode", "screen_width", "screen_height"}
 _MUJOCO_RENDERING = {"width", "height", "camera_id", "camera_name", "default_camera_config"}
-_BOOKKEEPING = {"spec", "metadata", "_ezpickle_args", "_ezpickle_kwargs", "mujoco_renderer"}
+_BOOKKEEPING = {
+    "spec",
+    "_np_random",
+    "metadata",
+    "_ezpickle_args",
+    "_ezpickle_kwargs",
+    "mujoco_renderer",
+}
 _STEPS = 3
 _ABSENT = object()
 
