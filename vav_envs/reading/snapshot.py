@@ -25,7 +25,7 @@ from gymnasium.utils import EzPickle
 from vav_envs.errors import NoModelError
 from vav_envs.frames import possible_skips, whole_steps
 from vav_envs.grid.layout import GridLayout
-from vav_envs.layers import Env, is_passive, is_recorder, layers, training_aids
+from vav_envs.layers import Env, ancestry, is_passive, is_recorder, layers, training_aids
 from vav_envs.reading import box2d
 
 _SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
@@ -58,10 +58,10 @@ def borrowed(
     Raises ``NoModelError`` on entry if a part of its state cannot be copied. With ``disturb``, such
     a part is used as it is, and keeps what the steps do to it.
     """
-    with exclusive(), _global_randomness(seed):
+    with exclusive(), _global_randomness(seed), ExitStack() as stack:
         chain = layers(env)
         skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
-        copier = _Copier(chain, disturb)
+        copier = _Copier(chain, disturb, stack.enter_context(_simulations(chain[-1])))
         originals = [layer.__dict__ for layer in chain]
         copies = [_bypassing(each) if each in skipped else copier.state(each) for each in chain]
         if copies[-1].get("render_mode") == "human":
@@ -97,6 +97,16 @@ def _global_randomness(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _simulations(base: Env) -> Iterator[list[Any]]:
+    """MuJoCo's ``data`` is used and then put back, since users' functions often hold it."""
+    found = [value for value in vars(base).values() if "mujoco.MjData" in ancestry(value)]
+    with ExitStack() as stack:
+        for data in found:
+            stack.callback(sys.modules["mujoco"].mj_copyData, data, data.model, deepcopy(data))
+        yield found
+
+
 def _bypassing(wrapper: Any) -> dict[str, Any]:
     inner = wrapper.env
     return {
@@ -108,9 +118,9 @@ def _bypassing(wrapper: Any) -> dict[str, Any]:
 
 
 class _Copier:
-    def __init__(self, chain: list[Env], disturb: bool) -> None:
+    def __init__(self, chain: list[Env], disturb: bool, shared: list[Any]) -> None:
         self._disturb = disturb
-        self._memo: dict[int, Any] = {id(layer): layer for layer in chain}
+        self._memo: dict[int, Any] = {id(each): each for each in (*chain, *shared)}
         # Here deepcopy lists all that it has copied.
         self._originals: list[Any] = self._memo.setdefault(id(self._memo), [])
         self._checked = 0

@@ -51,6 +51,26 @@ def test_a_box2d_env_runs_as_it_was_changed_and_goes_on_with_its_episode(make):
     assert inside == play(twin, 10, seed=2) != play(gym.make(env.spec.id), 10, seed=2)
 
 
+def test_a_mujoco_env_keeps_its_changes_and_the_data_that_a_function_holds():
+    mujoco = pytest.importorskip("mujoco")
+
+    class Falling(gym.Env, EzPickle):
+        def __init__(self):
+            EzPickle.__init__(self)
+            body = '<body><joint type="slide"/><geom size="1"/></body>'
+            xml = f"<mujoco><worldbody>{body}</worldbody></mujoco>"
+            self.model = mujoco.MjModel.from_xml_string(xml)
+            self.data = mujoco.MjData(self.model)
+
+    env = Falling()
+    env.model.opt.gravity[2], data = -500, env.data
+    with borrowed(env):
+        mujoco.mj_step(env.model, env.data)
+        assert data.qvel[0] == pytest.approx(-500 * env.model.opt.timestep)
+    assert env.data is data
+    assert data.time == data.qvel[0] == 0
+
+
 class Simulator(gym.Env, EzPickle):
     observation_space = action_space = gym.spaces.Discrete(2)
 
