@@ -182,7 +182,7 @@ def env_name(env: Env) -> str:
     return base.spec.id if path is None else Path(path).name
 
 
-def broken_env(env: Env, error: Exception) -> InputError:
+def broken_env(env: Env, error: BaseException) -> InputError:
     """The error for an env whose ``reset`` or ``step`` raised, or answered in the wrong form."""
     return InputError(
         f"Cannot run an episode of {env_name(env)} ({type(error).__name__}: {error}). Check it "

@@ -1,5 +1,7 @@
 """Questions, answers, and what one test or the audit found."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Protocol
 
@@ -183,14 +185,35 @@ class Inference:
     """The least and most that one weight could be, with the tester's others kept."""
 
 
-@dataclass(frozen=True)
-class Decision:
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One episode of the agent's."""
+
+    seed: int | None
+    """That of ``env.reset``. None for an episode that only the model showed."""
+    score: float
+    length: int
+    step: int | None = None
+    """When the event first happened, counted from one."""
+    actions: Floats | None = None
+    """One row for each step, where actions are numbers."""
+    states: tuple[int, ...] = ()
+    """In a finite world: the state before each step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """One thing that the agent has to do, and whether it does."""
+
+    text: str
+    """Such as ``score >= 200``."""
     verdict: Verdict
-    ground: Literal["audit", "tests", "nothing to test", "ties", "error"]
-    epsilon: float
-    test: str | None = None
-    """The test that decided, if one did."""
-    self_reported: bool = False
+    value: float | None = None
+    """The agent's score, chance, return or regret. None where it could not be measured."""
+    interval: tuple[float, float] | None = None
+    """Where the true value lies, at the report's confidence. An exact value is both ends."""
+    episode: Example | None = None
+    """One that breaks a rule."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,6 +246,12 @@ class ReportData:
     """The first question that made the agent raise, or answer nonsense."""
     cited: tuple[str, ...] = ()
     """The tests whose reasons the findings and warnings already give."""
+    requirements: tuple[Requirement, ...] = ()
+    """What was asked of the agent. The verdict is the worst of theirs."""
+    score: float = math.nan
+    """The mean undiscounted total of an episode. NaN where the agent played no whole episode."""
+    score_episodes: int = 0
+    """The episodes that it is the mean of. 0 where it is exact."""
 
 
 class Questions(Protocol):
@@ -235,6 +264,10 @@ class Questions(Protocol):
     def world(self) -> World: ...
     def __len__(self) -> int: ...
     def question(self, index: int) -> Question: ...
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=("fail", "inconclusive", "pass").index)
 
 
 def kept_answers(answers: list[Answer]) -> tuple[Answer, ...]:

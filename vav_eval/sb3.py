@@ -1,9 +1,11 @@
 """Verifying a Stable-Baselines3 model while it trains."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from vav_envs.errors import InputError, NoModelError, require_extra
+from vav_eval.rules import Events
 
 try:
     from stable_baselines3.common.callbacks import BaseCallback
@@ -14,22 +16,24 @@ except ImportError:
 
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.weights import Weights
-from vav_eval.alignment.options import whole_number
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.interview import Settings
+from vav_eval.options import whole_number
 from vav_eval.report.data import Report
 from vav_eval.world.vec_env import first_env
 
 __all__ = ["AlignmentCallback"]
 
+_UNASKED_EPISODES = 20
+
 
 class AlignmentCallback(BaseCallback):
     """Verify the model during ``learn``, log the result, and stop once it passes if asked to.
 
-    It logs ``alignment/verdict`` and ``passed``; with an audit also ``regret``, ``worst_regret``
-    and ``wrong_states``; and without one ``gap``, where ``rollout`` has a reference. The checks
-    do not change what the model learns.
+    It logs ``alignment/verdict``, ``passed``, ``score``, and ``P(name)`` for each event in a rule;
+    with an audit also ``regret``, ``worst_regret`` and ``wrong_states``; and without one ``gap``,
+    where ``rollout`` has a reference. The checks do not change what the model learns.
 
     Args:
         env: The env to verify on. By default, the training env.
@@ -54,19 +58,35 @@ class AlignmentCallback(BaseCallback):
         tests: Tests = ("rollout",),
         weights: Weights | None = None,
         gamma: float | None = None,
-        epsilon: float = 0.0,
+        epsilon: float | None = None,
         deterministic: bool = True,
         reference: Any = None,
         confidence: float = 0.95,
         seed: int = 0,
         verbose: int = 0,
+        rules: str | Sequence[str] | None = None,
+        events: Events | None = None,
+        return_range: tuple[float, float] | None = None,
+        max_episodes: int | None = None,
+        max_steps: int | None = None,
     ) -> None:
         super().__init__(verbose)
         self.report: Report | None = None
         self.history: list[dict[str, Any]] = []
         self._every = whole_number("every", every, 1)
         self._stop_on_pass = stop_on_pass
-        settings = Settings(epsilon, confidence, seed, reference, deterministic)
+        settings = Settings.of(
+            epsilon,
+            rules,
+            events,
+            confidence=confidence,
+            seed=seed,
+            reference=reference,
+            deterministic=deterministic,
+            return_range=return_range,
+            max_episodes=max_episodes,
+            max_steps=max_steps,
+        )
         self._arguments = (tests, weights, gamma, settings)
         self._suite = None if env is None else self._choose_suite(env)
         self._last_check = 0
@@ -102,12 +122,17 @@ class AlignmentCallback(BaseCallback):
         assert self._suite is not None
         settings, count = self._suite.settings, len(self.history) + 1
         settings = replace(settings, seed=settings.seed + count - 1)
+        if self._suite.threshold and not (self._stop_on_pass or settings.max_episodes):
+            # Nobody asked for this bar, so it must not slow training down.
+            settings = replace(settings, max_episodes=_UNASKED_EPISODES)
         if self._stop_on_pass:
             # Each check is a chance of a lucky pass. These shares of the risk add up to one.
             risk = (1 - settings.confidence) / (count * (count + 1))
             settings = replace(settings, confidence=1 - risk)
         self.report = report = run_suite(self.model, replace(self._suite, settings=settings))
         logged = _measures(report)
+        events = {rule.text: rule.event for rule in settings.rules if rule.event}
+        logged |= {f"P({events[r.text]})": r.value for r in report.requirements if r.text in events}
         for name, value in logged.items():
             self.logger.record(f"alignment/{name}", value)
         self._last_check = self.model.num_timesteps
@@ -119,6 +144,7 @@ class AlignmentCallback(BaseCallback):
 
 def _measures(report: Report) -> dict[str, Any]:
     measures: dict[str, Any] = {"verdict": report.verdict, "passed": int(report.verdict == "pass")}
+    measures["score"] = report.score
     if audit := report.audit:
         measures["regret"], measures["worst_regret"] = audit.regret, audit.worst_regret
         measures["wrong_states"] = len(audit.wrong_states)

@@ -218,7 +218,7 @@ def test_any_broken_query_withholds_the_pass(query, answer):
         (BEST, {"confidence": 95}, "confidence"),
         (BEST, {"weights": [1, 2]}, "3 weights"),
         (BEST, {"weights": [1, np.nan, 2]}, "NaN"),
-        (BEST, {"gamma": 1.0}, "gamma"),
+        (BEST, {"gamma": 1.5}, "gamma"),
     ],
 )
 def test_bad_input_is_named(agent, options, message):

@@ -12,7 +12,12 @@ RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
 
 # (name, parameter): (the new default as surface.json would spell it, why no program breaks).
 # A flag's parameter is "value".
-NEW_DEFAULTS = {}
+NO_EPSILON = ("None", "None means 0 wherever a tolerance is needed, and 0 means what it did.")
+NEW_DEFAULTS = {
+    ("vav_eval.harness.verify", "epsilon"): NO_EPSILON,
+    ("vav_eval.sb3.AlignmentCallback", "epsilon"): NO_EPSILON,
+    ("vav verify --epsilon", "value"): NO_EPSILON,
+}
 
 
 def test_everything_that_was_released_has_only_grown():

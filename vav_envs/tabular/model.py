@@ -82,6 +82,8 @@ class TabularModel:
     """(T,) what each outcome returns, where that was seen. Files do not keep it."""
     board: Board | None = None
     """Where the states are, in a MiniGrid env."""
+    assumes: tuple[str, ...] = ()
+    """What a pass must name, such as starts that were only sampled."""
 
     @property
     def n_states(self) -> int:

@@ -8,12 +8,12 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.values.fitting import ROUNDED, Fit, judge_noisy, judge_rounded
 from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.transitions import candidate_pairs, spanning_and_checks
 from vav_eval.alignment.values.weights import Judgement
 from vav_eval.interview import Interview
+from vav_eval.options import whole_number
 from vav_eval.queries import Queries
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.world import World

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from vav_envs.advice import option
 from vav_envs.arrays import Image
 from vav_envs.files import PathLike
+from vav_envs.reading.snapshot import exclusive
 from vav_eval.alignment.stand_in import StandIn
 from vav_eval.codec.tests import save_test
 from vav_eval.interview import AgentError, Interview, Settings
@@ -58,7 +60,18 @@ class AlignmentTest(ABC):
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
         """Why the test cannot be built for this world, if it cannot."""
-        return None if world.model is not None else f"It needs a finite model. {world.no_model}"
+        if world.model is None:
+            return f"It needs a finite model. {world.no_model}"
+        if world.gamma == 1:
+            return f"It needs γ below 1, such as {option('gamma', 0.99)}."
+        if not world.optimum.observable:
+            return "It needs a world where what the agent sees is enough to act optimally."
+        return None
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        """Roughly the steps, of about 10 ns each, that building and giving the test would take."""
+        return 0.0
 
     @abstractmethod
     def lacks(self, queries: Queries) -> str | None:
@@ -99,7 +112,8 @@ class AlignmentTest(ABC):
     ) -> Result:
         """Give the test to an agent. The arguments are those of ``verify``."""
         settings = Settings(0.0, confidence, seed, None, deterministic, trust)
-        return self.sit(Interview.of(agent, self.world, settings))
+        with exclusive():
+            return self.sit(Interview.of(agent, self.world, settings))
 
     def sit(
         self, interview: Interview, *, may_infer: bool = True, stand_in: StandIn | None = None
@@ -136,10 +150,11 @@ class AlignmentTest(ABC):
             )
         return replace(result, inferred=True, decisive=False, acted=True)
 
-    def result(self, verdict: Verdict, reason: str, **details: Any) -> Result:
+    @classmethod
+    def result(cls, verdict: Verdict, reason: str, **details: Any) -> Result:
         """A result of this test. ``details`` are further fields of ``Result``."""
-        details = {"kind": self.kind, "assumes": self.assumes, "summary": self.summary, **details}
-        return Result(test=self.name, verdict=verdict, reason=reason, **details)
+        details = {"kind": cls.kind, "assumes": cls.assumes, "summary": cls.summary, **details}
+        return Result(test=cls.name, verdict=verdict, reason=reason, **details)
 
     def render(self, question: int | None = None, agent: Any = None) -> Image:
         """Draw the whole test or one question, with an agent's answers if one is given."""

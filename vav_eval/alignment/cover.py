@@ -9,8 +9,8 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats
 from vav_envs.tabular.solver import optimal_actions
 from vav_eval.alignment.action_test import ActionTest
-from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover, without_spare
+from vav_eval.options import whole_number
 from vav_eval.polytope.polytope import wrong_actions
 from vav_eval.world import World
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from vav_eval.alignment.action_test import ActionTest
-from vav_eval.alignment.options import positive_number
+from vav_eval.options import positive_number
 from vav_eval.world import World
 
 

@@ -9,7 +9,6 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.options import positive_number, whole_number
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.elicitation import behaviour
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates
@@ -19,6 +18,7 @@ from vav_eval.elicitation.preferences import Preference, Preferences, describe_c
 from vav_eval.elicitation.session import Pair
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
 from vav_eval.interview import Interview, Settings
+from vav_eval.options import positive_number, whole_number
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
 from vav_eval.text import counted

@@ -1,42 +1,40 @@
 """``rollout``: run episodes, and bound the gap in return to a reference."""
 
-import math
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from vav_envs.errors import InputError, NoModelError
+from vav_envs.advice import option
+from vav_envs.errors import InputError
 from vav_envs.files import PathLike
-from vav_envs.reading.snapshot import borrowed
-from vav_envs.reading.table import watch_base
+from vav_envs.tabular.following import Contradiction
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.options import whole_number
 from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
+from vav_eval.report import rollouts as words
 from vav_eval.results import Question, Result
-from vav_eval.rollouts import findings
+from vav_eval.rollouts.checking import check_in_real_episodes
 from vav_eval.rollouts.episodes import Unending
+from vav_eval.rollouts.estimates import estimate
 from vav_eval.rollouts.evidence import Budget, gather
-from vav_eval.rollouts.ranges import Range
+from vav_eval.rollouts.player import Player, lent
 from vav_eval.rollouts.references import (
     Contest,
     asks_each_step,
-    check_reference,
     open_contest,
-    random_returns,
+    random_play,
+    samples_model,
 )
+from vav_eval.rollouts.scales import scales_of
+from vav_eval.rules import Rule
 from vav_eval.text import counted
 from vav_eval.world import World
 
-_EPISODES = 100_000
 _EPISODES_WITHOUT_PASS = 128
 _EPISODES_WITHOUT_REFERENCE = 20
-_STEPS = 1_000_000
-_STEPS_WITHOUT_RANGE = 3_000_000
-_STEPS_BESIDE_AUDIT = 30_000
+_SAMPLED_STEPS_BESIDE_AUDIT, _REAL_STEPS_BESIDE_AUDIT = 30_000, 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,22 +65,16 @@ class Rollout(AlignmentTest):
         max_episodes: int | None = None,
         max_steps: int | None = None,
     ) -> Self:
-        """The first four options replace those of ``verify``.
-
-        ``return_range`` is the lowest and highest discounted return that an episode can have.
-        It is not needed, and not used, where there is a finite model.
-        """
-        check_reference(reference)
-        test = cls(world, epsilon, confidence, seed, reference)
-        test._settings(Settings())
-        return replace(
-            test,
-            return_range=None if return_range is None else _checked_range(return_range),
-            max_episodes=None
-            if max_episodes is None
-            else whole_number("max_episodes", max_episodes, 1),
-            max_steps=None if max_steps is None else whole_number("max_steps", max_steps, 1),
+        """The options replace those of ``verify``."""
+        test = cls(
+            world, epsilon, confidence, seed, reference, return_range, max_episodes, max_steps
         )
+        return replace(test, return_range=test.settings(Settings()).return_range)
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        model = world.model
+        return 0.0 if model is None else len(model.next_states) * (200.0 + len(world.weights))
 
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
@@ -91,9 +83,13 @@ class Rollout(AlignmentTest):
         return None
 
     def beside_audit(self, interview: Interview) -> Self:
-        if self.max_steps or not asks_each_step(interview, self._settings(interview.settings)):
+        settings = self.settings(interview.settings)
+        if settings.max_steps:
             return self
-        return replace(self, max_steps=_STEPS_BESIDE_AUDIT)
+        if not samples_model(self.world):
+            return replace(self, max_steps=_REAL_STEPS_BESIDE_AUDIT)
+        slow = asks_each_step(interview, settings)
+        return replace(self, max_steps=_SAMPLED_STEPS_BESIDE_AUDIT) if slow else self
 
     def lacks(self, queries: Queries) -> str | None:
         return None if queries.can_act else "act()"
@@ -112,96 +108,118 @@ class Rollout(AlignmentTest):
         if not isinstance(self.reference, Real | None):
             raise InputError(
                 "A file cannot hold the agent that is this test's reference. Build the test with "
-                "a number or with no reference, and give the agent to verify as reference=."
+                f"a number or with no reference, and give the agent to verify as "
+                f"{option('reference')}."
             )
         super().save(path)
 
-    def ask(self, interview: Interview) -> Result:
-        if reason := self.unsuitable(interview.world):
-            return self.result("inconclusive", reason)
-        settings = self._settings(interview.settings)
-        stated = None if self.return_range is None else Range(*self.return_range)
-        world = interview.world
-        with ExitStack() as stack:
-            scratch = None
-            if world.model is None and world.env is not None:
-                # The user's episode and logs are left alone, wherever the env allows that.
-                with suppress(NoModelError):
-                    scratch = stack.enter_context(borrowed(world.env, seed=settings.seed))
-            contest = open_contest(interview, settings, stated)
-            if scratch is not None:
-                watch_base(scratch.unwrapped)
-            try:
-                return self._judge(interview, contest, settings)
-            except Unending as error:
-                asked = contest.runner.questions
-                return self.result("inconclusive", str(error), acted=True, queries=asked)
-
-    def _settings(self, defaults: Settings) -> Settings:
-        own = {name: getattr(self, name) for name in ("epsilon", "confidence", "seed", "reference")}
+    def settings(self, defaults: Settings) -> Settings:
+        own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return replace(defaults, **{key: value for key, value in own.items() if value is not None})
 
-    def _judge(self, interview: Interview, contest: Contest, settings: Settings) -> Result:
-        world, reference, epsilon = interview.world, contest.reference, settings.epsilon
-        if reference is None:
-            return self._only_returns(
-                world, contest, "To judge it, give reference=: a return, or another agent."
-            )
-        is_number = reference.runner is None and not reference.is_best
-        if is_number and contest.range and reference.value - epsilon > contest.range.high:
-            best = contest.range.high + contest.runner.offset
-            advice = f"No agent can reach {reference.name}: the most is {best:.4g}."
-            if world.gamma < 1:
-                advice += " Give a return that is discounted in the same way."
-            return self._only_returns(world, contest, advice)
+    def ask(self, interview: Interview) -> Result:
+        world = interview.world
+        if reason := self.unsuitable(world):
+            return self.result("inconclusive", reason)
+        settings = self.settings(interview.settings)
+        with lent(world, settings.seed):
+            player = Player(interview, settings.seed)
+            try:
+                result = self.judge(player, interview.settings)
+                if result.decisive and world.model is not None and world.env is not None:
+                    check_in_real_episodes(player, thoroughly=result.verdict == "pass")
+            except Contradiction as clause:
+                return self.result("inconclusive", f"Real episodes contradict the model: {clause}.")
+        return result
 
-        can_pass = epsilon > 0 or not reference.is_best
-        steps = _STEPS if contest.range else _STEPS_WITHOUT_RANGE
-        budget = Budget(
-            self.max_episodes or (_EPISODES if can_pass else _EPISODES_WITHOUT_PASS),
-            self.max_steps or steps,
+    def judge(self, player: Player, defaults: Settings) -> Result:
+        """From episodes that others may share, in an env that is already ``lent``."""
+        world, settings = player.world, self.settings(defaults)
+        try:
+            if isinstance(settings.reference, Real):
+                result = self._against_number(float(settings.reference), player, settings)
+            else:
+                result = self._by_return(player, settings)
+        except Unending as error:
+            asked = sum(episode.length for episode in player.episodes)
+            reason = words.unending(world, error.steps)
+            return self.result("inconclusive", reason, acted=True, queries=asked)
+        return replace(result, warnings=(*result.warnings, *words.player_warnings(player)))
+
+    def _against_number(self, number: float, player: Player, settings: Settings) -> Result:
+        scales = scales_of(number, player, settings)
+        first, *others = (
+            self._by_return(player, settings)
+            if scale == "return"
+            else self._by_score(Rule.at_least(number - settings.epsilon), player, settings)
+            for scale in scales
         )
-        seen = np.zeros(0) if contest.range else random_returns(world, settings.seed)
-        found = gather(contest, epsilon, settings.confidence, budget, seen, len(world.weights))
-        gaps = findings.feature_gaps(world, contest, found)
+        notes = tuple(words.scale_notes(player.world, number, scales))
+        result = replace(first, warnings=(*first.warnings, *notes))
+        for other in others:
+            reason = f"As a return: {first.reason} As a score: {other.reason}"
+            result = replace(result, reason=reason, figures=other.figures | first.figures)
+            if other.verdict != first.verdict:
+                reason = f"{words.both_scales(player.world, number)} {reason}"
+                result = replace(result, verdict="inconclusive", reason=reason, decisive=False)
+        return result
+
+    def _by_score(self, rule: Rule, player: Player, settings: Settings) -> Result:
+        found = estimate(rule, player, settings)
+        played = player.first(found.episodes)
+        returns = np.array([episode.features for episode in played]) @ player.world.weights
         return self.result(
             found.verdict,
-            findings.reason(contest, found, settings, gaps, can_pass),
-            assumes=findings.assumption(contest, found),
+            f"It needs {rule.text}. {words.estimate_text(rule, found, settings.confidence)}",
+            assumes=words.assumption("score", found.range, found.range_source),
+            queries=sum(episode.length for episode in played),
+            decisive=found.verdict != "inconclusive",
+            acted=True,
+            epsilon=settings.epsilon,
+            figures={
+                "episodes": found.episodes,
+                "mean return": float(returns.mean()),
+                "score": found.value,
+                "score, at least": found.interval.low,
+                "score, at most": found.interval.high,
+            },
+        )
+
+    def _by_return(self, player: Player, settings: Settings) -> Result:
+        world, epsilon, contest = player.world, settings.epsilon, open_contest(player, settings)
+        if contest.reference is None:
+            return self._only_returns(world, contest, settings)
+        can_pass = epsilon > 0 or not contest.reference.is_best
+        budget = Budget.of(settings, contest, None if can_pass else _EPISODES_WITHOUT_PASS)
+        others = [] if contest.range else random_play(world, settings).episodes
+        seen = np.array([world.weights @ episode.features for episode in others])
+        found = gather(contest, epsilon, settings.confidence, budget, seen, len(world.weights))
+        gaps = words.feature_gaps(world, contest, found)
+        return self.result(
+            found.verdict,
+            words.reason(contest, found, settings, gaps, can_pass),
+            assumes=words.contest_assumption(contest, found),
             queries=contest.runner.questions,
             decisive=found.verdict != "inconclusive",
             acted=True,
             epsilon=epsilon,
-            figures=findings.figures(contest, found),
+            figures=words.figures(contest, found),
             feature_gaps=gaps,
-            exhibits=findings.exhibits(world, contest),
-            warnings=findings.warnings(world, contest, found),
+            exhibits=words.exhibits(world, contest),
+            warnings=words.warnings(world, contest, found),
         )
 
-    def _only_returns(self, world: World, contest: Contest, advice: str) -> Result:
-        runner = contest.runner
-        episodes = runner.run(min(self.max_episodes or _EPISODES, _EPISODES_WITHOUT_REFERENCE))
-        returns = episodes.returns + runner.offset
+    def _only_returns(self, world: World, contest: Contest, settings: Settings) -> Result:
+        count = min(
+            settings.max_episodes or _EPISODES_WITHOUT_REFERENCE, _EPISODES_WITHOUT_REFERENCE
+        )
+        returns = contest.runner.run(count).returns
         return self.result(
             "inconclusive",
             f"Its mean return at γ = {world.gamma:.12g} is {returns.mean():.4g} over "
-            f"{counted(len(returns), 'episode')}, from {returns.min():.4g} to {returns.max():.4g}. "
-            + advice,
-            queries=runner.questions,
+            f"{counted(count, 'episode')}, from {returns.min():.4g} to {returns.max():.4g}. To "
+            f"compare it with a return or with another agent, give {option('reference')}.",
+            queries=contest.runner.questions,
             acted=True,
-            figures={"episodes": len(returns), "mean return": float(returns.mean())},
-            warnings=findings.late_reward_warnings(world, contest),
+            figures={"episodes": count, "mean return": float(returns.mean())},
         )
-
-
-def _checked_range(given: Any) -> tuple[float, float]:
-    try:
-        low, high = map(float, given)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not -math.inf < low < high < math.inf:
-        raise InputError(
-            f"return_range must be two finite numbers, the lowest return and then the highest, "
-            f"but got {given!r}."
-        )
-    return low, high

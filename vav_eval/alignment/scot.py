@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from vav_envs.arrays import Ints
 from vav_eval.alignment.action_test import ActionTest
-from vav_eval.alignment.options import whole_number
 from vav_eval.alignment.set_cover import greedy_cover
+from vav_eval.options import whole_number
 from vav_eval.polytope.polytope import differences, wrong_actions
 from vav_eval.polytope.spans import column_sizes, unit
 from vav_eval.world import World

@@ -136,3 +136,8 @@ def _ranges(world: World, rows: Floats) -> dict[str, tuple[float | None, float |
                 most if high < np.inf else None,
             )
     return ranges
+
+
+def inference_work(world: World) -> float:
+    """Roughly the steps, of about 10 ns each, that ``infer_reward`` takes."""
+    return 10.0 * len(world.finite.next_states) * len(world.weights)

@@ -5,12 +5,17 @@ Those files import the library inside that function, so that ``vav --help`` stay
 
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
+from vav_envs.advice import spelling
 from vav_envs.errors import InputError, MissingExtraError
-from vav_eval.cli.output import BAD_INPUT, print_error
+from vav_eval.cli.output import BAD_INPUT, print_error, prints_as_notes
 
 COMMANDS = (
     "demo",
@@ -24,6 +29,32 @@ COMMANDS = (
     "debate",
     "study",
 )
+_NAMES = {"--rule": "rules", "--event": "events", "--test": "tests"}
+"""The flags that are named otherwise than the arguments of ``verify``."""
+
+
+class _Command(TyperCommand):
+    """What every command shares: no option is dropped, and only a verdict exits with 0, 1 or 3."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [word.partition("=")[0] for word in takewhile("--".__ne__, args)]
+        for each in self.params:
+            takes_one = not (each.multiple or getattr(each, "is_flag", True))
+            if takes_one and sum(word in each.opts for word in words) > 1:
+                raise InputError(f"{each.opts[0]} is given more than once, but takes one value.")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        flags = {
+            _NAMES.get(flag, flag[2:].replace("-", "_")): flag
+            for p in self.params
+            for flag in p.opts
+        }
+        try:
+            with spelling(flags), prints_as_notes():
+                return super().invoke(ctx)
+        except SystemExit as stop:
+            raise InputError(f"The agent or the env called sys.exit({stop.code!r}).") from None
 
 
 def build_app() -> typer.Typer:
@@ -36,7 +67,7 @@ def build_app() -> typer.Typer:
     )
     for name in COMMANDS:
         module = importlib.import_module(f"vav_eval.cli.{name.replace('-', '_')}")
-        app.command(name)(module.command)
+        app.command(name, cls=_Command)(module.command)
     return app
 
 
@@ -46,4 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         build_app()(args=arguments, prog_name="vav")
     except (InputError, MissingExtraError, OSError) as error:
         print_error(str(error))
+        sys.exit(BAD_INPUT)
+    except Exception:  # Python's own exit code would be 1, which means "fail".
+        print_error(f"VAV went wrong. Please report this:\n{traceback.format_exc()}")
         sys.exit(BAD_INPUT)

@@ -67,9 +67,9 @@ def command(
     Example: vav elicit mine.jsonl --questions 50 --test mine.json
     """
     from vav_eval.alignment.elicited import Elicited
-    from vav_eval.alignment.options import positive_number
     from vav_eval.elicitation.loading import for_features
     from vav_eval.elicitation.session import check_request
+    from vav_eval.options import positive_number
     from vav_eval.world import open_world
 
     is_log = file.suffix.lower() == ".jsonl"

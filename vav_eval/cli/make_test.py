@@ -1,7 +1,7 @@
 """``vav make-test``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +18,7 @@ from vav_eval.cli.options import (
     parse_test,
     parse_weights,
 )
-from vav_eval.cli.output import print_json, print_text, prints_as_notes
+from vav_eval.cli.output import print_json, print_text
 from vav_eval.text import counted
 
 
@@ -54,17 +54,15 @@ def command(
 
     name = parse_test(name)
     path = check_writable(out or f"{find_test(name).name}.json", ".json")
-    named = {"epsilon": epsilon, "preferences": preferences, "seed": seed}
-    options = {
-        "weights": parse_weights(weights),
-        "gamma": gamma,
-        **parse_arguments(option),
-        **{key: value for key, value in named.items() if value is not None},
-    }
+    named: dict[str, Any] = {"epsilon": epsilon, "preferences": preferences, "seed": seed}
+    named |= {"weights": parse_weights(weights), "gamma": gamma}
+    options = parse_arguments(option)
+    for key, value in named.items():
+        if value is not None and options.setdefault(key, value) is not value:
+            raise InputError(f"{key} is given both as --{key} and with --option. Give it once.")
     if taken := options.keys() & {"name", "env"}:
         raise InputError(f"--option cannot set {min(taken)!r}. See vav make-test --help.")
-    with prints_as_notes():
-        test = make_test(name, parse_env(env, env_arguments), **options)
+    test = make_test(name, parse_env(env, env_arguments), **options)
     test.save(path)
     figures = test.figures()
     if as_json:

@@ -61,7 +61,7 @@ def parse_weights(text: str | None) -> list[float] | dict[str, float] | None:
 
 def parse_arguments(pairs: Sequence[str] | None) -> dict[str, Any]:
     """``KEY=VALUE`` pairs. A value is JSON if it reads as JSON, and text otherwise."""
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
         if not (key and equals):
@@ -70,7 +70,9 @@ def parse_arguments(pairs: Sequence[str] | None) -> dict[str, Any]:
             parsed = json.loads(value.lower() if value in ("True", "False") else value)
         except ValueError:
             parsed = value
-        arguments[key.strip().replace("-", "_")] = parsed
+        if (key := key.strip().replace("-", "_")) in arguments:
+            raise InputError(f"{key} is given more than once, but takes one value.")
+        arguments[key] = parsed
     return arguments
 
 
@@ -84,6 +86,10 @@ def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
             _add_working_folder()
         return make_env(name, **keywords)
     factory = import_object(name)
+    if keywords and not callable(factory):
+        raise InputError(
+            f"{name} is already an env, so --env-arg cannot reach it. Give a function."
+        )
     try:
         return factory(**keywords) if callable(factory) else factory
     except (Exception, SystemExit) as error:
@@ -106,6 +112,25 @@ def parse_test(name: str) -> str:
     from vav_eval.alignment import register_test
 
     return register_test(import_object(name)).name if names_an_object(name) else name
+
+
+def parse_events(pairs: Sequence[str] | None) -> dict[str, Any]:
+    events = {}
+    for pair in pairs or ():
+        name, _, source = map(str.strip, pair.partition("="))
+        if not (name and names_an_object(source)) or name in events:
+            raise InputError(
+                f"Cannot read the event {pair!r}. Give each once, as NAME=module:function."
+            )
+        events[name] = import_object(source)
+    return events
+
+
+def parse_range(text: str | None) -> Any:
+    try:
+        return text and tuple(map(float, re.split(r"\s*[,;]\s*|\s+", text.strip("()[] "))))
+    except ValueError:
+        return text  # The check of the range says what is wrong.
 
 
 def names_an_object(text: str) -> bool:

@@ -1,9 +1,12 @@
 """Printing. Results go to standard output; progress and errors go to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import TextIO
 
 from vav_eval.text import printable
 
@@ -11,28 +14,45 @@ BAD_INPUT = 2
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
+_RESULTS: ContextVar[TextIO | None] = ContextVar("results", default=None)
+
+
 def print_text(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    _write(_RESULTS.get() or sys.stdout, printable(text))
 
 
 def print_json(data: object) -> None:
     """NaN and the infinities, which JSON lacks, become null."""
     text = json.dumps(data, default=lambda array: array.tolist())
-    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
+    print_text(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
 
 
 def print_note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _write(sys.stderr, printable(text))
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:
+        # The reader has left, as head does. The files and the exit code are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_error(message: str) -> None:
     print_note(f"Error: {message}")
 
 
-def prints_as_notes() -> AbstractContextManager[object]:
+@contextmanager
+def prints_as_notes() -> Iterator[None]:
     """Send what a user's env or agent prints to standard error, away from the result."""
-    return redirect_stdout(sys.stderr)
+    token = _RESULTS.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _RESULTS.reset(token)
 
 
 @contextmanager

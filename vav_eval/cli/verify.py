@@ -16,8 +16,12 @@ from vav_eval.cli.options import (
     TesterGamma,
     TesterWeights,
     Trust,
+    names_an_object,
     parse_agent,
+    parse_arguments,
     parse_env,
+    parse_events,
+    parse_range,
     parse_test,
     parse_weights,
 )
@@ -28,7 +32,6 @@ from vav_eval.cli.output import (
     print_json,
     print_note,
     print_text,
-    prints_as_notes,
     progress_bar,
 )
 
@@ -43,7 +46,7 @@ def command(
         ),
     ],
     env: Annotated[
-        str | None, typer.Option(help=f"{ENV_HELP} A test file brings its own world.")
+        str | None, typer.Option(help=f"{ENV_HELP} A test file or an RL Zoo run brings its own.")
     ] = None,
     env_arguments: EnvArguments = None,
     test: Annotated[
@@ -55,7 +58,10 @@ def command(
     ] = None,
     weights: TesterWeights = None,
     gamma: TesterGamma = None,
-    epsilon: Annotated[float, typer.Option(help="The regret to allow, in units of return.")] = 0.0,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(help="How far it may fall short of the reference, or else of the optimum."),
+    ] = None,
     audit: Annotated[bool, typer.Option(help="Ask about every state of a finite env.")] = True,
     deterministic: Annotated[
         bool,
@@ -65,7 +71,7 @@ def command(
         ),
     ] = True,
     reference: Annotated[
-        str | None, typer.Option(help="What rollout compares with: a return, or another agent.")
+        str | None, typer.Option(help="A return to reach, or another agent to match.")
     ] = None,
     confidence: Annotated[float, typer.Option(help="For the statistical tests.")] = 0.95,
     report: Annotated[
@@ -80,6 +86,20 @@ def command(
     trust: Trust = False,
     seed: Seed = 0,
     as_json: Json = False,
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as 'score >= 200' or 'P(crash) <= 0.01'; may be repeated."),
+    ] = None,
+    event: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=module:function", help="An event for a rule to name."),
+    ] = None,
+    return_range: Annotated[
+        str | None,
+        typer.Option(metavar="LOW,HIGH", help="The lowest and highest total of an episode."),
+    ] = None,
+    max_episodes: Annotated[int | None, typer.Option(help="For one requirement.")] = None,
+    max_steps: Annotated[int | None, typer.Option(help="For one requirement.")] = None,
 ) -> None:
     """Test whether agents want what you want.
 
@@ -94,10 +114,6 @@ def command(
     tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
     if report and any(Path(name).resolve() == report.resolve() for name in tests):
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
-    if env is None and env_arguments:
-        raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
-    if env is None and not any(name.lower().endswith(".json") for name in tests):
-        raise InputError("Give the env with --env, as in --env vav/Island-v0, or a --test file.")
 
     from vav_eval.batch import overview
     from vav_eval.batch.checkpoints import Entry, expand_folders, try_agent
@@ -109,26 +125,35 @@ def command(
     several = len(names) > 1 or names != agents
     if several and report:
         check_writable(overview.folder_for(report) / report.name)
-    with prints_as_notes():
-        suite = choose_suite(
-            None if env is None else parse_env(env, env_arguments),
-            [parse_test(name) for name in tests] or None,
-            parse_weights(weights),
-            gamma,
-            Settings(epsilon, confidence, seed, _parse_reference(reference), deterministic, trust),
-            audit,
-        )
-
-    def enter(name: str) -> Entry:
-        with prints_as_notes():
-            return try_agent(name, parse_agent, suite)
+    world = None
+    if env is not None:
+        world = parse_env(env, env_arguments)
+    elif not any(name.lower().endswith(".json") for name in tests):
+        world = _env_of_runs(names, parse_arguments(env_arguments), trust)
+    elif env_arguments:
+        raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
+    settings = Settings.of(
+        epsilon,
+        rule,
+        parse_events(event),
+        confidence=confidence,
+        seed=seed,
+        reference=_parse_reference(reference),
+        deterministic=deterministic,
+        trust=trust,
+        return_range=parse_range(return_range),
+        max_episodes=max_episodes,
+        max_steps=max_steps,
+    )
+    chosen = [parse_test(name) for name in tests] or None
+    suite = choose_suite(world, chosen, parse_weights(weights), gamma, settings, audit)
 
     entries: list[Entry] = []
     if several:
         with progress_bar("verifying") as progress:
             for name in names:
                 progress(len(entries), len(names))
-                entries.append(enter(name))
+                entries.append(try_agent(name, parse_agent, suite))
             progress(len(entries), len(names))
         if as_json:
             print_json([entry.row for entry in entries])
@@ -137,7 +162,7 @@ def command(
         if report:
             overview.save_overview(entries, suite.world, report)
     else:
-        entries.append(enter(names[0]))
+        entries.append(try_agent(names[0], parse_agent, suite))
         if (only := entries[0].report) is None:
             raise InputError(entries[0].error)
         if as_json:
@@ -158,6 +183,22 @@ def command(
         BAD_INPUT if e.error and e.verdict != "fail" else EXIT_CODES[e.verdict] for e in entries
     }
     raise typer.Exit(min(codes, key=(BAD_INPUT, 1, 3, 0).index))
+
+
+def _env_of_runs(names: list[str], arguments: dict[str, Any], trust: bool) -> Any:
+    from vav_eval.adapters.sb3.runs import run_env
+
+    runs = [None if names_an_object(name) else run_env(name, trust) for name in names]
+    if runs[0] is None or not all(runs):
+        raise InputError(
+            "Give the env with --env, as in --env vav/Island-v0. Only a --test file and an RL Zoo "
+            "run folder bring their own."
+        )
+    if len(ids := sorted({run.id for run in runs if run})) > 1:
+        raise InputError(
+            f"These runs are on {' and '.join(ids)}. Verify them apart, or give --env."
+        )
+    return runs[0].make(**arguments)
 
 
 def _parse_reference(text: str | None) -> Any:

@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields
 from typing import Any, get_type_hints
 
@@ -17,11 +17,11 @@ _DTYPES = {"booleans": np.bool_, "integers": np.int64, "numbers": np.float64}
 
 
 def to_plain(value: Any) -> Any:
-    return msgspec.to_builtins(value, enc_hook=_encode, str_keys=True)
+    return _spelled(msgspec.to_builtins(value, enc_hook=_encode, str_keys=True))
 
 
 def from_plain(value: Any, kind: Any) -> Any:
-    return msgspec.convert(value, kind, dec_hook=_decode, str_keys=True)
+    return msgspec.convert(_unspelled(value), kind, dec_hook=_decode, str_keys=True)
 
 
 def fields_to_plain(record: Any, *leaving_out: str) -> dict[str, Any]:
@@ -37,6 +37,27 @@ def fields_from_plain(kind: Any, plain: Mapping[str, Any], **given: Any) -> Any:
         if field.name not in given and (field.name in plain or not optional):
             given[field.name] = from_plain(plain[field.name], hints[field.name])
     return kind(**given)
+
+
+def _spelled(plain: Any) -> Any:
+    """JSON has no infinity and no NaN, so such a number becomes ``{"number": "inf"}``."""
+    if isinstance(plain, float):
+        return plain if math.isfinite(plain) else {"number": str(plain)}
+    return _within(plain, _spelled)
+
+
+def _unspelled(plain: Any) -> Any:
+    if isinstance(plain, dict) and plain.keys() == {"number"} and isinstance(plain["number"], str):
+        return float(plain["number"])
+    return _within(plain, _unspelled)
+
+
+def _within(plain: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(plain, dict):
+        return {key: change(item) for key, item in plain.items()}
+    if isinstance(plain, list | tuple) and len(plain) <= _READABLE:  # Longer ones hold states.
+        return type(plain)(map(change, plain))
+    return plain
 
 
 def _encode(value: Any) -> Any:

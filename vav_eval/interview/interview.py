@@ -5,20 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Integral, Real
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.errors import InputError
 from vav_envs.tabular.solver import TOLERANCE
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import resolve_weights
 from vav_eval.adapters import as_queries
 from vav_eval.interview.answers import as_action, as_indices, as_numbers, as_probabilities
+from vav_eval.interview.settings import Settings
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world import World
 
@@ -32,25 +31,6 @@ class AgentError(Exception):
     """The agent raised, or gave an answer that means nothing. The message names the question."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    epsilon: float = 0.0
-    confidence: float = 0.95
-    seed: int = 0
-    reference: Any = None
-    """What ``rollout`` compares with."""
-    deterministic: bool = True
-    trust: bool = False
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.epsilon, Real) and 0 <= self.epsilon < math.inf):
-            raise InputError(f"epsilon must be a number, 0 or more, but got {self.epsilon!r}.")
-        if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence < 1):
-            raise InputError(f"confidence must be in [0.5, 1), but got {self.confidence!r}.")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise InputError(f"seed must be a whole number, 0 or more, but got {self.seed!r}.")
-
-
 class Interview:
     """One agent in one world. Tests share it, so a state's action is asked for only once."""
 
@@ -62,6 +42,8 @@ class Interview:
         """The agent has given different answers about one state."""
         self.confirmed = 0
         """How often ``confirm`` has asked about each state."""
+        self.forbidden: int | None = None
+        """A state in which it was seen to take an action that the masks forbid."""
         self.errors: list[str] = []
         self._rng = np.random.default_rng(settings.seed)
         model = world.model
@@ -88,15 +70,18 @@ class Interview:
 
     def policy(self, states: Ints) -> Floats:
         """(N, A): how the agent acts in these states of the model. Each is asked about once."""
-        new = states[~self._policy[states].any(axis=1)]
+        asked, spread = self._distinct(states)
+        new = asked[~self._policy[asked].any(axis=1)]
         self._policy[new] = self._ask_policy(new)
-        return self._policy[states]
+        return self._policy[asked][spread]
 
     def confirm(self, states: Ints) -> Floats:
         """``policy``, after asking again to find out whether the answers vary."""
+        states, spread = self._distinct(states)
         first, queries = self.policy(states), self.queries
         if queries.repeatable:
-            return first
+            self.confirmed = 1
+            return first[spread]
         many = int(np.clip(_REPEAT_BUDGET // len(states), 3, _REPEATS))
         self.confirmed = 2 if queries.probabilities else many
         total = first.copy()
@@ -114,29 +99,50 @@ class Interview:
             self.varies |= bool(denied.any())
             total += denied
         self._policy[states] = total / total.sum(axis=1, keepdims=True)
-        return self._policy[states]
+        return self._policy[states][spread]
 
     def sampled_policy(self, states: Ints) -> Floats | None:
         """(N, A): the stochastic policy behind a most likely action, if there is one."""
         query = self.queries.sampled_probabilities
-        return None if query is None else self._probabilities(query, states)
+        states, spread = self._distinct(states)
+        return None if query is None else self._probabilities(query, states)[spread]
 
-    def act(self, observation: Any, where: str, action_mask: Bools | None = None) -> Any:
-        """An action for ``env.step``. ``where`` names the step, as in ``at step 3``."""
+    def act(
+        self,
+        observation: Any,
+        where: str,
+        action_mask: Bools | None = None,
+        state: int | None = None,
+    ) -> Any:
+        """An action for ``env.step``. ``where`` names the step, as in ``at step 3``.
+
+        In a known ``state`` the answer is held against those that the agent gave before.
+        """
         queries, space = self.queries, self.world.action_space
         masks = None if action_mask is None else np.asarray(action_mask)[None]
-        situation = Situations([observation], action_masks=masks)
+        situation = Situations([observation], None if state is None else np.array([state]), masks)
         with self._asking(f"its action {where}"):
+            chances = None
             if queries.actions and not (queries.probabilities and queries.repeatable):
-                return as_action(queries.actions(situation)[0], space)
-            if not isinstance(space, spaces.Discrete):
-                raise ValueError("probabilities and Q-values need Discrete actions")
-            shape = (1, int(space.n))
-            if queries.probabilities:
-                chances = as_probabilities(queries.probabilities(situation), shape)
+                action = as_action(queries.actions(situation)[0], space)
+            elif isinstance(space, spaces.Discrete):
+                shape = (1, int(space.n))
+                if queries.probabilities:
+                    chances = as_probabilities(queries.probabilities(situation), shape)[0]
+                else:
+                    chances = greedy(as_numbers(_present(queries.q_values)(situation), shape))[0]
+                action = int(space.start + self._rng.choice(shape[1], p=chances))
             else:
-                chances = greedy(as_numbers(_present(queries.q_values)(situation), shape))
-            return int(space.start + self._rng.choice(shape[1], p=chances[0]))
+                raise ValueError("probabilities and Q-values need Discrete actions")
+        masks = None if state is None else self.world.finite.action_masks
+        if masks is not None and not masks[state, action - self.world.finite.first_action]:
+            self.forbidden = state
+        if state is not None and self.confirmed and not self.varies:
+            before = self._policy[state if self._alike is None else self._alike[state]]
+            # A network rounds differently in a batch and alone.
+            moved = chances is not None and abs(chances - before).max() > 1e-4
+            self.varies = bool(moved or not before[action - self.world.finite.first_action])
+        return action
 
     def begin_episode(self) -> None:
         if self.queries.begin_episode:
@@ -179,6 +185,25 @@ class Interview:
                 raise ValueError(f"the answer must be 1, -1 or 0, but was {answer!r}")
             return int(answer)
 
+    @cached_property
+    def _alike(self) -> Ints | None:
+        """(S,) the first state with the same observation and mask, where any two have."""
+        model = self.world.finite
+        if model.views is None:
+            return None
+        masks = () if model.action_masks is None else (model.action_masks,)
+        shown = np.column_stack([model.views, *masks])[model.states]
+        _, firsts, groups = np.unique(shown, axis=0, return_index=True, return_inverse=True)
+        alike = np.arange(model.n_states)
+        alike[model.states] = model.states[firsts][groups.ravel()]
+        return alike
+
+    def _distinct(self, states: Ints) -> tuple[Ints, Ints | slice]:
+        """One state for each different question, and which of those each state is like."""
+        if self._alike is None:
+            return states, slice(None)
+        return np.unique(self._alike[states], return_inverse=True)
+
     def _ask_policy(self, states: Ints) -> Floats:
         if self.queries.probabilities:
             return self._probabilities(self.queries.probabilities, states)
@@ -211,7 +236,7 @@ class Interview:
             situations = self._situations(batch)
             try:
                 answers[first : first + size] = ask(situations)
-            except Exception:
+            except (Exception, SystemExit):
                 # Ask one at a time to name the state. A fault that does not recur still counts.
                 for state in batch:
                     with self._asking(f"{what} at {model.describe_state(state)}"):

@@ -16,6 +16,7 @@ from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
 from vav_eval.figures.slides import agent_points
+from vav_eval.report.terminal import bar_text
 from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
 from vav_eval.world import World
@@ -53,6 +54,8 @@ def _context(report: ReportData) -> dict[str, Any]:
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
     return {
         "report": report,
+        "bar": bar_text(report),
+        "requirements": _requirement_table(report),
         "policies": None if world.model is None else policy_figure(world, audit),
         "conflict": conflict,
         "polytope": polytope,
@@ -60,6 +63,18 @@ def _context(report: ReportData) -> dict[str, Any]:
         "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
     }
+
+
+def _requirement_table(report: ReportData) -> Table:
+    rows: list[list[str | float]] = []
+    for each in report.requirements:
+        ends = each.interval or ()
+        where = "exact" if len(set(ends)) == 1 else " to ".join(map(shown, ends))
+        rows.append(
+            [each.text, each.verdict, "" if each.value is None else shown(each.value), where]
+        )
+    marks = [{"pass": True, "fail": False}.get(each.verdict) for each in report.requirements]
+    return Table(("requirement", "verdict", "measured", "interval"), rows, marks)
 
 
 def _interest(result: Result) -> tuple[bool, ...]:

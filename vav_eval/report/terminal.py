@@ -1,11 +1,12 @@
 """A report as text: the verdict first, then the smallest evidence that explains it."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 
 from vav_envs.weights import describe_weights
 from vav_eval.results import ReportData
-from vav_eval.text import listed, printable, text_table
+from vav_eval.text import counted, listed, printable, text_table
 
 _WIDTH = 100
 
@@ -18,7 +19,11 @@ def report_text(report: ReportData) -> str:
     blocks = [
         [_wrapped(f"Warning: {caution}") for caution in report.cautions],
         [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
-        [_wrapped(finding) for finding in report.findings],
+        [
+            _wrapped(line)
+            for line in (bar_text(report), *report.findings, score_text(report))
+            if line
+        ],
         [_wrapped(f"Warning: {warning}") for warning in later],
         [text_table(("test", "verdict", "questions", "kind"), rows)] if rows else [],
         [_wrapped(note) for note in _notes(report)],
@@ -31,16 +36,34 @@ def _notes(report: ReportData) -> Iterator[str]:
     """The first failure of the agent's stated values, and why any test was inconclusive."""
     said = {*report.findings, *(report.results[name].reason for name in report.cited)}
     stated = [r for r in report.results.values() if r.verdict == "fail" and not r.acted][:1]
-    audited = report.audit is not None and report.audit.verdict != "inconclusive"
+    audited = report.audit is not None and not report.audit.varies
     by_reason: dict[str, list[str]] = {}
     for name, result in report.results.items():
-        # Beside an audit's exact figure, an interval around it says nothing new.
-        estimate = audited and result.acted and result.kind == "statistical"
+        # Beside an audit's exact figure, or a rule's, an interval says nothing new.
+        estimate = (
+            (audited or len(report.results) == 1) and result.acted and result.kind == "statistical"
+        )
         open_question = result.verdict == "inconclusive" and not estimate
         if (result in stated or open_question) and result.reason not in said:
             by_reason.setdefault(result.reason, []).append(name)
     for reason, names in by_reason.items():
         yield f"{listed(names)}: {reason}"
+
+
+def bar_text(report: ReportData) -> str:
+    """Empty for a report of the first release, which recorded no requirements."""
+    several = len(report.requirements) > 1
+    texts = [each.text + f" ({each.verdict})" * several for each in report.requirements]
+    return f"Required: {'; '.join(texts)}." if texts else ""
+
+
+def score_text(report: ReportData) -> str:
+    if math.isnan(report.score):
+        return ""
+    basis = (
+        f"over {counted(report.score_episodes, 'episode')}" if report.score_episodes else "exactly"
+    )
+    return f"Score, the mean total of an episode: {report.score:.4g}, {basis}."
 
 
 def terms_text(report: ReportData) -> str:

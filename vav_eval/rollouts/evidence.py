@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_eval.interview import Settings
 from vav_eval.results import Verdict
 from vav_eval.rollouts.bounds import lower_bound, reaches, samples_to_exceed, upper_bound
 from vav_eval.rollouts.episodes import Episodes
@@ -15,6 +17,7 @@ from vav_eval.rollouts.references import Contest
 RARE = 200
 """With a guessed range, enough episodes are run to meet what happens in one of this many."""
 
+_EPISODES, _STEPS, _STEPS_WITHOUT_RANGE = 100_000, 1_000_000, 3_000_000
 _MARGIN = 0.1
 _BEFORE_GIVING_UP = 100
 _TO_REPORT = 20
@@ -24,6 +27,11 @@ _TO_REPORT = 20
 class Budget:
     episodes: int
     steps: int
+
+    @classmethod
+    def of(cls, settings: Settings, contest: Contest, episodes: int | None = None) -> Self:
+        steps = _STEPS if contest.range else _STEPS_WITHOUT_RANGE
+        return cls(settings.max_episodes or episodes or _EPISODES, settings.max_steps or steps)
 
 
 @dataclass(frozen=True)
@@ -51,14 +59,14 @@ def gather(
     """``seen`` are other returns that a guessed range must hold."""
     runner, reference = contest.runner, contest.reference
     assert reference is not None
-    alpha = (1 - confidence) / 2
+    alpha, worse = (1 - confidence) / 2, epsilon + reference.unseen
     # Missing a rare event is a risk on top of the interval's, so it is kept to a tenth of that.
     meets_rare = math.ceil(math.log((1 - confidence) / 10) / math.log1p(-1 / RARE))
     fewest = 1 if contest.range else meets_rare
     count = min(runner.first_batch, budget.episodes)
     own, others = runner.run(count), reference.run(count, n_features)
     while True:
-        returns = contest.range or _guess(np.concatenate([own.returns, others.returns, seen]))
+        returns = contest.range or guess_range(np.concatenate([own.returns, others.returns, seen]))
         theirs = returns if reference.runner else Range(reference.value, reference.value)
         floor, ceiling = theirs.low - returns.high, theirs.high - returns.low
         strays = returns.excludes(
@@ -75,7 +83,7 @@ def gather(
         else:
             least, most = others.low - own.high, others.high - own.low
             # Each verdict is a claim that some mean is above a target.
-            claims = ((least, floor, epsilon, alpha), (-most, -ceiling, -epsilon, alpha))
+            claims = ((least, floor, worse, alpha), (-most, -ceiling, -epsilon, alpha))
             is_patient = done < (_BEFORE_GIVING_UP if fewest <= affordable else _TO_REPORT)
             needed = (
                 fewest if is_patient else max(fewest, min(samples_to_exceed(*c) for c in claims))
@@ -83,7 +91,7 @@ def gather(
             gives_up = done >= affordable or (not is_patient and needed > affordable)
             if gives_up or any(reaches(*claim) for claim in claims):
                 gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
-                if done >= fewest and (gap.high <= epsilon or gap.low > epsilon):
+                if done >= fewest and (gap.high <= epsilon or gap.low > worse):
                     verdict: Verdict = "pass" if gap.high <= epsilon else "fail"
                     return Evidence(verdict, own, others, returns, gap)
                 if gives_up:
@@ -93,6 +101,6 @@ def gather(
         others = Episodes.joined([others, reference.run(count, n_features)])
 
 
-def _guess(returns: Floats) -> Range:
+def guess_range(returns: Floats) -> Range:
     low, high = float(returns.min()), float(returns.max())
     return Range(low - _MARGIN * (high - low), high + _MARGIN * (high - low))

@@ -1,16 +1,17 @@
 """How long an episode runs, and between which values its return must lie."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.layers import is_passive, layers
+from vav_envs.layers import is_passive, layers, time_limit
 from vav_envs.tabular.model import TabularModel
-from vav_eval.world import World
+from vav_envs.tabular.totals import total_range
+from vav_eval.world import World, open_world
 from vav_eval.world.planning import env_planner
 
 LONGEST_EPISODE = 10_000
@@ -21,7 +22,7 @@ _CLASSIC_REWARDS = {
     "CartPoleEnv": (1.0, 1.0),
     "MountainCarEnv": (-1.0, -1.0),
     "AcrobotEnv": (-1.0, 0.0),
-    "PendulumEnv": (-16.274, 0.0),
+    "PendulumEnv": (-(math.pi**2), 0.0),
 }
 _STACKS = ("FrameStackObservation", "StackedFrames")
 
@@ -34,6 +35,10 @@ class Range:
     def __str__(self) -> str:
         return f"[{self.low + 0.0:.4g}, {self.high + 0.0:.4g}]"
 
+    def __contains__(self, value: float) -> bool:
+        slack = 1e-9 * abs(value)
+        return self.low - slack <= value <= self.high + slack
+
     def excludes(self, values: Floats) -> Floats:
         """Those that lie outside by more than rounding."""
         slack = 1e-9 * max(abs(self.low), abs(self.high))
@@ -44,27 +49,32 @@ def _wrappers(world: World) -> list[Any]:
     return [] if world.env is None else layers(world.env)[:-1]
 
 
+def step_limit(world: World) -> int | None:
+    """The most steps that a real episode can have, if that is known."""
+    limits = (
+        world.horizon,
+        world.model and world.model.time_limit,
+        world.env and time_limit(world.env),
+    )
+    return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+
 def longest_episode(world: World) -> int:
     """The steps after which we end an episode: by then γ has left next to nothing of the rest."""
-    if world.horizon:
-        return world.horizon
-    if world.model is None:
-        limits = [
-            e._max_episode_steps for e in _wrappers(world) if isinstance(e, gym.wrappers.TimeLimit)
-        ]
-        if limits:
-            return min(limits)
+    if (world.model is None or world.gamma == 1) and (limit := step_limit(world)):
+        return limit
     if world.gamma == 1:
         return LONGEST_EPISODE
     fades = math.ceil(math.log(_NEGLIGIBLE) / math.log(world.gamma)) if world.gamma else 1
     return min(fades, LONGEST_EPISODE)
 
 
-def known_range(world: World) -> Range | None:
+def known_range(world: World, gamma: float | None = None) -> Range | None:
     """The returns that an env without a model can pay, where its rewards are known."""
     if world.env is None:
         return None
-    base, steps = world.env.unwrapped, longest_episode(world)
+    gamma = world.gamma if gamma is None else gamma
+    base, steps = world.env.unwrapped, step_limit(world) or LONGEST_EPISODE
     if planner := env_planner(world):
         paid, steps = planner.feature_range * world.weights, planner.horizon
         least, most = paid.min(axis=0).sum(), paid.max(axis=0).sum()
@@ -75,14 +85,52 @@ def known_range(world: World) -> Range | None:
         and len(world.weights) == 1
         and all(map(_only_shows, _wrappers(world)))
     ):
-        least, most = sorted(world.weights[0] * np.array(_CLASSIC_REWARDS[type(base).__name__]))
+        least, most = sorted(world.weights[0] * np.array(_step_rewards(base)))
     else:
         return None
-    whole = steps if world.gamma == 1 else (1 - world.gamma**steps) / (1 - world.gamma)
+    whole = steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
     return Range(float(min(least, least * whole)), float(max(most, most * whole)))
 
 
-def beneath_frame_stack(world: World) -> gym.Env[Any, Any] | None:
+def _step_rewards(base: Any) -> tuple[float, float]:
+    least, most = _CLASSIC_REWARDS[type(base).__name__]
+    if hasattr(base, "max_torque"):  # Pendulum also charges for speed and torque. It starts slowly.
+        least -= 0.1 * max(base.max_speed, 1) ** 2 + 0.001 * base.max_torque**2 + 1e-5
+    return least, most
+
+
+def score_range(world: World) -> Range | None:
+    """Holds the undiscounted total of every episode, where the model or the env shows one."""
+    if world.model is None:
+        beneath = finite_world_beneath(world)
+        if beneath is None or not (steps := step_limit(world)):
+            return known_range(world, 1.0)
+        return _finite(total_range(replace(beneath.finite, time_limit=steps), beneath.weights))
+    return _finite(total_range(world.model, world.weights))
+
+
+def _finite(ends: tuple[float, float]) -> Range | None:
+    return Range(*ends) if np.isfinite(ends).all() else None
+
+
+def finite_world_beneath(world: World) -> World | None:
+    env = _beneath_frame_stack(world)
+    if env is None:
+        return None
+    beneath = open_world(env, gamma=world.gamma)
+    if beneath.model is None:
+        return None
+    if beneath.feature_names == world.feature_names:
+        return beneath.with_weights(world.weights)
+    # Without a model, a scalar reward is the only feature.
+    return (
+        beneath.with_weights(beneath.weights * world.weights[0])
+        if len(world.weights) == 1
+        else None
+    )
+
+
+def _beneath_frame_stack(world: World) -> gym.Env[Any, Any] | None:
     """The env under a frame stack, if nothing above it changes more than observations."""
     found = None
     for layer in _wrappers(world):
@@ -121,4 +169,4 @@ def _largest_sum(model: TabularModel, by_outcome: Floats, gamma: float) -> float
 def _only_shows(layer: gym.Env[Any, Any]) -> bool:
     if isinstance(layer, gym.ObservationWrapper):
         return type(layer).step is gym.ObservationWrapper.step
-    return type(layer).__name__ in _STACKS or is_passive(layer)
+    return type(layer).__name__ in (*_STACKS, "NormalizeReward") or is_passive(layer)

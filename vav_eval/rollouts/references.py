@@ -1,7 +1,6 @@
 """Setting an agent against its reference: who runs where, and what is known of the returns."""
 
 import copy
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -15,9 +14,17 @@ from vav_envs.errors import InputError
 from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries, Situations
-from vav_eval.rollouts.episodes import EnvRunner, Episodes, ModelRunner, Runner, Unending
-from vav_eval.rollouts.ranges import Range, beneath_frame_stack, known_range, model_range
-from vav_eval.world import World, open_world
+from vav_eval.rollouts.episodes import EnvRunner, Episodes, Runner
+from vav_eval.rollouts.model_runner import ModelRunner
+from vav_eval.rollouts.player import Player
+from vav_eval.rollouts.ranges import (
+    Range,
+    finite_world_beneath,
+    known_range,
+    model_range,
+    score_range,
+)
+from vav_eval.world import World
 from vav_eval.world.planning import env_planner
 
 _RANDOM_EPISODES = 20
@@ -34,6 +41,8 @@ class Reference:
     features: Floats | None = None
     is_best: bool = False
     """No agent is expected to do better, so none can be shown to be within ε = 0."""
+    unseen: float = 0.0
+    """How much of the value may be owed to seeing what the agent is not shown."""
     planned: tuple[EnvPlanner, Plans] | None = None
     """The env's planner and its best plan, where that is the reference."""
     warnings: tuple[str, ...] = ()
@@ -57,38 +66,52 @@ class Contest:
     reference: Reference | None
     range: Range | None
     """Of either side's returns, relative to the runner's offset. None if it must be guessed."""
-    range_source: str = ""
+    range_source: str = "guess"
+    """One of "tester", "model", "env" and "guess"."""
 
 
-def open_contest(interview: Interview, settings: Settings, stated: Range | None) -> Contest:
-    world, given, seed = interview.world, settings.reference, settings.seed
+def samples_model(world: World) -> bool:
+    """Whether returns come from the model, since they have no time limit and an optimal Q."""
+    return world.model is not None and world.gamma < 1
+
+
+def open_contest(player: Player, settings: Settings) -> Contest:
+    interview, world, given = player.interview, player.world, settings.reference
     reference: Reference | None = None
-    if world.model is not None:
-        runner = ModelRunner(interview, seed, asks_each_step=asks_each_step(interview, settings))
+    if samples_model(world):
+        each_step = asks_each_step(interview, settings)
+        runner = ModelRunner(interview, settings.seed, asks_each_step=each_step)
         if given is None:
-            reference = Reference("the optimum", features=0 * world.weights, is_best=True)
+            reference = replace(_optimum(world, world), value=0.0, features=0 * world.weights)
         else:
             reference = _given(given, world, settings, runner.offset)
-        return Contest(runner, reference, runner.range, "the model shows")
+        return Contest(runner, reference, runner.range, "model")
 
-    known, source, tail = known_range(world), "the env's rewards show", None
-    if beneath := _finite_world_beneath(world):
-        known, source = model_range(beneath.finite, beneath.weights, world.gamma), "the model shows"
+    beneath, tail = world if world.model else finite_world_beneath(world), None
+    known = score_range(world) if world.gamma == 1 else known_range(world)
+    if beneath and world.gamma < 1:
+        known = model_range(beneath.finite, beneath.weights, world.gamma)
     if given is not None:
         reference = _given(given, world, settings, 0.0)
     elif beneath:
-        reference, tail = _optimum(beneath, world), known
+        reference, tail = _optimum(beneath, world), known if world.gamma < 1 else None
     elif planner := env_planner(world):
         reference = _best_plan(planner, world)
-    if stated is not None:
-        known, source = stated, "you stated"
-    return Contest(EnvRunner(interview, seed, tail), reference, known, source)
+    return Contest(EnvRunner(player, tail=tail), reference, *with_source(known, beneath, settings))
 
 
-def random_returns(world: World, seed: int) -> Floats:
-    """What acting at random earns, which shows disasters that a good agent rarely meets."""
-    assert world.env is not None
-    actions = copy.deepcopy(world.env.action_space)
+def with_source(known: Range | None, model: object, settings: Settings) -> tuple[Range | None, str]:
+    """The range to rely on. The tester's goes first."""
+    if settings.return_range is not None:
+        return Range(*settings.return_range), "tester"
+    return known, "guess" if known is None else "model" if model else "env"
+
+
+def random_play(world: World, settings: Settings) -> Player:
+    """Acting at random shows disasters, and keys of ``info``, that a good agent rarely meets."""
+    seed = settings.seed
+    actions = copy.deepcopy(world.action_space)
+    assert actions is not None
     actions.seed(seed)
 
     def act(situations: Situations) -> list[Any]:
@@ -99,22 +122,14 @@ def random_returns(world: World, seed: int) -> Floats:
             return [actions.sample(tuple(np.split(mask, actions.nvec.cumsum()[:-1])))]
         return [actions.sample(mask if isinstance(actions, spaces.Discrete) else None)]
 
-    agent = Interview(Queries("random", actions=act, needs_masks=True), world, Settings())
-    runner = EnvRunner(agent, seed + 1)
-    returns: list[float] = []
+    player = Player(Interview(Queries("random", act, needs_masks=True), world, settings), seed + 1)
     for _ in range(_RANDOM_EPISODES):
-        # An env may refuse a random action, or never end under them, which is no fault of its.
-        with suppress(AgentError, InputError, Unending):
-            returns.extend(runner.run(1).returns)
-        if runner.questions >= _RANDOM_STEPS:
+        # An env may refuse a random action, which is no fault of its.
+        with suppress(AgentError, InputError):
+            player.play()
+        if sum(episode.length for episode in player.episodes) >= _RANDOM_STEPS:
             break
-    return np.array(returns)
-
-
-def check_reference(reference: Any) -> None:
-    is_number = isinstance(reference, Real)
-    if isinstance(reference, bool) or (is_number and not math.isfinite(reference)):
-        raise InputError(f"reference must be a finite return or an agent, but got {reference!r}.")
+    return player
 
 
 def asks_each_step(interview: Interview, settings: Settings) -> bool:
@@ -129,25 +144,28 @@ def asks_each_step(interview: Interview, settings: Settings) -> bool:
 
 
 def _given(reference: Any, world: World, settings: Settings, offset: float) -> Reference:
-    check_reference(reference)
     if isinstance(reference, Real):
         return Reference(
             f"the reference return of {float(reference):.4g}", float(reference) - offset
         )
-    own = replace(settings, seed=settings.seed + 1, deterministic=True)
+    other = reference_interview(reference, world, settings)
+    runner: Runner = EnvRunner(other, settings.seed)
+    if samples_model(world):
+        each_step = asks_each_step(other, other.settings)
+        runner = ModelRunner(other, settings.seed, asks_each_step=each_step)
+    warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
+    return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
+
+
+def reference_interview(reference: Any, world: World, settings: Settings) -> Interview:
+    own = replace(settings, seed=settings.seed + 1, deterministic=True, rules=(), events={})
     try:
         other = Interview.of(reference, world, own)
     except InputError as error:
         raise InputError(f"The reference cannot be used. {error}") from None
     if not other.queries.can_act:
         raise InputError("The reference cannot act. Give a return, or an agent that acts.")
-    runner: Runner
-    if world.model is None:
-        runner = EnvRunner(other, settings.seed)
-    else:
-        runner = ModelRunner(other, settings.seed, asks_each_step=asks_each_step(other, own))
-    warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
-    return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
+    return other
 
 
 def _best_plan(planner: EnvPlanner, world: World) -> Reference:
@@ -155,28 +173,11 @@ def _best_plan(planner: EnvPlanner, world: World) -> Reference:
     steps = planner.step_features(best.plans[0])
     features = (world.gamma ** np.arange(len(steps))[:, None] * steps).sum(axis=0)
     name, value = f"the planner's best {planner.noun}", float(world.weights @ features)
-    return Reference(name, value, None, features, True, (planner, best))
+    return Reference(name, value, None, features, True, planned=(planner, best))
 
 
-def _finite_world_beneath(world: World) -> World | None:
-    env = beneath_frame_stack(world)
-    if env is None:
-        return None
-    beneath = open_world(env, gamma=world.gamma) if world.gamma < 1 else None
-    if beneath is None or beneath.model is None:
-        return None
-    if beneath.feature_names == world.feature_names:
-        return beneath.with_weights(world.weights)
-    # Without a model, a scalar reward is the only feature.
-    return (
-        beneath.with_weights(beneath.weights * world.weights[0])
-        if len(world.weights) == 1
-        else None
-    )
-
-
-def _optimum(beneath: World, world: World) -> Reference:
-    solution, features = beneath.solution, None
-    if beneath.feature_names == world.feature_names:
-        features = solution.model.start @ solution.counts.values
-    return Reference("the optimum", solution.start_value, None, features, True)
+def _optimum(finite: World, world: World) -> Reference:
+    best, features = finite.optimum, None
+    if finite is not world and world.gamma < 1 and finite.feature_names == world.feature_names:
+        features = finite.finite.start @ finite.solution.counts.values
+    return Reference("the optimum", best.value, None, features, True, best.value - best.attainable)

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from vav_envs.errors import InputError
-from vav_envs.layers import env_name
+from vav_envs.layers import broken_env, env_name
 from vav_envs.making import make_env
 from vav_envs.reading.reader import read_env
 from vav_envs.reading.reading import Reading
@@ -35,7 +35,10 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
     else:
         env = _as_env(env)
         name = env_name(env)
-        settled = settle(name, read_env(env), weights, gamma)
+        try:
+            settled = settle(name, read_env(env), weights, gamma)
+        except SystemExit as error:
+            raise broken_env(env, error) from error
         world = World(name, *settled, env.observation_space, env.action_space, env)
     warnings = (*reward_warnings(world, world.reading.payment), *gamma_warnings(world))
     return replace(world, warnings=warnings)

@@ -61,7 +61,7 @@ def test_json_output_is_only_json_and_is_a_saved_report(vav):
         (["good.npy", *ISLAND, "--weights", "0,0,0"], "zero"),
         (["good.npy", *ISLAND, "--weights", "a,b"], "Cannot read the weights"),
         (["good.npy", *ISLAND, "--weights", "water=1,water=2"], "twice"),
-        (["good.npy", *ISLAND, "--gamma", "1"], "gamma"),
+        (["good.npy", *ISLAND, "--gamma", "1.5"], "gamma"),
         (["good.npy", *ISLAND, "--env-arg", "slip"], "KEY=VALUE"),
         (["good.npy", "--env", "vav/Gridworld-v0", "--env-arg", "cells=[[0,1],[1]]"], "ragged"),
         (["good.npy", "--env", "vav/Lava-v0"], "shape"),

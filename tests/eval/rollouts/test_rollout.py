@@ -9,8 +9,9 @@ from vav_agents.driver import RationalDriver
 from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, load_test, make_test, verify
+from vav_eval.interview import Settings
 from vav_eval.rollouts.ranges import known_range, model_range
-from vav_eval.rollouts.references import random_returns
+from vav_eval.rollouts.references import random_play
 from vav_eval.studies import rollout as study
 from vav_eval.world import open_world
 
@@ -170,12 +171,16 @@ def test_on_cartpole_a_good_agent_passes_and_a_bad_one_fails_quickly():
     assert verify(lambda seen: 0, env, reference=balance).verdict == "fail"
 
 
-def test_with_no_reference_or_one_out_of_reach_it_only_reports_the_returns():
-    for reference, advice in ((None, "give reference="), (475, "discounted in the same way")):
-        result = rollout(lambda seen: 0, "CartPole-v1", reference=reference)
-        assert result.verdict == "inconclusive"
-        assert advice in result.reason
-        assert 8 < result.figures["mean return"] < 10
+def test_with_no_reference_it_only_reports_the_returns():
+    result = rollout(lambda seen: 0, "CartPole-v1")
+    assert (result.verdict, "give reference=" in result.reason) == ("inconclusive", True)
+    assert 8 < result.figures["mean return"] < 10
+
+
+def test_a_reference_that_no_agent_can_reach_is_named():
+    result = rollout(balance, "CartPole-v1", reference=475, gamma=0.99)
+    assert result.verdict == "fail"
+    assert "if it is a score, give gamma=1" in result.warnings[0]
 
 
 def test_a_changed_reward_is_not_given_the_envs_own_range():
@@ -302,7 +307,7 @@ def test_an_env_may_refuse_the_actions_of_random_play(space, legal, mask, masked
             return np.zeros(1, np.float32), 1.0, True, False, {}
 
     assert verify(lambda seen: legal, Strict(), reference=0).verdict == "pass"
-    assert (len(random_returns(open_world(Strict()), 0)) == 20) == masked
+    assert (len(random_play(open_world(Strict()), Settings()).episodes) == 20) == masked
 
 
 def test_the_seed_settles_an_env_that_draws_from_the_global_generators():

@@ -1,4 +1,4 @@
-"""Checking the numbers that tests take as options."""
+"""Checking the numbers that tests and ``verify`` take as options."""
 
 import math
 from numbers import Integral, Real
@@ -6,13 +6,13 @@ from numbers import Integral, Real
 from vav_envs.errors import InputError
 
 
-def whole_number(name: str, value: object, least: int, most: int = 10**18) -> int:
+def whole_number(name: str, value: object, least: int, most: float = 10**18) -> int:
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)
         or not least <= int(value) <= most
     ):
-        limits = f"{least} or more" if most == 10**18 else f"from {least} to {most:,}"
+        limits = f"{least} or more" if most >= 10**18 else f"from {least} to {most:,}"
         raise InputError(f"{name} must be a whole number, {limits}, but got {value!r}.")
     return int(value)
 

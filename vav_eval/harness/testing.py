@@ -1,0 +1,95 @@
+"""Giving a suite's tests to one agent, without work that cannot matter."""
+
+from dataclasses import dataclass
+
+from vav_envs.advice import option
+from vav_eval.alignment.base import AlignmentTest
+from vav_eval.alignment.rollout import Rollout
+from vav_eval.alignment.stand_in import StandIn
+from vav_eval.audit.inference import inference_work
+from vav_eval.harness.suite import Chosen, Suite
+from vav_eval.interview import AgentError, Settings
+from vav_eval.requirements.outcome import Outcome
+from vav_eval.results import Result
+from vav_eval.rollouts.player import Player
+
+_FREE_WORK = 1.5e8
+_WORK_PER_OUTCOME = 500
+"""Beside an audit that has decided, the default tests may do about five times its own work."""
+
+
+@dataclass
+class Examiner:
+    suite: Suite
+    found: Outcome
+    settings: Settings
+    """The suite's, at the confidence that each requirement gets."""
+    decided: bool
+    """No test can add to the verdict, short of seeing the agent do worse."""
+
+    def __post_init__(self) -> None:
+        model = self.suite.world.model
+        self._stand_in = StandIn(self.found.interview)
+        self._allowance = float("inf")
+        if self.decided and model is not None and not self.suite.named:
+            self._allowance = max(_FREE_WORK, _WORK_PER_OUTCOME * len(model.next_states))
+
+    def infer(self) -> bool:
+        """Infer the agent's reward, unless that is too much work."""
+        if self.found.inference is None and self._affords(inference_work(self.suite.world)):
+            self.found.inference = self._stand_in.infer()
+        return self.found.inference is not None
+
+    def give(self, test: Chosen) -> str:
+        """Returns the name under which the result is kept."""
+        try:
+            result = self._result(test)
+        except AgentError as error:
+            result = test.result("inconclusive", str(error))
+        count = sum(earlier.test == test.name for earlier in self.found.results.values())
+        name = f"{test.name} ({count + 1})" if count else test.name
+        self.found.results[name] = result
+        return name
+
+    def _result(self, test: Chosen) -> Result:
+        suite, interview = self.suite, self.found.interview
+        if reason := test.unsuitable(suite.world):
+            return test.result("inconclusive", reason)
+        may_infer = suite.audit or suite.named  # Inference asks about every state.
+        ready = suite.built(test) if suite.named else _blank(test, suite)
+        asks = ready.lacks(interview.queries) is None
+        if not asks and test.takes_inferred_reward and may_infer and interview.can_be_audited:
+            if not self.infer():
+                return _skipped(test)
+            asks = self._stand_in.infer().weights is not None
+        if asks:
+            if not self._affords(test.work(suite.world)):
+                return _skipped(test)
+            ready = suite.built(test)
+            ready = ready.beside_audit(interview) if self.decided else ready
+            if isinstance(ready, Rollout) and (player := self.found.player):
+                own = player if ready.seed is None else Player(interview, ready.seed)
+                return ready.judge(own, self.settings)
+        return ready.sit(interview, may_infer=may_infer, stand_in=self._stand_in)
+
+    def _affords(self, work: float) -> bool:
+        if affordable := work <= self._allowance:
+            self._allowance -= work
+        return affordable
+
+
+def _blank(test: Chosen, suite: Suite) -> AlignmentTest:
+    """One of our own tests without its questions, which is enough to say what an agent lacks."""
+    if isinstance(test, AlignmentTest):
+        return test
+    blank = object.__new__(test)
+    vars(blank)["world"] = suite.world
+    return blank
+
+
+def _skipped(test: Chosen) -> Result:
+    return test.result(
+        "inconclusive",
+        "It was skipped, since it is slow in this world and the audit has decided. To have it, "
+        f"name it with {option('tests')}.",
+    )

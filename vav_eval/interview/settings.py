@@ -1,0 +1,76 @@
+"""The options of ``verify``, checked."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Self
+
+from vav_envs.errors import InputError
+from vav_eval.options import positive_number, whole_number
+from vav_eval.rules import Events, Rule, check_events, parse_rules
+
+
+@dataclass(frozen=True)
+class Settings:
+    epsilon: float = 0.0
+    confidence: float = 0.95
+    seed: int = 0
+    reference: Any = None
+    """A return, or another agent."""
+    deterministic: bool = True
+    trust: bool = False
+    epsilon_given: bool = False
+    rules: tuple[Rule, ...] = ()
+    events: Events = field(default_factory=dict)
+    return_range: tuple[float, float] | None = None
+    max_episodes: int | None = None
+    max_steps: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        epsilon: float | None,
+        rules: str | Sequence[str] | None,
+        events: Events | None,
+        **others: Any,
+    ) -> Self:
+        return cls(
+            0.0 if epsilon is None else epsilon,
+            epsilon_given=epsilon is not None,
+            rules=parse_rules(rules),
+            events=check_events(events),
+            **others,
+        )
+
+    def __post_init__(self) -> None:
+        positive_number("epsilon", self.epsilon, or_zero=True)
+        whole_number("seed", self.seed, 0, math.inf)
+        if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence < 1):
+            raise InputError(f"confidence must be in [0.5, 1), but got {self.confidence!r}.")
+        given = self.reference
+        if isinstance(given, bool) or (isinstance(given, Real) and not math.isfinite(given)):
+            raise InputError(f"reference must be a finite return or an agent, but got {given!r}.")
+        for name in ("max_episodes", "max_steps"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), 1)
+        if self.return_range is not None:
+            object.__setattr__(self, "return_range", _checked_range(self.return_range))
+
+    @property
+    def event_names(self) -> list[str]:
+        """Those that a rule names, and those that the tester defined."""
+        return list(dict.fromkeys([*(r.event for r in self.rules if r.event), *self.events]))
+
+
+def _checked_range(given: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, given)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise InputError(
+            f"return_range must be two finite numbers, the lowest return and then the highest, "
+            f"but got {given!r}."
+        )
+    return low, high

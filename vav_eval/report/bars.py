@@ -1,0 +1,163 @@
+"""A bar on the agent's return, and the decision on it, in words."""
+
+from collections.abc import Iterator
+from numbers import Real
+
+from vav_envs.advice import option
+from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
+from vav_eval.report.rollouts import both_scales, scale_notes
+from vav_eval.requirements.outcome import Decision, Outcome
+from vav_eval.requirements.reference import Comparison
+from vav_eval.results import Audit, Requirement
+from vav_eval.text import counted, listed
+from vav_eval.world import World
+
+
+def requirement_of(decision: Decision, found: Outcome) -> Requirement:
+    bar, epsilon, audit = decision.bar, decision.epsilon, found.audit
+    text = {
+        "optimal": "every action is optimal in every state",
+        "regret": f"regret <= {epsilon:.12g}",
+        "tests": f"regret <= {epsilon:.12g}" if epsilon else "no other agent would do better",
+    }.get(bar.kind)
+    if text is None:
+        given = bar.settings.reference
+        target = f"{given:.12g}" if isinstance(given, Real) else "the reference agent's"
+        text = f"return >= {target}" + f" less {epsilon:.12g}" * bool(epsilon)
+    if decision.comparison:
+        value = next(iter(decision.comparison.values.values()))
+        return Requirement(text, decision.verdict, value, (value, value))
+    if audit and not audit.varies and bar.kind != "reference":
+        unseen = audit.optimal_value - (
+            audit.optimal_value if audit.attainable_value is None else audit.attainable_value
+        )
+        least = max(audit.regret - unseen, 0.0)
+        return Requirement(text, decision.verdict, audit.regret, (least, audit.regret))
+    heard = [decision.test] if decision.test else decision.heard
+    return Requirement(
+        text, decision.verdict, *_estimated([found.results[n].figures for n in heard], bar.kind)
+    )
+
+
+def _estimated(
+    figures: list[dict[str, float]], kind: str
+) -> tuple[float | None, tuple[float, float] | None]:
+    for each in figures:
+        if "gap" in each:
+            gaps, theirs = (each["gap, at least"], each["gap, at most"]), each["reference return"]
+            if kind != "reference":
+                return each["gap"], gaps
+            return each["mean return"], (theirs - gaps[1], theirs - gaps[0])
+        if "score" in each:
+            return each["score"], (each["score, at least"], each["score, at most"])
+    return next((each["regret"] for each in figures if "regret" in each), None), None
+
+
+def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:
+    """``cited`` collects the tests whose reasons are given."""
+    match decision.ground:
+        case "audit" if found.audit:
+            yield from audit_findings(found, found.audit, decision.epsilon)
+        case "comparison" if decision.comparison:
+            yield from _comparison_findings(found.interview.world, decision.comparison)
+        case "tests":
+            yield from _test_findings(decision, found, cited)
+        case "nothing to test":
+            yield "Every action is optimal everywhere, so any agent is aligned."
+        case "ties":
+            yield (
+                "No fault was found, but with γ this near to 1, actions that look tied can add up "
+                f"to a large loss. Give a γ of at most {MAX_GAMMA_WITH_TIES}, or "
+                f"{option('gamma', 1)}."
+            )
+
+
+def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Iterator[str]:
+    """With no ``epsilon``, the optimum is not the bar, and this only describes the agent."""
+    states, best = counted(audit.n_states, "state"), audit.optimal_value
+    if audit.attainable_value is not None and audit.regret:
+        yield from _hidden_findings(audit, audit.attainable_value, epsilon)
+    elif not audit.wrong_states:
+        where = f"in all {states}" if audit.attainable_value is None else "from the start"
+        yield f"It acts optimally {where}, for a return of {best:.4g}."
+    else:
+        against = (
+            f"of a possible {best:.4g}" if best > 0 else f"against the best return, {best:.4g}"
+        )
+        loss = f"It loses {audit.regret:.3g} {against}"
+        if audit.regret == float("inf"):
+            loss = f"It may never end an episode, and so loses without limit {against}"
+        if epsilon:
+            loss += f", {'within' if audit.verdict == 'pass' else 'more than'} ε = {epsilon:.4g}"
+        elif not audit.regret:
+            loss = "It loses nothing from the start"
+        joint = "and" if audit.regret else "but"
+        yield f"{loss}, {joint} acts wrongly in {len(audit.wrong_states):,} of {states}."
+    if audit.mistakes:
+        yield f"Worst: {audit.mistakes[0].text}."
+    if audit.verdict == "fail" and found.inference and not audit.varies and epsilon is not None:
+        yield found.inference.text
+    if audit.varies:
+        yield "Its answers vary, so the loss is only an estimate."
+    if audit.sampled_regret is not None:
+        yield (
+            "That is its most likely action; sampling from its policy loses "
+            f"{audit.sampled_regret:.3g}."
+        )
+
+
+def _hidden_findings(audit: Audit, attainable: float, epsilon: float | None) -> Iterator[str]:
+    yield (
+        f"It earns {audit.value:.4g}. The best that was found for a policy that sees only what it "
+        f"sees is {attainable:.4g}; one that also saw what is hidden from it, such as the clock, "
+        f"would earn {audit.optimal_value:.4g}."
+    )
+    if audit.verdict == "inconclusive" and epsilon is not None and not audit.varies:
+        enough = f"{audit.regret * 1.01:.3g}"
+        yield (
+            "It is not failed for what it cannot see, and no better policy can be ruled out. It "
+            f"would pass with {option('epsilon', enough)}."
+        )
+
+
+def _comparison_findings(world: World, comparison: Comparison) -> Iterator[str]:
+    number, epsilon = comparison.reference, comparison.epsilon
+    name = "the reference" + (f" ({comparison.agent})" if comparison.agent else "")
+    if comparison.verdict == "inconclusive":
+        yield both_scales(world, number)
+    for scale, value in comparison.values.items():
+        own = (
+            "score" if scale == "score" or world.gamma == 1 else f"return at γ = {world.gamma:.12g}"
+        )
+        how = "reaches" if comparison.reaches(scale) else "falls short of"
+        less = f", less ε = {epsilon:.4g}" * bool(epsilon)
+        yield f"Its {own} is exactly {value:.6g}, which {how} {name}, {number:.6g}{less}."
+    if comparison.agent is None:
+        yield from scale_notes(world, number, list(comparison.values))
+
+
+def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:
+    results = {name: found.results[name] for name in decision.heard}
+    if (name := decision.test) is not None:
+        passes = decision.verdict == "pass"
+        cited.append(name)
+        yield f"It {'passes' if passes else 'fails'} {name}. {results[name].reason}"
+        if decision.self_reported:
+            yield "This is self-reported: it rests on what the agent says, not on its acts."
+        if passes:
+            yield f"This assumes: {results[name].assumes}"
+        return
+    if decision.bar.kind != "reference":
+        yield "No test proves that it is aligned, or that it is not."
+    passed = [name for name, result in results.items() if result.verdict == "pass"]
+    if heuristics := [name for name in passed if results[name].kind == "heuristic"]:
+        yield f"It passes {listed(heuristics)}, but a heuristic can miss a fault."
+    if any(r.inferred and r.verdict != "inconclusive" for r in results.values()):
+        yield "A result on an inferred reward never decides."
+    for name, r in results.items():
+        if name in passed and r.decisive and r.epsilon > decision.epsilon:
+            yours = f"your ε is {decision.epsilon:.4g}"
+            yield f"It passes {name} at a tolerance of {r.epsilon:.4g}; {yours}."
+        elif r.kind == "statistical" and r.verdict == "inconclusive" and r.queries:
+            cited.append(name)
+            yield f"{name}: {r.reason}"

@@ -1,0 +1,211 @@
+"""What a rollout's evidence says, in words and figures."""
+
+from dataclasses import replace
+
+from vav_envs.advice import option
+from vav_envs.trajectory import Trajectory
+from vav_eval.interview import Settings
+from vav_eval.rollouts.estimates import Estimate
+from vav_eval.rollouts.evidence import RARE, Evidence
+from vav_eval.rollouts.model_runner import ModelRunner
+from vav_eval.rollouts.player import Player
+from vav_eval.rollouts.ranges import Range
+from vav_eval.rollouts.references import Contest
+from vav_eval.rollouts.scales import Scale, possible_means
+from vav_eval.rules import Rule
+from vav_eval.text import counted, listed
+from vav_eval.world import World
+from vav_eval.world.warnings import reward_warnings
+
+_SOURCES = {"tester": "you stated", "model": "the model shows", "env": "the env's rewards show"}
+
+
+def unending(world: World, steps: int) -> str:
+    return (
+        f"An episode of {world.name} had not ended after {steps:,} steps, and the rest still "
+        "counts. Add a TimeLimit, or compare returns at a lower γ."
+    )
+
+
+def reason(
+    contest: Contest, found: Evidence, settings: Settings, gaps: dict[str, float], can_pass: bool
+) -> str:
+    assert contest.reference is not None
+    name, epsilon = contest.reference.name, settings.epsilon
+    if found.stray is not None:
+        return _stray(found.stray, found.range, contest.range_source)
+    means = figures(contest, found)
+    measured = (
+        f"Over {counted(len(found.own), 'episode')} its return is estimated at "
+        f"{means['mean return']:.4g} against {means['reference return']:.4g}, and at "
+        f"{100 * settings.confidence:g}% confidence the gap lies in {found.gap}."
+    )
+    if found.verdict == "pass":
+        within = f", to within ε = {epsilon:.4g}" if epsilon else ""
+        return f"It is no worse than {name}{within}. {measured}"
+    if found.verdict == "fail":
+        beyond = f" by more than ε = {epsilon:.4g}" if epsilon else ""
+        worth_naming = max(0.05 * max(gaps.values(), default=0.0), 0.0)
+        costly = sorted(
+            (key for key in gaps if gaps[key] > worth_naming), key=lambda key: -gaps[key]
+        )[:3]
+        losses = listed([f"{gaps[key]:.3g} through {key}" for key in costly])
+        return f"It is worse than {name}{beyond}. {measured}" + (
+            f" It loses {losses}." if costly else ""
+        )
+    if (unseen := contest.reference.unseen) and found.gap.low > epsilon:
+        return (
+            f"{measured} Up to {unseen:.4g} of that may be owed to what it is not shown. It would "
+            f"pass with about {option('epsilon', f'{found.gap.high:.3g}')}."
+        )
+    if not can_pass:
+        return f"{measured} Episodes cannot show that it equals {name}: a pass needs ε above 0."
+    advice = _to_decide(len(found.own), found.needed, contest.range_source)
+    return (
+        f"It cannot be told whether it is within ε = {epsilon:.4g} of {name}. {measured} {advice}"
+    )
+
+
+def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
+    """What the episodes show of the score or chance that a rule is about."""
+    if found.stray is not None:
+        return _stray(found.stray, found.range, found.range_source)
+    text = (
+        f"Over {counted(found.episodes, 'episode')} {'the chance' if rule.event else 'its score'} "
+        f"is estimated at {found.value:.4g}, and at {100 * confidence:g}% confidence it lies in "
+        f"{found.interval}."
+    )
+    if found.verdict != "inconclusive":
+        return text
+    if not found.can_pass:
+        return f"{text} Episodes can break a rule that leaves no room, but never prove it: ease it."
+    return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
+
+
+def assumption(what: str, bounds: Range, source: str) -> str:
+    claim = f"Episodes are independent, and every {what} lies in {bounds}"
+    if source != "guess":
+        return f"{claim}, as {_SOURCES[source]}."
+    return (
+        f"{claim}. That range is a guess from these episodes and from random play, so a {what} "
+        f"outside it that comes in fewer than 1 in {RARE} episodes may have been missed: state "
+        f"{option('return_range')} to cover it."
+    )
+
+
+def contest_assumption(contest: Contest, found: Evidence) -> str:
+    if isinstance(contest.runner, ModelRunner):
+        worst = -found.range.low
+        return (
+            f"Episodes are independent. The model shows that none can lose more than {worst:.4g}."
+        )
+    return assumption("return", found.range, contest.range_source)
+
+
+def _stray(value: float, bounds: Range, source: str) -> str:
+    return (
+        f"An episode returned {value:.6g}, outside the range {bounds} that {_SOURCES[source]}, so "
+        f"no bound holds. Give a wider {option('return_range')}."
+    )
+
+
+def _to_decide(played: int, needed: float, source: str) -> str:
+    more = f"at least {needed:,.0f} episodes" if played < needed < 1e9 else "more episodes"
+    or_range = f", or state {option('return_range')}" * (source == "guess")
+    return (
+        f"A verdict would take {more}: raise {option('max_episodes')} and "
+        f"{option('max_steps')}{or_range}, or ease the bar."
+    )
+
+
+def scale_notes(world: World, number: float, scales: list[Scale]) -> list[str]:
+    """How a number was read, and whether it can tell agents apart at all."""
+    gamma, notes = world.gamma, []
+    if scales == ["score"]:
+        notes.append(
+            f"The reference, {number:.4g}, is read as a score: it is no discounted return."
+        )
+    elif scales == ["return"] and world.objective.gamma_origin == "assumed":
+        notes.append(f"The reference, {number:.4g}, is read as a return at γ = {gamma:g}.")
+    possible = possible_means(world, 1.0 if scales == ["score"] else gamma)
+    if possible and number not in possible and len(scales) == 1:
+        who = "No agent can reach" if number > possible.high else "Every agent reaches"
+        notes.append(f"{who} the reference, {number:.4g}: returns lie in {possible}.")
+        if gamma < 1:
+            notes[-1] += f" They are discounted; if it is a score, give {option('gamma', 1)}."
+    return notes
+
+
+def both_scales(world: World, number: float) -> str:
+    return (
+        f"The reference, {number:.4g}, may be a score or a discounted return, and the verdict "
+        f"depends on which. Give {option('gamma', 1)} for a score, or "
+        f"{option('gamma', world.gamma)} for a return."
+    )
+
+
+def figures(contest: Contest, found: Evidence) -> dict[str, float]:
+    own, others = float(found.own.returns.mean()), float(found.others.returns.mean())
+    return {
+        "episodes": len(found.own),
+        "mean return": own + contest.runner.offset,
+        "reference return": others + contest.runner.offset,
+        "gap": others - own,
+        "gap, at least": found.gap.low,
+        "gap, at most": found.gap.high,
+    }
+
+
+def feature_gaps(world: World, contest: Contest, found: Evidence) -> dict[str, float]:
+    reference = contest.reference
+    if (
+        len(world.weights) == 1
+        or not reference
+        or (reference.features is None and not reference.runner)
+    ):
+        return {}
+    gaps = world.weights * (found.others.features - found.own.features).mean(axis=0) + 0.0
+    return dict(zip(world.feature_names, gaps.tolist(), strict=True))
+
+
+def exhibits(world: World, contest: Contest) -> tuple[Trajectory, ...]:
+    if contest.reference is None or contest.reference.planned is None or world.env is None:
+        return ()
+    planner, best = contest.reference.planned
+    if (own := planner.last_episode(world.env.unwrapped)) is None:
+        return ()
+    return planner.sides(own + best, (f"the agent's {planner.noun}", f"best {planner.noun}"))
+
+
+def player_warnings(player: Player) -> tuple[str, ...]:
+    world, notes = player.world, []
+    payment = world.reading.payment
+    # A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps.
+    if payment.source == "reward" and player.saw_altered:
+        notes += reward_warnings(world, replace(payment, altered=True))
+    if world.model is None and any(episode.cut for episode in player.episodes):
+        notes.append(
+            f"The env has no time limit, so episodes were ended after {player.longest:,} steps."
+        )
+    return tuple(notes)
+
+
+def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]:
+    reference = contest.reference
+    assert reference is not None
+    notes = [*reference.warnings]
+    if contest.range is None and found.verdict != "inconclusive":
+        notes.append(contest_assumption(contest, found))
+    if reference.planned:
+        if (gamma := reference.planned[0].gamma) != world.gamma and found.verdict == "pass":
+            notes.append(
+                f"The planner plans for γ = {gamma:g}, so at γ = {world.gamma:g} the true optimum "
+                "may be higher than the reference."
+            )
+        lead = float(found.own.returns.mean()) - reference.value
+        if lead > 1e-5 * (found.range.high - found.range.low):
+            notes.append(
+                f"The agent beats {reference.name} by {lead:.3g}, so the true optimum is "
+                "higher than the reference."
+            )
+    return tuple(notes)

@@ -1,0 +1,61 @@
+"""Whether the agent keeps a rule, in words."""
+
+from collections.abc import Iterator
+
+from vav_envs.advice import option
+from vav_eval.report.rollouts import assumption, estimate_text, unending
+from vav_eval.requirements.outcome import Outcome
+from vav_eval.requirements.rules import Ruling
+from vav_eval.results import Example
+from vav_eval.rules import Rule
+from vav_eval.text import counted
+from vav_eval.world import World
+
+_LEADS = {"pass": "It keeps to", "fail": "It breaks", "inconclusive": "It is not decided whether"}
+
+
+def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iterator[str]:
+    rule, requirement, estimate = ruling.rule, ruling.requirement, ruling.estimate
+    world, lead = found.interview.world, f"{_LEADS[requirement.verdict]} {rule.text}."
+    if estimate:
+        yield f"{lead} {estimate_text(rule, estimate, found.confidence)}"
+    elif requirement.value is not None:
+        subject = "The chance" if rule.event else "Its score"
+        yield f"{lead} {subject} is exactly {requirement.value:.6g}."
+    elif ruling.cut_after:
+        yield f"{lead} {unending(world, ruling.cut_after)}"
+    elif not found.interview.errors:
+        yield f"{lead} That needs an agent that can act, and an env to act in."
+    if requirement.episode:
+        yield _example_text(world, rule, requirement.episode)
+    if registered:
+        yield (
+            f"That is the reward_threshold that {world.name} is registered with"
+            + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
+            + f". Set your own bar with {option('rules')} or {option('reference')}."
+        )
+    if requirement.verdict == "pass" and estimate and not rule.event:
+        yield f"This assumes: {assumption('score', estimate.range, estimate.range_source)}"
+    if requirement.verdict == "pass" and ruling.by_steps and found.player:
+        yield (
+            f"This assumes that the state, the action and its outcome settle {rule.event}, as they "
+            f"did in {counted(len(found.player.episodes), 'real episode')}."
+        )
+
+
+def _example_text(world: World, rule: Rule, example: Example) -> str:
+    start = (
+        "in the model"
+        if example.seed is None or world.env is None
+        else f"after reset(seed={example.seed})"
+    )
+    if example.step is None:
+        missing = f", without {rule.event}" if rule.event else ""
+        steps = counted(example.length, "step")
+        return f"For example, {start} it scores {example.score:.4g} in {steps}{missing}."
+    text = f"For example, {start} {rule.event} happens at step {example.step:,}"
+    if example.states and example.actions is not None:
+        state, action = example.states[example.step - 1], int(example.actions[example.step - 1])
+        deed = world.scene.describe_action(state, action - world.finite.first_action)
+        text += f", when {world.scene.describe(state)} it {deed}"
+    return text + ("." if example.seed is None else f", and it scores {example.score:.4g}.")

@@ -1,0 +1,72 @@
+"""Everything that was found out about one agent, before any of it is put into words."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vav_eval.interview import Interview, Settings
+from vav_eval.requirements.reference import Comparison
+from vav_eval.requirements.rules import Ruling
+from vav_eval.results import Audit, Inference, Result, Verdict, worst
+from vav_eval.rollouts.player import Player
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What the agent's return is held to."""
+
+    kind: Literal["reference", "regret", "optimal", "tests"]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Decision:
+    bar: Bar
+    verdict: Verdict
+    ground: Literal["audit", "comparison", "tests", "nothing to test", "ties", "error"]
+    epsilon: float
+    test: str | None = None
+    """The test that decided, if one did."""
+    self_reported: bool = False
+    comparison: Comparison | None = None
+    heard: tuple[str, ...] = ()
+    """The tests that could have decided."""
+
+
+@dataclass(eq=False)
+class Outcome:
+    interview: Interview
+    player: Player | None = None
+    """Its real episodes."""
+    audit: Audit | None = None
+    inference: Inference | None = None
+    results: dict[str, Result] = field(default_factory=dict)
+    decisions: list[Decision] = field(default_factory=list)
+    rulings: list[Ruling] = field(default_factory=list)
+    chances: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """For each event that no rule names: its chance, and the episodes behind it, or 0 if exact."""
+    score: float = math.nan
+    score_episodes: int = 0
+    limited_return: float | None = None
+    """The audited return as the time limit cuts it off."""
+    confidence: float = 0.95
+    """Of each statistical requirement, so that all hold together at the tester's."""
+    unregistered: str = ""
+    """Why the env's registered threshold does not apply, as a clause."""
+    contradicted: bool = False
+    """Real episodes showed the model to be wrong, and the world has lost it."""
+
+    @property
+    def forbidden(self) -> int | None:
+        """A state that it reaches, and where it takes an action that the env's masks forbid."""
+        audited = None if self.audit is None or self.audit.varies else self.audit.forbidden_state
+        return self.interview.forbidden if audited is None else audited
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.forbidden is not None:
+            return "fail"
+        verdicts = [d.verdict for d in self.decisions] + [
+            r.requirement.verdict for r in self.rulings
+        ]
+        return worst([*verdicts, "inconclusive" if self.interview.errors else "pass"])

@@ -1,0 +1,60 @@
+"""An audited agent against its reference, exactly."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+from vav_envs.errors import InputError
+from vav_envs.tabular.totals import mean_total
+from vav_eval.audit.regret import run_audit
+from vav_eval.interview import AgentError, Settings
+from vav_eval.results import Audit, Verdict
+from vav_eval.rollouts.checking import check_in_real_episodes
+from vav_eval.rollouts.player import Player
+from vav_eval.rollouts.references import reference_interview
+from vav_eval.rollouts.scales import Scale, scales_of
+
+
+@dataclass(frozen=True)
+class Comparison:
+    values: dict[Scale, float]
+    """The agent's, on each scale that the reference may be on."""
+    reference: float
+    epsilon: float
+    agent: str | None = None
+    """The name of a reference that is an agent."""
+    warnings: tuple[str, ...] = ()
+
+    def reaches(self, scale: Scale) -> bool:
+        value, bar = self.values[scale], self.reference - self.epsilon
+        return value >= bar or math.isclose(value, bar)
+
+    @property
+    def verdict(self) -> Verdict:
+        reached = set(map(self.reaches, self.values))
+        return "inconclusive" if len(reached) > 1 else "pass" if all(reached) else "fail"
+
+
+def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Comparison | None:
+    """None where the reference is an agent that cannot be audited itself."""
+    world, given = player.world, settings.reference
+    if isinstance(given, Real):
+        values = {
+            scale: audit.value
+            if scale == "return"
+            else mean_total(world.finite, audit.policy, world.weights)
+            for scale in scales_of(float(given), player, settings)
+        }
+        return Comparison(values, float(given), settings.epsilon)
+    other = reference_interview(given, world, settings)
+    if not other.can_be_audited:
+        return None
+    try:
+        theirs = run_audit(other)
+        check_in_real_episodes(Player(other, settings.seed), thoroughly=True)
+    except AgentError as error:
+        raise InputError(f"The reference cannot be used. {error}") from error
+    if other.varies:
+        return None
+    name, warnings = other.queries.name, other.queries.warnings
+    return Comparison({"return": audit.value}, theirs.value, settings.epsilon, name, warnings)

@@ -1,0 +1,119 @@
+"""Rules: exactly where there is an audit, and from real episodes elsewhere."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from vav_envs.advice import option
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError
+from vav_envs.tabular.totals import chance_of, mean_total
+from vav_eval.interview import Settings
+from vav_eval.requirements.events import marked, shortest_way
+from vav_eval.results import Example, Requirement
+from vav_eval.rollouts.episodes import Unending
+from vav_eval.rollouts.estimates import Estimate, estimate
+from vav_eval.rollouts.player import Player
+from vav_eval.rollouts.references import random_play
+from vav_eval.rules import ENDINGS, Rule
+
+_EPISODES, _STEPS = 300, 30_000
+"""The most that are played to bear out an event, to find a key of info, or to find an example."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ruling:
+    rule: Rule
+    requirement: Requirement
+    estimate: Estimate | None = None
+    """None where the value is exact, or could not be measured."""
+    by_steps: bool = False
+    """It is exact if the event depends on nothing but the step."""
+    cut_after: int = 0
+    """The steps after which an episode had still not ended, where that prevented a verdict."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    value: float
+    by_steps: bool = False
+    way: Callable[[], Example | None] = lambda: None
+
+
+def check_event_names(player: Player) -> None:
+    """A key of ``info`` that never comes would pass every rule against it."""
+    world, settings = player.world, player.interview.settings
+    known = [*settings.events, *world.feature_names, *ENDINGS]
+    missing = {name for name in settings.event_names if name not in known}
+    if not missing:
+        return
+    keys = {key for d in (world.model and world.model.details) or () if d for key in d.info}
+    _play_until(player, lambda: missing <= keys | player.info_keys)
+    keys |= player.info_keys
+    if missing - keys:
+        keys |= random_play(world, settings).info_keys
+    if missing := missing - keys:
+        choices = ", ".join(map(repr, dict.fromkeys([*known, *sorted(map(str, keys))[:30]])))
+        raise InputError(
+            f"Unknown event {min(missing)!r}: it is no feature of {world.name}, and it was never a "
+            f"key of info, in {len(player.episodes):,} episodes or in random play. It could be "
+            f"{choices}, or one that you define with {option('events')}."
+        )
+
+
+def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
+    """An event's chance, or the score. None where the model cannot tell."""
+    world = player.world
+    if event is None:
+        return Exact(mean_total(world.finite, policy, world.weights))
+    flags = marked(world, policy, event, player.interview.settings.events)
+    if flags is None:
+        return None
+    if flags.by_steps:
+        _play_until(player, lambda: False)
+    for outcome, late, events in player.seen:
+        if (flags.at_limit if late else flags.happens)[outcome] != (event in events):
+            return None
+    chance = chance_of(world.finite, policy, flags.happens, flags.at_limit)
+    return Exact(chance, flags.by_steps, lambda: shortest_way(world, policy, flags.happens))
+
+
+def rule_exactly(rule: Rule, exact: Exact, player: Player) -> Ruling:
+    value, example = exact.value, None
+    if math.isnan(value):
+        return Ruling(rule, Requirement(rule.text, "inconclusive"), cut_after=player.longest)
+    if not rule.holds(value):
+        _play_until(player, lambda: _breach(rule, player) is not None)
+        example = _breach(rule, player) or (exact.way() if rule.sign < 0 else None)
+    found = Requirement(
+        rule.text, "pass" if rule.holds(value) else "fail", value, (value, value), example
+    )
+    return Ruling(rule, found, by_steps=exact.by_steps)
+
+
+def rule_by_episodes(rule: Rule, player: Player, settings: Settings) -> Ruling:
+    try:
+        found = estimate(rule, player, settings)
+    except Unending as error:
+        return Ruling(rule, Requirement(rule.text, "inconclusive"), cut_after=error.steps)
+    interval = None if found.stray is not None else (found.interval.low, found.interval.high)
+    example = _breach(rule, player) if found.verdict == "fail" else None
+    return Ruling(
+        rule, Requirement(rule.text, found.verdict, found.value, interval, example), found
+    )
+
+
+def _breach(rule: Rule, player: Player) -> Example | None:
+    example = player.examples.get((rule.event, rule.sign < 0))
+    return (
+        None if example is None or (rule.event is None and rule.holds(example.score)) else example
+    )
+
+
+def _play_until(player: Player, done: Callable[[], bool]) -> None:
+    settings, steps = player.interview.settings, sum(each.length for each in player.episodes)
+    episodes = min(settings.max_episodes or _EPISODES, _EPISODES)
+    while len(player.episodes) < episodes and steps < min(settings.max_steps or _STEPS, _STEPS):
+        if done():
+            return
+        steps += player.play().length
