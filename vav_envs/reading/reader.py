@@ -17,7 +17,10 @@ from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
 from vav_envs.layers import Env
 from vav_envs.reading.assembly import assemble
+from vav_envs.reading.blackjack import read_blackjack
 from vav_envs.reading.exploration import explore
+from vav_envs.reading.minigrid import read_minigrid
+from vav_envs.reading.own_model import read_own_model
 from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
@@ -89,7 +92,14 @@ def _from_exploring(env: Env) -> Reading:
     return Reading(payment, model)
 
 
-MODEL_READERS: list[Callable[[Env], Reading | None]] = [_from_grid, _from_p_table, _from_exploring]
+MODEL_READERS: list[Callable[[Env], Reading | None]] = [
+    read_own_model,
+    _from_grid,
+    read_minigrid,
+    read_blackjack,
+    _from_p_table,
+    _from_exploring,
+]
 """In order. None means "not mine", and ``NoModelError`` "mine, but not to be trusted"."""
 
 

@@ -15,6 +15,7 @@ from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import GridLayout
 from vav_envs.grid.scene import GridScene
 from vav_envs.layers import Env, active_wrappers, keeps_actions
+from vav_envs.reading.minigrid.scene import BoardScene
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
@@ -23,11 +24,12 @@ from vav_envs.tabular.model import TabularModel
 def scene_of(env: Env | None, model: TabularModel | None) -> Scene:
     """The env's own, or else its grid's, or else the one that suits any env."""
     scene = _own_scene(env, model)
-    if scene is None:
-        layout = None if model is None else model.layout
-        scene = GridScene(layout) if isinstance(layout, GridLayout) else Scene()
     if model is None:
-        return scene
+        return scene or Scene()
+    if scene is None and model.board is not None:
+        scene = BoardScene(model.board)
+    elif scene is None:
+        scene = GridScene(model.layout) if isinstance(model.layout, GridLayout) else Scene()
     return scene.of(model, None if env is None else partial(_own_frame, env, model))
 
 

@@ -1,0 +1,226 @@
+"""Telling a MiniGrid env's states apart, leaving out the clock, and putting it back in one."""
+
+import io
+import pickle
+import random
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
+from copy import deepcopy
+from enum import Enum
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+from minigrid.core.world_object import Goal, Lava, Wall, WorldObj
+from minigrid.wrappers import ReseedWrapper
+
+from vav_envs import layers
+from vav_envs.errors import NoModelError
+from vav_envs.layers import Env
+
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_FIXTURES = frozenset({Wall, Goal, Lava})
+_POSITIONS = ("init_pos", "cur_pos")
+_PLUMBING = frozenset({"env", "spec", "_cached_spec", "_saved_kwargs", "metadata"})
+_HELD_APART = frozenset({"grid", "agent_pos", "agent_dir", "carrying", "step_count"})
+_GENERATOR = frozenset({"_np_random", "_np_random_seed"})
+
+_Slot = tuple[int, str]
+"""A layer's position, and the name of its attribute."""
+
+
+class Position(NamedTuple):
+    """What every MiniGrid env has."""
+
+    cells: tuple[Hashable, ...]
+    column: int
+    row: int
+    heading: int
+    carried: Hashable
+
+
+class Place(NamedTuple):
+    position: Position
+    memory: int
+    """Stands for the values of all other attributes of the env and its wrappers."""
+
+
+class Snapshot(NamedTuple):
+    place: Place
+    cells: list[Any]
+    carried: Any
+    objects: list[tuple[Any, dict[str, Any]]]
+    agent_pos: Any
+
+
+class Holder:
+    """For a borrowed env. Memory 0 is what it held at first."""
+
+    def __init__(self, env: Env) -> None:
+        self.base: Any = env.unwrapped
+        self._layers = [*layers.active_wrappers(env), self.base]
+        # Attributes that are not plain data cannot be put back, so they must never change.
+        self._objects: dict[_Slot, Any] = {}
+        self._skipped = [self._never_state(layer) for layer in self._layers]
+        for index, layer in enumerate(self._layers):
+            for name in vars(layer).keys() - self._skipped[index]:
+                try:
+                    _frozen(vars(layer)[name])
+                except TypeError:
+                    self._objects[index, name] = vars(layer)[name]
+        self._contents = {slot: self._content(value) for slot, value in self._objects.items()}
+        self._globals = _global_randomness()
+        self._numbers: dict[frozenset[tuple[_Slot, Hashable]], int] = {}
+        self._memories: list[tuple[dict[_Slot, Hashable], dict[_Slot, Any]]] = []
+        self.memory()
+
+    @property
+    def n_memories(self) -> int:
+        return len(self._memories)
+
+    def position(self) -> Position:
+        base = self.base
+        cells = tuple([cell and _code(cell) for cell in base.grid.grid])
+        column, row = map(int, base.agent_pos)
+        carried = base.carrying and _code(base.carrying)
+        return Position(cells, column, row, int(base.agent_dir), carried)
+
+    def place(self) -> Place:
+        return Place(self.position(), self.memory())
+
+    def snapshot(self, place: Place) -> Snapshot:
+        """Of the place that the env is in."""
+        base, objects = self.base, []
+        for thing in (*base.grid.grid, base.carrying):
+            while thing is not None:
+                # Where a thing began is no part of a place, so code that reads it must fail.
+                vars(thing).pop("init_pos", None)
+                objects.append((thing, vars(thing).copy()))
+                thing = thing.contains
+        return Snapshot(place, list(base.grid.grid), base.carrying, objects, base.agent_pos)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        base = self.base
+        base.grid.grid, base.carrying = list(snapshot.cells), snapshot.carried
+        base.agent_pos, base.agent_dir = snapshot.agent_pos, snapshot.place.position.heading
+        if isinstance(base.agent_pos, np.ndarray):
+            base.agent_pos = base.agent_pos.copy()
+        for thing, attributes in snapshot.objects:
+            thing.__dict__ = attributes.copy()
+        self.recall(snapshot.place.memory)
+
+    def memory(self) -> int:
+        """The number of what the env holds now. Call it after each step, for ``recall``."""
+        frozen = {}
+        for index, layer in enumerate(self._layers):
+            skipped = self._skipped[index]
+            for name, value in vars(layer).items():
+                if name in skipped:
+                    continue
+                if type(value) in _SCALARS:
+                    frozen[index, name] = value
+                elif self._objects.get((index, name)) is not value:
+                    try:
+                        frozen[index, name] = _frozen(value)
+                    except TypeError:
+                        raise self._unreadable((index, name)) from None
+        self._now = self._numbers.setdefault(frozenset(frozen.items()), len(self._memories))
+        if self._now == len(self._memories):
+            values = {(index, name): vars(self._layers[index])[name] for index, name in frozen}
+            self._memories.append((frozen, deepcopy(values)))
+        return self._now
+
+    def recall(self, memory: int) -> None:
+        if memory != self._now:
+            values = self._memories[memory][1]
+            for index, name in self._differing(self._now, memory):
+                if (index, name) in values:
+                    vars(self._layers[index])[name] = deepcopy(values[index, name])
+                else:
+                    del vars(self._layers[index])[name]
+            self._now = memory
+
+    def difference(self, first: int, second: int) -> str:
+        """The attributes in which two memories differ, as ``ActionBonus.counts``."""
+        return " and ".join(sorted(map(self._name, self._differing(first, second))))
+
+    def check_nothing_else_changed(self) -> None:
+        for slot, value in self._objects.items():
+            if self._content(value) != self._contents[slot]:
+                raise self._unreadable(slot)
+        if _global_randomness() != self._globals:
+            raise NoModelError(
+                "It draws from np.random or random. A MiniGrid env is read only if it draws from "
+                "self.np_random, and only in reset."
+            )
+
+    def _differing(self, first: int, second: int) -> set[_Slot]:
+        return {
+            slot for slot, _ in self._memories[first][0].items() ^ self._memories[second][0].items()
+        }
+
+    def _never_state(self, layer: Env) -> frozenset[str]:
+        if layer is self.base:
+            return _PLUMBING | _HELD_APART | _GENERATOR
+        return _PLUMBING | ({"seed_idx"} if isinstance(layer, ReseedWrapper) else set())
+
+    def _content(self, value: Any) -> bytes | None:
+        """None for what cannot be looked into, such as a function. Real steps check those."""
+        file = io.BytesIO()
+        ours = {id(layer) for layer in layers.layers(self._layers[0])}
+        with suppress(Exception):
+            _Outside(file, ours).dump(value)
+            return file.getvalue()
+        return None
+
+    def _name(self, slot: _Slot) -> str:
+        return f"{type(self._layers[slot[0]]).__name__}.{slot[1]}"
+
+    def _unreadable(self, slot: _Slot) -> NoModelError:
+        return NoModelError(
+            f"It keeps state in {self._name(slot)}, which is neither its grid nor plain data."
+        )
+
+
+class _Outside(pickle.Pickler):
+    """Pickles an object without the layers and the functions that it refers to."""
+
+    def __init__(self, file: io.BytesIO, layer_ids: set[int]) -> None:
+        super().__init__(file)
+        self._layer_ids = layer_ids
+
+    def persistent_id(self, obj: Any) -> int | None:
+        return id(obj) if id(obj) in self._layer_ids or isinstance(obj, FunctionType) else None
+
+
+def _code(thing: Any) -> Hashable:
+    """Equal for things that act alike."""
+    if type(thing) in _FIXTURES and len(vars(thing)) <= 5:
+        return thing.type, thing.color
+    return type(thing), *(
+        _code(value) if isinstance(value, WorldObj) else _frozen(value)
+        for name, value in vars(thing).items()
+        if name not in _POSITIONS
+    )
+
+
+def _frozen(value: Any) -> Hashable:
+    """Raises ``TypeError`` unless it is plain data."""
+    if type(value) in _SCALARS or isinstance(value, Enum):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.shape, value.tobytes()
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(each)) for key, each in value.items())
+    if isinstance(value, set | frozenset):
+        return frozenset(map(_frozen, value))
+    if isinstance(value, list | tuple | deque):
+        return tuple(map(_frozen, value))
+    raise TypeError(f"{type(value).__name__} is not plain data")
+
+
+def _global_randomness() -> tuple[Any, bytes]:
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002

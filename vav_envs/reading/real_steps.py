@@ -1,0 +1,142 @@
+"""Holding a model that was written down, and not explored, against random episodes of its env."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from vav_envs import layers
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError, NoModelError
+from vav_envs.layers import Env
+from vav_envs.reading.reading import Reading
+from vav_envs.reading.snapshot import borrowed
+from vav_envs.tabular.following import Contradiction, Follower
+
+_FALSE_ALARM = 1e-9
+"""The chance that the frequencies refuse a model that is right."""
+
+_Count = tuple[str, int, int, float]
+"""An event in words, how often it came, in how many tries, and its chance in the model."""
+
+
+@contextmanager
+def trying(env: Env, *, time_limit: bool = True) -> Iterator[None]:
+    """``borrowed``, where whatever the user's code raises means that there is no model."""
+    with borrowed(env, time_limit=time_limit), warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        except (InputError, Contradiction):
+            raise
+        except Exception as error:
+            raise NoModelError(
+                f"It raised {type(error).__name__} ({error}) while its actions were being tried."
+            ) from error
+
+
+def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) -> None:
+    """Raise ``Contradiction`` if the env does what the model does not allow, or not as often."""
+    trial = _Trial(env, reading)
+    with trying(env):
+        env.reset(seed=0)
+        left = steps
+        while left > 0:
+            left -= trial.episode(longest=steps // 2)
+        for _ in range(resets):
+            trial.episode(longest=0)
+    counts = [*trial.start_counts(), *trial.step_counts()]
+    seen, tries, chances = (np.array([count[i] for count in counts]) for i in (1, 2, 3))
+    chances = chances.clip(0, 1)
+    tails = np.minimum(special.bdtr(seen, tries, chances), special.bdtrc(seen - 1, tries, chances))
+    if tails.min() < _FALSE_ALARM / (2 * len(counts)):
+        event, times, total, chance = counts[tails.argmin()]
+        raise Contradiction(
+            f"{event} {times:,} times in {total:,}, where the model gives it a chance of "
+            f"{chance:.3g}"
+        )
+
+
+class _Trial:
+    def __init__(self, env: Env, reading: Reading) -> None:
+        assert reading.model is not None
+        self.env, self.model, self.payment = env, reading.model, reading.payment
+        self._follower = Follower(reading.model)
+        self._has_masks = layers.has_masks(env)
+        self._rng = np.random.default_rng(0)
+        self._starts: Counter[int] = Counter()
+        self._outcomes: dict[tuple[int, int], Counter[int]] = defaultdict(Counter)
+
+    def episode(self, longest: int) -> int:
+        """Returns its length."""
+        model, follower = self.model, self._follower
+        follower.begin(self.env.reset()[0])
+        self._starts[self._one_of(follower.states, model.start)] += 1
+        for length in range(1, longest + 1):
+            states, action = follower.states, self._action()
+            seen, reward, ended, cut, info = self.env.step(action + model.first_action)
+            outcomes = follower.step(action, seen, self._features(reward, info), ended, cut)
+            if len(states) == 1:
+                self._outcomes[states[0], action][self._one_of(outcomes, model.probabilities)] += 1
+            if ended or cut:
+                return length
+        return longest
+
+    def start_counts(self) -> Iterator[_Count]:
+        start, total = self.model.start, self._starts.total()
+        for state in {*self._starts, int(start.argmax())}:
+            event = f"an episode began in {self.model.describe_state(state)}"
+            yield event, self._starts[state], total, start[state]
+
+    def step_counts(self) -> Iterator[_Count]:
+        model = self.model
+        # A wrong chance of slipping shows only over many states, each of which is seldom visited.
+        pools: dict[tuple[int, float], Any] = defaultdict(lambda: np.zeros(2, dtype=int))
+        for (state, action), counts in self._outcomes.items():
+            outcomes, total = model.outcomes(state, action), counts.total()
+            if len(outcomes) == 1:
+                continue
+            likeliest = outcomes[model.probabilities[outcomes].argmax()]
+            pools[action, round(model.probabilities[likeliest], 9)] += counts[likeliest], total
+            step = f"{model.action_names[action]} in {model.describe_state(state)}"
+            for outcome in {*counts, likeliest}:
+                after = model.describe_state(int(model.next_states[outcome]))
+                event = f"{step} led to {'an end' if model.terminated[outcome] else after}"
+                yield event, counts[outcome], total, model.probabilities[outcome]
+        for (action, chance), (times, total) in pools.items():
+            yield f"{model.action_names[action]} had its likeliest outcome", times, total, chance
+
+    def _action(self) -> int:
+        model, states = self.model, self._follower.states
+        if not self._has_masks:
+            return int(self._rng.integers(model.n_actions))
+        mask = np.asarray(layers.action_mask(self.env), dtype=bool).ravel()
+        masks = model.action_masks
+        if masks is None or not any(np.array_equal(mask, masks[state]) for state in states):
+            raise Contradiction(
+                f"action_masks() in {model.describe_state(states[0])} was "
+                f"{mask.astype(int).tolist()}, which is not the model's mask"
+            )
+        return int(self._rng.choice(np.flatnonzero(mask) if mask.any() else model.n_actions))
+
+    def _features(self, reward: Any, info: dict[str, Any]) -> Floats:
+        try:
+            features = self.payment.features(reward, info)
+        except InputError as error:
+            words = str(error).rstrip(".")
+            raise Contradiction(words[:1].lower() + words[1:]) from None
+        if self.payment.weights is not None and not self.payment.explains(reward, features):
+            raise Contradiction(
+                f"a step paid {float(reward):g}, where the model's weights give "
+                f"{self.payment.weights @ features:g}"
+            )
+        return features
+
+    def _one_of(self, alike: Sequence[int], chances: Floats) -> int:
+        """Sharing out what cannot be told apart leaves each count binomial in a right model."""
+        if len(alike) == 1:
+            return alike[0]
+        return int(self._rng.choice(alike, p=chances[alike] / chances[alike].sum()))
