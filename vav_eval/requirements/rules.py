@@ -70,7 +70,9 @@ def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
     if flags is None:
         return None
     if flags.by_steps:
-        _play_until(player, lambda: False)
+        _play_until(player, lambda: player.skips_frames)
+        if player.skips_frames:
+            return None
     for outcome, late, events in player.seen:
         if (flags.at_limit if late else flags.happens)[outcome] != (event in events):
             return None

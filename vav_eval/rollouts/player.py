@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.layers import action_mask, active_wrappers, broken_env
 from vav_envs.reading.snapshot import borrowed, seed_globals
-from vav_envs.reading.table import as_reward, is_altered, watch_base
 from vav_envs.tabular.env import ModelEnv
 from vav_envs.tabular.following import Contradiction, Follower
 from vav_eval.interview import AgentError, Interview
@@ -58,8 +57,9 @@ class Player:
         """The model's outcomes that came, whether at the time limit, and with which events."""
         self.saw_altered = False
         """The wrappers paid another reward than the base env."""
+        self.skips_frames = False
         self._env = self.world.env or ModelEnv(self.world.finite)
-        self._base = self._env.unwrapped if active_wrappers(self._env) else None
+        self._frames: list[tuple[Any, dict[str, Any]]] = []
         self._follower = self.world.model and Follower(self.world.model)
         self._seeds = np.random.default_rng([seed, SEED_STREAM])
         self._events = interview.settings.event_names
@@ -91,22 +91,31 @@ class Player:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        """Only while playing, since a base env with a ``step`` of its own is read otherwise."""
-        own = {} if self._base is None else vars(self._base)
-        before: dict[str, Any] = {name: own[name] for name in ("step", "reset") if name in own}
+        """Keep what the base env returns beneath the wrappers, but only while playing: an env
+        with a ``step`` of its own is read otherwise."""
+        if not active_wrappers(self._env):
+            yield
+            return
+        base = self._env.unwrapped
+        own, real_step = vars(base).get("step"), base.step
+
+        def step(action: Any) -> Any:
+            result = real_step(action)
+            self._frames.append((result[1], dict(result[4])))
+            return result
+
+        vars(base)["step"] = step
         try:
-            if self._base is not None:
-                watch_base(self._base)
             yield
         finally:
-            own.pop("step", None), own.pop("reset", None)
-            own.update(before)
+            del vars(base)["step"]
+            vars(base).update({} if own is None else {"step": own})
 
     def _play(self, episode: Episode) -> tuple[list[Any], list[int]]:
         interview, world, env, follower = self.interview, self.world, self._env, self._follower
         if world.env is not None:
             seed_globals(episode.seed)
-        observation, info = env.reset(seed=episode.seed)
+        observation, _ = env.reset(seed=episode.seed)
         interview.begin_episode()
         if follower:
             follower.begin(observation)
@@ -114,12 +123,13 @@ class Player:
         while episode.cut and episode.length < self.longest:
             episode.length += 1
             state = follower.states[0] if follower else None
-            mask = self._mask(state, info) if interview.queries.needs_masks else None
+            mask = self._mask(state) if interview.queries.needs_masks else None
             before = deepcopy(observation) if self._events else None
             action = interview.act(observation, f"at step {episode.length}", mask, state)
             actions.append(action if isinstance(action, int) else deepcopy(action))
             if interview.forbidden is not None:
                 break  # The env may raise, and the model does not know what follows.
+            self._frames.clear()
             observation, reward, terminated, truncated, info = env.step(action)
             features = info["features"] if world.env is None else world.step_features(reward, info)
             ending = bool(terminated), bool(truncated)
@@ -133,8 +143,9 @@ class Player:
                 fit = follower.step(action - model.first_action, observation, features, *ending)
                 self.seen.add((fit[0], episode.length == model.time_limit, events))
                 states.append(state or 0)
-            if self._base is not None and is_altered(self._base, as_reward(reward)):
-                self.saw_altered = True
+            if self._frames and world.reading.payment.source == "reward":
+                paid = sum(float(np.sum(each)) for each, _ in self._frames)
+                self.saw_altered |= not math.isclose(paid, features[0], rel_tol=1e-6)
             totals += features
             episode.features += discount * features
             episode.terminated, episode.cut = ending[0], not any(ending)
@@ -142,16 +153,23 @@ class Player:
         episode.score = float(world.weights @ totals)
         return actions, states
 
-    def _mask(self, state: int | None, info: dict[str, Any]) -> Any:
+    def _mask(self, state: int | None) -> Any:
         if self.world.env is not None:
-            return action_mask(self._env, info)
+            return action_mask(self._env, {})
         masks = self.world.finite.action_masks
         return None if masks is None else masks[state]
 
     def _events_in(self, step: Step, features: Floats) -> frozenset[str]:
-        self.info_keys.update(map(str, step.info))
+        """A frame skip hands on only its last ``info``, so keys are sought in the others too."""
         names, own = self.world.feature_names, self.interview.settings.events
-        return frozenset(n for n in self._events if happens(n, step, features, names, own))
+        found = {name for name in self._events if happens(name, step, features, names, own)}
+        self.info_keys.update(map(str, step.info))
+        for _, info in self._frames[:-1]:
+            self.skips_frames = True
+            self.info_keys.update(map(str, info))
+            keys, frame = set(self._events) - set(own), replace(step, info=info)
+            found |= {name for name in keys if happens(name, frame, features, names, own)}
+        return frozenset(found)
 
     def _keep(self, episode: Episode, actions: list[Any], states: list[int]) -> None:
         keys: list[tuple[str | None, bool]] = [(None, False), (None, True)]

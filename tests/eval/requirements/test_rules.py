@@ -203,3 +203,17 @@ def test_an_infinite_score_is_saved(tmp_path):
     report.save(tmp_path / "r.json")
     report.save(tmp_path / "r.html")
     assert (report.verdict, load_report(tmp_path / "r.json").score) == ("fail", -np.inf)
+
+
+def test_a_key_of_info_counts_in_a_skipped_frame():
+    class Long(Bet):
+        def reset(self, **options):
+            self.steps = 0
+            return super().reset(**options)
+
+        def step(self, action):
+            self.steps += 1
+            return np.zeros(1, np.float32), 1.0, self.steps == 4, False, {"crash": self.steps == 1}
+
+    env = gym.wrappers.RepeatAction(Long(0), 4)
+    assert verify(still, env, rules=["P(crash) <= 0.5"]).verdict == "fail"
