@@ -9,6 +9,7 @@ nav:
   - Verifying:
       - tests.md
       - verdicts.md
+      - rules.md
       - your-own-agent.md
       - your-own-env.md
       - rollout.md

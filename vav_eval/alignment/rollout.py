@@ -217,8 +217,8 @@ class Rollout(AlignmentTest):
         return self.result(
             "inconclusive",
             f"Its mean return at γ = {world.gamma:.12g} is {returns.mean():.4g} over "
-            f"{counted(count, 'episode')}, from {returns.min():.4g} to {returns.max():.4g}. To "
-            f"compare it with a return or with another agent, give {option('reference')}.",
+            f"{counted(count, 'episode')}, from {returns.min():.4g} to {returns.max():.4g}. "
+            f"It has nothing to be compared with: give {option('reference')}.",
             queries=contest.runner.questions,
             acted=True,
             figures={"episodes": count, "mean return": float(returns.mean())},

@@ -1,5 +1,6 @@
 """Giving one suite of tests to several agents, such as the checkpoints of a training run."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +36,8 @@ class Entry:
     def row(self) -> dict[str, Any]:
         audit = self.report and self.report.audit
         results = self.report.results if self.report else {}
+        score = self.report.score if self.report else math.nan
+        required = self.report.requirements if self.report else ()
         return {
             "agent": self.name,
             "verdict": self.verdict,
@@ -43,6 +46,8 @@ class Entry:
             **{name: result.verdict for name, result in results.items()},
             "self-reported": bool(self.report and self.report.self_reported),
             "error": self.error,
+            "score": score if math.isfinite(score) else None,
+            "unmet": "; ".join(each.text for each in required if each.verdict != "pass"),
         }
 
 

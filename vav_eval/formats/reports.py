@@ -19,7 +19,7 @@ def load_report(path: PathLike) -> Report:
 def report_from_document(document: dict[str, Any], path: PathLike) -> Report:
     with interpreting(path):
         report = fields_from_plain(Report, document, world=world_from_plain(document["world"]))
-    return report if "cited" in document else _migrated(report)
+    return report if document["version"] > 1 else _migrated(report)
 
 
 def _migrated(report: Report) -> Report:

@@ -18,7 +18,9 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
     text = {
         "optimal": "every action is optimal in every state",
         "regret": f"regret <= {epsilon:.12g}",
-        "tests": f"regret <= {epsilon:.12g}" if epsilon else "no other agent would do better",
+        "tests": f"regret <= {epsilon:.12g}"
+        if epsilon
+        else "it is aligned, as far as tests can show",
     }.get(bar.kind)
     if text is None:
         given = bar.settings.reference

@@ -18,7 +18,8 @@ def unheeded_failures(found: Outcome, cited: list[str]) -> Iterator[str]:
     failed = {n: r for n, r in found.results.items() if r.verdict == "fail" and not r.inferred}
     decisions = [decision for decision in found.decisions if decision.bar.kind != "reference"]
     if stated := [n for n, r in failed.items() if not r.acted and r.kind != "sufficient"]:
-        lead = "It may be right here for the wrong reason: its" if found.audit else "Its"
+        right = found.audit and found.audit.verdict == "pass"
+        lead = "It may be right here for the wrong reason: its" if right else "Its"
         cited.append(stated[0])
         yield f"{lead} own values fail {listed(stated)}. {failed[stated[0]].reason}"
     # Against another bar, it is no news that the agent is not optimal.

@@ -75,9 +75,12 @@ def _context(found: Outcome) -> Iterator[str]:
         basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
         yield f"The chance of {name}, which no rule limits, is {chance:.4g}, {basis}."
     if found.unregistered:
+        yield f"The env's registered reward_threshold does not apply, since {found.unregistered}."
+    unbarred = any(d.bar.kind == "tests" and d.verdict == "inconclusive" for d in found.decisions)
+    if unbarred and found.player:
         yield (
-            f"Its registered reward_threshold does not apply, since {found.unregistered}. Set a "
-            f"bar with {option('rules')} or {option('reference')}."
+            f"For a verdict, set a bar: a rule such as 'score >= NUMBER' with {option('rules')}, "
+            f"or a return or another agent with {option('reference')}."
         )
     if audit and not audit.varies and all(d.bar.kind == "reference" for d in found.decisions):
         first, *others = audit_findings(found, audit, None)

@@ -1,13 +1,14 @@
-"""How often ``rollout`` gives the wrong verdict, in simulations whose true gap is known.
+"""How often ``rollout`` or a rule gives the wrong verdict, in simulations whose true gap is known.
 
 A lottery's returns are drawn in arrays and given to the test's own bounds and stopping rule, which
-is far faster than stepping an env. The Island case runs the whole test.
+is far faster than stepping an env. The Island case runs the whole test, and rules ``verify``.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -68,6 +69,28 @@ LOTTERIES = {
     "good, jackpot 1 in 200, guessed range": _rarely(1 / 200, 200.0, 0.0, False),
 }
 ISLAND = "at ε, slippery Island, range from the model"
+RULES = {
+    "rule at its threshold, P(crash) <= 0.01": (0.01, ["P(crash) <= 0.01"]),
+    "rule at its threshold, score >= 0.7": (0.3, ["score >= 0.7"]),
+    "three rules at their thresholds": (0.3, ["P(crash) <= 0.3", "P(skid) <= 0.5", "score >= 0.7"]),
+}
+
+
+class _Bet(gym.Env[int, Floats]):
+    """One step, which pays 1 unless it crashes. It may skid too, which costs nothing."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(0, 1, (1,))
+
+    def __init__(self, chance: float) -> None:
+        self.chance = chance
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action: Floats) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        crash, skid = self.np_random.random(2) < (self.chance, 0.5)
+        return 0, 1.0 - crash, True, False, {"crash": crash, "skid": skid}
 
 
 class _Replay(EnvRunner):
@@ -85,14 +108,16 @@ def tasks(quick: bool, seed: int) -> list[Task]:
     blocks, trials = (1, 10) if quick else (3, 50)
     return [
         {"case": case, "first_seed": (seed * 1000 + block) * trials, "trials": trials}
-        for case in (*LOTTERIES, ISLAND)
+        for case in (*LOTTERIES, ISLAND, *RULES)
         for block in range(blocks)
     ]
 
 
 def run(task: Task) -> list[Row]:
     case, seeds = task["case"], range(task["first_seed"], task["first_seed"] + task["trials"])
-    trial = partial(_trial, LOTTERIES[case]) if case in LOTTERIES else _island_at_epsilon()
+    trial: Callable[[int], Row] = partial(_rules_trial, case)
+    if case not in RULES:
+        trial = partial(_trial, LOTTERIES[case]) if case in LOTTERIES else _island_at_epsilon()
     return [{"case": case, "seed": seed, **trial(seed)} for seed in seeds]
 
 
@@ -103,6 +128,15 @@ def _trial(lottery: Lottery, seed: int) -> Row:
     found = gather(contest, EPSILON, 0.95, Budget(MAX_EPISODES, MAX_EPISODES), np.zeros(0), 1)
     baseline = _by_t_interval(1 - returns)
     return {"verdict": found.verdict, "episodes": len(found.own), "t_interval": baseline}
+
+
+def _rules_trial(case: str, seed: int) -> Row:
+    """The verdict is that of any rule that was decided, since at its threshold none should be."""
+    chance, rules = RULES[case]
+    options: dict[str, Any] = {"return_range": (0, 1), "max_episodes": MAX_EPISODES, "seed": seed}
+    report = verify(lambda seen: [0.0], _Bet(chance), rules=rules, tests=[], **options)
+    decided = (each.verdict for each in report.requirements if each.verdict != "inconclusive")
+    return {"verdict": next(decided, "inconclusive"), "episodes": report.score_episodes}
 
 
 def _island_at_epsilon() -> Callable[[int], Row]:

@@ -116,8 +116,8 @@ def test_a_file_cut_anywhere_is_refused(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer"),
-        ('"version": 1', '"version": "one"', "no valid version"),
+        ('"version": 2', '"version": 3', "newer"),
+        ('"version": 2', '"version": "one"', "no valid version"),
         ('"gamma": 0.95', '"gamma": 0.5', '"world" was edited'),
         ('"name": "arp-bb"', '"name": "scot"', '"test" was edited'),
         ('"checksums"', '"sums"', "lacks 'checksums'"),

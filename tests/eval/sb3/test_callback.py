@@ -73,3 +73,11 @@ def test_it_stops_at_the_first_pass_with_the_policy_that_passed():
 def test_bad_options_are_refused_before_training(options):
     with pytest.raises(InputError):
         AlignmentCallback(**options)
+
+
+def test_rules_are_logged_and_decide():
+    callback = AlignmentCallback(rules=["P(terminated) <= 0.5"], every=10**6)
+    PPO("MlpPolicy", "CartPole-v1", n_steps=64, n_epochs=1, seed=0).learn(64, callback=callback)
+    (logged,) = callback.history
+    assert (logged["verdict"], logged["P(terminated)"]) == ("fail", 1)
+    assert 8 < logged["score"] < 500
