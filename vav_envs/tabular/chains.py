@@ -31,13 +31,16 @@ class Chain:
     def of(cls, model: TabularModel, policy: Floats, stops: Bools | None = None) -> Chain:
         """Where a policy (S, A) leads, until the episode ends or an outcome in ``stops`` (T,)."""
         over = model.terminated if stops is None else model.terminated | stops
-        chances = outcome_chances(model, policy)
-        rows = model.offsets[:: model.n_actions]
-        shape = (model.n_states, model.n_states)
-        moves = sparse.csr_array((chances * ~over, model.next_states, rows), shape, copy=True)
-        moves.eliminate_zeros()
-        moves.sum_duplicates()
-        ends = np.logical_or.reduceat(over & (chances > 0), rows[:-1])
+        pairs = np.flatnonzero(policy)
+        counts = model.offsets[pairs + 1] - model.offsets[pairs]
+        taken = np.arange(counts.sum()) + (model.offsets[pairs + 1] - counts.cumsum()).repeat(
+            counts
+        )
+        chances = policy.ravel()[pairs].repeat(counts) * model.probabilities[taken]
+        states, over = (pairs // model.n_actions).repeat(counts), over[taken]
+        steps = states[~over], model.next_states[taken[~over]]
+        moves = sparse.csr_array((chances[~over], steps), (model.n_states, model.n_states))
+        ends = np.bincount(states[over], minlength=model.n_states) > 0
         return cls(moves, ends | (np.diff(moves.indptr) == 0))
 
     def within(self, states: Ints) -> Chain:

@@ -27,7 +27,11 @@ class UnboundedError(InputError):
 def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     """The optimum. A state from which every policy may go on paying for ever is worth -inf."""
     rewards, allowed = step_rewards(model, weights), allowed_actions(model)
-    live = model.dynamics.reachable_from(model.start > 0, allowed)
+    graph = model.dynamics.chain(allowed)
+    times = fewest_steps(graph, model.start > 0)
+    live, before = np.isfinite(times), times.repeat(np.diff(graph.indptr))
+    if ((times[graph.indices] > before) | np.isinf(before)).all():
+        return _backwards(model, rewards, allowed, times)
     usable = allowed & live[:, None]
     ending = np.logical_or.reduceat(model.terminated, model.offsets[:-1]).reshape(usable.shape)
     free = _keeping(model, usable & ~ending & (rewards[..., 0] == 0))
@@ -40,6 +44,18 @@ def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     q_values[allowed & ~live[:, None]] = 0
     staying = np.where(may_stay, free.argmax(axis=1), allowed.argmax(axis=1))
     return ActionValues(q_values, q[..., 1], np.where(policy == _STAY, staying, policy))
+
+
+def _backwards(model: TabularModel, rewards: Floats, allowed: Bools, times: Floats) -> ActionValues:
+    """Where each state is met at one time only, as when it holds a clock, one pass will do."""
+    barred = np.where(allowed, 0.0, -np.inf)
+    q, values = np.zeros_like(rewards), np.zeros((model.n_states, 2))
+    order = np.argsort(-times, kind="stable")[np.isinf(times).sum() :]
+    for states in np.split(order, np.flatnonzero(np.diff(times[order])) + 1):
+        q[states] = layer = rewards[states] + model.dynamics.next_values(values, states)
+        values[states] = chosen(layer, (layer[..., 0] + barred[states]).argmax(axis=1))
+    q_values = q[..., 0] + barred
+    return ActionValues(q_values, q[..., 1], q_values.argmax(axis=1))
 
 
 def _may_enter(model: TabularModel, states: Bools) -> Bools:
