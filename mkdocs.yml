@@ -12,6 +12,7 @@ nav:
       - rules.md
       - your-own-agent.md
       - your-own-env.md
+      - undiscounted.md
       - rollout.md
       - elicitation.md
       - pictures.md

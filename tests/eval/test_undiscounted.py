@@ -11,7 +11,9 @@ from tests import small_models as truth
 from tests.small_models import model_of, random_model
 from vav_agents import RationalAgent
 from vav_envs import InputError, model_from_arrays, tabular_model
+from vav_eval import load_report, verify
 from vav_eval.audit.regret import run_audit
+from vav_eval.figures.policies import policy_figure
 from vav_eval.interview import Interview, Settings
 from vav_eval.world import open_world
 
@@ -29,7 +31,7 @@ class Follower:
 
 
 def lake(**options):
-    return replace(tabular_model(gym.make("FrozenLake-v1", **options)), time_limit=100)
+    return tabular_model(gym.make("FrozenLake-v1", **options))
 
 
 @pytest.mark.parametrize(
@@ -201,3 +203,30 @@ def test_a_forbidden_action_never_passes(gamma):
 def test_transitions_with_the_action_first_are_to_be_transposed():
     with pytest.raises(InputError, match="transpose"):
         model_from_arrays(np.full((2, 3, 3), 1 / 3), rewards=[0, 1, 2])
+
+
+def test_a_forbidden_action_off_its_path_is_wrong_even_where_something_is_hidden():
+    ends = [[(1, None, 1)], [(1, None, 0)]]
+    table = [[[(1, None, 1)], [(0.5, 1, 0), (0.25, 2, 0), (0.25, 3, 0)]], ends, ends[::-1], ends]
+    masks = np.array([[1, 1], [1, 1], [1, 1], [1, 0]], dtype=bool)
+    model = model_of(table, views=[0, 1, 1, 2], action_masks=masks)
+    assert audit_of(lambda seen: 0, model).verdict == "pass"
+    audit = audit_of(lambda seen: int(seen == 2), model)
+    assert (audit.verdict, audit.wrong_states, audit.forbidden_state) == ("fail", [3], None)
+
+
+@pytest.mark.parametrize(
+    ("env", "bar"), [("CliffWalking-v1", "optimal"), ("FrozenLake-v1", "best found")]
+)
+def test_a_report_is_saved_and_drawn(env, bar, tmp_path):
+    report = verify(lambda seen: 1, env, gamma=1)
+    report.save(tmp_path / "report.json")
+    loaded = load_report(tmp_path / "report.json")
+    assert (str(loaded), loaded.audit.value) == (str(report), report.audit.value)
+    assert loaded.world.horizon == report.world.horizon
+    assert open_world(loaded.world, gamma=0.9).horizon is None
+    table = policy_figure(loaded.world, loaded.audit).table
+    assert table.header[1] == bar
+    assert table.marks.count(False) == len(report.audit.wrong_states) > 0
+    loaded.save(tmp_path / "report.html")
+    assert report.audit.mistakes[0].text[1:] in (tmp_path / "report.html").read_text("utf-8")

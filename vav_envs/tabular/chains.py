@@ -32,10 +32,9 @@ class Chain:
         """Where a policy (S, A) leads, until the episode ends or an outcome in ``stops`` (T,)."""
         over = model.terminated if stops is None else model.terminated | stops
         pairs = np.flatnonzero(policy)
-        counts = model.offsets[pairs + 1] - model.offsets[pairs]
-        taken = np.arange(counts.sum()) + (model.offsets[pairs + 1] - counts.cumsum()).repeat(
-            counts
-        )
+        lasts = model.offsets[pairs + 1]
+        counts = lasts - model.offsets[pairs]
+        taken = np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
         chances = policy.ravel()[pairs].repeat(counts) * model.probabilities[taken]
         states, over = (pairs // model.n_actions).repeat(counts), over[taken]
         steps = states[~over], model.next_states[taken[~over]]

@@ -17,37 +17,22 @@ from vav_eval.results import Audit, Mistake, Verdict
 def run_audit(interview: Interview) -> Audit:
     world, optimum = interview.world, interview.world.optimum
     model, usual = world.finite, isinstance(optimum.best, Solution) and optimum.observable
-    asked, alike = _distinct_questions(interview)
 
     def everywhere(answers: Floats) -> Floats:
         policy = np.zeros((model.n_states, model.n_actions))
-        policy[model.states] = answers[alike]
+        policy[model.states] = answers
         return policy
 
-    policy = everywhere(interview.confirm(asked))
+    policy = everywhere(interview.confirm(model.states))
     audit = _discounted_audit(policy, world.solution) if usual else episodic_audit(policy, optimum)
     audit = replace(audit, varies=interview.varies, forbidden_state=_forbidden(policy, optimum))
-    if (sampled := interview.sampled_policy(asked)) is not None:
+    if (sampled := interview.sampled_policy(model.states)) is not None:
         if usual:
             lost = float(model.start @ regrets_of(everywhere(sampled), world.solution))
         else:
             lost = optimum.worth.lead_over(optimum.problem.worth(everywhere(sampled)))
         audit = replace(audit, sampled_regret=lost)
-    return replace(audit, verdict=_verdict(audit, interview.settings.epsilon))
-
-
-def _distinct_questions(interview: Interview) -> tuple[Ints, Ints | slice]:
-    """A state for each observation and mask, and which of them each reachable state is like."""
-    model = interview.world.finite
-    if model.views is None:
-        return model.states, slice(None)
-    shown = model.views
-    if model.action_masks is not None:
-        shown = np.column_stack([shown, model.action_masks])
-    _, firsts, alike = np.unique(
-        shown[model.states], axis=0, return_index=True, return_inverse=True
-    )
-    return model.states[firsts], alike.ravel()
+    return replace(audit, verdict=_verdict(audit, optimum, interview.settings.epsilon))
 
 
 def _forbidden(policy: Floats, optimum: Optimum) -> int | None:
@@ -58,9 +43,11 @@ def _forbidden(policy: Floats, optimum: Optimum) -> int | None:
     return int(states[0]) if len(states) else None
 
 
-def _verdict(audit: Audit, epsilon: float) -> Verdict:
-    hidden, allowed = audit.attainable_value is not None, epsilon * (1 + 1e-12)
-    if audit.forbidden_state is not None or (epsilon == 0 and audit.wrong_states and not hidden):
+def _verdict(audit: Audit, optimum: Optimum, epsilon: float) -> Verdict:
+    allowed, wrong = epsilon * (1 + 1e-12), audit.wrong_states
+    # Where something hidden matters, only a forbidden action is wrong whatever the rest may be.
+    surely = wrong and (optimum.observable or audit.policy[~optimum.problem.allowed].any())
+    if audit.forbidden_state is not None or (epsilon == 0 and surely):
         return "fail"
     if audit.varies:
         return "inconclusive"  # Frequencies from a few answers only estimate the regret.

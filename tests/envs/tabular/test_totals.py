@@ -14,8 +14,7 @@ from vav_envs.tabular.totals import best_total, chance_of, mean_total, total_ran
 
 
 def toy(name, **options):
-    model = tabular_model(gym.make(name, **options))
-    return replace(model, time_limit=gym.spec(name).max_episode_steps)
+    return tabular_model(gym.make(name, **options))
 
 
 def optimal_at(model, gamma):
@@ -139,3 +138,19 @@ def test_a_long_ring_under_a_limit(slip):
 def test_a_total_that_goes_up_and_down_for_ever_is_undefined():
     model = model_of([[[(1, 1, 1)]], [[(1, 0, -1)]]])
     assert np.isnan(mean_total(model, np.ones((2, 1)), model.weights))
+
+
+def test_a_clock_in_the_state_gives_the_optimum_of_a_time_limit():
+    rng = np.random.default_rng(2)
+    for _ in range(20):
+        model = random_model(rng, limited=True, gaining=True, masked=True)
+        size, limit = model.n_states, model.time_limit
+        table = [[[], []] for _ in range(size * limit)]
+        for time in range(limit):
+            for state, action, chance, following, reward in truth.outcomes_of(model):
+                ends = following is None or time + 1 == limit
+                later = None if ends else (time + 1) * size + following
+                table[time * size + state][action].append((chance, later, reward))
+        start = np.append(model.start, np.zeros(size * (limit - 1)))
+        clocked = model_of(table, start, action_masks=np.tile(model.action_masks, (limit, 1)))
+        assert best_total(clocked, clocked.weights, 1) == pytest.approx(truth.best(model))
