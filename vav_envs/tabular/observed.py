@@ -1,6 +1,7 @@
 """Good policies of the observation alone. The best is hard to find, so these are lower bounds."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from vav_envs.tabular.solver import TOLERANCE, Solution, solve
 
 _GAMMAS = (0.99, 0.9, 0.999)
 _VOTES = 8
-_WORK, _FEWEST_TRIALS, _MOST_TRIALS = 20_000_000, 24, 200
+_WORK, _FEWEST_TRIALS, _MOST_TRIALS = 40_000_000, 4, 200
 """A search values as many policies as take it through this many outcomes, within these bounds."""
 
 
@@ -27,7 +28,7 @@ def keeping_to(problem: Problem, common: Bools) -> Iterator[Floats]:
 def search(problem: Problem, best: Solution | ActionValues, bound: Worth) -> Floats:
     """The best found from the votes of optimal policies. None can be worth more than ``bound``."""
     found: tuple[Floats, Worth] | None = None
-    for policy in _candidates(problem, best):
+    for policy in islice(_candidates(problem, best), _trials(problem)):
         worth = problem.worth(policy)
         if found is None or _beats(worth, found[1]):
             found = policy, worth
@@ -39,12 +40,10 @@ def search(problem: Problem, best: Solution | ActionValues, bound: Worth) -> Flo
 
 def improved(problem: Problem, policy: Floats, bound: Worth) -> Floats:
     """The policy, with the actions for some observations changed as long as that gains."""
-    cost = len(problem.model.next_states) * max(1, (problem.limit or 0) // 10)
-    trials = int(np.clip(_WORK // cost, _FEWEST_TRIALS, _MOST_TRIALS))
-    worth = problem.worth(policy)
+    trials, worth = _trials(problem), problem.worth(policy)
     while trials > 0 and bound.lead_over(worth) != 0:
-        trials -= 3  # For ranking the changes.
-        for changed, _ in zip(_changes(problem, policy), range(trials), strict=False):
+        trials -= 2  # For ranking the changes.
+        for changed in islice(_changes(problem, policy), max(trials, 1)):
             trials -= 1
             if _beats(offered := problem.worth(changed), worth):
                 policy, worth = changed, offered
@@ -52,6 +51,11 @@ def improved(problem: Problem, policy: Floats, bound: Worth) -> Floats:
         else:
             break
     return policy
+
+
+def _trials(problem: Problem) -> int:
+    cost = len(problem.model.next_states) * max(1, (problem.limit or 0) // 10)
+    return int(np.clip(_WORK // cost, _FEWEST_TRIALS, _MOST_TRIALS))
 
 
 def _beats(first: Worth, second: Worth) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.chains import Chain
@@ -84,10 +85,8 @@ class Problem:
         return _in_all(self.views, actions | ~self.live[:, None])
 
     def by_view(self, amounts: Floats) -> Floats:
-        """(S, ...) → (V, ...) sums."""
-        sums = np.zeros((self.views.max() + 1, *amounts.shape[1:]))
-        np.add.at(sums, self.views, amounts)
-        return sums
+        """(S,) → (V,), or (S, m) → (V, m): sums."""
+        return self._members @ amounts
 
     def worth(self, policy: Floats) -> Worth:
         """From the start."""
@@ -162,6 +161,11 @@ class Problem:
         """(k,) the mean return from each feature."""
         per_step = self.model.features_under(policy) * self.weights
         return mean_sums(self.model, policy, per_step, self.gamma, self.limit)
+
+    @cached_property
+    def _members(self) -> sparse.csc_array:
+        count = len(self.views)
+        return sparse.csc_array((np.ones(count), self.views, np.arange(count + 1)))
 
     @cached_property
     def _earliest(self) -> Floats:
