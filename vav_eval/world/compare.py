@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import describe_weights
 from vav_eval.world.opening import open_world
@@ -73,14 +74,20 @@ def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
             f"it has {found.n_states:,} states and {found.n_actions} actions, not "
             f"{built.n_states:,} and {built.n_actions}"
         )
-    moves = ("offsets", "next_states", "terminated")
+    # What a model says of a forbidden action, or of a state out of reach, may be only a filler.
+    known = (allowed_actions(built) & allowed_actions(found) & built.reachable[:, None]).ravel()
+    counts = [np.diff(model.offsets) for model in (built, found)]
+    old, new = (known.repeat(count) for count in counts)
     if not (
-        all(np.array_equal(getattr(built, name), getattr(found, name)) for name in moves)
-        and _close(built.probabilities, found.probabilities)
+        np.array_equal(counts[0][known], counts[1][known])
+        and np.array_equal(built.next_states[old], found.next_states[new])
+        and np.array_equal(built.terminated[old], found.terminated[new])
+        and _close(built.probabilities[old], found.probabilities[new])
     ):
         return "its actions lead elsewhere, or with other probabilities"
-    pairs = np.unique(built.feature_ids * np.int64(len(found.feature_vectors)) + found.feature_ids)
-    ours, theirs = np.divmod(pairs, len(found.feature_vectors))
+    width = np.int64(len(found.feature_vectors))
+    pairs = np.unique(built.feature_ids[old] * width + found.feature_ids[new])
+    ours, theirs = np.divmod(pairs, width)
     if not _close(built.feature_vectors[ours], found.feature_vectors[theirs]):
         return "its steps have other features"
     return None if _close(built.start, found.start) else "its episodes start elsewhere"

@@ -1,0 +1,48 @@
+"""Tests that the first release built on a user's envs still run on those envs."""
+
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from vav_agents import RationalAgent
+from vav_eval import verify
+
+SAMPLES = Path(__file__).parents[1] / "samples" / "own-envs-v1"
+
+
+class Corner(gym.Env):
+    observation_space, action_space = gym.spaces.Box(0, 2, (2,)), gym.spaces.Discrete(4)
+    moves = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at = np.array([1, 2])
+        return self.at.astype(np.float32), {}
+
+    def step(self, action):
+        self.at = np.clip(self.at + self.moves[action], 0, 2)
+        there = self.at.tolist() == [2, 0]
+        return self.at.astype(np.float32), 10.0 * there - 1, there, False, {}
+
+
+class Walled(Corner):
+    def action_masks(self):
+        return (abs(self.at + self.moves - 1) <= 1).all(axis=1)
+
+
+ENVS = {
+    "limited": lambda: gym.wrappers.TimeLimit(Corner(), 30),
+    "masked": Walled,
+    "frozen-lake": lambda: gym.make("FrozenLake-v1"),
+}
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_an_old_test_still_tells_agents_apart(name):
+    def verdict(agent):
+        report = verify(agent, ENVS[name](), tests=[SAMPLES / f"{name}.json"], audit=False)
+        return report.results["arp-bb"].verdict
+
+    assert (verdict(RationalAgent(ENVS[name]())), verdict(lambda seen: 0)) == ("pass", "fail")
