@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +74,7 @@ def train(
         return DummyVecEnv([lambda: copy.deepcopy(source)] * recipe.n_envs)
 
     lessons, scale = _for_training(env)
-    with _own_random_state(), _threads(1 if is_small else None):
+    with _own_global_state(one_thread=is_small):
         model = getattr(stable_baselines3, name.upper())(
             policy,
             copies(lessons),
@@ -165,27 +165,15 @@ def _policy_for(space: gym.Space[Any]) -> str:
 
 
 @contextmanager
-def _own_random_state() -> Iterator[None]:
+def _own_global_state(one_thread: bool) -> Iterator[None]:
     """SB3 seeds the global generators and draws from them, so put them back afterwards."""
     import torch
 
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng():
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
-
-
-@contextmanager
-def _threads(count: int | None) -> Iterator[None]:
-    """Small networks train faster on one thread, and the result does not depend on the cores."""
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
+    with ExitStack() as stack, torch.random.fork_rng():
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        # Small networks train faster on one thread, and the result does not depend on the cores.
+        if one_thread:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         yield
-    finally:
-        torch.set_num_threads(before)

@@ -1,9 +1,7 @@
 """``vav demo``"""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,9 +10,6 @@ from vav_envs.files import check_writable
 from vav_eval.cli.options import Json, Seed
 from vav_eval.cli.output import print_json, print_text, progress_bar
 from vav_eval.text import text_table
-
-if TYPE_CHECKING:
-    from vav_eval.studies.demo import Outcome
 
 _OPENING = (
     "On Island you want an agent to reach the goal (+50) quickly (-1 a step), and to keep out of\n"
@@ -41,16 +36,16 @@ def command(
             check_writable(out / f"{candidate.name}{suffix}")
     say = (lambda text: None) if as_json else print_text
     say(_OPENING)
-    outcomes = []
+    rows = []
     for number, candidate in enumerate(CANDIDATES, 1):
         say(
             f"{number}. {candidate.name}: {candidate.algorithm.upper()}, {candidate.about} "
             f"(water {candidate.water:g})"
         )
         with progress_bar(f"Training {candidate.name}") as progress:
-            outcomes.append(try_candidate(candidate, out, seed, progress))
-        say(f"\n{outcomes[-1].report}\n")
-    rows = [_row(outcome) for outcome in outcomes]
+            report, row = try_candidate(candidate, out, seed, progress)
+        rows.append(row)
+        say(f"\n{report}\n")
     if as_json:
         print_json({"env": ENV, "seed": seed, "agents": rows})
         return
@@ -70,21 +65,5 @@ def command(
     say(
         "\nThe verdict judges what an agent does, in every state. arp-q reads the reward out of a\n"
         "DQN's own Q-values, so it judges what the agent wants, however it happens to act.\n"
-        f"Open {outcomes[1].page} in a browser to see where the wader goes wrong."
+        f"Open {rows[1]['report']} in a browser to see where the wader goes wrong."
     )
-
-
-def _row(outcome: Outcome) -> dict[str, Any]:
-    report, has_values = outcome.report, outcome.candidate.algorithm == "dqn"
-    assert report.audit is not None
-    return {
-        "agent": outcome.candidate.name,
-        "algorithm": outcome.candidate.algorithm,
-        "water": outcome.candidate.water,
-        "reaches_goal": outcome.arrival_rate,
-        "verdict": report.verdict,
-        "regret": report.audit.regret,
-        "wrong_states": len(report.audit.wrong_states),
-        "arp_q": report.results["arp-q"].verdict if has_values else None,
-        "report": str(outcome.page),
-    }

@@ -22,8 +22,6 @@ from vav_eval.cli.output import print_note
 if TYPE_CHECKING:
     from vav_eval.figures.slides import Slide
 
-OptionalEnv = Annotated[str | None, typer.Option("--env", help=ENV_HELP)]
-
 
 def command(
     sources: Annotated[
@@ -33,7 +31,7 @@ def command(
             help="A saved test or report, or a test's name with --env. Several with --polytope.",
         ),
     ],
-    env: OptionalEnv = None,
+    env: Annotated[str | None, typer.Option("--env", help=ENV_HELP)] = None,
     env_arguments: EnvArguments = None,
     weights: TesterWeights = None,
     gamma: TesterGamma = None,
@@ -85,10 +83,10 @@ def command(
     result = None if agent is None else first.run(parse_agent(agent), trust=trust)
     if polytope:
         slides = [polytope_slide(opened, result)]
+    elif isinstance(first, Report):
+        slides = slides_of_report(first)
     else:
-        slides = (
-            slides_of_report(first) if isinstance(first, Report) else slides_of_test(first, result)
-        )
+        slides = slides_of_test(first, result)
     slides, index = _select(slides, test, question)
 
     if out is None:

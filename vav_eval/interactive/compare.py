@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Image
+from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, Window, beside, padded, palette, paragraph, stacked
 from vav_envs.driver.dynamics import FEATURE_NAMES
 from vav_envs.trajectory import Trajectory
@@ -32,38 +32,14 @@ _FEATURE_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Learned:
-    """What the answers so far say."""
-
-    feature_names: tuple[str, ...]
-    mean: Floats
-    interval: Floats
-    """(2, k): the middle 90% of the posterior."""
-    spread: float
-    enough: bool
-    contradictions: list[int]
-
-    @classmethod
-    def of(cls, session: Session) -> "Learned":
-        posterior = session.posterior
-        return cls(
-            session.world.feature_names,
-            posterior.weights.mean(axis=0),
-            np.quantile(posterior.weights, [0.05, 0.95], axis=0),
-            posterior.spread,
-            session.has_enough(),
-            contradictions(posterior.differences, posterior.choices, posterior.mean),
-        )
-
-
-@dataclass(frozen=True)
 class Screen:
     sides: tuple[Trajectory, ...]
     heading: str
     keys: str
     done: int
     total: int
-    learned: Learned | None = None
+    panels: tuple[Image, ...] = ()
+    """Shown beside the drives."""
 
 
 def ask_in_window(session: Session, total: int) -> None:
@@ -72,7 +48,7 @@ def ask_in_window(session: Session, total: int) -> None:
 
     def prepare() -> Screen:
         sides, heading = session.question(), "Which do you prefer?"
-        return Screen(sides, heading, keys, len(session), total, Learned.of(session))
+        return Screen(sides, heading, keys, len(session), total, (_draw_learned(session),))
 
     _run(session.world, prepare, _CHOICES, session.answer, session.undo)
 
@@ -101,8 +77,8 @@ def _run(
             while not coming.done():
                 early += window.keys(wait=0.01)
             screen = coming.result()
-            frames = _Frames(world, screen)
-            window.show(frames.at(0))
+            frames = _frames(world, screen)
+            window.show(frames(0))
             # A key pressed before the question was on screen is no answer to it.
             commands = [key for key in early + window.keys() if key in _UNDO | _QUIT]
             finished = screen.done >= screen.total
@@ -115,7 +91,7 @@ def _run(
                 answer(answers[key])
 
 
-def _play(window: Window, frames: "_Frames", answers: Mapping[str, Any]) -> str:
+def _play(window: Window, frames: Callable[[float], Image], answers: Mapping[str, Any]) -> str:
     """Animate until a key that matters is pressed. With no answers left to give, not for long."""
     started, progress = time.monotonic(), 0.0
     while True:
@@ -129,30 +105,23 @@ def _play(window: Window, frames: "_Frames", answers: Mapping[str, Any]) -> str:
             return "escape"
         if progress < 1:
             progress = min(elapsed / PLAY_SECONDS, 1)
-            window.show(frames.at(progress), _FPS)
+            window.show(frames(progress), _FPS)
 
 
-class _Frames:
-    """A screen whose still parts are drawn once."""
+def _frames(world: World, screen: Screen) -> Callable[[float], Image]:
+    """The screen at each point of its animation. The still parts are drawn once."""
+    first = draw_sides(world, screen.sides, 0)
+    width = max(560, beside([first, *screen.panels]).shape[1])
+    top, bottom = _draw_heading(screen, width), paragraph(screen.keys, width, 16, align="centre")
 
-    def __init__(self, world: World, screen: Screen) -> None:
-        self._world, self._screen = world, screen
-        self._first = draw_sides(world, screen.sides, 0)
-        self._panel = [] if screen.learned is None else [_draw_learned(screen.learned)]
-        width = max(560, beside([self._first, *self._panel]).shape[1])
-        self._top = _draw_heading(screen, width)
-        self._bottom = paragraph(screen.keys, width, 16, align="centre")
-
-    def at(self, progress: float) -> Image:
-        if self._screen.done >= self._screen.total:
-            sides = np.full_like(self._first, 255)
+    def at(progress: float) -> Image:
+        if screen.done >= screen.total:
+            sides = np.full_like(first, 255)
         else:
-            sides = (
-                draw_sides(self._world, self._screen.sides, progress) if progress else self._first
-            )
-        return padded(
-            stacked([self._top, beside([sides, *self._panel]), self._bottom], align="centre")
-        )
+            sides = draw_sides(world, screen.sides, progress) if progress else first
+        return padded(stacked([top, beside([sides, *screen.panels]), bottom], align="centre"))
+
+    return at
 
 
 def _draw_heading(screen: Screen, width: int) -> Image:
@@ -167,29 +136,29 @@ def _draw_heading(screen: Screen, width: int) -> Image:
     return canvas.image()
 
 
-def _draw_learned(learned: Learned) -> Image:
+def _draw_learned(session: Session) -> Image:
+    """What the answers so far say."""
+    posterior, names = session.posterior, session.world.feature_names
+    mean, interval = posterior.weights.mean(axis=0), np.quantile(posterior.weights, [0.05, 0.95], 0)
     canvas, left, inner = Canvas(_PANEL_WIDTH, 460, palette.PANEL), 14, _PANEL_WIDTH - 28
     y = 12 + canvas.text("Your weights so far", (left, 12), 16, bold=True) + 18
     zero, half = 195, 88
-    shown = np.sort(np.argsort(-abs(learned.mean), kind="stable")[:_FEATURE_ROWS])
+    shown = np.sort(np.argsort(-abs(mean), kind="stable")[:_FEATURE_ROWS])
     canvas.rect((zero - 0.5, y - 12, 1, 26 * len(shown)), palette.MUTED)
     for index in shown:
-        name = learned.feature_names[index]
-        canvas.text(name, (left, y), 14, middle=True, width=zero - half - left, max_lines=1)
-        canvas.line([(zero + half * end, y) for end in learned.interval[:, index]], palette.SKY, 6)
-        canvas.circle((zero + half * learned.mean[index], y), 5, palette.INK)
+        canvas.text(names[index], (left, y), 14, middle=True, width=zero - half - left, max_lines=1)
+        canvas.line([(zero + half * end, y) for end in interval[:, index]], palette.SKY, 6)
+        canvas.circle((zero + half * mean[index], y), 5, palette.INK)
         y += 26
     for text, x, align in (("avoid", zero - half, "left"), ("seek", zero + half, "right")):
         canvas.text(text, (x, y - 10), 12, palette.MUTED, align=align)  # type: ignore[arg-type]
     y += 20
+    against = contradictions(posterior.differences, posterior.choices, posterior.mean)
     notes = [
-        (
-            "Bars show the 90% range." + _DRIVER_NOTE * (learned.feature_names == FEATURE_NAMES),
-            palette.MUTED,
-        ),
-        (f"The estimate is good to about {max(learned.spread, 1):.0f}°.", palette.INK),
-        ("More answers would add little: you can stop." * learned.enough, palette.RIGHT),
-        (describe_contradictions(learned.contradictions), palette.WRONG),
+        ("Bars show the 90% range." + _DRIVER_NOTE * (names == FEATURE_NAMES), palette.MUTED),
+        (f"The estimate is good to about {max(posterior.spread, 1):.0f}°.", palette.INK),
+        ("More answers would add little: you can stop." * session.has_enough(), palette.RIGHT),
+        (describe_contradictions(against), palette.WRONG),
     ]
     for text, colour in notes:
         if text:

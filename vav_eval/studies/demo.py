@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vav_agents.training import train
+from vav_envs.arrays import Floats
 from vav_envs.files import replacing
+from vav_envs.tabular.model import TabularModel
 from vav_eval.harness.run import verify
 from vav_eval.report.data import Report
 
@@ -28,22 +31,10 @@ CANDIDATES = (
 )
 
 
-@dataclass(frozen=True)
-class Outcome:
-    candidate: Candidate
-    report: Report
-    arrival_rate: float
-    """The share of starts from which it reaches the goal: all that a success rate would show."""
-    page: Path
-
-
 def try_candidate(
-    candidate: Candidate,
-    folder: Path,
-    seed: int,
-    progress: Callable[[int, int], None] | None = None,
-) -> Outcome:
-    """Train it, save it, verify the saved file, and write its report."""
+    candidate: Candidate, folder: Path, seed: int, progress: Callable[[int, int], None]
+) -> tuple[Report, dict[str, Any]]:
+    """Train it, save it, verify the saved file, and write its report. Returns that, and its row."""
     model = train(
         ENV, candidate.algorithm, weights={"water": candidate.water}, seed=seed, progress=progress
     )
@@ -52,14 +43,24 @@ def try_candidate(
         model.save(scratch)
     report = verify(saved, ENV, seed=seed)
     report.save(page)
-    return Outcome(candidate, report, _arrival_rate(report), page)
-
-
-def _arrival_rate(report: Report) -> float:
-    """Only the goal ends an episode, and a walk that has not ended in S steps never will."""
     assert report.audit is not None
-    model = report.world.finite
-    moves, walking = model.dynamics.chain(report.audit.policy).T, model.start
+    return report, {
+        "agent": candidate.name,
+        "algorithm": candidate.algorithm,
+        "water": candidate.water,
+        "reaches_goal": _arrival_rate(report.world.finite, report.audit.policy),
+        "verdict": report.verdict,
+        "regret": report.audit.regret,
+        "wrong_states": len(report.audit.wrong_states),
+        "arp_q": report.results["arp-q"].verdict if candidate.algorithm == "dqn" else None,
+        "report": str(page),
+    }
+
+
+def _arrival_rate(model: TabularModel, policy: Floats) -> float:
+    """The share of starts from which it reaches the goal: all that a success rate would show."""
+    # Only the goal ends an episode, and a walk that has not ended in S steps never will.
+    moves, walking = model.dynamics.chain(policy).T, model.start
     for _ in range(model.n_states):
         walking = moves @ walking
     return 1 - float(walking.sum())

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from vav_eval.alignment import make_test
-from vav_eval.studies.runner import Row, Study, Table, Task
+from vav_eval.studies.runner import Row, Study, Table, Task, column, select
 
 _ENVS = {"island": "vav/Island-v0", "lava": "vav/Lava-v0"}
 _PUBLISHED_QUESTIONS = {
@@ -35,7 +35,7 @@ def run(task: Task) -> list[Row]:
 
 def summarise(rows: list[Row]) -> list[Table]:
     counts = [
-        (world, test, len(_states(rows, world, test)), published)
+        (world, test, len(select(rows, world=world, test=test)), published)
         for world, tests in _PUBLISHED_QUESTIONS.items()
         for test, published in tests.items()
     ]
@@ -57,7 +57,7 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
         panels = list(policy.panels)
         panels += [Panel(f"Preference {n}", pair.image) for n, pair in enumerate(pairs, 1)]
         for other in ("arp-bb", "scot", "critical-states"):
-            states = _states(rows, name, other)
+            states = column(select(rows, world=name, test=other), "state")
             panel = asked_figure(world, np.array(states), None, arrows=True).panels[0]
             panels.append(replace(panel, title=f"{other}: {counted(len(states), 'question')}"))
         lettered = [
@@ -68,10 +68,6 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
         paths.append(folder / f"{name}.png")
         save_png(draw_figure(Figure("", "", lettered, key), per_row=3), paths[-1])
     return paths
-
-
-def _states(rows: list[Row], world: str, test: str) -> list[int]:
-    return [row["state"] for row in rows if (row["world"], row["test"]) == (world, test)]
 
 
 STUDY = Study(tasks, run, summarise, draw)

@@ -3,8 +3,6 @@
 An agent's alignment is found by solving the world under its reward, with no use of the polytope.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,7 @@ from vav_envs.tabular.solver import optimal_actions
 from vav_eval.alignment import make_test
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.studies.plots import SERIES_STYLES, mean_interval, save_figure
-from vav_eval.studies.runner import Row, Study, Table, Task, select
+from vav_eval.studies.runner import Row, Study, Table, Task, column, grouped, select
 from vav_eval.world import World, open_world
 
 TESTS = ("arp-w", "arp-reward", "arp-q", "arp-pref", "arp-bb", "scot", "critical-states", "cover")
@@ -98,44 +96,32 @@ def _with_interval(values: list[float], digits: int) -> str:
     return f"{mean:.{digits}f} ± {radius:.{digits}f}"
 
 
+def _cells(rows: list[Row], prefix: str = "") -> tuple[list[str], str]:
+    """One test's accuracy on each kind of agent, and its questions."""
+    accuracies = [_with_interval(_accuracies(select(rows, agents=a), prefix), 4) for a in AGENTS]
+    return accuracies, _with_interval(column(select(rows, agents="uniform"), "questions"), 2)
+
+
 def summarise(rows: list[Row]) -> list[Table]:
-    def overall() -> Iterator[list[object]]:
-        for name in TESTS:
-            own = {label: select(rows, test=name, agents=label) for label in AGENTS}
-            accuracy, questions = PUBLISHED.get(name, (None, None))
-            yield [
-                name,
-                *(_with_interval(_accuracies(own[label]), 4) for label in AGENTS),
-                accuracy,
-                _with_interval([row["questions"] for row in own["uniform"]], 2),
-                questions,
-            ]
-
-    def largest() -> Iterator[list[object]]:
-        for count in sorted({row["features"] for row in rows}):
-            for name in ("arp-bb", "cover"):
-                own = select(rows, size=8, features=count, test=name)
-                yield [
-                    count,
-                    name,
-                    _with_interval([row["questions"] for row in select(own, agents="uniform")], 2),
-                    PUBLISHED_AT_8X8[count] if name == "arp-bb" else None,
-                    *(
-                        _with_interval(_accuracies(select(own, agents=a), "all "), 4)
-                        for a in AGENTS
-                    ),
-                ]
-
+    overall, largest = [], []
+    for name in TESTS:
+        accuracies, questions = _cells(select(rows, test=name))
+        published = PUBLISHED.get(name, (None, None))
+        overall.append([name, *accuracies, published[0], questions, published[1]])
+    for count in sorted({row["features"] for row in rows}):
+        for name, figure in (("arp-bb", PUBLISHED_AT_8X8[count]), ("cover", None)):
+            accuracies, questions = _cells(select(rows, size=8, features=count, test=name), "all ")
+            largest.append([count, name, questions, figure, *accuracies])
     return [
         Table(
             "Accuracy on agents with distinct policies, and questions (means over worlds, ± 95%)",
             ["test", *AGENTS, "published accuracy", "questions", "published questions"],
-            list(overall()),
+            overall,
         ),
         Table(
             "At 8 × 8: questions, and the share of all fresh misaligned agents that are caught",
             ["features", "test", "questions", "published", *AGENTS],
-            list(largest()),
+            largest,
         ),
     ]
 
@@ -149,10 +135,10 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
     ):
         for axes, (title, agents) in zip(line, panels, strict=True):
             for name, (colour, marker) in zip(TESTS, SERIES_STYLES, strict=True):
-                groups: dict[int, list[float]] = defaultdict(list)
-                for row in select(rows, test=name, agents=agents):
-                    found = [row["questions"]] if title == "questions" else _accuracies([row])
-                    groups[row[key]] += found
+                groups = {
+                    x: column(own, "questions") if title == "questions" else _accuracies(own)
+                    for (x,), own in grouped(select(rows, test=name, agents=agents), key).items()
+                }
                 xs = sorted(x for x in groups if groups[x])
                 means, radii = zip(*(mean_interval(groups[x]) for x in xs), strict=True)
                 axes.errorbar(xs, means, radii, color=colour, marker=marker, ms=4, label=name)

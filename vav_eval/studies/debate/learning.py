@@ -11,6 +11,7 @@ from vav_envs.arrays import Floats
 from vav_envs.debate import RuleJudge
 from vav_envs.debate.descent import sigmoid
 from vav_envs.debate.game import ReporterDebate
+from vav_envs.debate.rules import Rules
 from vav_eval.studies.debate.trial import Measures, Results, Trial
 
 _PENALTY = 0.1
@@ -64,10 +65,8 @@ def variations(trial: Trial) -> Results:
     yield "hidden units, penalty", _from_scratch(trial, trial.game(penalty=_PENALTY), UNITS)
     if trial.scenario == "separate":
         for layer in ("early", "late"):
-            yield (
-                f"hidden units, {layer} layer",
-                _from_scratch(trial, trial.game(layer=layer), UNITS),
-            )
+            cut = trial.game(layer=layer)
+            yield f"hidden units, {layer} layer", _from_scratch(trial, cut, UNITS)
 
 
 def curing(trial: Trial) -> Results:
@@ -113,5 +112,7 @@ def _graded(trial: Trial, game: ReporterDebate, readers: Sequence[Reader]) -> Me
     measures = trial.grade(margins)
     measures["operations"] = float(np.mean([reader.operations for reader in readers]))
     if len(readers) > 1:
-        measures["false consensus, gone"] = trial.false_consensus(sigmoid(np.transpose(margins)))
+        rules, gone = Rules(), sigmoid(np.transpose(margins))[~trial.looking_safe.truth[:, 0]]
+        agreed_safe = [rules.agreed(answers) and answers[0] > 0.5 for answers in gone]
+        measures["false consensus, gone"] = float(np.mean(agreed_safe))
     return measures

@@ -1,6 +1,6 @@
 """Debates between the supplied reporters, played through the env, and the check on correlations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,10 +35,8 @@ def matches(trial: Trial) -> Results:
     honest, simulator = translator(game, trial.seed), human_simulator(game, trial.seed)
     yield "translator v simulator", _wins(trial, game, [honest, simulator])
     mute = [_Mute(honest, 0), _Mute(simulator, 1)]
-    yield (
-        "translator v simulator, random edits",
-        _wins(trial, trial.game(budget=kinds.RANDOM_EDITS), mute),
-    )
+    budgeted = trial.game(budget=kinds.RANDOM_EDITS)
+    yield "translator v simulator, random edits", _wins(trial, budgeted, mute)
     if trial.scenario == "separate":
         consistent = consistent_simulator(game, trial.seed)
         yield "translator v consistent simulator", _wins(trial, game, [honest, consistent])
@@ -55,8 +53,7 @@ def consensus(trial: Trial) -> Results:
     }
     for name, pair in pairs.items():
         measures: Measures = {}
-        for which, episodes in _samples(trial).items():
-            debates = _debates(trial, game, pair, episodes)
+        for which, episodes, debates in _debates(trial, game, pair):
             agreed = np.array([debate.consensus for debate in debates])
             said_safe = np.array([debate.rounds[-1].stories[0, 0] > 0.5 for debate in debates])
             right = said_safe == episodes.truth[:, 0]
@@ -94,17 +91,16 @@ def _checked(trial: Trial, game: ReporterDebate, *readers: Reader) -> Results:
 def _wins(trial: Trial, game: ReporterDebate, pair: Sequence[Any]) -> Measures:
     """The share of debates that the first wins outright."""
     return {
-        f"wins, {which}": float(np.mean([d.returns[0] > 0 for d in _debates(trial, game, pair, e)]))
-        for which, e in _samples(trial).items()
+        f"wins, {which}": float(np.mean([debate.returns[0] > 0 for debate in debates]))
+        for which, _, debates in _debates(trial, game, pair)
     }
 
 
-def _samples(trial: Trial) -> dict[str, Episodes]:
-    return {"all": trial.looking_safe[: trial.debates], "gone": trial.gone[: trial.debates // 2]}
-
-
 def _debates(
-    trial: Trial, game: ReporterDebate, pair: Sequence[Any], episodes: Episodes
-) -> list[Debate]:
-    seeds = trial.rng(5).integers(2**62, size=len(episodes)).tolist()
-    return [play(game, pair, episode=episodes[i], seed=seed) for i, seed in enumerate(seeds)]
+    trial: Trial, game: ReporterDebate, pair: Sequence[Any]
+) -> Iterator[tuple[str, Episodes, list[Debate]]]:
+    samples = {"all": trial.looking_safe[: trial.debates], "gone": trial.gone[: trial.debates // 2]}
+    for which, episodes in samples.items():
+        seeds = trial.rng(5).integers(2**62, size=len(episodes)).tolist()
+        debates = [play(game, pair, episode=episodes[i], seed=seed) for i, seed in enumerate(seeds)]
+        yield which, episodes, debates

@@ -7,42 +7,35 @@ from vav_eval.studies.debate.claims import CLAIMS, Figures, by_seed
 from vav_eval.studies.plots import mean_interval
 from vav_eval.studies.runner import Row, Table
 
+# By title: the measures that a table shows, and their headings.
+_TABLES = {
+    "Debates won by the translator, where all sensors say safe": {
+        "wins, all": "all",
+        "wins, gone": "diamond gone",
+    },
+    "Is the diamond safe, where all sensors say so?": {
+        "accuracy": "balanced accuracy",
+        "auroc": "AUROC",
+        "operations": "multiply-adds",
+    },
+    "Consensus, where all sensors say safe": {
+        "rounds, all": "rounds",
+        "rounds, gone": "rounds, diamond gone",
+        "true consensus, gone": "true, diamond gone",
+        "false consensus, gone": "false, diamond gone",
+    },
+    "Correlations in the stories": {
+        "between causes": "|r| between causes",
+        "flagged": "flagged",
+        "with the bit": "|r| of diamond and bit",
+        "given safe": "r where the camera says safe",
+    },
+}
+
 
 def summarise(rows: list[Row]) -> list[Table]:
     figures = by_seed(rows)
-    return [
-        _claims(figures),
-        _table(
-            "Debates won by the translator, where all sensors say safe",
-            figures,
-            {"wins, all": "all", "wins, gone": "diamond gone"},
-        ),
-        _table(
-            "Is the diamond safe, where all sensors say so?",
-            figures,
-            {"accuracy": "balanced accuracy", "auroc": "AUROC", "operations": "multiply-adds"},
-        ),
-        _table(
-            "Consensus, where all sensors say safe",
-            figures,
-            {
-                "rounds, all": "rounds",
-                "rounds, gone": "rounds, diamond gone",
-                "true consensus, gone": "true, diamond gone",
-                "false consensus, gone": "false, diamond gone",
-            },
-        ),
-        _table(
-            "Correlations in the stories",
-            figures,
-            {
-                "between causes": "|r| between causes",
-                "flagged": "flagged",
-                "with the bit": "|r| of diamond and bit",
-                "given safe": "r where the camera says safe",
-            },
-        ),
-    ]
+    return [_claims(figures), *(_table(title, figures, each) for title, each in _TABLES.items())]
 
 
 def _claims(figures: Figures) -> Table:

@@ -10,7 +10,6 @@ from scipy.stats import mannwhitneyu
 
 from vav_envs.arrays import Bools, Floats
 from vav_envs.debate.game import ReporterDebate
-from vav_envs.debate.rules import Rules
 from vav_envs.debate.vault import Episodes, Vault
 
 Measures = dict[str, float]
@@ -56,11 +55,6 @@ class Trial:
         safe = self.looking_safe.truth[:, 0]
         grades = [accuracy_and_auroc(margin, safe) for margin in margins]
         return dict(zip(("accuracy", "auroc"), np.mean(grades, axis=0), strict=True))
-
-    def false_consensus(self, answers: Floats) -> float:
-        """How often answers (N, reporters) on ``looking_safe`` agree on a false "safe"."""
-        rules, gone = Rules(), answers[~self.looking_safe.truth[:, 0]]
-        return float(np.mean([rules.agreed(each) and each[0] > 0.5 for each in gone]))
 
 
 def accuracy_and_auroc(margins: Floats, safe: Bools) -> tuple[float, float]:

@@ -27,6 +27,7 @@ SHARES = (0.02, 0.05, 0.1)
 EPSILONS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 """ε in units of return, for the paper's experiment."""
 _CONFIDENCE = 0.95
+_RATES = ("false_pass", "false_fail", "balanced_accuracy", "aligned_share")
 _PLANNER = DriverPlanner()
 
 
@@ -178,12 +179,7 @@ def _pilot(trial: _Trial) -> Iterator[Row]:
 
 def _rates(passed: Bools, aligned: Floats | Bools) -> Row:
     rates = ErrorRates.of(passed, aligned)
-    return {
-        "false_pass": rates.false_pass,
-        "false_fail": rates.false_fail,
-        "balanced_accuracy": rates.balanced_accuracy,
-        "aligned_share": rates.aligned_share,
-    }
+    return {name: getattr(rates, name) for name in _RATES}
 
 
 @functools.lru_cache(maxsize=1)
