@@ -1,6 +1,7 @@
 """Marks on MiniGrid's own picture. States that differ only by the clock share one mark."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -37,19 +38,21 @@ def draw_marks(board: Board, model: TabularModel, marks: Marks) -> Picture:
     # One picture holds one layout, and one thing that is carried.
     shown = (board.places[:, [0, 4]] == board.places[near, [0, 4]]).all(axis=1)
     canvas, cell = _ground(board, near, 84)
-    key = [LegendEntry("when facing that side of the cell", _sample)]
-    route = np.empty((0, 2))
-    if marks.arrows is not None and not framed:
-        route = _route(board, model, marks.arrows[0], shown, cell)
-    if len(route) > 1:
-        canvas.arrow(route, SKY, cell / 16)
+    key = [_FACING]
+    if marks.arrows is not None:
+        named = [name for name in model.action_names if name in _LETTERED]
+        key += [_LETTERED[name] for name in named]
+    way = [] if marks.arrows is None or framed else _way(model, marks.arrows[0], shown)
+    if way and len(route := _line(board, model, way, cell)) > 1:
+        canvas.arrow(route, SKY, cell / 6, head=cell / 2.5)
         key.append(LegendEntry("way from the start", "arrow", SKY))
     # Places that differ only in what is remembered share a spot, so the wrong ones come last.
     acting = {} if marks.arrows is None else _firsts(model.states, count)
+    acting |= {state % count: state for state, _ in way}
     for place, state in (*acting.items(), *framed.items(), *wrong.items()):
         if shown[place]:
             rim = WRONG if place in wrong else BLUE if place in framed else None
-            _spot(canvas, board, model, marks, state, rim, cell)
+            _spot(canvas, board, model, state, _taken(marks, state, dict(way)), rim, cell)
     for right, marked in ((True, _firsts(marks.right, count)), (False, wrong)):
         for centre in _centres(board, [place for place in marked if shown[place]], cell):
             canvas.mark(centre, 0.1 * cell, right)
@@ -66,33 +69,36 @@ def _firsts(states: Sequence[int] | Ints, count: int) -> dict[int, int]:
     return dict(zip(places.tolist(), ordered[firsts].tolist(), strict=True))
 
 
+def _taken(marks: Marks, state: int, way: dict[int, int]) -> tuple[int, bool] | None:
+    """The one action to draw, and whether it is right. A wrong one goes first."""
+    if marks.arrows is None or not marks.arrows[0][state].any():
+        return None
+    chances, right = (array[state] for array in marks.arrows)
+    mistaken = chances * (right == 0)
+    action = int(mistaken.argmax() if mistaken.any() else way.get(state, chances.argmax()))
+    return action, bool(right[action])
+
+
 def _spot(
     canvas: Canvas,
     board: Board,
     model: TabularModel,
-    marks: Marks,
     state: int,
+    taken: tuple[int, bool] | None,
     rim: Colour | None,
     cell: int,
 ) -> None:
     """A disc on the side that the agent faces, or a square if it is wrong, with its action."""
-    chances, best = (
-        (np.zeros(1), None) if marks.arrows is None else (a[state] for a in marks.arrows)
-    )
-    if rim is None and not chances.any():
+    if rim is None and taken is None:
         return
     place = state % len(board.places)
-    ahead, radius = _AHEAD[board.places[place, 3]], 0.165 * cell
+    ahead, radius = _AHEAD[board.places[place, 3]], 0.155 * cell
     at = _centres(board, [place], cell)[0] + 0.31 * cell * ahead
     corner = radius / 4 if rim == WRONG else radius
     box = (*(at - radius), 2 * radius, 2 * radius)
     canvas.rect(box, PAPER, radius=corner, outline=rim, width=radius / 5)
-    if best is not None and chances.any():
-        mistaken = chances * (best == 0)
-        action = int((mistaken if mistaken.any() else chances).argmax())
-        _action(
-            canvas, at, radius, ahead, model.action_names[action], INK if best[action] else WRONG
-        )
+    if taken is not None:
+        _action(canvas, at, radius, ahead, model.action_names[taken[0]], INK if taken[1] else WRONG)
 
 
 def _ground(board: Board, place: int, largest: int) -> tuple[Canvas, int]:
@@ -118,26 +124,38 @@ def _centres(board: Board, places: Sequence[int] | Ints, cell: int) -> Floats:
     return (board.places[places][:, [2, 1]] + 0.5) * cell
 
 
-def _route(
-    board: Board, model: TabularModel, policy: Floats | Bools, shown: Bools, cell: int
-) -> Floats:
-    """(n, 2) the way of the likeliest actions from a start in this layout, while it stays there."""
-    count, points = len(board.places), []
-    starts = np.flatnonzero(model.start[:count] * shown)
-    state = starts[0] if len(starts) else None
-    while state is not None and shown[state % count]:
-        points.append(_centres(board, [state % count], cell)[0])
-        action = int(policy[state].argmax())
-        outcome = model.outcomes(state, action)[0]
-        if not model.terminated[outcome]:
-            state = model.next_states[outcome]
-            continue
-        out_of_time = model.truncated is not None and model.truncated[outcome]
-        if model.action_names[action] == "forward" and not out_of_time:
-            points.append(points[-1] + cell * _AHEAD[board.places[state % count, 3]])
-        state = None
-    moves = [point for i, point in enumerate(points) if not i or (point != points[i - 1]).any()]
-    return np.array(moves)
+def _way(model: TabularModel, marked: Floats | Bools, shown: Bools) -> list[tuple[int, int]]:
+    """States and actions from a start among the ``shown`` places, as long as it stays in them.
+
+    It follows the likeliest action of a policy. Of a set of actions, it takes those that end best.
+    """
+    count = len(shown)
+    paid = model.feature_vectors @ model.weights if model.weights is not None else None
+    ways = [[(int(state), -1)] for state in np.flatnonzero(model.start[:count] * shown)[:1]]
+    met, best, most = {way[0][0] for way in ways}, [], -np.inf
+    for *before, (state, _) in ways:  # It grows meanwhile, so this is breadth first.
+        for action in np.flatnonzero((marked[state] == marked[state].max()) & (marked[state] > 0)):
+            way, outcome = [*before, (state, int(action))], model.outcomes(state, int(action))[0]
+            after, worth = int(model.next_states[outcome]), -np.inf
+            if model.terminated[outcome]:
+                worth = 0.0 if paid is None else paid[model.feature_ids[outcome]]
+            elif shown[after % count] and after % count not in met:
+                met.add(after % count)
+                ways.append([*way, (after, -1)])
+            if worth > most or most == -np.inf:
+                best, most = way, worth
+    return best
+
+
+def _line(board: Board, model: TabularModel, way: list[tuple[int, int]], cell: int) -> Floats:
+    """(n, 2) through the cells of a way, and on into the one that ends it."""
+    places = [state % len(board.places) for state, _ in way]
+    points = _centres(board, places, cell)
+    outcome = model.outcomes(*way[-1])[0]
+    out_of_time = model.truncated is not None and model.truncated[outcome]
+    if model.action_names[way[-1][1]] == "forward" and model.terminated[outcome] > out_of_time:
+        points = np.vstack([points, points[-1] + cell * _AHEAD[board.places[places[-1], 3]]])
+    return points[np.r_[True, np.diff(points, axis=0).any(axis=1)]]
 
 
 def _agent(canvas: Canvas, board: Board, place: int, cell: int) -> None:
@@ -162,6 +180,13 @@ def _action(
     canvas.arrow(at + radius * np.array(path), colour, radius / 5, head=0.62 * radius)
 
 
-def _sample(canvas: Canvas, at: tuple[float, float], size: float) -> None:
+def _sample(name: str, canvas: Canvas, at: tuple[float, float], size: float) -> None:
     canvas.circle(at, size / 2, PAPER, outline=INK)
-    _action(canvas, np.array(at), size / 2, _AHEAD[3], "right", INK)
+    _action(canvas, np.array(at), size / 2, _AHEAD[3], name, INK)
+
+
+# Made once, since panels share a legend entry only if it is the same one.
+_FACING = LegendEntry("when facing that side of the cell", partial(_sample, "right"))
+_LETTERED = {
+    name: LegendEntry(name, partial(_sample, name)) for name in ("pickup", "drop", "toggle", "done")
+}
