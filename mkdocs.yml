@@ -13,6 +13,7 @@ nav:
       - your-own-agent.md
       - your-own-env.md
       - undiscounted.md
+      - minigrid.md
       - rollout.md
       - elicitation.md
       - pictures.md

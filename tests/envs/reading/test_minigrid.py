@@ -9,6 +9,7 @@ import pytest
 from minigrid import wrappers
 from minigrid.envs import EmptyEnv
 from scipy import stats
+from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
 from vav_envs import NoModelError, tabular_model
 from vav_envs.reading.reader import read_env
@@ -16,6 +17,7 @@ from vav_envs.scene import Marks
 from vav_envs.tabular.following import Follower, observation_key
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
+from vav_eval.world import open_world
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ReseedWrapper")
 
@@ -211,6 +213,20 @@ def test_a_saved_report_names_and_draws_states_on_the_envs_own_picture(tmp_path)
     rows, columns = np.nonzero((plain != marked).any(axis=2))
     side = len(plain) // 7
     assert {*zip(rows // side, columns // side, strict=True)} == {(1, 2)}
+
+
+def test_slow_reading_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("vav_envs.reading.progress._QUIET_SECONDS", 0)
+    tabular_model(gap())
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.partition(":")[0]) == ("", "Reading MiniGrid-LavaGapS5-v0")
+
+
+def test_sb3s_views_of_the_pixels_are_seen_through():
+    pixels = wrappers.ImgObsWrapper(wrappers.RGBImgPartialObsWrapper(gap(), tile_size=2))
+    model = open_world(VecTransposeImage(DummyVecEnv([lambda: pixels]))).model
+    shown = {model.observation(state).tobytes() for state in np.flatnonzero(model.start)}
+    assert pixels.reset(seed=0)[0].transpose(2, 0, 1).tobytes() in shown
 
 
 def test_minigrid_is_not_imported_for_other_envs():

@@ -18,6 +18,7 @@ from vav_envs.reading.minigrid.clock import Clock
 from vav_envs.reading.minigrid.holding import Holder, Place, Position, Snapshot
 from vav_envs.reading.minigrid.starts import Draws, every_reset, place_without_retries, reset_by
 from vav_envs.reading.payment import Payment
+from vav_envs.reading.progress import Progress
 from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.limits import MAX_STATES
 
@@ -39,8 +40,8 @@ class Result(NamedTuple):
 class Graph:
     """Explores a borrowed env. A step is ``place * A + action``."""
 
-    def __init__(self, env: Env, payment: Payment) -> None:
-        self.env, self.payment = env, payment
+    def __init__(self, env: Env, payment: Payment, progress: Progress) -> None:
+        self.env, self.payment, self._progress = env, payment, progress
         base: Any = env.unwrapped
         self.base = base
         self.n_actions = int(env.action_space.n)  # type: ignore[attr-defined]
@@ -76,6 +77,7 @@ class Graph:
                 first[step] = self._keep(self._step(step, 0))
                 timed += [step] * self._timed
             waiting += range(known, len(self.snapshots))
+            self._progress.show(len(first) // self.n_actions, len(self.snapshots), "places")
         self._check_reset_forgets()
         row = np.array([first[step] for step in range(len(first))], dtype=np.int32)
         table = np.tile(row, (self.horizon, 1))
@@ -90,6 +92,7 @@ class Graph:
         self.holder.recall(0)
         for (observation, _), chance in every_reset(self.env):
             self.starts[self._arrive(self._view(observation))] += chance
+            self._progress.show(0, len(self.snapshots), "places")
             self.holder.recall(0)
         self.holder.check_nothing_else_changed()
 
@@ -105,7 +108,8 @@ class Graph:
     def _fill_later(self, table: Ints, timed: list[int]) -> None:
         """Take again each step that the time may change: those that pay by it, and the last."""
         paid: dict[tuple[tuple[float, ...], int], tuple[float, ...]] = {}
-        for step in timed:
+        for done, step in enumerate(timed):
+            self._progress.show(done, len(timed), "paid steps")
             first = self.results[table[0, step]]
             for time in range(1, self.horizon):
                 # Steps that MiniGrid alone pays for, and alike at first, are paid alike later.
@@ -117,6 +121,7 @@ class Graph:
                     table[time, step] = self._keep(first._replace(features=features))
         if not self.is_plain:  # A wrapper may pay on truncation.
             for step in range(table.shape[1]):
+                self._progress.show(step, table.shape[1], "last steps")
                 table[-1, step] = self._keep(self._step(step, self.horizon - 1))
 
     def _again(self, step: int, time: int, first: Result) -> Result:
@@ -167,7 +172,7 @@ class Graph:
         if number >= (most := min(MAX_PLACES, MAX_STATES // self.horizon)):
             raise NoModelError(
                 f"It is too large: it has more than {most:,} places, at each of {self.horizon:,} "
-                "steps. A smaller max_steps, or MiniGrid's ReseedWrapper, makes it smaller."
+                "steps. A smaller max_steps, or fewer layouts, makes it smaller."
             )
         self.snapshots.append(self.holder.snapshot(place))
         self.views.append(view)

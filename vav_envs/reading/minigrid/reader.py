@@ -1,6 +1,7 @@
 """The model of a MiniGrid env: its graph of places, once for each step of an episode."""
 
 from collections.abc import Hashable
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from vav_envs.reading.minigrid.graph import END, Graph, Result
 from vav_envs.reading.minigrid.paying import payment_of
 from vav_envs.reading.minigrid.starts import Refusal
 from vav_envs.reading.payment import Payment
+from vav_envs.reading.progress import Progress
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, trying
 from vav_envs.tabular.board import EMPTY, Board
@@ -33,8 +35,8 @@ _TILE_SIDE = 32
 
 def read(env: Env) -> Reading:
     try:
-        with trying(env, time_limit=False):
-            graph = Graph(env, payment_of(env))
+        with closing(Progress(layers.env_name(env))) as progress, trying(env, time_limit=False):
+            graph = Graph(env, payment_of(env), progress)
             table = graph.explore()
             board = _board(graph)
     except Refusal as refusal:
