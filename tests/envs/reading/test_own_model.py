@@ -81,6 +81,9 @@ def test_what_is_not_a_model_of_this_env_is_named():
     env.tabular_model = lambda: model_from_arrays([[0]], rewards=[1])
     with pytest.raises(NoModelError, match="1 actions, and the env has 2"):
         tabular_model(env)
+    env.tabular_model = lambda: replace(Ring().tabular_model(), time_limit=9)
+    with pytest.raises(NoModelError, match="time limit of 9 steps"):
+        tabular_model(env)
 
 
 def test_masks_must_be_in_the_model():
