@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
+from vav_eval.adapters.sb3.shortcut import shortcut_for
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world.vec_views import Batch, Stack, View, as_batch
 
@@ -42,6 +43,8 @@ class PolicyAgent:
         self._acts_as_usual = owner is None and all(
             is_sb3_code(getattr(policy, name)) for name in ("predict", "_predict")
         )
+        is_plain = self._acts_as_usual and self._deterministic
+        self._shortcut = shortcut_for(policy) if is_plain else None
 
     def queries(self, name: str, gamma: float | None, warnings: Sequence[str]) -> Queries:
         space = self._policy.action_space
@@ -70,7 +73,16 @@ class PolicyAgent:
             stack.forget()
 
     def actions(self, situations: Situations) -> Any:
-        batch, masks = self._batch(situations), self._masks(situations)
+        batch = self._batch(situations)
+        actions = self._shortcut.actions(batch) if self._shortcut else None
+        if actions is None:
+            actions = self._predicted(batch, self._masks(situations))
+        if isinstance(space := self._policy.action_space, spaces.Box):
+            # Scaling a squashed action back can overshoot a bound by a rounding error.
+            actions = np.clip(actions, space.low, space.high)
+        return actions
+
+    def _predicted(self, batch: Batch, masks: dict[str, Any]) -> Any:
         with self._evaluating():
             if self._deterministic:
                 actions, self._memory = self._predict(batch, self._memory, None, True, **masks)
@@ -84,9 +96,6 @@ class PolicyAgent:
             # SB3 tosses one coin for the whole batch; a policy tosses one in each state.
             explores = self._rng.random(len(actions)) < self._exploration_rate
             actions[explores] = self._rng.integers(self._policy.action_space.n, size=explores.sum())
-        if isinstance(space := self._policy.action_space, spaces.Box):
-            # Scaling a squashed action back can overshoot a bound by a rounding error.
-            actions = np.clip(actions, space.low, space.high)
         return actions
 
     def probabilities(self, situations: Situations) -> Floats:

@@ -1,0 +1,58 @@
+"""A plain MLP is asked without SB3's overhead, and gives the very actions of ``predict``."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS
+from stable_baselines3 import DQN, PPO, SAC, TD3
+
+from vav_eval import verify
+from vav_eval.adapters.sb3.shortcut import shortcut_for
+
+SMALL = {"buffer_size": 1, "policy_kwargs": {"net_arch": [16]}}
+SQUASHED = {"use_sde": True, "policy_kwargs": {"squash_output": True}}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "options"),
+    [
+        (PPO, "Acrobot-v1", {}),
+        (PPO, "Pendulum-v1", {}),
+        (PPO, "Pendulum-v1", SQUASHED),
+        (DQN, "Acrobot-v1", SMALL),
+        (SAC, "Pendulum-v1", SMALL),
+        (SAC, "Pendulum-v1", SMALL | {"use_sde": True}),
+        (TD3, "Pendulum-v1", SMALL),
+        (ARS, "Acrobot-v1", {"zero_policy": False}),
+        (ARS, "Pendulum-v1", {"zero_policy": False}),
+    ],
+)
+def test_the_actions_are_those_of_predict_to_the_last_bit(algorithm, env, options):
+    model = algorithm("MlpPolicy", env, seed=0, **deepcopy(options))
+    shortcut = shortcut_for(model.policy)
+    batches = np.random.default_rng(0).normal(0, 3, (50, 1, *model.observation_space.shape))
+    answered = [(batch, a) for batch in batches if (a := shortcut.actions(batch)) is not None]
+    assert len(answered) > 40
+    for batch, actions in answered:
+        assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
+
+
+def test_ties_and_nans_are_left_to_sb3():
+    model = ARS("LinearPolicy", "CartPole-v1", seed=0)
+    assert shortcut_for(model.policy).actions(np.ones((1, 4))) is None
+    model = PPO("MlpPolicy", "CartPole-v1", seed=0)
+    model.policy.action_net.bias.data[0] = torch.nan
+    assert verify(model, "CartPole-v1").error
+
+
+@pytest.mark.parametrize("change", ["hook", "method", "activation"])
+def test_a_policy_that_was_changed_takes_no_shortcut(change):
+    kwargs = {"activation_fn": torch.nn.GELU} if change == "activation" else {}
+    policy = PPO("MlpPolicy", "CartPole-v1", policy_kwargs=kwargs, seed=0).policy
+    if change == "hook":
+        policy.action_net.register_forward_hook(lambda module, given, logits: -logits)
+    if change == "method":
+        policy.mlp_extractor.forward_actor = lambda features: torch.zeros(1, 64)
+    assert shortcut_for(policy) is None
