@@ -27,6 +27,7 @@ from vav_envs.frames import possible_skips, whole_steps
 from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import Env, ancestry, is_passive, is_recorder, layers, training_aids
 from vav_envs.reading import box2d
+from vav_envs.reading.holdings import holdings, refilled
 
 _SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
 DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
@@ -56,12 +57,17 @@ def borrowed(
     before the first step, and do not close it.
 
     Raises ``NoModelError`` on entry if a part of its state cannot be copied. With ``disturb``, such
-    a part is used as it is, and keeps what the steps do to it.
+    a part is used as it is, and keeps what the steps do to it. That is for real episodes, so there
+    the env's arrays, containers and plain objects also stay the ones that others may be holding.
     """
     with exclusive(), _global_randomness(seed), ExitStack() as stack:
         chain = layers(env)
         skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
-        copier = _Copier(chain, disturb, stack.enter_context(_simulations(chain[-1])))
+        live = stack.enter_context(_simulations(chain[-1], disturb))
+        working = [layer for layer in chain if layer not in skipped]
+        held = _Copier(chain, disturb, live).holdings(working) if disturb else []
+        copier = _Copier(chain, disturb, [*live, *held])
+        stack.enter_context(refilled(held, copier.copy))
         originals = [layer.__dict__ for layer in chain]
         copies = [_bypassing(each) if each in skipped else copier.state(each) for each in chain]
         if copies[-1].get("render_mode") == "human":
@@ -98,13 +104,21 @@ def _global_randomness(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def _simulations(base: Env) -> Iterator[list[Any]]:
-    """MuJoCo's ``data`` is used and then put back, since users' functions often hold it."""
+def _simulations(base: Env, with_models: bool) -> Iterator[list[Any]]:
+    """MuJoCo's ``data`` and ``model`` are used and put back, as functions often hold them."""
     found = [value for value in vars(base).values() if "mujoco.MjData" in ancestry(value)]
     with ExitStack() as stack:
         for data in found:
             stack.callback(sys.modules["mujoco"].mj_copyData, data, data.model, deepcopy(data))
-        yield found
+        models = [data.model for data in found if with_models]
+        for part in (*models, *(model.opt for model in models)):
+            for name in (name for name in dir(part) if not name.startswith("_")):
+                value = getattr(part, name)
+                if isinstance(value, np.ndarray) and value.flags.writeable:
+                    stack.callback(np.copyto, value, value.copy())
+                elif part not in models and isinstance(value, int | float):
+                    stack.callback(setattr, part, name, value)
+        yield [*found, *models]
 
 
 def _bypassing(wrapper: Any) -> dict[str, Any]:
@@ -125,13 +139,21 @@ class _Copier:
         self._originals: list[Any] = self._memo.setdefault(id(self._memo), [])
         self._checked = 0
 
+    def holdings(self, owners: list[Env]) -> list[Any]:
+        """What can be lent as it is. A trial copy shows which parts are the env's to put back."""
+        for owner in owners:
+            self.state(owner)
+        roots = [value for owner in owners for value in vars(owner).values()]
+        copied = set(map(id, self._originals)) & self._memo.keys()
+        return holdings(roots, lambda value: id(value) in copied)
+
     def state(self, owner: Any) -> dict[str, Any]:
         """A copy of its attributes."""
         attributes = {}
         for name, value in (vars(owner) | box2d.between_episodes(owner, self._memo)).items():
             known = len(self._memo)
             try:
-                attributes[name] = self._copy(name, value)
+                attributes[name] = self.copy(value, name)
             except Exception as error:  # Anything can go wrong in another library's objects.
                 if not self._disturb and not DISPLAY.search(name.lower()):
                     raise NoModelError(
@@ -145,7 +167,7 @@ class _Copier:
                 self._checked = len(self._originals)
         return attributes
 
-    def _copy(self, name: str, value: Any) -> Any:
+    def copy(self, value: Any, name: str = "") -> Any:
         library = type(value).__module__.partition(".")[0]
         if library == "multiprocessing":
             # A copy of a pipe would close the original's when it is collected.

@@ -17,6 +17,7 @@ from vav_envs.reading.reader import read_env
 from vav_envs.reading.registered import as_registered
 from vav_envs.reading.snapshot import borrowed, exclusive, seed_globals
 from vav_envs.wrappers import RecordFeatureCounts, RewardWeights, VectorReward
+from vav_eval import verify
 
 # Box2D's bindings warn as they are imported.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -232,3 +233,56 @@ def changed(name, **attributes):
 )
 def test_what_differs_from_the_registry_is_named(make, named):
     assert named in as_registered(make())
+
+
+class Cart:
+    def __init__(self):
+        self.place = np.zeros(2)
+        self.trail = {"places": []}
+
+
+class Track(gym.Env):
+    observation_space = action_space = gym.spaces.Box(-9, 9, (1,))
+
+    def __init__(self):
+        self.cart = Cart()
+        self.along = self.cart.place[:1]
+
+    def reset(self, *, seed=None, options=None):
+        self.cart.place[:] = 0
+        self.cart.trail["places"].clear()
+        return self.along.astype(np.float32), {}
+
+    def step(self, action):
+        self.cart.place += action
+        self.cart.trail["places"].append(self.along[0])
+        return self.along.astype(np.float32), 1.0, bool(self.along[0] >= 3), False, {}
+
+
+def test_what_was_taken_out_of_an_env_moves_in_real_episodes_and_is_put_back():
+    env = Track()
+    env.step(0.5)
+    cart, place, places = env.cart, env.cart.place, env.cart.trail["places"]
+    events = {
+        "object": lambda step: cart.place[0] > 2,
+        "array": lambda step: place[0] > 2,
+        "list": lambda step: len(places) > 2,
+        "view": lambda step: step.terminated,
+    }
+    rules = [f"P({name}) <= 0.1" for name in events]
+    report = verify(lambda seen: [1.0], env, rules=rules, events=events)
+    assert [each.value for each in report.requirements] == [1, 1, 1, 1]
+    assert env.cart is cart
+    assert cart.place is place
+    assert (place.tolist(), places, env.along.tolist()) == ([0.5, 0.5], [0.5], [0.5])
+
+
+def test_a_held_mujoco_model_is_the_one_that_runs_and_is_put_back():
+    pytest.importorskip("mujoco")
+    env = gym.make("InvertedPendulum-v5")
+    model = env.unwrapped.model
+    usual = model.opt.timestep, model.body_mass.tolist()
+    with borrowed(env, disturb=True):
+        model.opt.timestep, model.body_mass[:] = 0.5, 7
+        assert (env.unwrapped.model.opt.timestep, env.unwrapped.model.body_mass[1]) == (0.5, 7)
+    assert (model.opt.timestep, model.body_mass.tolist()) == usual
