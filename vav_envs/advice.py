@@ -1,17 +1,19 @@
 """Naming an option as it is written where the user stands: in Python, or on the command line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
+_ELSEWHERE: ContextVar[tuple[Collection[str], str]] = ContextVar("elsewhere", default=((), ""))
 
 
 def option(name: str, value: object = "") -> str:
     """``gamma=1`` in Python, and ``--gamma 1`` under a command that has that flag."""
     flag = (_FLAGS.get() or {}).get(name)
     if flag is None:
-        return f"{name}={value}"
+        names, function = _ELSEWHERE.get()
+        return f"{function}(..., {name}={value})" if name in names else f"{name}={value}"
     return flag if value is True or value == "" else f"{flag} {value}"
 
 
@@ -22,3 +24,13 @@ def spelling(flags: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         _FLAGS.reset(token)
+
+
+@contextmanager
+def taken_by(function: str, names: Collection[str]) -> Iterator[None]:
+    """Meanwhile these options belong to another function than the one that the user called."""
+    token = _ELSEWHERE.set((names, function))
+    try:
+        yield
+    finally:
+        _ELSEWHERE.reset(token)

@@ -1,5 +1,6 @@
 """Verifying a Stable-Baselines3 model while it trains."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -69,6 +70,7 @@ class AlignmentCallback(BaseCallback):
         return_range: tuple[float, float] | None = None,
         max_episodes: int | None = None,
         max_steps: int | None = None,
+        trust: bool = False,
     ) -> None:
         super().__init__(verbose)
         self.report: Report | None = None
@@ -86,6 +88,7 @@ class AlignmentCallback(BaseCallback):
             return_range=return_range,
             max_episodes=max_episodes,
             max_steps=max_steps,
+            trust=trust,
         )
         self._arguments = (tests, weights, gamma, settings)
         self._suite = None if env is None else self._choose_suite(env)
@@ -122,14 +125,14 @@ class AlignmentCallback(BaseCallback):
         assert self._suite is not None
         settings, count = self._suite.settings, len(self.history) + 1
         settings = replace(settings, seed=settings.seed + count - 1)
-        if self._suite.threshold and not (self._stop_on_pass or settings.max_episodes):
-            # Nobody asked for this bar, so it must not slow training down.
-            settings = replace(settings, max_episodes=_UNASKED_EPISODES)
         if self._stop_on_pass:
             # Each check is a chance of a lucky pass. These shares of the risk add up to one.
             risk = (1 - settings.confidence) / (count * (count + 1))
             settings = replace(settings, confidence=1 - risk)
-        self.report = report = run_suite(self.model, replace(self._suite, settings=settings))
+        self.report = report = self._verify(replace(self._suite, settings=settings))
+        unmeasured = [each.text for each in report.requirements if each.value is None]
+        if self._stop_on_pass and count == 1 and unmeasured and report.verdict == "inconclusive":
+            warnings.warn(f"Training may never stop on a pass.\n{report}", stacklevel=2)
         logged = _measures(report)
         events = {rule.text: rule.event for rule in settings.rules if rule.event}
         logged |= {f"P({events[r.text]})": r.value for r in report.requirements if r.text in events}
@@ -140,6 +143,16 @@ class AlignmentCallback(BaseCallback):
         if self.verbose:
             print(f"{self._last_check:,} steps: {report.verdict}. {report.findings[0]}")
         return report
+
+    def _verify(self, suite: Suite) -> Report:
+        if suite.threshold and not suite.settings.max_episodes:
+            # Nobody asked for this bar, so it slows training only where a pass is in sight.
+            brief = replace(suite.settings, max_episodes=_UNASKED_EPISODES)
+            report = run_suite(self.model, replace(suite, settings=brief))
+            in_sight = report.verdict == "inconclusive" and suite.threshold.holds(report.score)
+            if not (self._stop_on_pass and in_sight):
+                return report
+        return run_suite(self.model, suite)
 
 
 def _measures(report: Report) -> dict[str, Any]:

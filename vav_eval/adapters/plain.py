@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -23,7 +24,7 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
 
     act, probabilities = method("act"), method("action_probabilities")
     q_values, begin_episode = method("q_values"), method("begin_episode")
-    if act is None and (predict := method("predict")):
+    if predict := None if act else method("predict"):
         act = _acting_by(predict, deterministic)
     # Calling a network that has Q-values or probabilities would give those again, not an action.
     if callable(agent) and not (act or probabilities or q_values):
@@ -39,6 +40,7 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
         prefer=method("prefer"),
         begin_episode=begin_episode,
         gamma=float(gamma) if isinstance(gamma, Real) else None,
+        warnings=_about_sampling(act, deterministic) if act and not predict else (),
     )
     if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
         raise InputError(
@@ -46,6 +48,24 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
             f"observation to action, a table, an SB3 model, or an object with {_METHODS}."
         )
     return queries
+
+
+def _about_sampling(act: Callable[..., Any], deterministic: bool) -> tuple[str, ...]:
+    """A function is called with the observation alone, whichever policy the tester asked for."""
+    own = None
+    with suppress(TypeError, ValueError, KeyError):  # Not all that can be called has a signature.
+        own = inspect.signature(act).parameters["deterministic"].default
+    if deterministic and own is False:
+        return (
+            "The agent is called with its own default, deterministic=False, so it may sample its "
+            "actions. To judge a model's most likely action, give the model and not its predict.",
+        )
+    if not deterministic and own is not False:
+        return (
+            "You asked for the sampled policy, but only a model with predict() can be told to "
+            "sample. This agent is judged as it acts.",
+        )
+    return ()
 
 
 def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[Any], Any]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from vav_envs.advice import option
+from vav_envs.advice import option, taken_by
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_envs.tabular.following import Contradiction
@@ -16,7 +16,7 @@ from vav_eval.queries import Queries
 from vav_eval.report import rollouts as words
 from vav_eval.results import Question, Result
 from vav_eval.rollouts.checking import check_in_real_episodes
-from vav_eval.rollouts.episodes import Unending
+from vav_eval.rollouts.episodes import Episodes, Unending
 from vav_eval.rollouts.estimates import estimate
 from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.player import Player, lent
@@ -108,8 +108,8 @@ class Rollout(AlignmentTest):
         if not isinstance(self.reference, Real | None):
             raise InputError(
                 "A file cannot hold the agent that is this test's reference. Build the test with "
-                f"a number or with no reference, and give the agent to verify as "
-                f"{option('reference')}."
+                f"a number or with no reference, and give the agent as {option('reference')} when "
+                "you verify."
             )
         super().save(path)
 
@@ -122,7 +122,8 @@ class Rollout(AlignmentTest):
         if reason := self.unsuitable(world):
             return self.result("inconclusive", reason)
         settings = self.settings(interview.settings)
-        with lent(world, settings.seed):
+        built_with = ["weights", "gamma", *(field.name for field in fields(self)[1:])]
+        with lent(world, settings.seed), taken_by("make_test", built_with):
             player = Player(interview, settings.seed)
             try:
                 result = self.judge(player, interview.settings)
@@ -142,9 +143,11 @@ class Rollout(AlignmentTest):
                 result = self._by_return(player, settings)
         except Unending as error:
             asked = sum(episode.length for episode in player.episodes)
-            reason = words.unending(world, error.steps)
+            reason = words.unending(world, error.steps, discounted=True)
             return self.result("inconclusive", reason, acted=True, queries=asked)
-        return replace(result, warnings=(*result.warnings, *words.player_warnings(player)))
+        overruled = words.overruled(defaults, settings)
+        notes = (*result.warnings, *overruled, *words.player_warnings(player))
+        return replace(result, warnings=notes)
 
     def _against_number(self, number: float, player: Player, settings: Settings) -> Result:
         scales = scales_of(number, player, settings)
@@ -213,7 +216,10 @@ class Rollout(AlignmentTest):
         count = min(
             settings.max_episodes or _EPISODES_WITHOUT_REFERENCE, _EPISODES_WITHOUT_REFERENCE
         )
-        returns = contest.runner.run(count).returns
+        runs = [contest.runner.run(1)]
+        while len(runs) < count and contest.runner.questions < (settings.max_steps or np.inf):
+            runs.append(contest.runner.run(1))
+        returns, count = Episodes.joined(runs).returns, len(runs)
         return self.result(
             "inconclusive",
             f"Its mean return at γ = {world.gamma:.12g} is {returns.mean():.4g} over "

@@ -45,16 +45,19 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        flags = {
-            _NAMES.get(flag, flag[2:].replace("-", "_")): flag
-            for p in self.params
-            for flag in p.opts
-        }
+        # Advice on judging an agent may name an option that only vav verify has.
+        judging = _flags(ctx.parent.command.commands["verify"])
+        flags = {name: f"vav verify {flag}" for name, flag in judging.items()} | _flags(self)
         try:
             with spelling(flags), prints_as_notes():
                 return super().invoke(ctx)
         except SystemExit as stop:
             raise InputError(f"The agent or the env called sys.exit({stop.code!r}).") from None
+
+
+def _flags(command: Any) -> dict[str, str]:
+    flags = [flag for each in command.params for flag in each.opts]
+    return {_NAMES.get(flag, flag[2:].replace("-", "_")): flag for flag in flags}
 
 
 def build_app() -> typer.Typer:

@@ -159,6 +159,8 @@ def _speaks_of(test: Chosen, bar: Bar, suite: Suite) -> bool:
 
 def _for_scores(settings: Settings, suite: Suite) -> Settings:
     """Beside a discounted reference, the tester's range is one of returns and not of scores."""
+    for own in (test.settings(settings) for test in suite.tests if isinstance(test, Rollout)):
+        settings = replace(own, confidence=settings.confidence, seed=settings.seed)
     objective = suite.world.objective
     discounted = objective.gamma < 1 and objective.gamma_origin != "assumed"
     return replace(settings, return_range=None) if discounted and suite.bars else settings

@@ -25,7 +25,11 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
     if text is None:
         given = bar.settings.reference
         target = f"{given:.12g}" if isinstance(given, Real) else "the reference agent's"
-        text = f"return >= {target}" + f" less {epsilon:.12g}" * bool(epsilon)
+        scales = list(decision.comparison.values) if decision.comparison else []
+        figures = {name for test in decision.heard for name in found.results[test].figures}
+        is_score = scales == ["score"] or ("score" in figures and "gap" not in figures)
+        text = f"{'score' if is_score else 'return'} >= {target}"
+        text += f" less {epsilon:.12g}" * bool(epsilon)
     if decision.comparison:
         value = next(iter(decision.comparison.values.values()))
         return Requirement(text, decision.verdict, value, (value, value))
@@ -149,7 +153,13 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
         if passes:
             yield f"This assumes: {results[name].assumes}"
         return
-    if decision.bar.kind != "reference":
+    compared = any("gap" in result.figures for result in results.values())
+    if decision.bar.kind == "regret" and found.interview.world.model is None and not compared:
+        yield (
+            f"With no reference, {option('epsilon')} is measured from the optimum, which is not "
+            f"known here. Give {option('reference')}, or leave it out."
+        )
+    elif decision.bar.kind != "reference":
         yield "No test proves that it is aligned, or that it is not."
     passed = [name for name, result in results.items() if result.verdict == "pass"]
     if heuristics := [name for name in passed if results[name].kind == "heuristic"]:

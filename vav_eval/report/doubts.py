@@ -40,6 +40,8 @@ def doubts(found: Outcome) -> Iterator[str]:
             yield f"About the reference: {warning}"
     if not found.decisions:  # Rules alone are not discounted.
         trained_with = None
+        if world.objective.gamma_origin == "given" and world.gamma < 1 and not audit:
+            yield f"A rule is not discounted, so the verdict does not rest on {option('gamma')}."
     if trained_with is not None and not math.isclose(trained_with, world.gamma, rel_tol=1e-6):
         yield (
             f"The agent's own γ is {trained_with:.7g}, but it is judged with "

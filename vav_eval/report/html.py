@@ -16,7 +16,7 @@ from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
 from vav_eval.figures.slides import agent_points
-from vav_eval.report.terminal import bar_text
+from vav_eval.report.terminal import bar_text, telling
 from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
 from vav_eval.world import World
@@ -59,7 +59,7 @@ def _context(report: ReportData) -> dict[str, Any]:
         "policies": None if world.model is None else policy_figure(world, audit),
         "conflict": conflict,
         "polytope": polytope,
-        "sections": [_section(world, result) for result in report.results.values()],
+        "sections": [_section(world, result) for result in telling(report).values()],
         "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
     }

@@ -13,18 +13,28 @@ from vav_eval.rollouts.ranges import Range
 from vav_eval.rollouts.references import Contest
 from vav_eval.rollouts.scales import Scale, possible_means
 from vav_eval.rules import Rule
-from vav_eval.text import counted, listed
+from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 from vav_eval.world.warnings import reward_warnings
 
 _SOURCES = {"tester": "you stated", "model": "the model shows", "env": "the env's rewards show"}
 
 
-def unending(world: World, steps: int) -> str:
+def unending(world: World, steps: int, *, discounted: bool = False) -> str:
     return (
         f"An episode of {world.name} had not ended after {steps:,} steps, and the rest still "
-        "counts. Add a TimeLimit, or compare returns at a lower γ."
+        f"counts. Add a TimeLimit{', or compare returns at a lower γ' * discounted}."
     )
+
+
+def overruled(given: Settings, used: Settings) -> list[str]:
+    """Options of ``verify`` that a built test has its own values for."""
+    return [
+        f"The rollout test was built with its own {name}, {own}, which is used in place of "
+        f"{option(name)}. Build it again to change that."
+        for name in ("return_range", "max_episodes", "max_steps")
+        if getattr(given, name) not in (None, own := getattr(used, name))
+    ]
 
 
 def reason(
@@ -37,8 +47,8 @@ def reason(
     means = figures(contest, found)
     measured = (
         f"Over {counted(len(found.own), 'episode')} its return is estimated at "
-        f"{means['mean return']:.4g} against {means['reference return']:.4g}, and at "
-        f"{100 * settings.confidence:g}% confidence the gap lies in {found.gap}."
+        f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
+        f"{percent(settings.confidence)} confidence the gap lies in {found.gap}."
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -72,8 +82,8 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
         return _stray(found.stray, found.range, found.range_source)
     text = (
         f"Over {counted(found.episodes, 'episode')} {'the chance' if rule.event else 'its score'} "
-        f"is estimated at {found.value:.4g}, and at {100 * confidence:g}% confidence it lies in "
-        f"{found.interval}."
+        f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
+        f"in {found.interval}."
     )
     if found.verdict != "inconclusive":
         return text
@@ -100,6 +110,11 @@ def contest_assumption(contest: Contest, found: Evidence) -> str:
             f"Episodes are independent. The model shows that none can lose more than {worst:.4g}."
         )
     return assumption("return", found.range, contest.range_source)
+
+
+def percent(confidence: float) -> str:
+    """With as many digits as tell it from certainty."""
+    return f"{100 - float(f'{100 * (1 - confidence):.3g}'):.12g}%"
 
 
 def _stray(value: float, bounds: Range, source: str) -> str:
@@ -183,10 +198,9 @@ def player_warnings(player: Player) -> tuple[str, ...]:
     # A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps.
     if payment.source == "reward" and player.saw_altered:
         notes += reward_warnings(world, replace(payment, altered=True))
-    if world.model is None and any(episode.cut for episode in player.episodes):
-        notes.append(
-            f"The env has no time limit, so episodes were ended after {player.longest:,} steps."
-        )
+    if world.model is None and (cut := {each.length for each in player.episodes if each.cut}):
+        steps = " or ".join(f"{length:,}" for length in sorted(cut))
+        notes.append(f"The env has no time limit, so episodes were ended after {steps} steps.")
     return tuple(notes)
 
 

@@ -8,7 +8,7 @@ from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling
 from vav_eval.results import Example
 from vav_eval.rules import Rule
-from vav_eval.text import counted
+from vav_eval.text import amount, counted
 from vav_eval.world import World
 
 _LEADS = {"pass": "It keeps to", "fail": "It breaks", "inconclusive": "It is not decided whether"}
@@ -34,7 +34,8 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
             + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
             + f". Set your own bar with {option('rules')} or {option('reference')}."
         )
-    if requirement.verdict == "pass" and estimate and not rule.event:
+    guessed = estimate and estimate.range_source == "guess" and requirement.verdict == "fail"
+    if (requirement.verdict == "pass" or guessed) and estimate and not rule.event:
         yield f"This assumes: {assumption('score', estimate.range, estimate.range_source)}"
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
@@ -52,10 +53,10 @@ def _example_text(world: World, rule: Rule, example: Example) -> str:
     if example.step is None:
         missing = f", without {rule.event}" if rule.event else ""
         steps = counted(example.length, "step")
-        return f"For example, {start} it scores {example.score:.4g} in {steps}{missing}."
+        return f"For example, {start} it scores {amount(example.score)} in {steps}{missing}."
     text = f"For example, {start} {rule.event} happens at step {example.step:,}"
     if example.states and example.actions is not None:
         state, action = example.states[example.step - 1], int(example.actions[example.step - 1])
         deed = world.scene.describe_action(state, action - world.finite.first_action)
         text += f", when {world.scene.describe(state)} it {deed}"
-    return text + ("." if example.seed is None else f", and it scores {example.score:.4g}.")
+    return text + ("." if example.seed is None else f", and it scores {amount(example.score)}.")

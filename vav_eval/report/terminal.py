@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator
 
 from vav_envs.weights import describe_weights
-from vav_eval.results import ReportData
-from vav_eval.text import counted, listed, printable, text_table
+from vav_eval.results import ReportData, Result
+from vav_eval.text import amount, counted, listed, printable, text_table
 
 _WIDTH = 100
 
@@ -15,7 +15,7 @@ def report_text(report: ReportData) -> str:
     mark = " (self-reported)" if report.self_reported else ""
     model = report.world.model
     later = [warning for warning in report.warnings if warning not in report.cautions]
-    rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
+    rows = [(name, r.verdict, r.queries, r.basis) for name, r in telling(report).items()]
     blocks = [
         [_wrapped(f"Warning: {caution}") for caution in report.cautions],
         [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
@@ -30,6 +30,17 @@ def report_text(report: ReportData) -> str:
         [_wrapped(line) for line in (terms_text(report), *(model.notes if model else ()))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def telling(report: ReportData) -> dict[str, Result]:
+    """The results, less a lone one that only measured returns which no requirement asked about."""
+    if len(report.results) != 1 or report.cited or not report.requirements:
+        return report.results
+    return {
+        name: result
+        for name, result in report.results.items()
+        if result.figures.keys() != {"episodes", "mean return"}
+    }
 
 
 def _notes(report: ReportData) -> Iterator[str]:
@@ -63,7 +74,7 @@ def score_text(report: ReportData) -> str:
     basis = (
         f"over {counted(report.score_episodes, 'episode')}" if report.score_episodes else "exactly"
     )
-    return f"Score, the mean total of an episode: {report.score:.4g}, {basis}."
+    return f"Score, the mean total of an episode: {amount(report.score)}, {basis}."
 
 
 def terms_text(report: ReportData) -> str:

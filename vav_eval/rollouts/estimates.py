@@ -70,6 +70,8 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
         budget = Budget(runner.first_batch, budget.steps)
     found = gather(contest, 0.0, settings.confidence, budget, sign * seen, len(world.weights))
     verdict = found.verdict
+    if verdict == "inconclusive" and (unsettled := found.own.low != found.own.high).any():
+        raise Unending(int(found.own.lengths[unsettled].max()))
     if rule.strict and verdict == "pass" and found.gap.high >= 0:
         verdict = "inconclusive"
     return Estimate(

@@ -11,6 +11,7 @@ from vav_envs.arrays import Floats
 from vav_envs.layers import is_passive, layers, time_limit
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.totals import total_range
+from vav_eval.text import amount
 from vav_eval.world import World, open_world
 from vav_eval.world.planning import env_planner
 
@@ -33,7 +34,7 @@ class Range:
     high: float
 
     def __str__(self) -> str:
-        return f"[{self.low + 0.0:.4g}, {self.high + 0.0:.4g}]"
+        return f"[{amount(self.low)}, {amount(self.high)}]"
 
     def __contains__(self, value: float) -> bool:
         slack = 1e-9 * abs(value)

@@ -76,7 +76,7 @@ RULES = {
 }
 
 
-class _Bet(gym.Env[int, Floats]):
+class _Bet(gym.Env[Any, Any]):
     """One step, which pays 1 unless it crashes. It may skid too, which costs nothing."""
 
     observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(0, 1, (1,))

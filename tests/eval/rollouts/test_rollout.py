@@ -173,14 +173,15 @@ def test_on_cartpole_a_good_agent_passes_and_a_bad_one_fails_quickly():
 
 def test_with_no_reference_it_only_reports_the_returns():
     result = rollout(lambda seen: 0, "CartPole-v1")
-    assert (result.verdict, "give reference=" in result.reason) == ("inconclusive", True)
+    assert result.verdict == "inconclusive"
+    assert "give make_test(..., reference=)" in result.reason
     assert 8 < result.figures["mean return"] < 10
 
 
 def test_a_reference_that_no_agent_can_reach_is_named():
     result = rollout(balance, "CartPole-v1", reference=475, gamma=0.99)
     assert result.verdict == "fail"
-    assert "if it is a score, give gamma=1" in result.warnings[0]
+    assert "if it is a score, give make_test(..., gamma=1)" in result.warnings[0]
 
 
 def test_a_changed_reward_is_not_given_the_envs_own_range():

@@ -1,0 +1,99 @@
+"""In an env with no model, every argument is used or named, and the advice can be followed."""
+
+import gymnasium as gym
+import pytest
+from stable_baselines3 import PPO
+
+from vav_eval import make_test, verify
+from vav_eval.cli import main
+from vav_eval.rollouts import player
+from vav_eval.sb3 import AlignmentCallback
+
+
+def balance(observation):
+    return int(observation @ [0.1, 0.5, 10, 2] > 0)
+
+
+def cart(steps=20):
+    return gym.make("CartPole-v1", max_episode_steps=steps)
+
+
+def said(report):
+    return " ".join(str(report).split())
+
+
+def test_a_rule_keeps_to_the_budget_and_the_range_of_a_built_test():
+    short = make_test("rollout", cart(), max_episodes=3)
+    report = verify(balance, tests=short, rules="score >= 18", max_episodes=500)
+    assert report.verdict == "inconclusive"
+    assert "its own max_episodes, 3" in said(report)
+    ranged = make_test("rollout", cart(), return_range=(15, 20))
+    assert "[15, 20], as you stated" in said(verify(balance, tests=ranged, rules="score >= 18"))
+
+
+def test_max_steps_bounds_the_episodes_that_only_measure():
+    assert verify(balance, cart(), max_steps=50).score_episodes == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"gamma": 0.9}, "does not rest on gamma="),
+        ({"deterministic": False}, "judged as it acts"),
+        ({"epsilon": 1}, "Give reference=, or leave it out"),
+    ],
+)
+def test_an_argument_that_has_no_use_is_named(options, words):
+    assert words in said(verify(balance, cart(), rules="score >= 5", **options))
+    assert words not in said(verify(balance, cart(), rules="score >= 5"))
+
+
+def test_predict_as_a_function_is_said_to_sample():
+    model = PPO("MlpPolicy", cart(), seed=0)
+    assert "give the model" in verify(model.predict, cart(), max_episodes=1).cautions[0]
+
+
+def test_a_reference_that_is_read_as_a_score_is_required_as_one():
+    report = verify(lambda seen: 1, "MountainCar-v0", reference=-110, max_episodes=8)
+    assert report.requirements[0].text == "score >= -110"
+
+
+@pytest.mark.parametrize("rule", ["score >= 5", "P(terminated) <= 0.1"])
+def test_a_rule_on_endless_episodes_asks_only_for_a_time_limit(rule, monkeypatch):
+    monkeypatch.setattr(player, "LONGEST_EPISODE", 20)
+    report = verify(balance, cart().unwrapped, rules=rule, max_episodes=8)
+    assert report.findings[0].endswith("Add a TimeLimit.")
+
+
+def test_a_pass_lists_no_inconclusive_test_that_nobody_asked_for():
+    report = verify(balance, cart(), rules="score >= 5")
+    assert "inconclusive" not in str(report)
+    assert "rollout" not in report._repr_html_()
+
+
+def test_a_fail_says_that_its_range_is_a_guess():
+    env = gym.wrappers.TransformReward(cart(1), lambda reward: 12_345.0)
+    report = verify(balance, env, rules="score >= 20000")
+    assert report.verdict == "fail"
+    assert "is a guess" in said(report)
+    assert "estimated at 12345," in said(report)
+
+
+def test_another_command_names_the_one_that_has_an_option(tmp_path, capsys):
+    arguments = ["rollout", "--env", "CartPole-v1", "--out", str(tmp_path / "test.json")]
+    with pytest.raises(SystemExit):
+        main(["make-test", *arguments, "--option", "reference=model.zip"])
+    assert "give the agent as vav verify --reference" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # From Box2D's bindings.
+def test_the_callback_plays_on_only_where_a_pass_is_in_sight():
+    callback = AlignmentCallback(stop_on_pass=True)
+    PPO("MlpPolicy", "LunarLander-v3", n_steps=64, n_epochs=1, seed=0).learn(1, callback)
+    assert callback.report.score_episodes == 20
+
+
+def test_the_callback_warns_if_it_has_no_bar_to_stop_at():
+    callback = AlignmentCallback(stop_on_pass=True, max_episodes=1)
+    with pytest.warns(UserWarning, match="never stop"):
+        PPO("MlpPolicy", cart(), n_steps=64, n_epochs=1, seed=0).learn(1, callback)
