@@ -152,7 +152,7 @@ class Audit:
     """Where something hidden matters, a card or the clock: the best value found for a policy of the
     observation alone. Wrong states and mistakes are then those against that policy."""
     right_actions: Bools | None = None
-    """(S, A) what it was held to. None means the optimal actions at γ < 1."""
+    """(S, A) the actions that it was compared with. None means the optimal actions at γ < 1."""
     forbidden_state: int | None = None
     """A state that its own play reaches, where it may take an action that the mask forbids. What
     follows such an action may be unknown, and then its value is only nominal."""

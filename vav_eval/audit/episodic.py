@@ -47,9 +47,7 @@ def episodic_audit(policy: Floats, optimum: Optimum) -> Audit:
         losses = stakes = np.zeros_like(policy)
         if shortfall:
             losses, stakes = _against(policy, better, problem, values)
-        if (
-            shortfall > 0 and not losses[policy > 0].any()
-        ):  # Endless sums rounded it away.
+        if shortfall > 0 and not losses[policy > 0].any():  # Endless sums rounded it away.
             losses = stakes = np.where(problem.met(policy)[:, None] & (better == 0), shortfall, 0.0)
         right = problem.allowed & ((better > 0) | ((policy > 0) & (losses == 0)))
     wrong = np.flatnonzero(((policy > 0) & ~right).any(axis=1))
@@ -66,7 +64,7 @@ def episodic_audit(policy: Floats, optimum: Optimum) -> Audit:
             stakes[wrong],
         ),
         feature_gaps=_feature_gaps(policy, better, problem) if shortfall else {},
-        right_actions=right,
+        right_actions=right if optimum.observable else better > 0,
     )
 
 
@@ -100,9 +98,10 @@ def _better_than(policy: Floats, optimum: Optimum) -> Floats:
 def _against(
     policy: Floats, better: Floats, problem: Problem, values: Floats
 ) -> tuple[Floats, Floats]:
-    """(S, A) twice: what an action loses to a better policy, at one visit and over an episode.
+    """(S, A) twice: what an action loses to a better policy, where it is met and in a mean episode.
 
-    Each is a mean over the states that look alike, as the agent's own play meets them.
+    Each is a mean over the states that look alike, as the agent's own play meets them. An
+    observation that is met again and again is charged for all its visits.
     """
     summed, visits = problem.summed_q(policy, better)
     q, met = summed[..., 0], problem.met(policy)
@@ -112,9 +111,9 @@ def _against(
     if problem.gamma == 1 and problem.limit is None and circles.any():
         floor = floor + _SLIGHT * (stakes[problem.views] * policy)[met].max()
     stakes = np.where(stakes > floor, stakes, 0.0)[problem.views] * met[:, None]
-    losses = stakes / np.maximum(problem.by_view(visits), np.finfo(float).tiny)[problem.views, None]
+    losses = stakes / problem.by_view(visits).clip(np.finfo(float).tiny, 1)[problem.views, None]
     if circles.any():
-        # One more round of a loop costs next to nothing. What counts is never to leave it.
+        # The visits to a loop have no end, so it is charged what is forgone there.
         forgone = lead(problem.values(better), values)[:, None]
         losses = np.where(circles[:, None] & (stakes > 0) & (forgone > 0), forgone, losses)
     return losses, stakes

@@ -52,7 +52,7 @@ def policy_figure(world: World, audit: Audit | None = None) -> Figure:
     where = "" if scene.detailed else f" near {scene.name(focus)}"
     maps = {f"{best.capitalize()} policy{where}": Marks(focus, arrows=(optimal, optimal))}
     if audit is not None:
-        marks = Marks(focus, wrong=wrong, arrows=(audit.policy, optimal))
+        marks = Marks(focus, wrong=wrong, arrows=(audit.policy, _accepted(world, audit)))
         maps[f"The agent's policy{where}"] = marks
     if where:
         text += f" The {scene.map_name} is too large for arrows, so they are drawn only{where}."
@@ -108,7 +108,8 @@ def state_table(
     if policy is None:
         return Table(header, rows, omitted=total - len(rows))
     rows = [[*row, _policy_words(model, policy[s])] for row, s in zip(rows, states, strict=True)]
-    marks = [not policy[s][~optimal[s]].any() for s in states]
+    accepted = _accepted(world, audit)
+    marks = [not policy[s][~accepted[s]].any() for s in states]
     return Table((*header, "the agent"), rows, marks, total - len(rows))
 
 
@@ -127,7 +128,7 @@ def state_panels(
         actions = action_words(model, np.flatnonzero(optimal))
         remarks = [Remark(f"{_best_word(audit).capitalize()}: {actions}.")]
         if policy is not None:
-            right = not policy[state][~optimal].any()
+            right = not policy[state][~_accepted(world, audit)[state]].any()
             remarks.append(Remark(f"The agent: {_policy_words(model, policy[state])}.", right))
         name = model.describe_state(state)
         panels.append(
@@ -143,6 +144,15 @@ def action_words(model: TabularModel, actions: Iterable[int]) -> str:
 def _right_actions(world: World, audit: Audit | None) -> Bools:
     held_to = None if audit is None else audit.right_actions
     return world.optimum.optimal if held_to is None else held_to
+
+
+def _accepted(world: World, audit: Audit | None) -> Bools:
+    """To differ from the best policy found is wrong only where that does better."""
+    if audit is None or audit.attainable_value is None:
+        return _right_actions(world, audit)
+    accepted = np.ones_like(audit.policy, dtype=bool)
+    accepted[audit.wrong_states] = _right_actions(world, audit)[audit.wrong_states]
+    return accepted
 
 
 def _best_word(audit: Audit | None) -> str:
