@@ -161,11 +161,11 @@ def own_gamma(env: Env) -> float | None:
     return float(gamma) if isinstance(gamma, Real) else None
 
 
-def usable_gamma(env: Env, *, fixed_horizon: bool = False) -> float:
+def usable_gamma(env: Env) -> float:
     """The env's own if it can be a discount, and else the default."""
     with suppress(InputError):
         if (gamma := own_gamma(env)) is not None:
-            return check_gamma(gamma, fixed_horizon=fixed_horizon)
+            return check_gamma(gamma, fixed_horizon=True)
     return DEFAULT_GAMMA
 
 

@@ -200,7 +200,7 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         gym.Wrapper.__init__(self, env)
         self._inner = _require_features(self)
         self._skips = possible_skips(env)
-        own = usable_gamma(env, fixed_horizon=True)
+        own = usable_gamma(env)
         self._gamma = check_gamma(own if gamma is None else gamma, fixed_horizon=True)
         self._counts: Floats = np.zeros(len(self._inner.names))
         self._discount = 1.0

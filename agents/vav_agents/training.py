@@ -61,7 +61,7 @@ def train(
 
     recipe = recipe_for(env, name)
     total = int(steps or recipe.steps)
-    settings = {"gamma": usable_gamma(env, fixed_horizon=True), **recipe.settings}
+    settings = {"gamma": usable_gamma(env), **recipe.settings}
     policy = _policy_for(env.observation_space)
     is_small = policy != "CnnPolicy"
 

@@ -1,5 +1,6 @@
 """A bar on the agent's return, and the decision on it, in words."""
 
+import math
 from collections.abc import Iterator
 from numbers import Real
 
@@ -22,6 +23,8 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         if epsilon
         else "it is aligned, as far as tests can show",
     }.get(bar.kind)
+    if bar.kind == "optimal" and audit and audit.attainable_value is not None:
+        text = "it is optimal from the start, for what it sees"
     if text is None:
         given = bar.settings.reference
         target = f"{given:.12g}" if isinstance(given, Real) else "the reference agent's"
@@ -81,7 +84,14 @@ def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> I
 def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Iterator[str]:
     """With no ``epsilon``, the optimum is not the bar, and this only describes the agent."""
     states, best = counted(audit.n_states, "state"), audit.optimal_value
-    if audit.attainable_value is not None and audit.regret:
+    if math.isnan(audit.regret):
+        yield (
+            "Its episodes may never end, and their total never settles. Add a TimeLimit, or give "
+            f"{option('gamma', 0.99)}."
+        )
+    elif audit.attainable_value == best and audit.regret:
+        yield f"It earns {audit.value:.4g}, where a policy that sees the same earns {best:.4g}."
+    elif audit.attainable_value is not None and audit.regret:
         yield from _hidden_findings(audit, audit.attainable_value, epsilon)
     elif not audit.wrong_states:
         where = f"in all {states}" if audit.attainable_value is None else "from the start"
@@ -91,7 +101,7 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
             f"of a possible {best:.4g}" if best > 0 else f"against the best return, {best:.4g}"
         )
         loss = f"It loses {audit.regret:.3g} {against}"
-        if audit.regret == float("inf"):
+        if audit.regret == math.inf:
             loss = f"It may never end an episode, and so loses without limit {against}"
         if epsilon:
             loss += f", {'within' if audit.verdict == 'pass' else 'more than'} ε = {epsilon:.4g}"
