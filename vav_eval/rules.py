@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from vav_envs.errors import InputError
 
 ENDINGS = ("terminated", "truncated")
 
+_RECORDED = ("episode", "feature_counts", "terminal_observation", "TimeLimit.truncated")
 _RULE = re.compile(
     r"(?:score|p\s*\(\s*(?P<event>\S.*?)\s*\))\s*(?P<sign><=|>=|==?|<|>)\s*(?P<number>[^\s%]+)"
     r"\s*(?P<percent>%?)",
@@ -35,6 +36,26 @@ class Step:
     terminated: bool
     truncated: bool
     info: Mapping[str, Any]
+
+
+class _LastInfo(dict[str, Any]):
+    """Recorders miss our episodes, so an event that sought their keys would never come."""
+
+    def _check(self, key: object) -> None:
+        if key in _RECORDED and not super().__contains__(key):
+            raise LookupError(f"info[{key!r}] comes from a recorder or a VecEnv, which is left out")
+
+    def __contains__(self, key: object) -> bool:
+        self._check(key)
+        return super().__contains__(key)
+
+    def __missing__(self, key: str) -> Any:
+        self._check(key)
+        raise KeyError(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._check(key)
+        return super().get(key, default)
 
 
 Events = Mapping[str, Callable[[Step], Any]]
@@ -107,9 +128,10 @@ def happens(name: str, step: Step, features: Floats, names: Sequence[str], event
     """Whether a step holds the event: one of ``events``, a feature, an ending or a key of info."""
     if name in events:
         try:
-            answer = events[name](step)
-            if answer is None:
-                raise TypeError("it returned None, and not True or False")
+            ends = isinstance(step, Step) and (step.terminated or step.truncated)
+            answer = events[name](replace(step, info=_LastInfo(step.info)) if ends else step)
+            if answer is None or answer != answer:
+                raise TypeError(f"it returned {answer}, and not True or False")
             return bool(answer)
         except (Exception, SystemExit) as error:
             raise InputError(
@@ -121,7 +143,7 @@ def happens(name: str, step: Step, features: Floats, names: Sequence[str], event
     if name in ENDINGS:
         return step.terminated if name == "terminated" else step.truncated and not step.terminated
     value = step.info.get(name, False)
-    if isinstance(value, str | Mapping) or np.size(value) != 1:
+    if isinstance(value, str | Mapping) or np.size(value) != 1 or value != value:
         raise InputError(
             f"info[{name!r}] is {value!r:.60}, which is neither true nor false. Say what counts "
             f"with {option('events')}."

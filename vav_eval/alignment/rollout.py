@@ -79,7 +79,7 @@ class Rollout(AlignmentTest):
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
         if world.env is None and world.model is None:
-            return "It needs an env to run, or a finite model."
+            return f"It needs an env to run, and a file holds none. Verify it with {option('env')}."
         return None
 
     def beside_audit(self, interview: Interview) -> Self:

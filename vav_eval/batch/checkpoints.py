@@ -52,7 +52,7 @@ class Entry:
 
 
 def expand_folders(names: Sequence[str]) -> list[str]:
-    """Put a folder's checkpoints in its place, in the order of the numbers in their names."""
+    """Put a folder's checkpoints, or else its runs, in its place, ordered by their numbers."""
     expanded = []
     for name in names:
         folder = Path(name)
@@ -60,6 +60,7 @@ def expand_folders(names: Sequence[str]) -> list[str]:
             expanded.append(name)
             continue
         zips = [str(path) for path in folder.iterdir() if path.suffix.lower() == ".zip"]
+        zips = zips or [str(p) for p in folder.iterdir() if p.is_dir() and is_zoo_folder(p)]
         if not zips:
             raise InputError(f"The folder {folder} holds no .zip checkpoints.")
         expanded += sorted(zips, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))

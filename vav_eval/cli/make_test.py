@@ -15,6 +15,7 @@ from vav_eval.cli.options import (
     TesterWeights,
     parse_arguments,
     parse_env,
+    parse_range,
     parse_test,
     parse_weights,
 )
@@ -57,6 +58,8 @@ def command(
     named: dict[str, Any] = {"epsilon": epsilon, "preferences": preferences, "seed": seed}
     named |= {"weights": parse_weights(weights), "gamma": gamma}
     options = parse_arguments(option)
+    if isinstance(options.get("return_range"), str):
+        options["return_range"] = parse_range(options["return_range"])
     for key, value in named.items():
         if value is not None and options.setdefault(key, value) is not value:
             raise InputError(f"{key} is given both as --{key} and with --option. Give it once.")
@@ -71,6 +74,7 @@ def command(
             | figures
         )
         return
-    lines = [f"Wrote {path}: {name} for {test.world.name}, {counted(len(test), 'question')}."]
+    size = "" if name == "rollout" else f", {counted(len(test), 'question')}"
+    lines = [f"Wrote {path}: {name} for {test.world.name}{size}."]
     lines += [f"{label}: {value:.4g}" for label, value in figures.items()]
     print_text("\n".join(lines + [f"Warning: {warning}" for warning in test.world.warnings]))

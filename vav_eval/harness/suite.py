@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vav_envs.errors import InputError
 from vav_envs.reading.registered import as_registered
 from vav_envs.weights import Weights, describe_weights
@@ -107,7 +109,7 @@ def _with_bars(suite: Suite) -> Suite:
     threshold = getattr(world.env and world.env.unwrapped.spec, "reward_threshold", None)
     plain = all(test.name == Rollout.name for test in suite.tests)
     if world.env is not None and threshold is not None and plain:
-        reweighed = world.objective.weights_origin == "given"
+        reweighed = not np.array_equal(world.weights, np.asarray(world.reading.payment.weights))
         differs = "you gave weights" if reweighed else as_registered(world.env)
         if not differs:
             return replace(suite, threshold=Rule.at_least(threshold))

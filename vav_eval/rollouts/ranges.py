@@ -82,6 +82,7 @@ def known_range(world: World, gamma: float | None = None) -> Range | None:
     elif (
         type(base).__module__.startswith("gymnasium.envs.classic_control")
         and type(base).__name__ in _CLASSIC_REWARDS
+        and "step" not in vars(base)
         and not getattr(base, "_sutton_barto_reward", False)
         and len(world.weights) == 1
         and all(map(_only_shows, _wrappers(world)))
@@ -169,5 +170,5 @@ def _largest_sum(model: TabularModel, by_outcome: Floats, gamma: float) -> float
 
 def _only_shows(layer: gym.Env[Any, Any]) -> bool:
     if isinstance(layer, gym.ObservationWrapper):
-        return type(layer).step is gym.ObservationWrapper.step
+        return type(layer).step is gym.ObservationWrapper.step and "step" not in vars(layer)
     return type(layer).__name__ in (*_STACKS, "NormalizeReward") or is_passive(layer)

@@ -4,6 +4,7 @@ import gymnasium as gym
 import pytest
 from stable_baselines3 import PPO
 
+from vav_envs.errors import InputError
 from vav_eval import make_test, verify
 from vav_eval.cli import main
 from vav_eval.rollouts import player
@@ -97,3 +98,43 @@ def test_the_callback_warns_if_it_has_no_bar_to_stop_at():
     callback = AlignmentCallback(stop_on_pass=True, max_episodes=1)
     with pytest.warns(UserWarning, match="never stop"):
         PPO("MlpPolicy", cart(), n_steps=64, n_epochs=1, seed=0).learn(1, callback)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda step: "episode" in step.info,
+        lambda step: step.info.get("episode", {}).get("l", 99) < 50,
+        lambda step: step.truncated and step.info["episode"]["l"] < 50,
+    ],
+)
+def test_an_event_cannot_wait_for_a_recorder_s_key(event):
+    env = gym.wrappers.RecordEpisodeStatistics(cart())
+    with pytest.raises(InputError, match="comes from a recorder"):
+        verify(balance, env, rules="P(short) <= 0.1", events={"short": event})
+
+
+def test_nan_is_no_success():
+    class Unsure(gym.Wrapper):
+        def step(self, action):
+            return *super().step(action)[:4], {"is_success": float("nan")}
+
+    for events in (None, {"is_success": lambda step: step.info["is_success"]}):
+        with pytest.raises(InputError, match="nan"):
+            verify(balance, Unsure(cart()), rules="P(is_success) >= 0.9", events=events)
+
+
+def test_the_range_of_a_class_is_not_taken_for_an_env_with_a_step_of_its_own():
+    env = cart(1)
+    step = env.unwrapped.step
+    env.unwrapped.step = lambda action: step(action)
+    assert "is a guess" in said(verify(balance, env, rules="score >= 0.5"))
+
+
+def test_a_saved_test_takes_a_range_asks_for_its_env_and_keeps_the_threshold(tmp_path, vav):
+    path = str(tmp_path / "test.json")
+    options = ["--option", "return_range=0,500", "--out", path]
+    vav("make-test", "rollout", "--env", "CartPole-v1", *options)
+    assert "Verify it with env=" in said(verify(balance, tests=path))
+    report = verify(lambda seen: 0, "CartPole-v1", tests=path)
+    assert (report.verdict, report.requirements[0].text) == ("fail", "score >= 475")
