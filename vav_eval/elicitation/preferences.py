@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linprog
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import describe_weights
 from vav_eval.elicitation.posterior import Posterior, infer
+from vav_eval.polytope.programs import least_cost
 from vav_eval.polytope.spans import unit
 from vav_eval.text import counted, listed
 
@@ -82,8 +82,8 @@ def contradictions(differences: Floats, choices: Ints, weights: Floats) -> list[
     if not len(against):
         return []
     ones = np.ones(strict.sum())
-    explained = linprog(np.zeros(len(weights)), -normals[strict], -ones, bounds=(None, None))
-    return [] if explained.success else against.tolist()
+    explained = least_cost(np.zeros(len(weights)), -normals[strict], -ones) == 0
+    return [] if explained else against.tolist()
 
 
 def describe_contradictions(indices: list[int]) -> str:

@@ -9,9 +9,9 @@ from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_eval.polytope.programs import nearest_mix
 
 _SLACK = 1e-12
 _GRADES = np.array([1e-8, 1e-5, 1e-2])
@@ -81,7 +81,7 @@ def _extend(
     rows, slack = normals[pending], slack[pending]
     idle = 0
     while len(pending):
-        mix, distance = _nearest(cone, rows[-1])
+        mix, distance = nearest_mix(cone, rows[-1])
         if distance > slack[-1]:
             # The residual separates this row from the cone; the row furthest that way is extreme.
             direction = rows[-1] - cone @ mix
@@ -129,16 +129,6 @@ def _prune(
     cone = rows.T.copy()
     for column in sorted(np.flatnonzero(unsure), key=lambda column: -slack[column]):
         cone[:, column] = 0
-        if _nearest(cone, rows[column])[1] > slack[column]:
+        if nearest_mix(cone, rows[column])[1] > slack[column]:
             cone[:, column] = rows[column]
     return np.sort(indices[cone.any(axis=0)])
-
-
-def _nearest(cone: Floats, row: Floats) -> tuple[Floats, float]:
-    """The mix of the columns of ``cone`` that is nearest to ``row``, and how far it is."""
-    try:
-        mix, distance = nnls(cone, row, maxiter=30 * cone.shape[1] + 100)
-    except RuntimeError:
-        # To keep a row that is not needed costs a question; to drop one that is could pass wrongly.
-        return np.zeros(cone.shape[1]), 1.0
-    return mix, distance

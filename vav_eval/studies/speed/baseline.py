@@ -6,10 +6,10 @@ leaves the later programs, and the solver is scipy's fastest.
 """
 
 import numpy as np
-from scipy.optimize import linprog
 
 from vav_envs.arrays import Floats
 from vav_envs.grid.layout import GridLayout
+from vav_eval.polytope.programs import least_cost
 
 _PRECISION = 1e-8
 _TIE = 1e-6
@@ -49,6 +49,7 @@ def paper_faces(layout: GridLayout, weights: Floats, gamma: float) -> tuple[Floa
     rows, kept = np.array(normals), list(range(len(normals)))
     for index in range(len(rows)):
         others = rows[[other for other in kept if other != index]]
-        if linprog(rows[index], -others, np.zeros(len(others)), bounds=(-1, 1)).fun > -_TIE:
+        least = least_cost(rows[index], -others, np.zeros(len(others)), box=1)
+        if least is not None and least > -_TIE:
             kept.remove(index)
     return rows[kept], [states[index] for index in kept]
