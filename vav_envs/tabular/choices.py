@@ -8,7 +8,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW
+from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, within_masks
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +34,10 @@ class ActionValues:
 
 
 def allowed_actions(model: TabularModel) -> Bools:
-    """(S, A). A state whose mask allows nothing is left free, since something must be done."""
-    if (masks := model.action_masks) is None:
+    """(S, A)"""
+    if (masks := within_masks(model)) is None:
         return np.ones((model.n_states, model.n_actions), dtype=bool)
-    return masks | ~masks.any(axis=1, keepdims=True)
+    return masks
 
 
 def step_rewards(model: TabularModel, weights: Floats) -> Floats:

@@ -43,7 +43,10 @@ class Solution:
     q_values: Floats
     """(S, A)"""
     relative_gaps: Floats
-    """(S, A) how much worse than the policy each action is, as a share of their size."""
+    """(S, A) how much worse than the policy each action is, as a share of their size.
+
+    It is infinite for an action that the masks forbid, whose Q-value means nothing.
+    """
 
     @cached_property
     def values(self) -> Floats:
@@ -84,6 +87,19 @@ class Solution:
         return tied & self.model.dynamics.leading_to(faint, self.optimal)
 
 
+def within_masks(model: TabularModel, allowed: Bools | None = None) -> Bools | None:
+    """(S, A) the ``allowed`` actions that the model's masks allow too. None stands for all.
+
+    A limit that leaves a state no action is lifted there, since something must be done.
+    """
+    if (masks := model.action_masks) is None:
+        return allowed
+    masks = masks | ~masks.any(axis=1, keepdims=True)
+    if allowed is None:
+        return masks
+    return masks & (allowed | ~(masks & allowed).any(axis=1, keepdims=True))
+
+
 def solve(
     model: TabularModel,
     weights: Floats,
@@ -94,11 +110,12 @@ def solve(
 ) -> Solution:
     """The optimal policy, or the best that uses only the ``allowed`` actions (S, A).
 
-    A ``guess`` that is already optimal is kept, and costs one evaluation.
+    It keeps to the masks. A ``guess`` that is already optimal is kept, and costs one evaluation.
     """
     unit = np.abs(weights).max() or 1.0
     rewards = _rewards_and_sizes(model, weights[None] / unit)
-    policy = _best(rewards, allowed) if guess is None else guess.astype(np.intp)
+    masks, allowed = within_masks(model), within_masks(model, allowed)
+    policy = _best(rewards, allowed) if guess is None else _kept_to(allowed, guess)
     q = np.empty_like(rewards)
     seen: set[int] = set()
     while True:
@@ -118,7 +135,9 @@ def solve(
         if len(seen) > _PLAIN_ROUNDS:
             front = np.flatnonzero(improved)
             _spread(model.dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
-    return Solution(model, weights, gamma, policy, q[..., 0] * unit, _relative_gaps(q, policy))
+    return Solution(
+        model, weights, gamma, policy, q[..., 0] * unit, _relative_gaps(q, policy, masks)
+    )
 
 
 def optimal_actions(
@@ -130,7 +149,8 @@ def optimal_actions(
     shape = (model.n_states, model.n_actions)
     optimal = np.empty((len(weights), *shape), dtype=bool)
     policies = np.zeros((len(weights), model.n_states), dtype=np.intp)
-    policies[:] = 0 if guess is None else guess
+    masks = within_masks(model)
+    policies[:] = _kept_to(masks, np.zeros(model.n_states, np.intp) if guess is None else guess)
     unsettled = np.arange(len(weights))
     for _ in range(3 * _PLAIN_ROUNDS):
         moved = np.zeros(len(weights), dtype=bool)
@@ -140,12 +160,15 @@ def optimal_actions(
             policy = policies[agents].ravel()
             q = np.empty_like(rewards)
             _evaluate(model.dynamics.copies(len(agents)), rewards, policy, gamma, q)
-            improved = _improve_all(q, policy, None, gamma)
+            allowed = None if masks is None else np.tile(masks, (len(agents), 1))
+            improved = _improve_all(q, policy, allowed, gamma)
             policies[agents] = policy.reshape(len(agents), -1)
             moved[agents] = improved.reshape(len(agents), -1).any(axis=1)
             done = ~moved[agents]
             q = q.reshape(-1, *shape, 2)[done].reshape(-1, model.n_actions, 2)
-            gaps = _relative_gaps(q, policies[agents[done]].ravel())
+            gaps = _relative_gaps(
+                q, policies[agents[done]].ravel(), None if allowed is None else allowed[: len(q)]
+            )
             optimal[agents[done]] = gaps.reshape(-1, *shape) <= TOLERANCE
         unsettled = np.flatnonzero(moved)
     for agent in unsettled:
@@ -176,6 +199,14 @@ def _back_up(dynamics: Dynamics, rewards: Floats, values: Floats, gamma: float, 
     values = gamma * values
     for block in blocks(len(values)):
         np.add(rewards[block], dynamics.next_values(values, block), out=q[block])
+
+
+def _kept_to(allowed: Bools | None, guess: Ints) -> Ints:
+    """A copy of the guess, with an allowed action wherever its own is not."""
+    policy = guess.astype(np.intp)
+    if allowed is None:
+        return policy
+    return np.where(allowed[np.arange(len(policy)), policy], policy, allowed.argmax(axis=1))
 
 
 def _best(q: Floats, allowed: Bools | None) -> Ints:
@@ -230,6 +261,7 @@ def _spread(
         visits[front] += 1
 
 
-def _relative_gaps(q: Floats, policy: Ints) -> Floats:
+def _relative_gaps(q: Floats, policy: Ints, masks: Bools | None) -> Floats:
     own = chosen(q, policy)[:, None]
-    return (own[..., 0] - q[..., 0]) / (np.maximum(own[..., 1], q[..., 1]) + UNDERFLOW)
+    gaps = (own[..., 0] - q[..., 0]) / (np.maximum(own[..., 1], q[..., 1]) + UNDERFLOW)
+    return gaps if masks is None else np.where(masks, gaps, np.inf)

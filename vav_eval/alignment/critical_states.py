@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+from vav_envs.tabular.choices import allowed_actions
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.options import positive_number
+from vav_eval.polytope.polytope import wrong_actions
 from vav_eval.world import World
 
 
@@ -21,8 +23,9 @@ class CriticalStates(ActionTest):
         """Ask where ``max Q* − mean Q* > t``. By default t is 0.2 ‖w‖, or less if none is."""
         solution = world.solution
         states = solution.model.states
-        states = states[~solution.optimal[states].all(axis=1)]
-        stakes = solution.values[states] - solution.q_values[states].mean(axis=1)
+        states = states[wrong_actions(solution)[states].any(axis=1)]
+        allowed = allowed_actions(solution.model)[states]
+        stakes = solution.values[states] - solution.q_values[states].mean(axis=1, where=allowed)
         if t is None:
             t = 0.2 * math.hypot(*world.weights)
             if len(states) and stakes.max() <= t * (1 + 1e-9):

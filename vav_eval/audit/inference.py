@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.optimize import nnls
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
 from vav_eval.interview import Interview
 from vav_eval.polytope.polytope import differences, telling
+from vav_eval.polytope.programs import nearest_mix
 from vav_eval.polytope.spans import column_sizes, independent_rows, unit
 from vav_eval.results import Finding, Inference
 from vav_eval.world import World
@@ -25,6 +26,10 @@ def infer_reward(interview: Interview) -> Inference:
     policy = interview.policy(world.finite.states)
     if interview.varies:
         return Inference(None, 0.0, finding="varies")
+    forbidden = np.any((policy > 0) & ~allowed_actions(world.finite)[world.finite.states], axis=1)
+    if forbidden.any():  # No reward makes a forbidden action optimal.
+        states = tuple(world.finite.states[forbidden].tolist())
+        return Inference(None, 0.0, conflict_states=states, finding="conflict")
     strict, equal, strict_states, equal_states = _constraints(world, policy)
     free = null_space(np.linalg.qr(equal, mode="r"), 1e-7) if len(equal) else None
     if not len(strict):
@@ -52,7 +57,8 @@ def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, In
     model = world.finite
     main = np.zeros(model.n_states, dtype=np.intp)
     main[model.states] = policy.argmax(axis=1)
-    rows, actions = np.nonzero(np.arange(model.n_actions) != main[model.states, None])
+    others = np.arange(model.n_actions) != main[model.states, None]
+    rows, actions = np.nonzero(others & allowed_actions(model)[model.states])
     states, taken = model.states[rows], policy[rows, actions] > 0
     gaps, errors = differences(FeatureCounts.of(model, main, world.gamma), states, actions)
     # Actions with equal successor features are the same to every reward, and so show nothing.
@@ -82,7 +88,7 @@ def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:
     working = np.unique(np.linspace(0, len(rows) - 1, _WORKING_SET).astype(np.intp))
     while True:
         system = np.vstack([rows[working].T, np.ones(len(working))])
-        mix = nnls(system, target, maxiter=100 * len(working))[0]
+        mix = nearest_mix(system, target)[0]
         support = working[mix > 1e-9 * mix.max()]
         nearest = system[:-1] @ mix / mix.sum()
         margin = float(np.linalg.norm(nearest))
@@ -102,7 +108,7 @@ def _telling_conflict(rows: Floats, conflict: Ints, suspects: Ints) -> Ints:
     """A conflict that holds one of the suspects, if one is quickly found: it explains more."""
     pool = np.union1d(conflict, np.linspace(0, len(rows) - 1, _WORKING_SET).astype(np.intp))
     for suspect in suspects[: 20 if rows.shape[1] else 0]:
-        mix, distance = nnls(rows[pool].T, -rows[suspect], maxiter=100 * len(pool))
+        mix, distance = nearest_mix(rows[pool].T, -rows[suspect])
         if distance <= _NO_MARGIN:
             return np.append(pool[mix > 1e-9], suspect)
     return conflict

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
 from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, rounding, solve
@@ -76,8 +77,8 @@ class Polytope:
 
 
 def wrong_actions(solution: Solution) -> Bools:
-    """(S, A): the actions that are not optimal, in the states that can be reached."""
-    return ~solution.optimal & solution.model.reachable[:, None]
+    """(S, A): the allowed actions that are not optimal, in the states that can be reached."""
+    return ~solution.optimal & allowed_actions(solution.model) & solution.model.reachable[:, None]
 
 
 def faces_of(solution: Solution, counts: FeatureCounts) -> Faces:
