@@ -9,6 +9,7 @@ import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.trajectory import Trajectory
+from vav_eval.counterexample import Counterexample, Search
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -252,6 +253,17 @@ class ReportData:
     """The mean undiscounted total of an episode. NaN where the agent played no whole episode."""
     score_episodes: int = 0
     """The episodes that it is the mean of. 0 where it is exact."""
+    score_interval: tuple[float, float] | None = None
+    """Where the true score lies, at the report's confidence. An exact one is both ends."""
+    scores: Floats = field(default_factory=lambda: np.zeros(0))
+    """Those of the episodes that were drawn fairly, in order."""
+    parts: dict[str, float] = field(default_factory=dict)
+    """What each feature earned of ``score``."""
+    counterexamples: tuple[Counterexample, ...] = ()
+    """Bad episodes that were searched for, worst first. They enter no estimate."""
+    search: Search | None = None
+    distance: float | None = None
+    """From ``verify_reward``: the STARC distance of the proxy from the tester's reward."""
 
 
 class Questions(Protocol):

@@ -9,6 +9,8 @@ from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.totals import mean_total
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.regret import run_audit
+from vav_eval.figures.recording import with_replays
+from vav_eval.harness.searching import look_for_counterexamples
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.harness.testing import Examiner
 from vav_eval.harness.verdict import decide
@@ -97,6 +99,8 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
         if found.player and not interview.errors and found.forbidden is None:
             with suppress(AgentError):
                 _measure(found, found.player, exact)
+                look_for_counterexamples(found, suite)
+                found.counterexamples = with_replays(world, found.counterexamples)
     if interview.varies and audited:  # It changed its mind late, so nothing exact stands.
         return _gather(interview, suite)
     for bar, comparison in zip(suite.bars, comparisons, strict=True):

@@ -26,6 +26,11 @@ class Settings:
     return_range: tuple[float, float] | None = None
     max_episodes: int | None = None
     max_steps: int | None = None
+    search: int | None = None
+    """The episodes to search for counterexamples. None leaves it to VAV, and 0 is no search."""
+    counterexamples: Any = None
+    """Earlier ones, for the agent to try again."""
+    jobs: int = 1
 
     @classmethod
     def of(

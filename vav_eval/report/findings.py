@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from vav_envs.advice import option
 from vav_eval.report.bars import audit_findings, decision_findings, requirement_of
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
 from vav_eval.report.reasons import worded
 from vav_eval.report.rules import ruling_findings
+from vav_eval.report.searches import search_findings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Requirement
 from vav_eval.text import counted
@@ -36,6 +39,7 @@ def write_up(found: Outcome) -> Report:
     findings = [*interview.errors[:1], *(line for _, lines in ordered for line in lines)]
     if not interview.errors or found.verdict == "fail":
         findings += _context(found)
+    findings += search_findings(found)
     # γ plays no part in a rule.
     own = world.warnings if found.decisions else reward_warnings(world, world.reading.payment)
     warnings = [
@@ -45,6 +49,7 @@ def write_up(found: Outcome) -> Report:
         *doubts(found),
         *(warning for result in found.results.values() for warning in result.warnings),
     ]
+    played = found.player.episodes if found.player else []
     return Report(
         verdict=found.verdict,
         agent=interview.queries.name,
@@ -64,6 +69,11 @@ def write_up(found: Outcome) -> Report:
         requirements=tuple(requirement for requirement, _ in parts),
         score=found.score,
         score_episodes=found.score_episodes,
+        score_interval=found.score_interval,
+        scores=np.array([e.score for e in played if not e.cut]),
+        parts=found.parts,
+        counterexamples=found.counterexamples,
+        search=found.search,
     )
 
 

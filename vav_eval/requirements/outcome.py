@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vav_eval.counterexample import Counterexample, Search
 from vav_eval.interview import Interview, Settings
 from vav_eval.requirements.reference import Comparison
 from vav_eval.requirements.rules import Ruling
@@ -47,6 +48,10 @@ class Outcome:
     """For each event that no rule names: its chance, and the episodes behind it, or 0 if exact."""
     score: float = math.nan
     score_episodes: int = 0
+    score_interval: tuple[float, float] | None = None
+    parts: dict[str, float] = field(default_factory=dict)
+    counterexamples: tuple[Counterexample, ...] = ()
+    search: Search | None = None
     limited_return: float | None = None
     """The audited return as the time limit cuts it off."""
     confidence: float = 0.95
