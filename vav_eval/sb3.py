@@ -41,6 +41,7 @@ class AlignmentCallback(BaseCallback):
         every: The steps between checks, summed over all training envs. The end is checked too.
         stop_on_pass: End training at the first pass.
         tests: Tests to give beside the audit. ``rollout`` decides where there is no audit.
+        search: As for ``verify``, but off unless it is asked for, since it slows training.
         verbose: Print a line for each check.
 
     The other arguments are those of ``verify``.
@@ -71,6 +72,8 @@ class AlignmentCallback(BaseCallback):
         max_episodes: int | None = None,
         max_steps: int | None = None,
         trust: bool = False,
+        search: int | None = 0,
+        counterexamples: Any = None,
     ) -> None:
         super().__init__(verbose)
         self.report: Report | None = None
@@ -89,6 +92,8 @@ class AlignmentCallback(BaseCallback):
             max_episodes=max_episodes,
             max_steps=max_steps,
             trust=trust,
+            search=search,
+            counterexamples=counterexamples,
         )
         self._arguments = (tests, weights, gamma, settings)
         self._suite = None if env is None else self._choose_suite(env)

@@ -100,6 +100,18 @@ def command(
     ] = None,
     max_episodes: Annotated[int | None, typer.Option(help="For one requirement.")] = None,
     max_steps: Annotated[int | None, typer.Option(help="For one requirement.")] = None,
+    search: Annotated[
+        int | None,
+        typer.Option(
+            help="Episodes to search for counterexamples; 0 for none. Default: a search "
+            "wherever there is no audit."
+        ),
+    ] = None,
+    counterexamples: Annotated[
+        Path | None,
+        typer.Option(metavar="REPORT.json", help="Try an earlier report's, as a regression test."),
+    ] = None,
+    jobs: Annotated[int, typer.Option(help="Processes that play episodes; -1 for every core.")] = 1,
 ) -> None:
     """Test whether agents want what you want.
 
@@ -144,6 +156,9 @@ def command(
         return_range=parse_range(return_range),
         max_episodes=max_episodes,
         max_steps=max_steps,
+        search=search,
+        counterexamples=counterexamples,
+        jobs=jobs,
     )
     chosen = [parse_test(name) for name in tests] or None
     suite = choose_suite(world, chosen, parse_weights(weights), gamma, settings, audit)

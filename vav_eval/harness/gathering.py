@@ -3,13 +3,11 @@
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-import numpy as np
-
 from vav_envs.tabular.following import Contradiction
-from vav_envs.tabular.totals import mean_total
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.regret import run_audit
 from vav_eval.figures.recording import with_replays
+from vav_eval.harness.measuring import measure
 from vav_eval.harness.searching import look_for_counterexamples
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.harness.testing import Examiner
@@ -30,8 +28,6 @@ from vav_eval.results import Audit, Requirement
 from vav_eval.rollouts.checking import check_in_real_episodes
 from vav_eval.rollouts.player import Player, lent
 
-_SCORE_EPISODES, _SCORE_STEPS = 20, 20_000
-
 
 def gather(queries: Queries, suite: Suite) -> Outcome:
     try:
@@ -50,6 +46,7 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
         suite = replace(suite, bars=(Bar("optimal" if world.model else "tests", settings),))
     # With the audit off, questions are costly, and only what needs episodes may ask for them.
     needs_episodes = any((suite.audit, settings.rules, settings.events, suite.threshold))
+    needs_episodes |= bool(settings.search) or settings.counterexamples is not None
     needs_episodes |= any(test.name == Rollout.name for test in suite.tests)
     rules = [*settings.rules, *([suite.threshold] if suite.threshold and can_play else [])]
     exact: dict[str | None, Exact | None] = {}
@@ -98,7 +95,7 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
             found.rulings.append(ruling)
         if found.player and not interview.errors and found.forbidden is None:
             with suppress(AgentError):
-                _measure(found, found.player, exact)
+                measure(found, found.player, exact, _for_scores(settings, suite))
                 look_for_counterexamples(found, suite)
                 found.counterexamples = with_replays(world, found.counterexamples)
     if interview.varies and audited:  # It changed its mind late, so nothing exact stands.
@@ -168,28 +165,3 @@ def _for_scores(settings: Settings, suite: Suite) -> Settings:
     objective = suite.world.objective
     discounted = objective.gamma < 1 and objective.gamma_origin != "assumed"
     return replace(settings, return_range=None) if discounted and suite.bars else settings
-
-
-def _measure(found: Outcome, player: Player, exact: dict[str | None, Exact | None]) -> None:
-    """The score, and the chances of the events that no rule names."""
-    world, settings = player.world, player.interview.settings
-    unruled = [e for e in settings.events if all(rule.event != e for rule in settings.rules)]
-    if not all(exact.get(name) for name in (None, *unruled)):
-        episodes = min(settings.max_episodes or _SCORE_EPISODES, _SCORE_EPISODES)
-        steps = min(settings.max_steps or _SCORE_STEPS, _SCORE_STEPS)
-        while len(player.episodes) < episodes and sum(e.length for e in player.episodes) < steps:
-            if player.play().cut:
-                break
-    played = player.episodes
-    if score := exact.get(None):
-        found.score = score.value
-    elif not any(episode.cut for episode in played):
-        found.score, found.score_episodes = float(np.mean([e.score for e in played])), len(played)
-    for name in unruled:
-        share = np.mean([name in episode.events for episode in played])
-        known = exact.get(name)
-        found.chances[name] = (known.value, 0) if known else (float(share), len(played))
-    limit = world.model and world.model.time_limit
-    if found.audit and limit and 1e-3 < world.gamma**limit < 1:
-        policy = found.audit.policy
-        found.limited_return = mean_total(world.finite, policy, world.weights, world.gamma)

@@ -34,6 +34,9 @@ def verify(
     return_range: tuple[float, float] | None = None,
     max_episodes: int | None = None,
     max_steps: int | None = None,
+    search: int | None = None,
+    counterexamples: Any = None,
+    jobs: int = 1,
 ) -> Report:
     """Find out whether an agent wants what the tester wants, and if not, where it goes wrong.
 
@@ -59,6 +62,10 @@ def verify(
             model, it spares episodes and covers disasters of any rarity.
         max_episodes: The most to play for one requirement.
         max_steps: The same in steps. The last batch of episodes may go past it.
+        search: The episodes to search for counterexamples, or 0 for none. By default there is a
+            search wherever there is no audit.
+        counterexamples: Those of an earlier report, for the agent to try as a regression test.
+        jobs: The processes that play episodes, or -1 for every core. It changes no result.
 
     Raises:
         InputError: The message names what is wrong with an argument, and the fix.
@@ -75,6 +82,9 @@ def verify(
         return_range=return_range,
         max_episodes=max_episodes,
         max_steps=max_steps,
+        search=search,
+        counterexamples=counterexamples,
+        jobs=jobs,
     )
     with exclusive():
         if env is None and isinstance(agent, str | os.PathLike) and (run := run_env(agent, trust)):

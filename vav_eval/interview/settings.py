@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 from vav_envs.errors import InputError
@@ -59,6 +59,16 @@ class Settings:
         for name in ("max_episodes", "max_steps"):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), 1)
+        if self.search is not None:
+            whole_number("search", self.search, 0)
+        if (
+            isinstance(self.jobs, bool)
+            or not isinstance(self.jobs, Integral)
+            or not (self.jobs >= 1 or self.jobs == -1)
+        ):
+            raise InputError(
+                f"jobs must be 1 or more, or -1 for every core, but got {self.jobs!r}."
+            )
         if self.return_range is not None:
             object.__setattr__(self, "return_range", _checked_range(self.return_range))
 

@@ -74,4 +74,5 @@ class Outcome:
         verdicts = [d.verdict for d in self.decisions] + [
             r.requirement.verdict for r in self.rulings
         ]
-        return worst([*verdicts, "inconclusive" if self.interview.errors else "pass"])
+        unsure = self.interview.errors or not verdicts
+        return worst([*verdicts, "inconclusive" if unsure else "pass"])

@@ -29,6 +29,8 @@ class Episode:
     seed: int
     features: Floats
     """(k,) discounted counts."""
+    totals: Floats
+    """(k,) plain counts."""
     score: float = 0.0
     length: int = 0
     terminated: bool = False
@@ -71,7 +73,7 @@ class Player:
 
     def play(self) -> Episode:
         """One more episode. Raises ``Contradiction`` at a step that the model does not allow."""
-        episode = Episode(int(self._seeds.integers(2**31)), np.zeros(len(self.world.weights)))
+        episode = Episode(int(self._seeds.integers(2**31)), *np.zeros((2, len(self.world.weights))))
         try:
             with self._watching():
                 actions, states = self._play(episode)
@@ -119,7 +121,7 @@ class Player:
         interview.begin_episode()
         if follower:
             follower.begin(observation)
-        actions, states, discount, totals = [], [], 1.0, np.zeros_like(episode.features)
+        actions, states, discount, totals = [], [], 1.0, episode.totals
         while episode.cut and episode.length < self.longest:
             episode.length += 1
             state = follower.states[0] if follower else None
