@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from typing import TextIO
 
+from vav_envs.progress import Progress
 from vav_eval.text import printable
 
 BAD_INPUT = 2
@@ -58,11 +59,5 @@ def prints_as_notes() -> Iterator[None]:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a function to call with the work done and the work in all."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        task = progress.add_task(escape(printable(label)), total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
+    with Progress(label, at_once=True) as progress:
+        yield progress.show
