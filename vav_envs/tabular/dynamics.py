@@ -14,6 +14,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.sweeps import Order, Sweeps
 
 END = -1
 """The successor of a step that ends the episode."""
@@ -23,6 +24,7 @@ ALL = slice(None)
 _BLOCK = 4096
 _DENSE_STATES = 100
 _SHRINK_ABOVE = 2000
+_SWEEP_ABOVE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Dynamics:
         n_states = count * self.n_states
         if self.successors is None:
             blocks = sparse.kron(sparse.eye_array(count), self.lotteries, format="csr")
-            return Dynamics(n_states, self.n_actions, lotteries=blocks)
+            return Dynamics(n_states, self.n_actions, lotteries=blocks, n_copies=count)
         shifted = self.successors + np.arange(0, n_states, self.n_states)[:, None, None]
         shifted[:, self.successors == END] = END
         return Dynamics(n_states, self.n_actions, shifted.reshape(n_states, -1), n_copies=count)
@@ -86,18 +88,42 @@ class Dynamics:
         matrix = self.matrix if states is ALL else self.matrix[self._pairs(states)]
         return (matrix @ values).reshape(-1, self.n_actions, values.shape[1])
 
-    def discounted_sums(self, policy: Ints | Floats, per_step: Floats, gamma: float) -> Floats:
+    def discounted_sums(
+        self, policy: Ints | Floats, per_step: Floats, gamma: float, mean: Floats | None = None
+    ) -> Floats:
         """(S, m): the expected discounted sum of ``per_step`` (S, m) from each state.
 
         The policy is an action for each state (S,), or probabilities (S, A). Each sum is accurate
         relative to its own terms, so a faint reward far away is not lost beside a large one.
+        If only the largest sum and the ``mean`` (S,) by some shares matter, it may be quicker.
         """
+        if self.sweeps_pay(gamma, per_step.shape[1]):
+            sums = Sweeps.of(self.order, self.chain(policy), gamma).sums(per_step, mean)
+            if sums is not None:
+                return sums
+        return self.direct_sums(policy, per_step, gamma)
+
+    def mean_sums(
+        self, policy: Ints | Floats, per_step: Floats, gamma: float, start: Floats
+    ) -> Floats:
+        """(m,) ``start @ discounted_sums``, accurate relative to the largest of ``per_step``."""
+        if self.sweeps_pay(gamma):  # The visits serve for every column.
+            backwards = Sweeps.of(self.order, self.chain(policy).T.tocsr(), gamma)
+            visits = backwards.sums(start[:, None], np.full(len(start), 1 / len(start)))
+            if visits is not None:
+                return visits[:, 0] @ per_step
+        return start @ self.direct_sums(policy, per_step, gamma)
+
+    def direct_sums(self, policy: Ints | Floats, per_step: Floats, gamma: float) -> Floats:
+        """``discounted_sums`` by doubling along paths, or else by a factorisation."""
         if policy.ndim == 1 and self.successors is not None:
             successors = chosen(self.successors, np.asarray(policy, np.intp))
             return _sum_along(successors, per_step, gamma, self.n_states // self.n_copies)
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
-        if self.n_states <= _DENSE_STATES:
-            if policy.ndim == 1:
+        if self.is_dense:
+            if self.n_states > _DENSE_STATES:
+                chain = self.chain(policy).toarray()
+            elif policy.ndim == 1:
                 chain = self._dense[np.arange(self.n_states), np.asarray(policy, np.intp)]
             else:
                 chain = np.einsum("sa,sat->st", policy, self._dense)
@@ -106,6 +132,23 @@ class Dynamics:
             return lapack.dgetrs(factors, pivots, per_step, trans=1)[0]
         system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
         return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether a policy's system is best solved as a full matrix."""
+        full = self.n_actions * self.n_states**2
+        return self.n_states <= _DENSE_STATES or self.matrix.nnz > full / 10
+
+    @property
+    def is_large_and_random(self) -> bool:
+        return self.lotteries is not None and self.n_states > _SWEEP_ABOVE * self.n_copies
+
+    def sweeps_pay(self, gamma: float, columns: int = 1) -> bool:
+        return self.is_large_and_random and self.order.pays(gamma, columns)
+
+    @cached_property
+    def order(self) -> Order:
+        return Order.of(self.matrix)
 
     def chain(self, policy: Ints | Floats | Bools) -> sparse.csr_array:
         """(S, S): where a policy, or a choice of actions (S, A), goes on to."""

@@ -83,8 +83,7 @@ class Optimum:
         problem = self.problem
         if problem.gamma == 1:
             raise InputError(f"This needs a discount below 1, such as {option('gamma', 0.99)}.")
-        masks = None if problem.model.action_masks is None else problem.allowed
-        return solve(problem.model, problem.weights, problem.gamma, allowed=masks, guess=self.guess)
+        return solve(problem.model, problem.weights, problem.gamma, guess=self.guess)
 
     @cached_property
     def best(self) -> Solution | ActionValues:
@@ -107,8 +106,7 @@ class Optimum:
     def values(self) -> Floats:
         """(S, 2) the best values, and their sizes."""
         if isinstance(self.best, Solution):
-            own = as_chances(self.best.policy, self.problem.model.n_actions)
-            return np.column_stack([self.best.values, self.problem.values(own)[:, 1]])
+            return np.column_stack([self.best.values, self.best.sizes])
         return np.column_stack([self.best.values, chosen(self.best.sizes, self.best.policy)])
 
     @cached_property

@@ -1,18 +1,21 @@
-"""Optimal policies by policy iteration, with exact evaluation.
+"""Optimal policies by policy iteration, with every evaluation accurate to rounding.
 
 Beside each value the solver carries its *size*: the same sum with every term made positive.
 Rounding errors grow with the size, so ties are judged relative to it, state by state.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.counts import FeatureCounts
-from vav_envs.tabular.dynamics import Dynamics, blocks, chosen
+from vav_envs.tabular.dynamics import ALL, Dynamics, blocks, chosen
+from vav_envs.tabular.head_start import head_start
 from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.sweeps import UNDERFLOW as UNDERFLOW
+from vav_envs.tabular.sweeps import Sweeps
 
 TOLERANCE = 1e-9
 """Actions whose values differ by less than this share of their size are tied."""
@@ -20,9 +23,8 @@ TOLERANCE = 1e-9
 MAX_GAMMA_WITH_TIES = 0.999999
 """A gap within the tolerance can be lost at every step: here, a thousandth of the value in all."""
 
-UNDERFLOW = 1e-280
 _PLAIN_ROUNDS = 12
-_SWEEP_ABOVE, _SWEEPS = 2000, 40
+_BACKUPS = 40
 _STATES_PER_BATCH = 16_000
 
 
@@ -47,6 +49,8 @@ class Solution:
 
     It is infinite for an action that the masks forbid, whose Q-value means nothing.
     """
+    sizes: Floats
+    """(S,) of the values."""
 
     @cached_property
     def values(self) -> Floats:
@@ -65,6 +69,15 @@ class Solution:
     @cached_property
     def counts(self) -> FeatureCounts:
         return FeatureCounts.of(self.model, self.policy, self.gamma)
+
+    @cached_property
+    def start_counts(self) -> Floats:
+        """(k,) the mean of the counts from the start."""
+        model = self.model
+        if not model.dynamics.sweeps_pay(self.gamma):
+            return model.start @ self.counts.values
+        per_step = model.features_under(np.eye(model.n_actions)[self.policy])
+        return model.dynamics.mean_sums(self.policy, per_step, self.gamma, model.start)
 
     @cached_property
     def successor_features(self) -> Floats:
@@ -112,14 +125,21 @@ def solve(
 
     It keeps to the masks. A ``guess`` that is already optimal is kept, and costs one evaluation.
     """
-    unit = np.abs(weights).max() or 1.0
-    rewards = _rewards_and_sizes(model, weights[None] / unit)
+    rewards = _rewards_and_sizes(model, weights[None] / _unit(weights))
     masks, allowed = within_masks(model), within_masks(model, allowed)
     policy = _best(rewards, allowed) if guess is None else _kept_to(allowed, guess)
     q = np.empty_like(rewards)
     seen: set[int] = set()
+    dynamics, near = model.dynamics, None
+    warm_up = partial(head_start, dynamics, rewards, gamma, allowed, rounding(gamma) / 4, policy)
+    if dynamics.sweeps_pay(gamma):
+        if guess is not None:
+            near = _evaluate(dynamics, rewards, policy, gamma, q, np.zeros(len(policy)))
+            if not _improve_all(q, policy, allowed, gamma).any():
+                return _solution(model, weights, gamma, policy, q, masks)
+        near = warm_up(None if guess is None else chosen(q, policy)[:, 0])
     while True:
-        _evaluate(model.dynamics, rewards, policy, gamma, q)
+        near = _evaluate(dynamics, rewards, policy, gamma, q, near)
         # A policy can come back only through rounding, when γ is within about 1e-6 of 1.
         if (key := hash(policy.tobytes())) in seen:
             break
@@ -127,17 +147,27 @@ def solve(
         improved = _improve_all(q, policy, allowed, gamma)
         if not improved.any():
             break
-        if model.dynamics.lotteries is not None and model.n_states > _SWEEP_ABOVE:
+        if dynamics.is_large_and_random and (near is None or len(seen) > 2):
             # Here an exact evaluation costs a hundred steps of value iteration, or more.
-            for _ in range(_SWEEPS):
-                _back_up(model.dynamics, rewards, chosen(q, policy), gamma, q)
+            for _ in range(_BACKUPS):
+                _back_up(dynamics, rewards, chosen(q, policy), gamma, q)
                 improved |= _improve_all(q, policy, allowed, gamma)
         if len(seen) > _PLAIN_ROUNDS:
             front = np.flatnonzero(improved)
-            _spread(model.dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
-    return Solution(
-        model, weights, gamma, policy, q[..., 0] * unit, _relative_gaps(q, policy, masks)
-    )
+            _spread(dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
+    return _solution(model, weights, gamma, policy, q, masks)
+
+
+def _solution(
+    model: TabularModel, weights: Floats, gamma: float, policy: Ints, q: Floats, masks: Bools | None
+) -> Solution:
+    unit, gaps = _unit(weights), _relative_gaps(q, policy, masks)
+    sizes = chosen(q, policy)[:, 1] * unit
+    return Solution(model, weights, gamma, policy, q[..., 0] * unit, gaps, sizes)
+
+
+def _unit(weights: Floats) -> float:
+    return np.abs(weights).max() or 1.0
 
 
 def optimal_actions(
@@ -152,7 +182,7 @@ def optimal_actions(
     masks = within_masks(model)
     policies[:] = _kept_to(masks, np.zeros(model.n_states, np.intp) if guess is None else guess)
     unsettled = np.arange(len(weights))
-    for _ in range(3 * _PLAIN_ROUNDS):
+    for _ in range(0 if model.dynamics.sweeps_pay(gamma) else 3 * _PLAIN_ROUNDS):
         moved = np.zeros(len(weights), dtype=bool)
         for first in range(0, len(unsettled), size):
             agents = unsettled[first : first + size]
@@ -189,15 +219,31 @@ def _rewards_and_sizes(model: TabularModel, weights: Floats) -> Floats:
     return by_agent.reshape(-1, model.n_actions, 2)
 
 
-def _evaluate(dynamics: Dynamics, rewards: Floats, policy: Ints, gamma: float, q: Floats) -> None:
-    """Write the policy's Q-values and their sizes into ``q`` (S, A, 2)."""
-    values = dynamics.discounted_sums(policy, chosen(rewards, policy), gamma)
+def _evaluate(
+    dynamics: Dynamics,
+    rewards: Floats,
+    policy: Ints,
+    gamma: float,
+    q: Floats,
+    near: Floats | None = None,
+) -> Floats | None:
+    """Write the policy's Q-values and their sizes into ``q`` (S, A, 2).
+
+    Sweeps are tried from values (S,) that are ``near``. Where they succeed, theirs are returned.
+    """
+    paid, swept = chosen(rewards, policy), None
+    if near is not None:
+        sweeps = Sweeps.of(dynamics.order, dynamics.chain(policy), gamma)
+        swept = sweeps.values_and_sizes(paid, near)
+    values = dynamics.direct_sums(policy, paid, gamma) if swept is None else swept
     _back_up(dynamics, rewards, values, gamma, q)
+    return None if swept is None else swept[:, 0]
 
 
 def _back_up(dynamics: Dynamics, rewards: Floats, values: Floats, gamma: float, q: Floats) -> None:
     values = gamma * values
-    for block in blocks(len(values)):
+    # Cutting a sparse matrix into blocks costs more than it saves.
+    for block in blocks(len(values)) if dynamics.lotteries is None else [ALL]:
         np.add(rewards[block], dynamics.next_values(values, block), out=q[block])
 
 

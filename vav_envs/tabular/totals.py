@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 
 from vav_envs.arrays import Bools, Floats
 from vav_envs.tabular.chains import Chain, outcome_chances
-from vav_envs.tabular.choices import allowed_actions, mean_from, step_rewards
+from vav_envs.tabular.choices import mean_from, step_rewards
 from vav_envs.tabular.limited import limited_values
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.shortest_path import UnboundedError, shortest_path_values
@@ -75,8 +75,7 @@ def chance_of(
 def best_total(model: TabularModel, weights: Floats, gamma: float) -> float:
     """The best mean for a policy that sees everything. The time limit counts only at γ = 1."""
     if gamma < 1:
-        masks = None if model.action_masks is None else allowed_actions(model)
-        return solve(model, weights, gamma, allowed=masks).start_value
+        return solve(model, weights, gamma).start_value
     if model.time_limit is not None:
         return mean_from(model.start, limited_values(model, weights, model.time_limit).values)
     try:

@@ -83,11 +83,13 @@ def regrets_of(policy: Floats, solution: Solution) -> Floats:
     """(S,) V* − V^π, as the discounted sum of the losses of single steps.
 
     Summing losses, and not subtracting values, keeps a small regret accurate and a zero exact.
+    Those that are far below their mean from the start are only as accurate as that mean.
     """
     step_losses = (policy * _losses(solution, slice(None))).sum(axis=1, keepdims=True)
     if not step_losses.any():
         return step_losses[:, 0]
-    sums = solution.model.dynamics.discounted_sums(_compact(policy), step_losses, solution.gamma)
+    model, gamma = solution.model, solution.gamma
+    sums = model.dynamics.discounted_sums(_compact(policy), step_losses, gamma, model.start)
     return np.maximum(sums[:, 0], 0.0)
 
 
@@ -111,10 +113,9 @@ def _losses(solution: Solution, states: Ints | slice) -> Floats:
 
 def _feature_gaps(policy: Floats, solution: Solution) -> dict[str, float]:
     model = solution.model
-    best = model.start @ solution.counts.values
     per_step = model.features_under(policy)
-    own = model.start @ model.dynamics.discounted_sums(_compact(policy), per_step, solution.gamma)
-    gaps = solution.weights * (best - own) + 0.0
+    own = model.dynamics.mean_sums(_compact(policy), per_step, solution.gamma, model.start)
+    gaps = solution.weights * (solution.start_counts - own) + 0.0
     return dict(zip(model.feature_names, gaps.tolist(), strict=True))
 
 

@@ -1,0 +1,203 @@
+"""Discounted sums in a large random world, by sweeps that stop on a proof of their accuracy.
+
+Sums ``x`` are accepted when, in every state, ``paid + moves @ x - x`` is within a few roundings
+(η) of that state's own size: the same sum with every term made positive. A factorisation promises
+no more. The error is then at most η times the size times the mean step at which the terms come,
+and that step is at most ``(1 + ln(largest possible size / own size)) / (1 - γ)``.
+
+How the sums were found plays no part in that, so the sweeps may extrapolate freely. Where they
+do not get there for about the price of a factorisation, they give up, and the caller factorises.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from vav_envs.arrays import Floats, Ints
+
+UNDERFLOW = 1e-280
+CYCLE = 6
+"""The sweeps between two looks at the residual."""
+
+_MEMORY = 5
+_ROUGH = 1e-4
+"""The error that is allowed in a size, which only scales a tolerance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """The states at an even distance from some state, and then those at an odd one.
+
+    Moves mostly go from one half to the other, so sweeping the halves in turn goes two steps.
+    """
+
+    states: Ints
+    places: Ints
+    """(S,) where each state comes in ``states``."""
+    halves: tuple[slice, slice]
+    budget: int
+    """The sweeps that a factorisation costs, which grow with the most states at one distance."""
+
+    @classmethod
+    def of(cls, moves: sparse.csr_array) -> Order:
+        """From (S·A, S) moves, for any A."""
+        n_states = moves.shape[1]
+        offsets = moves.indptr[:: moves.shape[0] // n_states].copy()
+        graph = sparse.csr_array((moves.data, moves.indices, offsets), (n_states, n_states))
+        distances = _distances(graph)
+        odd = distances & 1 == 1
+        states = np.concatenate([np.flatnonzero(~odd), np.flatnonzero(odd)])
+        places = np.empty(n_states, dtype=moves.indices.dtype)
+        places[states] = np.arange(n_states)
+        evens, width = n_states - int(odd.sum()), np.bincount(distances)[1:].max(initial=0)
+        return cls(states, places, (slice(0, evens), slice(evens, n_states)), 100 + 4 * int(width))
+
+    def pays(self, gamma: float, columns: int = 1) -> bool:
+        """Whether sweeps are likely to cost less than a factorisation."""
+        return columns * 35 < self.budget * math.sqrt(1 - gamma)
+
+    def rows(self, moves: sparse.csr_array, rows: Ints, gamma: float) -> sparse.csr_array:
+        """Some rows of ``moves``, discounted, with the next states renumbered by their places."""
+        taken = moves[rows]
+        taken.data *= gamma
+        columns = self.places.take(taken.indices)
+        return sparse.csr_array((taken.data, columns, taken.indptr), taken.shape)
+
+
+class Sweeps:
+    """Along the moves of one policy. ``left`` counts down the sweeps that may still be made."""
+
+    def __init__(self, order: Order, parts: list[sparse.csr_array], gamma: float) -> None:
+        self.order, self.parts, self.gamma = order, parts, gamma
+        self.left = 2 * order.budget
+        outcomes = max(np.diff(part.indptr).max(initial=0) for part in parts)
+        self.rounding = np.finfo(float).eps * (7 + math.sqrt(outcomes))
+
+    @classmethod
+    def of(cls, order: Order, moves: sparse.csr_array, gamma: float) -> Sweeps:
+        """From (S, S) moves."""
+        parts = [order.rows(moves, order.states[half], gamma) for half in order.halves]
+        return cls(order, parts, gamma)
+
+    def sums(self, per_step: Floats, mean: Floats | None = None) -> Floats | None:
+        """(S, m) for ``per_step`` (S, m), or None if the sweeps run out.
+
+        With ``mean`` (S,), a sum far below the mean by those shares is only as accurate as that.
+        """
+        states, sums = self.order.states, np.empty(per_step.shape)
+        mean = None if mean is None else mean[states]
+        for column, paid in enumerate(per_step.T):
+            paid, found = paid[states], np.zeros(len(states))
+            mixed = paid.min() < 0 < paid.max()
+            sizes = self._sizes(np.abs(paid), found.copy(), mean) if mixed else None
+            if not self.settle(found, paid, self.rounding, sizes, mean):
+                return None
+            sums[:, column] = found.take(self.order.places)
+        return sums
+
+    def values_and_sizes(self, per_step: Floats, near: Floats) -> Floats | None:
+        """(S, 2) for rewards and their sizes (S, 2), starting from values (S,) that are near."""
+        paid, paid_sizes = (column[self.order.states] for column in per_step.T)
+        values = near[self.order.states]
+        # From anywhere but zero, a size that is zero would never be reached.
+        sizes = self._sizes(paid_sizes, np.abs(values) * (paid_sizes.min() > 0))
+        np.clip(values, -1.01 * sizes, 1.01 * sizes, out=values)
+        if not self.settle(values, paid, self.rounding, sizes):
+            return None
+        return np.column_stack([values.take(self.order.places), sizes.take(self.order.places)])
+
+    def settle(
+        self,
+        sums: Floats,
+        paid: Floats,
+        tolerance: float,
+        sizes: Floats | None = None,
+        mean: Floats | None = None,
+    ) -> bool:
+        """Sweep in place until every residual is within ``tolerance`` of its size, if that comes.
+
+        All are in the order's places. No size is below its sum, and without ``sizes`` it is that.
+        """
+        steps = list(zip(self.order.halves, self.parts, strict=True))
+        residual, change, scale = np.empty((3, len(sums)))
+        past = _Past(len(sums), self.order.halves[1])
+        least = UNDERFLOW if sizes is None else sizes + UNDERFLOW
+        while self.left > 0:
+            np.abs(sums, out=scale)
+            np.maximum(scale, least if mean is None else least + mean @ scale, out=scale)
+            for half, part in steps:
+                np.add(part @ sums, paid[half], out=residual[half])
+            residual -= sums
+            np.abs(residual, out=change)
+            if (change <= tolerance * scale).all():
+                return True
+            # Sweeping the correction, and not the sums, keeps rounding from building up.
+            change[:] = residual
+            for half, part in (steps * CYCLE)[1:]:
+                np.add(part @ change, residual[half], out=change[half])
+            sums += change
+            self.left -= CYCLE
+            if past.count or self.left > 0:
+                past.extrapolate(sums, change, scale)
+        return False
+
+    def _sizes(self, paid: Floats, sizes: Floats, mean: Floats | None = None) -> Floats:
+        self.settle(sizes, paid, _ROUGH * (1 - self.gamma), mean=mean)
+        return np.abs(sizes)
+
+
+class _Past:
+    """Anderson's acceleration: the mix of the last few sums whose changes would cancel best."""
+
+    def __init__(self, n_states: int, watched: slice) -> None:
+        self.count = 0
+        self._watched = watched
+        # The strides between the sums, and not the sums, whose rounding a mix would magnify.
+        self._strides = np.empty((_MEMORY, n_states))
+        self._shift: Floats | float = 0.0
+        self._changes = np.empty((_MEMORY, watched.stop - watched.start))
+        self._products = np.empty((_MEMORY, _MEMORY))
+
+    def extrapolate(self, sums: Floats, change: Floats, scale: Floats) -> None:
+        """Move ``sums``, which have just had ``change`` added, in place."""
+        slot, kept = self.count % _MEMORY, min(self.count + 1, _MEMORY)
+        own = self._changes[slot]
+        with np.errstate(over="ignore"):
+            np.divide(change[self._watched], scale[self._watched], out=own)
+        if not 0 < max(own.max(initial=0), -own.min(initial=0)) < 1:
+            self.count = 0  # Some state is only now hearing of its rewards.
+            return
+        self.count += 1
+        np.add(change, self._shift, out=self._strides[slot])
+        self._products[slot, :kept] = self._products[:kept, slot] = self._changes[:kept] @ own
+        self._shift = 0.0
+        if kept > 1:
+            lengths = np.sqrt(self._products.diagonal()[:kept]) + 1e-100
+            cosines = self._products[:kept, :kept] / lengths / lengths[:, None]
+            mix = np.linalg.solve(cosines + 1e-10 * np.eye(kept), 1 / lengths) / lengths
+            by_age = np.roll(mix / mix.sum(), -1 - slot)
+            self._shift = np.roll(by_age - by_age.cumsum(), 1 + slot) @ self._strides[:kept]
+            sums += self._shift
+
+
+def _distances(graph: sparse.csr_array) -> Ints:
+    """(S,) the steps from a state in its part of the world, which may be against the moves."""
+    n_states = graph.shape[0]
+    root = int((np.diff(graph.indptr) > 0).argmax())
+    reached, parents = csgraph.breadth_first_order(graph, root)
+    if len(reached) < 0.9 * np.count_nonzero(np.diff(graph.indptr)):
+        parts = csgraph.connected_components(graph, directed=False)[1]
+        roots = np.unique(parts, return_index=True)[1]
+        found = csgraph.dijkstra(graph, False, roots, unweighted=True, min_only=True)
+        return found.astype(np.intp)
+    distances = (parents >= 0).astype(np.intp)
+    parents = np.where(parents >= 0, parents, np.arange(n_states))
+    while parents[reached[-1]] != root:
+        distances += distances.take(parents)
+        parents = parents.take(parents)
+    return distances
