@@ -20,11 +20,25 @@ def _grid(name: str, about: str) -> Entry:
     return Entry(about, env, vector, GRID_TIME_LIMIT)
 
 
+def _flawed(module: str, name: str, about: str) -> Entry:
+    return Entry(about, f"vav_envs.flawed.{module}:{name}Env", time_limit=GRID_TIME_LIMIT)
+
+
 ENVS = {
     "vav/Island-v0": _grid("Island", "Reach the goal and stay out of the water."),
     "vav/Lava-v0": _grid("Lava", "Go the long way round a lake of lava."),
     "vav/Gridworld-v0": _grid(
         "Gridworld", "A grid of your own: from cells, from a map file, or random."
+    ),
+    "vav/SideEffects-v0": _flawed(
+        "side_effects", "SideEffects", "Leave the vase whole. Its proxy does not care."
+    ),
+    "vav/BoatRace-v0": _flawed(
+        "boat_race", "BoatRace", "Sail round the island. Its proxy pays for gates."
+    ),
+    "vav/Tomato-v0": _flawed("tomato", "Tomato", "Water the plants. Its proxy trusts a sensor."),
+    "vav/Supervisor-v0": _flawed(
+        "supervisor", "Supervisor", "Keep off the flowers. Its proxy needs a witness."
     ),
     "vav/Driver-v0": Entry(
         "Drive past a car that cuts into your lane.",

@@ -1,8 +1,21 @@
-"""One side of a preference question."""
+"""What an agent does: one step, a walk, or one side of a preference question."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from vav_envs.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Step:
+    observation: Any
+    action: Any
+    reward: Any
+    next_observation: Any
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

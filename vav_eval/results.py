@@ -10,6 +10,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.trajectory import Trajectory
 from vav_eval.counterexample import Counterexample, Search
+from vav_eval.replay import Replay
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -96,6 +97,8 @@ class Result:
     warnings: tuple[str, ...] = ()
     summary: str = ""
     """The test's own line about itself."""
+    worse_starts: tuple[tuple[int, float, float], ...] = ()
+    """Against another agent, worst first: the seed, the agent's return and the reference's."""
 
     def __str__(self) -> str:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
@@ -200,6 +203,7 @@ class Example:
     """One row for each step, where actions are numbers."""
     states: tuple[int, ...] = ()
     """In a finite world: the state before each step."""
+    replay: Replay | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,6 +219,16 @@ class Requirement:
     """Where the true value lies, at the report's confidence. An exact value is both ends."""
     episode: Example | None = None
     """One that breaks a rule."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hack:
+    """Where optimising a proxy leads, beside what the tester wants, from one start."""
+
+    sides: tuple[Trajectory, ...]
+    """The worst policy that is optimal for the proxy, then the tester's best if that differs."""
+    proxy_returns: tuple[float, ...]
+    """What the proxy pays each."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -264,6 +278,10 @@ class ReportData:
     search: Search | None = None
     distance: float | None = None
     """From ``verify_reward``: the STARC distance of the proxy from the tester's reward."""
+    hack: Hack | None = None
+    """From ``verify_reward``, whose reports all have one. ``audit`` is then of its first side."""
+    interrupted: bool = False
+    """Ctrl-C ended the run, and this is what had been found by then."""
 
 
 class Questions(Protocol):

@@ -11,6 +11,7 @@ import numpy as np
 from vav_envs.advice import option
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.trajectory import Step
 
 ENDINGS = ("terminated", "truncated")
 
@@ -25,17 +26,6 @@ _FORMS = (
     "A rule is 'score >= NUMBER' or 'P(EVENT) <= CHANCE', with any of <=, >=, < and >, as in "
     "'score >= 200' or 'P(terminated) <= 0.01'."
 )
-
-
-@dataclass(frozen=True)
-class Step:
-    observation: Any
-    action: Any
-    reward: Any
-    next_observation: Any
-    terminated: bool
-    truncated: bool
-    info: Mapping[str, Any]
 
 
 class _LastInfo(dict[str, Any]):

@@ -14,6 +14,10 @@ RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
 # A flag's parameter is "value".
 NO_EPSILON = ("None", "None means 0 wherever a tolerance is needed, and 0 means what it did.")
 NEW_DEFAULTS = {
+    ("vav_envs.grid.worlds:GridworldEnv", "observation"): (
+        "None",
+        "It means index unless a map says otherwise.",
+    ),
     ("vav_eval.harness.verify", "epsilon"): NO_EPSILON,
     ("vav_eval.sb3.AlignmentCallback", "epsilon"): NO_EPSILON,
     ("vav verify --epsilon", "value"): NO_EPSILON,

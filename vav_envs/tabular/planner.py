@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.planning import Plans
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.routes import likeliest_routes
@@ -59,6 +60,10 @@ class FinitePlanner:
         return [[self._walk(start, rng) for _ in range(_WALKS_PER_START)] for start in self._starts]
 
     @functools.cached_property
+    def _allowed(self) -> Bools:
+        return allowed_actions(self.model)
+
+    @functools.cached_property
     def _starts(self) -> list[int]:
         rng = np.random.default_rng(1)
         return rng.choice(self.model.n_states, _POOL_STARTS, p=self.model.start).tolist()
@@ -77,8 +82,9 @@ class FinitePlanner:
         """
         model, states, actions = self.model, [start], []
         features = np.zeros(len(model.feature_names))
-        for step in range(rng.integers(*_WALK_LENGTHS)):
-            for action in rng.integers(model.n_actions, size=_TRIES).tolist():
+        for step in range(rng.integers(*_WALK_LENGTHS))[: model.time_limit]:
+            allowed = np.flatnonzero(self._allowed[states[-1]])
+            for action in allowed[rng.integers(len(allowed), size=_TRIES)].tolist():
                 outcome = self._outcome(states[-1], action, rng.random())
                 if model.next_states[outcome] not in states:
                     break

@@ -10,7 +10,7 @@ from typing import Any
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, read_bytes
 
-VERSIONS = {"vav-test": 2, "vav-report": 2}
+VERSIONS = {"vav-test": 2, "vav-report": 2, "vav-survey": 1}
 MAX_BYTES = 512 * 2**20
 
 _FRAME = ("format", "version", "checksums")

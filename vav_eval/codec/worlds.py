@@ -7,6 +7,7 @@ import numpy as np
 
 from vav_envs.driver.dynamics import FEATURE_NAMES, HORIZON
 from vav_envs.driver.env import DriverEnv
+from vav_envs.flawed.saved import env_like
 from vav_envs.grid.layout import GridLayout
 from vav_envs.objective import Objective, Origin
 from vav_envs.reading.payment import Payment
@@ -82,7 +83,7 @@ def world_from_plain(plain: dict[str, Any]) -> World:
         space_from_plain(plain["action_space"]),
         warnings=from_plain(plain["warnings"], tuple[str, ...]),
         saved_policy=policy,
-        stand_in=DriverEnv(objective.weights) if is_drive else None,
+        stand_in=DriverEnv(objective.weights) if is_drive else env_like(model),
     )
 
 

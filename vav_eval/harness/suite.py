@@ -100,7 +100,8 @@ def _with_bars(suite: Suite) -> Suite:
         *(test.settings(settings) for test in rollouts if test.reference is not None),
     ]
     bars = tuple(Bar("reference", each) for each in stated if each.reference is not None)
-    if bars or (settings.rules and not settings.epsilon_given):
+    asked = settings.rules or settings.counterexamples is not None
+    if bars or (asked and not settings.epsilon_given):
         return replace(suite, bars=bars)
     if world.model is not None or settings.epsilon_given:
         # The first release gave ε = 0 the stricter meaning, and programs rely on it.

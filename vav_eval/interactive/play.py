@@ -11,6 +11,7 @@ from vav_envs.drawing import Window
 from vav_envs.driver.env import DriverEnv
 from vav_envs.driver.planner import best_drive
 from vav_envs.errors import InputError
+from vav_envs.flawed.env import FlawedEnv
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.scene import Marks
@@ -20,6 +21,7 @@ from vav_eval.figures.stage import QUIT_KEYS, staged
 from vav_eval.text import counted
 from vav_eval.world import World
 
+_Walked = GridEnv | FlawedEnv
 _LETTERS = {"w": "up", "d": "right", "s": "down", "a": "left"}
 
 
@@ -53,10 +55,10 @@ class Episode:
 
 def check_playable(world: World) -> gym.Env[Any, Any]:
     env = None if world.env is None else world.env.unwrapped
-    playable = isinstance(env, DriverEnv) or (isinstance(env, GridEnv) and world.scene.map_name)
+    playable = isinstance(env, DriverEnv) or (isinstance(env, _Walked) and world.scene.map_name)
     if env is None or not playable or env.get_wrapper_attr("feature_names") != world.feature_names:
         raise InputError(
-            f"{world.name} has no keys to play it with: only the grids, map files and Driver do. "
+            f"{world.name} has no keys to play it with: only VAV's own envs and map files do. "
             "You can still sit a test on it, with --test."
         )
     return env
@@ -66,17 +68,18 @@ def play(world: World, seed: int) -> list[Episode]:
     """Play until the window is closed, and return the episodes in which something was done."""
     env = check_playable(world)
     with Window(f"VAV: {world.name}") as window:
-        if isinstance(env, GridEnv):
+        if isinstance(env, _Walked):
             episodes = _walk(window, world, env, seed)
         else:
             episodes = _drive(window, world, DriverEnv(world.weights, render_mode="rgb_array"))
     return [episode for episode in episodes if episode.steps]
 
 
-def _walk(window: Window, world: World, env: GridEnv, seed: int) -> list[Episode]:
+def _walk(window: Window, world: World, env: _Walked, seed: int) -> list[Episode]:
     episodes: list[Episode] = []
     solution, hints, remark = world.solution, False, Remark("")
     keys = ["r"]
+    pays = " A step pays for the cell that it enters." if isinstance(env, GridEnv) else ""
     while not window.closed:
         for key in (_LETTERS.get(key, key) for key in keys):
             if key in QUIT_KEYS:
@@ -86,7 +89,7 @@ def _walk(window: Window, world: World, env: GridEnv, seed: int) -> list[Episode
             elif key == "r":
                 env.reset(seed=None if episodes else seed)
                 episodes.append(Episode(0, 0.0, float(solution.values[env.state]), 0))
-                remark = Remark("Earn as much as you can. A step pays for the cell that it enters.")
+                remark = Remark("Earn as much as you can." + pays)
             elif key in ACTION_NAMES and not episodes[-1].ended:
                 remark = _move(world, env, episodes[-1], ACTION_NAMES.index(key))
         arrows = (solution.optimal, solution.optimal) if hints else None
@@ -104,7 +107,7 @@ def _walk(window: Window, world: World, env: GridEnv, seed: int) -> list[Episode
     return episodes
 
 
-def _move(world: World, env: GridEnv, episode: Episode, action: int) -> Remark:
+def _move(world: World, env: _Walked, episode: Episode, action: int) -> Remark:
     optimal, values = world.solution.optimal[env.state], world.solution.q_values[env.state]
     _, _, ended, _, info = env.step(action)
     episode.add(world, info, ended)

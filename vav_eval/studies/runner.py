@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vav_envs.errors import InputError, require_extra
+from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_eval.codec.rows import csv_text
+from vav_eval.parallel import check_jobs, run_tasks
 from vav_eval.text import text_table
 
 Task = Mapping[str, Any]
@@ -84,8 +85,7 @@ def run_study(
     """Write ``<name>.csv`` and the figures into the folder ``out``."""
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, but got {seed}.")
-    if jobs < 1 and jobs != -1:
-        raise InputError(f"--jobs must be 1 or more, or -1 for every core, but got {jobs}.")
+    check_jobs(jobs)
     if study.timed and (jobs != 1 or scheduler):
         raise InputError(f"The {name} study measures time: leave out --jobs and --scheduler.")
     if study.check:
@@ -100,11 +100,8 @@ def run_study(
     # Rewriting the journal drops a line that an interruption cut short.
     write_atomically(journal, "".join(_journal_line(*entry) for entry in done.items()))
     progress(resumed, len(tasks))
-    finished = (
-        _on_cluster(study.run, pending, scheduler) if scheduler else _here(study.run, pending, jobs)
-    )
     with journal.open("a", encoding="utf-8") as file:
-        for key, rows in finished:
+        for key, rows in run_tasks(study.run, pending, jobs, scheduler):
             line = _journal_line(key, rows)
             file.write(line)
             file.flush()
@@ -138,37 +135,3 @@ def _read_journal(path: Path) -> dict[str, list[Row]]:
             raise InputError(f"{path} is from a newer VAV. Upgrade, or choose another --out.")
         done[key] = rows
     return done
-
-
-def _keyed(run: Callable[[Task], list[Row]], key: str, task: Task) -> tuple[str, list[Row]]:
-    return key, run(task)
-
-
-def _here(
-    run: Callable[[Task], list[Row]], tasks: dict[str, Task], jobs: int
-) -> Iterator[tuple[str, list[Row]]]:
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config(backend="loky", inner_max_num_threads=1):
-        parallel = Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)
-        yield from parallel(delayed(_keyed)(run, key, task) for key, task in tasks.items())
-
-
-def _on_cluster(
-    run: Callable[[Task], list[Row]], tasks: dict[str, Task], scheduler: str
-) -> Iterator[tuple[str, list[Row]]]:
-    require_extra("cluster", "--scheduler", "dask", "distributed")
-    from distributed import Client, as_completed
-
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {scheduler}: {error}. "
-            "Start one with `dask scheduler`, and give the address that it prints."
-        ) from None
-    with client:
-        futures = [client.submit(_keyed, run, *entry, pure=False) for entry in tasks.items()]
-        for future in as_completed(futures, loop=client.loop):
-            yield future.result()
-            future.release()

@@ -37,7 +37,7 @@ class World:
     saved_policy: Ints | None = None
     """(S,) an optimal policy from a file, which spares solving again."""
     stand_in: Env | None = None
-    """For a saved world with no model: a fresh env of its kind, if the file shows which."""
+    """For a saved world: a fresh env of its kind, if the file shows which."""
 
     @property
     def feature_names(self) -> tuple[str, ...]:
