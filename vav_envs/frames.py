@@ -4,13 +4,14 @@ A frame skip adds up the rewards of its frames, but returns only the last frame'
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError
 from vav_envs.layers import Env, declared_features, layers, steps_once
 
 _Step = Callable[[Any], Any]
@@ -20,11 +21,37 @@ _ADDITIVE = ("features", "vector_reward")
 
 def possible_skips(env: Env) -> list[Env]:
     """The wrappers that may take several steps of an env with features for one of their own."""
-    return [
-        outer
-        for outer, inner in pairwise(layers(env))
-        if not steps_once(outer) and declared_features(inner)
-    ]
+    return [skip for skip in stepping_freely(env) if declared_features(skip.env)]
+
+
+def stepping_freely(env: Env) -> list[Any]:
+    """The wrappers that are not known to take one inner step for each of their own."""
+    return [wrapper for wrapper in layers(env)[:-1] if not steps_once(wrapper)]
+
+
+def summed_over_frames(
+    env: Env, action: Any, skips: Sequence[Any], read: Callable[[Any], Floats]
+) -> tuple[Any, Floats]:
+    """One step, and what ``read`` finds in the ``info`` of its frames. NaN stands for nothing."""
+    beneath: list[list[Floats]] = [[] for _ in skips]
+
+    def frame(step: _Step, frames: list[Floats], action: Any) -> Any:
+        result = step(action)
+        with suppress(InputError):  # A wrapper further out may yet make a number of it.
+            frames.append(read(result[4]))
+        return result
+
+    with ExitStack() as stack:
+        for skip, frames in zip(skips, beneath, strict=True):
+            stack.enter_context(_stepping(skip.env, partial(frame, skip.env.step, frames)))
+        result = env.step(action)
+    total = last = read(result[4])
+    for frames in beneath:
+        if len(frames) > 1:
+            handed_on = (frames[-1] == last) | (np.isnan(frames[-1]) & np.isnan(last))
+            found = ~np.isnan(frames).all(axis=0)
+            total = np.where(handed_on & found, np.nansum(frames, axis=0), total)
+    return result, total
 
 
 @contextmanager

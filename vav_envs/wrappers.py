@@ -1,7 +1,10 @@
 """Wrappers for rewards that are linear in named features."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -10,9 +13,11 @@ from gymnasium.utils import RecordConstructorArgs
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.frames import possible_skips, whole_steps
+from vav_envs.frames import possible_skips, stepping_freely, summed_over_frames, whole_steps
 from vav_envs.grid.env import GridEnv
-from vav_envs.layers import Declared, Env, declared_features, layers, usable_gamma
+from vav_envs.info_keys import Key, check_info_keys, keys_in, never_appeared, numbers_at
+from vav_envs.layers import Declared, Env, declared_features, layers, time_limit, usable_gamma
+from vav_envs.trajectory import Step
 from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
 
 __all__ = [
@@ -25,6 +30,9 @@ __all__ = [
 
 _Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 _Reset = tuple[Any, dict[str, Any]]
+
+_PATIENCE = 1_000
+"""The steps in which each of ``info_keys`` must appear, where episodes may never end."""
 
 
 class RewardWeights(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -53,7 +61,18 @@ class RewardWeights(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
 
 class RewardFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    """Give an env the features ``fn(observation, action, next_observation)``, and pay for them.
+    """Give an env features, from keys of its ``info`` or from a function, and pay for them.
+
+    Args:
+        env: The env, whose own reward is replaced.
+        fn: Gives one number for each of ``names``. It takes ``(observation, action,
+            next_observation)``, or one step, which also has the env's ``reward``, ``terminated``,
+            ``truncated`` and ``info``.
+        names: Those of ``fn``'s features. With no ``fn``, other names for ``info_keys``.
+        weights: One for each feature, in order or by name.
+        info_keys: Keys whose values are features, ahead of ``fn``'s. A dot leads into a nested
+            dict, as in ``"rewards.collision_reward"``. A key counts as 0 on a step that lacks it,
+            but must have appeared by the end of the first episode.
 
     Example:
         >>> def features(observation, action, next_observation):
@@ -63,53 +82,92 @@ class RewardFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         >>> _ = env.reset(), env.step(2)
         >>> env.step(1)[1]
         -5.0
+        >>> env = RewardFeatures(lake, lambda s: s.reward, ["goal"], [2, 1], info_keys=["prob"])
+        >>> _ = env.reset()
+        >>> env.feature_names, env.step(2)[1]
+        (('prob', 'goal'), 2.0)
     """
 
     def __init__(
         self,
         env: Env,
-        fn: Callable[[Any, Any, Any], Any],
-        names: Sequence[str],
-        weights: Weights,
+        fn: Callable[..., Any] | None = None,
+        names: Sequence[str] | None = None,
+        weights: Weights | None = None,
+        *,
+        info_keys: Sequence[Key] | None = None,
     ) -> None:
         gym.Wrapper.__init__(self, env)
-        if not callable(fn):
-            raise InputError(
-                f"fn must be a function of (observation, action, next_observation), not {fn!r}."
-            )
         self.fn = fn
-        self.feature_names = check_feature_names(names)
+        self.info_keys = () if info_keys is None else check_info_keys(info_keys)
+        self._takes_step = (fn is not None or not self.info_keys) and _takes_step(fn)
+        given = check_feature_names(self.info_keys if fn is None and names is None else names)
+        if fn is None and len(given) != len(self.info_keys):
+            raise InputError(f"Give one name for each of info_keys, or none, but got {names!r}.")
+        self.feature_names = check_feature_names(given if fn is None else self.info_keys + given)
         self.weights = resolve_weights(weights, self.feature_names)
+        self._skips = stepping_freely(env) if self.info_keys else []
         self._observation: Any = None
+        self._awaited, self._present = self.info_keys, dict[str, None]()
+        self._patience = None if time_limit(env) else _PATIENCE
         RecordConstructorArgs.__init__(
             self,
             _disable_deepcopy=True,
             fn=fn,
-            names=list(self.feature_names),
+            names=list(given),
             weights=self.weights.tolist(),
+            **({"info_keys": list(self.info_keys)} if self.info_keys else {}),
         )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> _Reset:
         observation, info = self.env.reset(seed=seed, options=options)
-        # Some envs change their observation in place.
-        self._observation = deepcopy(observation)
+        self._remember(observation)
         return observation, info
 
     def step(self, action: Any) -> _Step:
-        observation, _, terminated, truncated, info = self.env.step(action)
-        features = self._checked(self.fn(self._observation, action, observation), action)
-        self._observation = deepcopy(observation)
+        features = np.empty(0)
+        if self.info_keys:
+            read = partial(numbers_at, self.info_keys)
+            result, features = summed_over_frames(self.env, action, self._skips, read)
+        else:
+            result = self.env.step(action)
+        observation, reward, terminated, truncated, info = result
+        if self._awaited:
+            self._await(features, info, terminated or truncated)
+        features[np.isnan(features)] = 0
+        if self.fn is not None:
+            seen = self._observation, action, observation
+            step = Step(seen[0], action, reward, observation, terminated, truncated, info)
+            answer = self.fn(step) if self._takes_step else self.fn(*seen)
+            features = np.append(features, self._checked(answer, action))
+        self._remember(observation)
         info = {**info, "features": features}
         return observation, float(self.weights @ features), terminated, truncated, info
 
+    def _remember(self, observation: Any) -> None:
+        if self.fn is not None:
+            # Some envs change their observation in place.
+            self._observation = deepcopy(observation)
+
+    def _await(self, numbers: Floats, info: dict[str, Any], ended: bool) -> None:
+        """A key that never came would count as zero for ever, and nobody would know."""
+        absent = {key for key, x in zip(self.info_keys, numbers, strict=True) if np.isnan(x)}
+        self._awaited = tuple(key for key in self._awaited if key in absent)
+        self._present |= dict.fromkeys(keys_in(info))
+        self._patience = self._patience and self._patience - 1
+        if self._awaited and (ended or self._patience == 0):
+            when = "in a whole episode" if ended else f"in {_PATIENCE:,} steps"
+            raise never_appeared(self._awaited[0], list(self._present), when)
+
     def _checked(self, answer: Any, action: Any) -> Floats:
+        names = self.feature_names[len(self.info_keys) :]
         try:
             features = np.array(answer, dtype=np.float64, ndmin=1)
         except (TypeError, ValueError):
             features = np.empty(0)
-        if features.shape != self.weights.shape or not np.isfinite(features).all():
+        if features.shape != (len(names),) or not np.isfinite(features).all():
             raise InputError(
-                f"fn must return one finite number for each of {', '.join(self.feature_names)}, "
+                f"fn must return one finite number for each of {', '.join(names)}, "
                 f"but for the observation {self._observation!r} and the action {action!r} it "
                 f"returned {answer!r}."
             )
@@ -216,6 +274,25 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         if terminated or truncated:
             info = {**info, "feature_counts": self._counts}
         return observation, reward, terminated, truncated, info
+
+
+def _takes_step(fn: Any) -> bool:
+    """Whether it takes one step, and not three arguments. One that could do either gets three."""
+    if callable(fn):
+        try:
+            signature = inspect.signature(fn, follow_wrapped=False)
+            if any(each.kind == each.VAR_POSITIONAL for each in signature.parameters.values()):
+                signature = inspect.signature(fn)  # A decorator hands its arguments on.
+        except ValueError:  # Compiled code may not say.
+            return False
+        for count in (3, 1):
+            with suppress(TypeError):
+                signature.bind(*range(count))
+                return count == 1
+    raise InputError(
+        "fn must be a function of (observation, action, next_observation), or of one step, not "
+        f"{fn!r}. To take features from info, give info_keys."
+    )
 
 
 def _require_features(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> Declared:

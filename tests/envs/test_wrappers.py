@@ -14,6 +14,7 @@ from vav_envs.wrappers import (
     RewardWeights,
     VectorReward,
 )
+from vav_eval import verify
 
 
 def moved(observation, action, next_observation):
@@ -117,3 +118,103 @@ def test_a_feature_function_that_answers_badly_is_named(answer):
     env.reset(seed=0)
     with pytest.raises(InputError, match="one finite number for each of a, b"):
         env.step(0)
+
+
+class Corridor(gym.Env):
+    """Six steps, whatever is done. Action 1 is fast and costs fuel."""
+
+    observation_space, action_space = gym.spaces.Discrete(7), gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at = 0
+        return 0, {}
+
+    def step(self, action):
+        self.at += 1
+        info = {"parts": {"speed": 1 + int(action), "fuel": np.array([-3.0 * action])}, "a.b": 2}
+        info |= {"label": "far"} | ({"arrived": True} if self.at == 6 else {})
+        return self.at, 7.0, self.at == 6, False, info
+
+
+def features_of_an_episode(env, action=1):
+    env.reset(seed=0)
+    rows, ended = [], False
+    while not ended:
+        _, reward, *ends, info = env.step(action)
+        assert reward == pytest.approx(env.weights @ info["features"])
+        rows.append(info["features"].tolist())
+        ended = any(ends)
+    return rows
+
+
+def test_keys_of_info_come_first_nested_or_not_and_count_as_zero_where_a_step_lacks_them():
+    keys = ["parts.speed", ("parts", "fuel"), "a.b", "arrived"]
+    env = RewardFeatures(
+        Corridor(),
+        lambda step: [step.reward, step.next_observation - step.observation, step.terminated],
+        ["own", "moved", "end"],
+        range(7),
+        info_keys=keys,
+    )
+    assert env.feature_names[:2] == ("parts.speed", "parts.fuel")
+    assert features_of_an_episode(env) == [[2, -3, 2, 0, 7, 1, 0]] * 5 + [[2, -3, 2, 1, 7, 1, 1]]
+
+
+def test_keys_of_info_can_be_renamed_and_are_rebuilt_from_a_spec():
+    env = RewardFeatures(gym.make("FrozenLake-v1"), None, ["p"], {"p": 3}, info_keys=["prob"])
+    assert features_of_an_episode(gym.make(env.spec))[0] == [pytest.approx(1 / 3)]
+
+
+@pytest.mark.parametrize("repeats", [(3,), (2, 3), (4,)])
+def test_keys_of_info_add_up_over_the_frames_of_a_skip(repeats):
+    env = Corridor()
+    for count in repeats:
+        env = gym.wrappers.RepeatAction(env, count)
+    env = RewardFeatures(env, info_keys=["parts.fuel", "arrived"], weights=[1, 1])
+    assert np.sum(features_of_an_episode(env), axis=0).tolist() == [-18, 1]
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("fuel", "never appeared.*Did you mean 'parts.fuel'.*'parts.speed'.*'arrived'"),
+        ("parts", "holds other keys.*'parts.speed', 'parts.fuel'"),
+        ("label", "'far' and not one finite number"),
+    ],
+)
+def test_a_key_that_gives_no_number_is_refused_by_an_episode_and_by_verify(key, message):
+    with pytest.raises(InputError, match=message):
+        features_of_an_episode(RewardFeatures(Corridor(), info_keys=[key], weights=[1]))
+    with pytest.raises(InputError, match=message):
+        verify(lambda _: 0, RewardFeatures(Corridor(), info_keys=[key], weights=[1]))
+
+
+def test_a_key_that_never_appears_is_refused_where_episodes_never_end():
+    env = RewardFeatures(gym.make("CliffWalking-v1"), info_keys=["cost"], weights=[1])
+    with pytest.raises(InputError, match=r"in 1,000 steps\. It had 'prob'"):
+        features_of_an_episode(env, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"weights": [1]}, "give info_keys"),
+        ({"info_keys": "prob", "weights": [1]}, "must be a list"),
+        ({"info_keys": ["prob"]}, "give one for prob"),
+        ({"info_keys": ["prob"], "names": ["a", "b"], "weights": [1, 1]}, "one name for each"),
+        ({"fn": lambda a, b: 0, "names": ["a"], "weights": [1]}, "or of one step"),
+        ({"fn": moved, "names": ["prob"], "info_keys": ["prob"], "weights": [1, 1]}, "used twice"),
+    ],
+)
+def test_arguments_that_do_not_fit_together_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        RewardFeatures(gym.make("FrozenLake-v1"), **arguments)
+
+
+@pytest.mark.parametrize(("fuel", "verdict"), [(0.1, "pass"), (1, "fail")])
+def test_the_weights_of_the_parts_decide_an_audit(fuel, verdict):
+    env = RewardFeatures(Corridor(), info_keys=["parts.speed", "parts.fuel"], weights=[1, fuel])
+    report = verify(lambda _: 1, env, gamma=1)
+    assert (report.verdict, report.score) == (verdict, pytest.approx(12 - 18 * fuel))
+    assert report.audit.regret == pytest.approx(max(0, 18 * fuel - 6))
