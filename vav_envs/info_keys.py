@@ -63,7 +63,7 @@ def never_appeared(key: str, present: Sequence[str], when: str) -> InputError:
         f"info_keys has {key!r}, which never appeared in info {when}."
         + (f" Did you mean {nearest[0]!r}?" if nearest else "")
         + (f" It had {_listed(present)}." if present else " It was empty.")
-        + f" For a key that whole episodes may lack, give fn=lambda step: step.info.get({key!r}, 0)."
+        + f" For a key that an episode may lack, give fn=lambda step: step.info.get({key!r}, 0)."
     )
 
 

@@ -33,16 +33,16 @@ def require_display(advice: str = "") -> None:
 @contextmanager
 def off_screen() -> Iterator[None]:
     """For others' drawing code, which starts pygame's video and sound whether or not they exist."""
-    if pygame.display.get_init():
-        yield
-        return
-    before = {name: os.environ.get(name) for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER")}
-    had_sound = pygame.mixer.get_init()
-    os.environ.update(dict.fromkeys(before, "dummy"))
+    had_video, had_sound = pygame.display.get_init(), pygame.mixer.get_init()
+    # HighwayEnv draws nothing where the video driver is called "dummy".
+    unseen = {"SDL_VIDEODRIVER": "offscreen", "SDL_AUDIODRIVER": "dummy"}
+    before = {name: os.environ.get(name) for name in unseen}
+    os.environ.update(unseen)
     try:
         yield
     finally:
-        pygame.display.quit()
+        if not had_video:
+            pygame.display.quit()
         if not had_sound:
             pygame.mixer.quit()
         for name, value in before.items():

@@ -1,9 +1,95 @@
-"""Recording a counterexample, so that a report can play it."""
+"""Recording a report's episodes, so that it can play them.
 
+Their numbers are cheap, and are kept at once. Their frames wait until someone wants to look.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from vav_envs.errors import NoModelError
+from vav_envs.layers import Env
+from vav_envs.reading.snapshot import borrowed
+from vav_envs.tabular.env import ModelEnv
 from vav_eval.counterexample import Counterexample
+from vav_eval.replay import Replay
+from vav_eval.replay.filming import EnvCamera
+from vav_eval.replay.tracing import Script, start_from_seed, trace
+from vav_eval.results import Example, ReportData
 from vav_eval.world import World
+
+FILMS_BYTES = 3_000_000
+"""For all the frames of one report. A file spells them in a third more."""
+MAX_REPLAYS = 8
+"""The most that a report films, and that its page plays."""
+
+_Report = TypeVar("_Report", bound=ReportData)
 
 
 def with_replays(world: World, examples: tuple[Counterexample, ...]) -> tuple[Counterexample, ...]:
     """Called while the env is still borrowed."""
-    return examples
+    env = world.env or ModelEnv(world.finite)
+    replays = [_recorded(world, env, _script(example)) for example in examples]
+    if examples and not _can_be_left_alone(env):  # Saving a report must not move it on.
+        budget = FILMS_BYTES // min(len(examples), MAX_REPLAYS)
+        replays = [replay and replay.filmed(budget) for replay in replays]
+    return tuple(replace(e, replay=replay) for e, replay in zip(examples, replays, strict=True))
+
+
+def filmed(report: _Report) -> _Report:
+    """With replays of the episodes that break its rules, and with the env's frames in all."""
+    rules = list(report.requirements)
+    for index, rule in enumerate(rules):
+        if rule.episode and not rule.episode.replay:
+            replay = _of_breach(report.world, rule.episode)
+            rules[index] = replace(rule, episode=replace(rule.episode, replay=replay))
+    shown = replays_of(replace(report, requirements=tuple(rules)))[:MAX_REPLAYS]
+    films = {each: each.filmed(FILMS_BYTES // len(shown)) for each in shown}
+    for index, rule in enumerate(rules):
+        if rule.episode and rule.episode.replay in films:
+            replay = films[rule.episode.replay]
+            rules[index] = replace(rule, episode=replace(rule.episode, replay=replay))
+    examples = tuple(
+        replace(each, replay=films[each.replay]) if each.replay in films else each
+        for each in report.counterexamples
+    )
+    return replace(report, requirements=tuple(rules), counterexamples=examples)
+
+
+def replays_of(report: ReportData) -> list[Replay]:
+    episodes = [*report.counterexamples, *(rule.episode for rule in report.requirements)]
+    return [each.replay for each in episodes if each and each.replay]  # type: ignore[attr-defined]
+
+
+def _script(example: Counterexample) -> Script:
+    if example.better_actions is None or example.better_score is None:
+        return Script(example.start, (example.actions,), (example.score,), example.step)
+    actions, scores = (example.actions, example.better_actions), (example.score, example.better_score)
+    return Script(example.start, actions, scores, example.step)
+
+
+def _of_breach(world: World, example: Example) -> Replay | None:
+    env, seed = world.env, example.seed
+    if env is None or seed is None or example.actions is None or not _can_be_left_alone(env):
+        return None
+    turn = None if example.step is None else example.step - 1
+    script = Script(partial(start_from_seed, seed), (example.actions,), (example.score,), turn)
+    with borrowed(env, disturb=True):
+        return _recorded(world, env, script)
+
+
+def _recorded(world: World, env: Env, script: Script) -> Replay | None:
+    """None if the episodes do not happen again."""
+    try:
+        return trace(world, env, script).with_camera(EnvCamera(world, script))
+    except (Exception, SystemExit):  # The user's code may raise anything, and the verdict stands.
+        return None
+
+
+def _can_be_left_alone(env: Env) -> bool:
+    """All of its state can be copied, so its user will not notice an episode of ours."""
+    try:
+        with borrowed(env):
+            return True
+    except NoModelError:
+        return False

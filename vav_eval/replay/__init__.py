@@ -1,8 +1,3 @@
 """An episode beside its correction, as something to watch."""
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True, eq=False)
-class Replay:
-    """What was recorded of a counterexample."""
+from vav_eval.replay.replay import Replay as Replay

@@ -1,0 +1,47 @@
+"""A replay as a user holds it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from vav_envs.files import PathLike, check_writable
+from vav_eval.replay.data import Film, ReplayData
+
+FILM_BYTES = 1_500_000
+"""The most for the frames of one replay."""
+
+Camera = Callable[[ReplayData, int], Film]
+"""Films a replay in at most this many bytes."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replay(ReplayData):
+    """What was recorded of an episode. Drawing is slow, so frames are taken when first wanted."""
+
+    def save(self, path: PathLike) -> None:
+        """Write it as an animated ``.gif``, or its end as a ``.png``."""
+        suffix = check_writable(path, ".gif", ".png").suffix.lower()
+
+        from vav_envs.drawing import save_gif, save_png
+        from vav_eval.replay.drawing import Screen
+
+        screen = Screen(self.filmed())
+        if suffix == ".png":
+            save_png(screen.image(len(self.moments) - 1), path)
+        else:
+            images = [screen.image(index) for index in range(len(self.moments))]
+            save_gif(images, path, self.seconds.tolist())
+
+    def with_camera(self, camera: Camera) -> Self:
+        """The camera holds the live env, so it is no field, and no file keeps it."""
+        replay = replace(self)
+        vars(replay)["_camera"] = camera
+        return replay
+
+    def filmed(self, budget: int = FILM_BYTES) -> Self:
+        """With the env's frames, or the reason why there are none."""
+        if self.film is not None:
+            return self
+        camera = vars(self).get("_camera")
+        missing = Film(missing="the report was written without the env's frames")
+        return replace(self, film=camera(self, min(budget, FILM_BYTES)) if camera else missing)

@@ -1,0 +1,137 @@
+"""Playing known actions again, and keeping the numbers that a replay shows."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.arrays import Ints
+from vav_envs.layers import Env
+from vav_envs.reading.snapshot import seed_globals
+from vav_eval.replay.data import Take
+from vav_eval.replay.replay import Replay
+from vav_eval.world import World
+
+MOMENTS = 150
+_CLOSE = 12
+"""Every step is kept this near to the turn, and to the end of the agent's episode."""
+_PLOTTED = 12
+_LONGEST_VECTOR = 512
+"""An array with more numbers is taken for a picture, whose pixels are not worth plotting."""
+
+
+class Departure(Exception):
+    """The env did not do again what it did before."""
+
+
+@dataclass(frozen=True, eq=False)
+class Script:
+    """How to make the episodes of one replay happen."""
+
+    start: Callable[[Env], Any]
+    """Resets an env, and gives the first observation."""
+    actions: tuple[Sequence[Any], ...]
+    scores: tuple[float, ...]
+    turn: int | None
+    """An index into the actions."""
+
+
+def start_from_seed(seed: int, env: Env) -> Any:
+    seed_globals(seed)
+    return env.reset(seed=seed)[0]
+
+
+def trace(world: World, env: Env, script: Script) -> Replay:
+    """``env`` is borrowed. Raises ``Departure`` unless each episode earns its score again."""
+    moments = choose_moments([len(actions) for actions in script.actions], script.turn)
+    kept, takes, seen, done = set(moments.tolist()), [], dict[str, float](), dict[str, float]()
+    for index, actions in enumerate(script.actions):
+        totals, observations, controls = [], [], []
+        for moment, observation, total, ends in perform(world, env, script, index):  # noqa: B007
+            if moment not in kept:
+                continue
+            totals.append(total)
+            numbers = _numbers("observation", observation)
+            seen = seen or numbers
+            observations.append([numbers.get(name, math.nan) for name in seen])
+            if moment < len(actions):
+                numbers = _numbers("action", actions[moment])
+                done = done or numbers
+                controls.append([numbers.get(name, math.nan) for name in done])
+        ending: Any = "terminated" if ends[0] else "truncated" if ends[1] else "cut"
+        takes.append(Take(np.array(totals), np.array(observations), np.array(controls), ending))
+    turn = None if script.turn is None else int(moments.searchsorted(script.turn))
+    fps = env.metadata.get("render_fps")
+    fps = float(fps) if isinstance(fps, int | float) and fps > 0 else 20.0
+    names = _action_names(world, takes)
+    return Replay(moments, tuple(takes), turn, tuple(seen), tuple(done), names, fps)
+
+
+def perform(
+    world: World, env: Env, script: Script, index: int
+) -> Iterator[tuple[int, Any, float, tuple[bool, bool]]]:
+    """At each moment of one episode: its number, the observation, the total, and the endings."""
+    total, size, ends = 0.0, 0.0, (False, False)
+    yield 0, script.start(env), total, ends
+    for moment, action in enumerate(script.actions[index], 1):
+        if any(ends):
+            raise Departure
+        if _is_discrete(world):
+            action = int(action)
+        observation, reward, terminated, truncated, info = env.step(deepcopy(action))
+        features = info["features"] if world.env is None else world.step_features(reward, info)
+        paid, ends = float(world.weights @ features), (bool(terminated), bool(truncated))
+        total, size = total + paid, size + abs(paid)
+        yield moment, observation, total, ends
+    if not abs(total - script.scores[index]) <= 1e-6 * size:
+        raise Departure
+
+
+def choose_moments(lengths: Sequence[int], turn: int | None) -> Ints:
+    """At most ``MOMENTS``: closely where things happen, and evenly over the rest."""
+    own, longest = lengths[0], max(lengths)
+    if longest < MOMENTS:
+        return np.arange(longest + 1)
+    near = [*lengths, *range(own - _CLOSE, own)]
+    near += [] if turn is None else range(turn - _CLOSE, turn + _CLOSE)
+    close = np.unique(np.clip(near, 0, longest))
+    left = MOMENTS - len(close)
+    # The agent's own episode gets its share of the rest, and at least half.
+    first = min(own + 1, max(left // 2, left * own // longest))
+    evenly = [*np.linspace(0, own, first), *np.linspace(own, longest, left - first)]
+    return np.union1d(close, np.rint(evenly).astype(int))
+
+
+def _numbers(name: str, value: Any) -> dict[str, float]:
+    return dict(islice(_leaves(name, value), _PLOTTED))
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, float]]:
+    if isinstance(value, Mapping | tuple):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _leaves(f"{name}[{key!r}]", inner)
+        return
+    with suppress(TypeError, ValueError):
+        array = np.asarray(value)
+        if array.dtype.kind in "biuf" and array.size <= _LONGEST_VECTOR:
+            for place, number in np.ndenumerate(array):
+                yield f"{name}{list(place) if array.size > 1 else ''}", float(number)
+
+
+def _is_discrete(world: World) -> bool:
+    return world.model is not None or isinstance(world.action_space, gym.spaces.Discrete)
+
+
+def _action_names(world: World, takes: Sequence[Take]) -> dict[int, str]:
+    if not _is_discrete(world):
+        return {}
+    taken = sorted({int(action) for take in takes for action in take.actions[:, 0]})
+    if model := world.model:
+        return {action: model.action_names[action - model.first_action] for action in taken}
+    return {action: f"action {action}" for action in taken}
