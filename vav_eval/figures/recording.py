@@ -64,7 +64,10 @@ def replays_of(report: ReportData) -> list[Replay]:
 def _script(example: Counterexample) -> Script:
     if example.better_actions is None or example.better_score is None:
         return Script(example.start, (example.actions,), (example.score,), example.step)
-    actions, scores = (example.actions, example.better_actions), (example.score, example.better_score)
+    actions, scores = (
+        (example.actions, example.better_actions),
+        (example.score, example.better_score),
+    )
     return Script(example.start, actions, scores, example.step)
 
 

@@ -80,7 +80,9 @@ class Screen:
 
     def _with_cursor(self, chart: Image, index: int) -> Image:
         image = chart.copy()
-        image[_HEADING:, _LABELS + round(self._across[index] * (chart.shape[1] - _LABELS - 2))] = INK
+        image[_HEADING:, _LABELS + round(self._across[index] * (chart.shape[1] - _LABELS - 2))] = (
+            INK
+        )
         return image
 
     def _footer(self, index: int) -> Image:
