@@ -18,6 +18,7 @@ from vav_eval.cli.options import (
     parse_weights,
 )
 from vav_eval.cli.output import print_note
+from vav_eval.text import counted
 
 if TYPE_CHECKING:
     from vav_eval.figures.slides import Slide
@@ -49,12 +50,16 @@ def command(
         Path | None, typer.Option(help="Write a .png or a .gif, and open no window.")
     ] = None,
     trust: Trust = False,
+    replay: Annotated[
+        int | None, typer.Option(min=1, help="Go to this replay of a report, counted from 1.")
+    ] = None,
 ) -> None:
     """Step through a test or a saved report in a window, or export its pictures.
 
     \b
     Examples:
       vav show report.json
+      vav show report.json --replay 1 --out crash.gif
       vav show arp-pref --env vav/Island-v0 --question 1 --out paths.gif
       vav show first.json second.json --polytope --out rewards.png
     """
@@ -62,6 +67,8 @@ def command(
         check_writable(out, ".png", ".gif")
     if len(sources) > 1 and not polytope:
         raise InputError("Give one test or report. Several go together only with --polytope.")
+    if replay is not None and (test is not None or question is not None or polytope):
+        raise InputError("--replay goes with neither --test, --question nor --polytope.")
 
     from vav_envs.drawing import require_display, save_png
     from vav_eval.figures.slides import (
@@ -72,6 +79,7 @@ def command(
         slides_of_test,
     )
     from vav_eval.figures.viewer import show_slides
+    from vav_eval.figures.watching import showings
     from vav_eval.report.data import Report
 
     if out is None:
@@ -88,10 +96,23 @@ def command(
     else:
         slides = slides_of_test(first, result)
     slides, index = _select(slides, test, question)
+    replays = showings(first) if isinstance(first, Report) and not polytope else []
+    animated = out is not None and out.suffix.lower() == ".gif"
+    if replay is None and replays and animated and test is None and question is None:
+        replay = 1
+    if replay is not None:
+        if replay > len(replays):
+            held = counted(len(replays), "replay")
+            raise InputError(f"There is no replay {replay:,}: {sources[0]} has {held}.")
+        index = [slide.replay for slide in slides].index(replay)
 
     if out is None:
         return show_slides(slides, sources[0], index)
-    if out.suffix.lower() == ".png":
+    if replay is not None:
+        replays[replay - 1].replay.save(out)
+        if len(replays) > 1:
+            print_note(f"This is replay {replay} of {len(replays)}. Choose another with --replay.")
+    elif not animated:
         save_png(slides[index].image(), out)
     else:
         slides = slides if question is None else [slides[index]]

@@ -12,6 +12,7 @@ from vav_envs.layers import Env
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.env import ModelEnv
 from vav_eval.counterexample import Counterexample
+from vav_eval.figures.watching import showings
 from vav_eval.replay import Replay
 from vav_eval.replay.filming import EnvCamera
 from vav_eval.replay.tracing import Script, start_from_seed, trace
@@ -43,8 +44,8 @@ def filmed(report: _Report) -> _Report:
         if rule.episode and not rule.episode.replay:
             replay = _of_breach(report.world, rule.episode)
             rules[index] = replace(rule, episode=replace(rule.episode, replay=replay))
-    shown = replays_of(replace(report, requirements=tuple(rules)))[:MAX_REPLAYS]
-    films = {each: each.filmed(FILMS_BYTES // len(shown)) for each in shown}
+    shown = showings(replace(report, requirements=tuple(rules)))[:MAX_REPLAYS]
+    films = {each.replay: each.replay.filmed(FILMS_BYTES // len(shown)) for each in shown}
     for index, rule in enumerate(rules):
         if rule.episode and rule.episode.replay in films:
             replay = films[rule.episode.replay]
@@ -54,11 +55,6 @@ def filmed(report: _Report) -> _Report:
         for each in report.counterexamples
     )
     return replace(report, requirements=tuple(rules), counterexamples=examples)
-
-
-def replays_of(report: ReportData) -> list[Replay]:
-    episodes = [*report.counterexamples, *(rule.episode for rule in report.requirements)]
-    return [each.replay for each in episodes if each and each.replay]  # type: ignore[attr-defined]
 
 
 def _script(example: Counterexample) -> Script:

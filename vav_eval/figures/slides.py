@@ -1,19 +1,22 @@
 """A test or a report as a run of slides, each drawn only when it is wanted."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import save_gif
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_eval.figures.asked import exhibit_figure
-from vav_eval.figures.figure import Figure, Remark, Table, draw_figure
+from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import moves, question_figure
 from vav_eval.figures.render import facts, numbered_figure, overview_figure, result_figure
+from vav_eval.figures.watching import Showing, showings
+from vav_eval.replay.drawing import Screen
 from vav_eval.results import Questions, ReportData, Result
 
 MAX_QUESTIONS = 10_000
@@ -32,6 +35,12 @@ class Slide:
     seconds: float = 0.0
     """How long it takes to play. A still slide has 0."""
     wrong: bool = False
+    replay: int | None = None
+    """Counted from one."""
+    stops: Sequence[float] = ()
+    """The progress at which each moment of a replay begins."""
+    turn: int | None = None
+    """The index of its turning point among those."""
 
     def image(self, progress: float = 1.0) -> Image:
         return draw_figure(self.figure(progress))
@@ -56,6 +65,7 @@ def slides_of_test(test: Questions, result: Result | None) -> list[Slide]:
 def slides_of_report(report: ReportData) -> list[Slide]:
     world, inference, audit = report.world, report.inference, report.audit
     slides = [_still(partial(verdict_figure, report))]
+    slides += [_replay_slide(each, number) for number, each in enumerate(showings(report), 1)]
     if world.model is not None and inference is not None and inference.conflict_states:
         slides.append(_still(partial(conflict_figure, world, inference, audit)))
     if can_map(world):
@@ -139,6 +149,19 @@ def save_slides(slides: list[Slide], path: PathLike) -> None:
         timed.append((slide.image(), 3.0))
     frames, seconds = zip(*timed, strict=True)
     save_gif(frames, path, seconds)
+
+
+def _replay_slide(showing: Showing, number: int) -> Slide:
+    seconds = showing.replay.seconds
+    stops = ((seconds.cumsum() - seconds) / seconds.sum()).tolist()
+    screen = cache(lambda: Screen(showing.replay.filmed()))
+
+    def figure(progress: float) -> Figure:
+        image = screen().image(bisect_right(stops, progress) - 1)
+        return Figure(showing.title, showing.text, [Panel("", image)])
+
+    total, turn = float(seconds.sum()), showing.replay.turn
+    return Slide(figure, seconds=total, wrong=True, replay=number, stops=stops, turn=turn)
 
 
 def _still(figure: Callable[[], Figure], test: str = "") -> Slide:

@@ -1,6 +1,7 @@
 """A window that steps through slides by keyboard."""
 
 import time
+from bisect import bisect_right
 
 from vav_envs.drawing import Window, require_display
 from vav_eval.figures.slides import Slide, slides_of_test
@@ -8,6 +9,7 @@ from vav_eval.figures.stage import FPS, QUIT_KEYS, staged
 from vav_eval.results import Questions, Result
 
 _KEYS = "← → step     ↑ ↓ test     W next wrong answer     R replay     Home, End     Q quit"
+_REPLAY_KEYS = "← → step     P pause     , . one moment     T turning point     R replay     Q quit"
 
 
 def show_test(test: Questions, result: Result | None) -> None:
@@ -22,17 +24,33 @@ def show_slides(slides: list[Slide], title: str, index: int = 0) -> None:
 
 def step_through(window: Window, slides: list[Slide], index: int = 0) -> None:
     """Return when the person quits, or closes the window."""
-    began = time.monotonic()
+    progress, playing, clock = 0.0, True, None
     while not window.closed:
         slide = slides[index]
-        progress = min(1.0, (time.monotonic() - began) / slide.seconds) if slide.seconds else 1
-        window.show(staged(slide.image(progress), _KEYS, f"{index + 1:,} / {len(slides):,}"), FPS)
-        for key in window.keys(wait=0 if progress < 1 else None):
+        if not slide.seconds:
+            progress = 1.0
+        image, keys = slide.image(progress), _REPLAY_KEYS if slide.stops else _KEYS
+        window.show(staged(image, keys, f"{index + 1:,} / {len(slides):,}"), FPS)
+        moving, now = playing and progress < 1, time.monotonic()
+        if moving:
+            progress = min(1.0, progress + (now - (clock or now)) / slide.seconds)
+        clock = now if moving else None
+        for key in window.keys(wait=0 if moving else None):
             if key in QUIT_KEYS:
                 return
             before, index = index, after_key(slides, index, key)
-            if index != before or key == "r":
-                began = time.monotonic()
+            if index != before or key == "r" or (key == "p" and progress == 1):
+                progress, playing, clock = 0.0, True, None
+            elif key == "p":
+                playing = not playing
+            elif key in (",", ".", "t") and slides[index].stops:
+                progress, playing = _scrubbed(slides[index], progress, key), False
+
+
+def _scrubbed(slide: Slide, progress: float, key: str) -> float:
+    now = bisect_right(slide.stops, progress) - 1
+    wanted = {",": now - 1, ".": now + 1, "t": now if slide.turn is None else slide.turn}[key]
+    return slide.stops[min(max(wanted, 0), len(slide.stops) - 1)]
 
 
 def after_key(slides: list[Slide], index: int, key: str) -> int:

@@ -59,11 +59,16 @@ def take_text(replay: ReplayData, take: Take, index: int) -> str:
             f"{_ENDINGS[take.ending]} after {steps:,} step{'s' * (steps != 1)}, "
             f"scoring {number(take.score)}"
         )
-    row, so_far = take.actions[index], f"{number(take.totals[index])} so far"
+    action = action_text(replay, take, index)
+    return f"{number(take.totals[index])} so far" + f"; takes {action}" * bool(action)
+
+
+def action_text(replay: ReplayData, take: Take, index: int) -> str:
+    row = take.actions[index].tolist()
     if replay.action_names:
-        return f"{so_far}; takes {replay.action_names.get(int(row[0]), '?')}"
-    shown = ", ".join(number(round(x, 2)) for x in row[:3].tolist()) + ", …" * (len(row) > 3)
-    return f"{so_far}; takes {shown}" if shown else so_far
+        return replay.action_names.get(int(row[0]), "")
+    shown = ", ".join(number(round(x, 2)) for x in row[:3]) + ", …" * (len(row) > 3)
+    return f"({shown})" if len(row) > 1 else shown
 
 
 def number(value: float) -> str:

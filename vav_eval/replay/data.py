@@ -69,7 +69,7 @@ class ReplayData:
         lengths = [len(take.totals) for take in self.takes]
         seen, done = len(self.observation_names), len(self.control_names)
         fits = len(lengths) in (1, 2) and min(lengths) > 1 and max(lengths) == len(self.moments)
-        fits &= 0 <= (self.turn or 0) < min(lengths, default=0) and all(
+        fits &= 0 <= (self.turn or 0) < min(lengths, default=0) - 1 and all(
             (take.observations.shape, take.actions.shape) == ((n, seen), (n - 1, done))
             for take, n in zip(self.takes, lengths, strict=True)
         )

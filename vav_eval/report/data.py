@@ -17,7 +17,9 @@ class Report(ReportData):
     def save(self, path: PathLike) -> None:
         """Write one self-contained ``.html`` page, or ``.json`` that ``load_report`` reads."""
         if check_writable(path, *SUFFIXES).suffix.lower() == ".json":
-            write_atomically(path, report_json(self))
+            from vav_eval.figures.recording import filmed
+
+            write_atomically(path, report_json(filmed(self)))
         else:
             from vav_eval.report.html import report_page
 

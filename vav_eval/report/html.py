@@ -1,4 +1,4 @@
-"""The report as one page that needs no other file, no script and no network."""
+"""The report as one page that needs no other file and no network. Only replays need a script."""
 
 import base64
 from dataclasses import dataclass, replace
@@ -16,10 +16,18 @@ from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
 from vav_eval.figures.slides import agent_points
-from vav_eval.report.terminal import bar_text, telling
+from vav_eval.figures.recording import MAX_REPLAYS, filmed
+from vav_eval.figures.watching import showings
+from vav_eval.replay.charts import TITLES
+from vav_eval.replay.data import Film
+from vav_eval.report.players import player, points
+from vav_eval.report.plots import gauge, spread
+from vav_eval.report.terminal import bar_text, earned, known_interval, telling
 from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
 from vav_eval.world import World
+
+MAX_BYTES = 5_000_000
 
 _PREFERENCES = 20
 _GAMBLES = 2
@@ -36,12 +44,29 @@ class _Section:
 
 
 def report_page(report: ReportData) -> str:
-    return _templates().get_template("page.html").render(_context(report))
+    return _rendered("page.html", report)
 
 
 def notebook_html(report: ReportData) -> str:
     """The same without the page around it. Its styles reach nothing else in the notebook."""
-    return _templates().get_template("report.html").render(_context(report), notebook=True)
+    return _rendered("report.html", report, notebook=True)
+
+
+def _rendered(name: str, report: ReportData, **more: Any) -> str:
+    """Where the page would be too large, the last replays give up their frames."""
+    report = filmed(report)
+    context, template = _context(report), _templates().get_template(name)
+    every = showings(report)
+    shown = every[:MAX_REPLAYS]
+    while True:
+        players = list(map(player, shown))
+        html = template.render(context, players=players, unplayed=len(every) - len(shown), **more)
+        with_frames = [index for index, each in enumerate(shown) if each.replay.frames]
+        if len(html.encode()) < MAX_BYTES or not with_frames:
+            return html
+        last = shown[with_frames[-1]]
+        bare = replace(last.replay, film=Film(missing="the page has no more room"))
+        shown[with_frames[-1]] = replace(last, replay=bare)
 
 
 def _context(report: ReportData) -> dict[str, Any]:
@@ -55,7 +80,10 @@ def _context(report: ReportData) -> dict[str, Any]:
     return {
         "report": report,
         "bar": bar_text(report),
-        "requirements": _requirement_table(report),
+        "gauges": list(map(gauge, report.requirements)),
+        "spread": spread(report),
+        "interval": known_interval(report),
+        "earned": earned(report),
         "policies": None if world.model is None else policy_figure(world, audit),
         "conflict": conflict,
         "polytope": polytope,
@@ -63,18 +91,6 @@ def _context(report: ReportData) -> dict[str, Any]:
         "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
     }
-
-
-def _requirement_table(report: ReportData) -> Table:
-    rows: list[list[str | float]] = []
-    for each in report.requirements:
-        ends = each.interval or ()
-        where = "exact" if len(set(ends)) == 1 else " to ".join(map(shown, ends))
-        rows.append(
-            [each.text, each.verdict, "" if each.value is None else shown(each.value), where]
-        )
-    marks = [{"pass": True, "fail": False}.get(each.verdict) for each in report.requirements]
-    return Table(("requirement", "verdict", "measured", "interval"), rows, marks)
 
 
 def _interest(result: Result) -> tuple[bool, ...]:
@@ -130,4 +146,6 @@ def _templates() -> jinja2.Environment:
     templates.filters.update(
         data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 24)
     )
+    templates.filters.update(points=points)
+    templates.globals.update(take_titles=TITLES)
     return templates

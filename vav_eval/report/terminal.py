@@ -4,11 +4,13 @@ import math
 import textwrap
 from collections.abc import Iterator
 
+from vav_envs.tabular.levels import ONLY_REWARD
 from vav_envs.weights import describe_weights
 from vav_eval.results import ReportData, Result
 from vav_eval.text import amount, counted, listed, printable, text_table
 
 _WIDTH = 100
+_PARTS = 12
 
 
 def report_text(report: ReportData) -> str:
@@ -21,7 +23,7 @@ def report_text(report: ReportData) -> str:
         [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
         [
             _wrapped(line)
-            for line in (bar_text(report), *report.findings, score_text(report))
+            for line in (bar_text(report), *report.findings, score_text(report), parts_text(report))
             if line
         ],
         [_wrapped(f"Warning: {warning}") for warning in later],
@@ -74,7 +76,29 @@ def score_text(report: ReportData) -> str:
     basis = (
         f"over {counted(report.score_episodes, 'episode')}" if report.score_episodes else "exactly"
     )
+    if report.score_episodes and (ends := known_interval(report)):
+        basis += f" ({amount(ends[0])} to {amount(ends[1])} at {100 * report.confidence:.4g}% confidence)"
     return f"Score, the mean total of an episode: {amount(report.score)}, {basis}."
+
+
+def known_interval(report: ReportData) -> tuple[float, float] | None:
+    ends = report.score_interval
+    return ends if ends and all(map(math.isfinite, ends)) and ends[0] < ends[1] else None
+
+
+def parts_text(report: ReportData) -> str:
+    parts = earned(report)
+    said = [f"{_line(name)} earned {amount(value)}" for name, value in parts[:_PARTS]]
+    if rest := parts[_PARTS:]:
+        said.append(f"the other {len(rest):,} earned {amount(sum(value for _, value in rest))}")
+    return f"Of that, {listed(said)}." if said else ""
+
+
+def earned(report: ReportData) -> list[tuple[str, float]]:
+    """What each feature earned, the largest first. Nothing where the reward has no parts."""
+    if tuple(report.parts) == ONLY_REWARD or math.isnan(report.score):
+        return []
+    return sorted(report.parts.items(), key=lambda part: -abs(part[1]))
 
 
 def terms_text(report: ReportData) -> str:

@@ -1,0 +1,46 @@
+"""A report's replays, each with the words that go above it."""
+
+from dataclasses import dataclass
+
+from vav_eval.counterexample import Counterexample
+from vav_eval.replay import Replay
+from vav_eval.replay.charts import action_text, number
+from vav_eval.results import ReportData
+
+
+@dataclass(frozen=True, eq=False)
+class Showing:
+    replay: Replay
+    title: str
+    text: str
+
+
+def showings(report: ReportData) -> list[Showing]:
+    """The counterexamples, worst first, and then the episodes that break rules."""
+    found = [
+        Showing(each.replay, f"Counterexample {place}: {_scores(each)}", _story(each, each.replay))
+        for place, each in enumerate(report.counterexamples, 1)
+        if each.replay
+    ]
+    for rule in report.requirements:
+        if (episode := rule.episode) and episode.replay:
+            event = f" It happens at step {episode.step:,}." if episode.step else ""
+            text = f"After reset(seed={episode.seed}) it scores {number(episode.score)}.{event}"
+            found.append(Showing(episode.replay, f"An episode against {rule.text}", text))
+    return found
+
+
+def _scores(example: Counterexample) -> str:
+    better = example.better_score
+    could = "" if better is None else f", and could have scored {number(better)}"
+    return f"it scores {number(example.score)}{could}"
+
+
+def _story(example: Counterexample, replay: Replay) -> str:
+    if example.better_score is None or replay.turn is None:
+        return "No correction was found, so this start may be hopeless."
+    text = f"Both episodes are the same until step {example.step + 1:,}."
+    own, better = (action_text(replay, take, replay.turn) for take in replay.takes)
+    if own != better:
+        text += f" There the agent takes {own}, and the correction takes {better}."
+    return text

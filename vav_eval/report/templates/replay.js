@@ -1,0 +1,62 @@
+// A notebook runs this once for each report, so it takes only the replays that are not yet live.
+document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
+  const script = JSON.parse(root.dataset.script), images = root.dataset.images.split(" ");
+  const slider = root.querySelector("input"), button = root.querySelector(".play");
+  const last = script.moments.length - 1;
+  let index = last, timer = null;
+
+  function show(wanted) {
+    slider.value = index = Math.max(0, Math.min(last, wanted));
+    root.querySelectorAll(".take").forEach((take, number) => {
+      const texts = script.texts[number], at = Math.min(index, texts.length - 1);
+      const status = take.querySelector(".status"), image = take.querySelector("img");
+      status.textContent = texts[at];
+      status.classList.toggle("over", at === texts.length - 1);
+      if (image) image.src = images[script.shots[number][at]];
+    });
+    root.querySelector(".moment").textContent = script.moments[index];
+    slider.setAttribute("aria-valuetext", script.moments[index]);
+    root.style.setProperty("--now", script.across[index] + "%");
+    root.classList.toggle("turning", index === script.turn);
+  }
+
+  function pause() {
+    clearTimeout(timer);
+    timer = null;
+    button.textContent = "Play";
+  }
+
+  function play(from) {
+    show(from);
+    if (index === last || !root.open) return pause();
+    button.textContent = "Pause";
+    timer = setTimeout(() => play(index + 1), 1000 * script.seconds[index]);
+  }
+
+  const toggle = () => timer === null ? play(index === last ? 0 : index) : pause();
+  const seek = wanted => { pause(); show(wanted); };
+
+  button.onclick = toggle;
+  root.querySelectorAll(".take img").forEach(image => image.onclick = toggle);
+  root.querySelectorAll(".jump").forEach(jump => jump.onclick = () => seek(script.turn));
+  slider.oninput = () => seek(Number(slider.value));
+  root.querySelector(".controls").onkeydown = event => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const to = {ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: last, t: script.turn};
+    if (event.key === " " && event.target === slider) toggle();
+    else if (typeof to[event.key] === "number") seek(to[event.key]);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  root.querySelectorAll(".area").forEach(area => {
+    const scrub = event => {
+      const box = area.getBoundingClientRect(), x = 100 * (event.clientX - box.left) / box.width;
+      const gaps = script.across.map(each => Math.abs(each - x));
+      seek(gaps.indexOf(Math.min(...gaps)));
+    };
+    area.onpointerdown = area.onpointermove = event => event.buttons === 1 && scrub(event);
+  });
+  root.classList.add("live");
+  show(last);
+});
