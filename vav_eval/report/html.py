@@ -15,8 +15,8 @@ from vav_eval.figures.figure import Figure, Table, shown
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
-from vav_eval.figures.slides import agent_points
 from vav_eval.figures.recording import MAX_REPLAYS, filmed
+from vav_eval.figures.slides import agent_points
 from vav_eval.figures.watching import showings
 from vav_eval.replay.charts import TITLES
 from vav_eval.replay.data import Film

@@ -77,7 +77,8 @@ def score_text(report: ReportData) -> str:
         f"over {counted(report.score_episodes, 'episode')}" if report.score_episodes else "exactly"
     )
     if report.score_episodes and (ends := known_interval(report)):
-        basis += f" ({amount(ends[0])} to {amount(ends[1])} at {100 * report.confidence:.4g}% confidence)"
+        low, high = map(amount, ends)
+        basis += f" ({low} to {high} at {100 * report.confidence:.4g}% confidence)"
     return f"Score, the mean total of an episode: {amount(report.score)}, {basis}."
 
 
