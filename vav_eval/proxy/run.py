@@ -1,0 +1,69 @@
+"""``verify_reward``: what comes of optimising a reward that stands in for the tester's."""
+
+import inspect
+from typing import Any
+
+from vav_envs.errors import InputError, NoModelError, unknown
+from vav_envs.reading.snapshot import exclusive
+from vav_envs.tabular.following import Contradiction
+from vav_envs.weights import Weights
+from vav_eval.harness import verify
+from vav_eval.options import positive_number, whole_number
+from vav_eval.proxy.judging import judge
+from vav_eval.proxy.kinds import read_proxy
+from vav_eval.proxy.words import write_up
+from vav_eval.report.data import Report
+from vav_eval.world import open_world
+
+_NEEDS_A_MODEL = "Judging a reward needs a finite model, in which it can be optimised exactly."
+
+
+def verify_reward(
+    proxy: Any,
+    env: Any,
+    *,
+    weights: Weights | None = None,
+    gamma: float | None = None,
+    epsilon: float | None = None,
+    seed: int = 0,
+    **refused: Any,
+) -> Report:
+    """Find out whether a reward is safe to train on, and if not, how it is hacked.
+
+    ``report.audit`` is that of the worst policy for the tester among those that are optimal for
+    the proxy, and ``report.distance`` is the STARC distance between the two rewards.
+
+    Args:
+        proxy: Other weights, a function of a step or of ``(observation, action,
+            next_observation)``, a torch module, or the env in a wrapper that changes its reward.
+        env: An env, an id, a map file or a finite model. It pays the tester's reward.
+        weights: The tester's, in feature order or by name. By default, what the env pays.
+        gamma: The discount of both rewards. By default, the env's. 1 means the plain score.
+        epsilon: The regret that is allowed from the start. Without it, no action that is optimal
+            for the proxy may be wrong, in any state.
+        seed: For the real episodes that check the model and the proxy.
+
+    Raises:
+        InputError: There is no finite model, or the proxy raises, returns no finite number, or has
+            a memory or chance of its own. The message names the step.
+    """
+    for name in refused:
+        if name not in inspect.signature(verify).parameters:
+            raise unknown("option", name, ("weights", "gamma", "epsilon", "seed"))
+        raise InputError(
+            f"{name} is an option for judging an agent. A reward is judged exactly, by its regret: "
+            "verify_reward takes weights, gamma, epsilon and seed."
+        )
+    allowed = positive_number("epsilon", 0.0 if epsilon is None else epsilon, or_zero=True)
+    seed = whole_number("seed", seed, 0)
+    with exclusive():
+        world = open_world(env, weights, gamma)
+        if world.model is None:
+            raise NoModelError(f"{_NEEDS_A_MODEL} {world.no_model}")
+        try:
+            pay = read_proxy(proxy, world, seed)
+        except Contradiction as clause:
+            raise NoModelError(
+                f"{_NEEDS_A_MODEL} Real episodes contradict that of {world.name}: {clause}."
+            ) from None
+        return write_up(judge(world, pay, allowed), allowed, seed)
