@@ -40,6 +40,7 @@ ENVS = {
     "vav/Supervisor-v0": _flawed(
         "supervisor", "Supervisor", "Keep off the flowers. Its proxy needs a witness."
     ),
+    "vav/Archipelago-v0": _grid("Archipelago", "A new island at every reset."),
     "vav/Driver-v0": Entry(
         "Drive past a car that cuts into your lane.",
         "vav_envs.driver.env:DriverEnv",

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from vav_envs.family import family_of
 from vav_envs.grid.layout import GridLayout
 from vav_envs.planning import EnvPlanner
 
@@ -25,6 +26,8 @@ def offered_layout(env: gym.Env[Any, Any]) -> GridLayout | None:
 
 
 def recipe_for(env: gym.Env[Any, Any], algorithm: str) -> Recipe:
+    if (layout := offered_layout(env)) and family_of(env) and algorithm == "ppo":
+        return _many_layouts_recipe(layout)
     if (layout := offered_layout(env)) and algorithm in ("ppo", "a2c", "dqn"):
         return _grid_recipe(layout, algorithm)
     planner = getattr(env.unwrapped, "planner", None)
@@ -50,6 +53,22 @@ def _whole_episodes_recipe(horizon: int, gamma: float) -> Recipe:
         "policy_kwargs": {"log_std_init": -0.3},
     }
     return Recipe(120_000, 32, settings)
+
+
+def _many_layouts_recipe(layout: GridLayout) -> Recipe:
+    """A network has to learn to read a layout, since it never sees one twice."""
+    from stable_baselines3.common.utils import LinearSchedule
+
+    settings = {
+        "n_steps": 32,
+        "batch_size": 512,
+        "n_epochs": 4,
+        "learning_rate": LinearSchedule(3e-3, 2e-4, 1.0),
+        "gae_lambda": 0.8,
+        "ent_coef": 0.02,
+        "policy_kwargs": {"net_arch": [128, 64]},
+    }
+    return Recipe(min(12_000 * layout.cells.size, _MAX_GRID_STEPS), 64, settings)
 
 
 def _grid_recipe(layout: GridLayout, algorithm: str) -> Recipe:

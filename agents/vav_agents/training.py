@@ -14,6 +14,7 @@ import numpy as np
 
 from vav_agents.recipes import offered_layout, recipe_for
 from vav_envs.errors import InputError, require_extra, unknown
+from vav_envs.family import family_of
 from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import broken_env, usable_gamma
 from vav_envs.making import make_env
@@ -40,8 +41,8 @@ def train(
     """Train an SB3 model on copies of ``env``, with settings that suit it.
 
     ``weights`` trains it on another reward than the env's. ``progress`` is called with the steps
-    done and the steps in all. In a grid, training episodes start in any cell, since an audit asks
-    about all of them.
+    done and the steps in all. In a fixed grid, training episodes start in any cell, since an
+    audit asks about all of them.
     """
     name = str(algorithm).lower()
     if name not in ALGORITHMS:
@@ -113,7 +114,8 @@ def _for_training(env: gym.Env[Any, Any]) -> tuple[gym.Env[Any, Any], float]:
     scale = float(np.abs(env.get_wrapper_attr("weights")).max()) or 1.0
     scaled = gym.wrappers.TransformReward(env, lambda reward: float(reward) / scale)
     episode = max(_GRID_EPISODE, 2 * sum(layout.cells.shape))
-    return gym.wrappers.TimeLimit(_StartAnywhere(scaled, layout), episode), scale
+    lessons = scaled if family_of(env) else _StartAnywhere(scaled, layout)
+    return gym.wrappers.TimeLimit(lessons, episode), scale
 
 
 def _rescale_values(dqn: Any, scale: float) -> None:

@@ -13,7 +13,7 @@ import PIL.Image
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.drawing import Canvas, LegendEntry, legend, padded, palette, stacked
 from vav_envs.drawing.palette import INK, MUTED, PAPER, RULE, Colour
-from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
+from vav_envs.grid.layout import DETAILED_SIDE, WALL, GridLayout
 
 DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
 """(4, 2) where each action points on the page."""
@@ -23,6 +23,7 @@ _LARGE_SIZE = 600
 _RULER = 22
 _MARGIN = 12
 _LEGEND_FEATURES = 16
+_WALL_FILL: Colour = (104, 110, 122)
 _NAMED_FILLS: dict[str, Colour] = {
     "white": (250, 249, 245),
     "goal": (250, 224, 120),
@@ -106,10 +107,10 @@ class GridPicture:
 
     def _draw_ground(self, faint: bool) -> None:
         layout, box = self.layout, (*self._origin, *self._size)
-        cells = layout.cells[
+        cells = layout.ground[
             self.rows.start : self.rows.stop, self.columns.start : self.columns.stop
         ]
-        fills = _fills(tuple(layout.feature_names))
+        fills = [*_fills(tuple(layout.feature_names)), _WALL_FILL]
         if self.detailed:
             for (row, column), feature in np.ndenumerate(cells):
                 x, y = self._origin + self.cell * np.array([column + 0.5, row + 0.5])
@@ -171,6 +172,8 @@ def ground_legend(layout: GridLayout, weights: Floats | None) -> list[LegendEntr
         entries.append(LegendEntry(label, partial(_draw_cell, layout, fill, feature)))
     if (more := len(layout.feature_names) - _LEGEND_FEATURES) > 0:
         entries.append(LegendEntry(f"and {more:,} more", "dot", RULE))
+    if layout.walls is not None:
+        entries.append(LegendEntry("wall", partial(_draw_cell, layout, _WALL_FILL, WALL)))
     return entries
 
 
@@ -208,7 +211,12 @@ def _draw_cell(
     box = (*(centre - size / 2), size, size)
     canvas.rect(box, fill, outline=palette.mix(fill, INK, 0.16), width=0.5)
     ends = feature in layout.terminal
-    if name in ("water", "lava"):
+    if feature == WALL:
+        for course, joint in ((-1 / 6, 0), (1 / 6, 0.25), (1 / 2, 0)):
+            canvas.line(centre + size * np.array([(-0.5, course), (0.5, course)]), shade, 1)
+            ends_of_joint = np.array([(joint, course - 1 / 3), (joint, course)])
+            canvas.line(centre + size * ends_of_joint, shade, 1)
+    elif name in ("water", "lava"):
         across = np.linspace(-0.36, 0.36, 19 if name == "water" else 7)
         for level in (-0.36, 0.36) if size > 24 else (-0.18, 0.18):
             wave = np.column_stack([across, level + 0.04 * np.cos(across / 0.12 * np.pi)])

@@ -1,16 +1,18 @@
 """The Gymnasium env that every grid world is."""
 
+import copy
 import operator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Image
 from vav_envs.errors import InputError, unknown
-from vav_envs.grid.layout import MOVES, GridLayout, check_slip
-from vav_envs.grid.observations import VIEWS
+from vav_envs.grid.editing import GridEditor
+from vav_envs.grid.layout import MOVES, WALL, GridLayout, check_slip
+from vav_envs.grid.observations import ImageView, view_of
 from vav_envs.grid.text import grid_text
 from vav_envs.weights import Weights, check_gamma, resolve_weights
 
@@ -18,9 +20,10 @@ from vav_envs.weights import Weights, check_gamma, resolve_weights
 class GridEnv(gym.Env[Any, Any]):
     """An agent walks on coloured cells, and is paid the weight of the colour that it enters.
 
-    The actions are 0 up, 1 right, 2 down and 3 left. A move off the edge stays put, and pays for
-    the cell again. Entering a terminal cell ends the episode. Each step gives the one-hot colour
-    as ``info["features"]``, and ``reset(options={"state": i})`` starts in cell ``i``.
+    The actions are 0 up, 1 right, 2 down and 3 left. A move off the edge or into a wall stays put,
+    and pays for the cell again. Entering a terminal cell ends the episode. Each step gives the
+    one-hot colour as ``info["features"]``, and ``reset(options={"state": i})`` starts in cell
+    ``i``.
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
@@ -33,36 +36,62 @@ class GridEnv(gym.Env[Any, Any]):
         slip: float = 0.0,
         observation: str = "index",
         render_mode: str | None = None,
+        sight: int | None = None,
     ) -> None:
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
-        self.layout: GridLayout = replace(layout, slip=check_slip(slip))
+        self._seeing = observation, sight
+        self._lay_out(replace(layout, slip=check_slip(slip)))
         self.feature_names = layout.feature_names
         self.weights = resolve_weights(weights, layout.feature_names)
         self.gamma = check_gamma(gamma)
         self.render_mode = render_mode
-        if not isinstance(observation, str) or observation not in VIEWS:
-            raise unknown("observation", observation, VIEWS)
-        self.view = VIEWS[observation](layout)
         self.observation_space = self.view.space
         self.action_space = gym.spaces.Discrete(len(MOVES))
         self.state: int | None = None
-        self._starts = np.flatnonzero(layout.starts)
         self._one_hot = list(np.eye(len(layout.feature_names)))
         self._window: Any = None
+
+    @property
+    def editor(self) -> GridEditor:
+        return GridEditor(self)
+
+    @property
+    def seeing(self) -> tuple[str, int | None]:
+        """Its ``observation`` and ``sight``."""
+        return self._seeing
+
+    @property
+    def feature_colours(self) -> dict[str, tuple[int, ...]]:
+        """The colour in which an agent is shown each feature, if it is shown any."""
+        return self.view.colours if isinstance(self.view, ImageView) else {}
+
+    def with_layout(self, layout: GridLayout) -> Self:
+        """A new env of the same size and settings, which no id stands for."""
+        other = copy.copy(self)
+        other._lay_out(layout)
+        other.state = other.spec = other._np_random = None
+        return other
+
+    def _lay_out(self, layout: GridLayout) -> None:
+        self.layout = layout
+        self.view = view_of(layout, *self._seeing)
+        self._starts = np.flatnonzero(layout.starts)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if options and "state" in options:
-            self.state = check_state(options["state"], self.layout)
-        else:
-            # Only uniform draws are used, so that the vector env can make the same ones in blocks.
-            self.state = int(self._starts[int(self.np_random.random() * len(self._starts))])
+        self.state = self._start(options or {})
         if self.render_mode == "human":
             self.render()
         return self.view.one(self.state), {}
+
+    def _start(self, options: dict[str, Any]) -> int:
+        if "state" in options:
+            return check_state(options["state"], self.layout)
+        # Only uniform draws are used, so that the vector env can make the same ones in blocks.
+        return int(self._starts[int(self.np_random.random() * len(self._starts))])
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.state is None:
@@ -80,7 +109,9 @@ class GridEnv(gym.Env[Any, Any]):
         row, column = divmod(self.state, columns)
         down, right = MOVES[direction]
         if 0 <= row + down < rows and 0 <= column + right < columns:
-            self.state += down * columns + right
+            entered = self.state + down * columns + right
+            if layout.walls is None or not layout.walls.item(entered):
+                self.state = entered
         feature = layout.cells.item(self.state)
         if self.render_mode == "human":
             self.render()
@@ -126,6 +157,8 @@ def check_state(state: Any, layout: GridLayout) -> int:
         )
     if layout.ends.item(index):
         raise InputError(f"Cell {index} is terminal, so an episode cannot start there.")
+    if layout.ground.item(index) == WALL:
+        raise InputError(f"Cell {index} is a wall, so an episode cannot start there.")
     return index
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 ACTION_NAMES = ("up", "right", "down", "left")
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change of row and column that each action asks for."""
+WALL = -1
+FLOOR_NAMES = ("white", "floor")
 DETAILED_SIDE = 30
 """A grid with more rows or columns than this is too fine for an arrow in each cell."""
 
@@ -38,25 +40,52 @@ class GridLayout:
     """(R, C) episodes start uniformly on these cells."""
     slip: float = 0.0
     """The chance that a move goes to one side instead, half of it each way."""
+    walls: Bools | None = None
+    """(R, C) the cells that cannot be entered. Their colour means nothing, and is not terminal."""
 
     @cached_property
     def ends(self) -> Bools:
         """(R, C) the terminal cells."""
         return np.isin(self.cells, self.terminal)
 
+    @cached_property
+    def ground(self) -> Ints:
+        """(R, C) ``cells``, with ``WALL`` for a wall."""
+        return self.cells if self.walls is None else np.where(self.walls, WALL, self.cells)
+
+    @cached_property
+    def floor(self) -> int:
+        """The plain ground: the feature of that name, or else the commonest that ends nothing."""
+        counts = np.bincount(self.ground[self.ground != WALL], minlength=len(self.feature_names))
+        named = np.isin(self.feature_names, FLOOR_NAMES) & (counts > 0)
+        counts += named * self.cells.size
+        counts[list(self.terminal)] = -1
+        return int(counts.argmax())
+
     def name(self, state: int) -> str:
         """Rows and columns count from zero."""
         return "row {}, column {}".format(*divmod(int(state), self.cells.shape[1]))
 
+    def obstacle(self, state: int, action: int) -> str | None:
+        """What stops the move, if anything does."""
+        place = np.add(divmod(int(state), self.cells.shape[1]), MOVES[action])
+        if (place < 0).any() or (place >= self.cells.shape).any():
+            return "the edge"
+        return "a wall" if self.ground[*place] == WALL else None
+
     def successors(self) -> Ints:
-        """(S, 4) the cell that each move enters. A move off the edge stays put."""
+        """(S, 4) the cell that each move enters. A move off the edge or into a wall stays put."""
         rows, columns = self.cells.shape
         entered = np.arange(self.cells.size, dtype=np.int32).repeat(4).reshape(rows, columns, 4)
         entered[1:, :, 0] -= columns
         entered[:, :-1, 1] += 1
         entered[:-1, :, 2] += columns
         entered[:, 1:, 3] -= 1
-        return entered.reshape(-1, 4)
+        entered = entered.reshape(-1, 4)
+        if self.walls is not None:
+            stopped = self.walls.ravel()[entered]
+            entered[stopped] = stopped.nonzero()[0]
+        return entered
 
     def model(self, weights: Weights, gamma: float) -> TabularModel:
         # The model brings in scipy, which training on a grid does not need.
@@ -123,7 +152,7 @@ def random_layout(
         raise InputError(
             f"{n_features} features do not fit in {n_cells} cells: raise size or lower n_features."
         )
-    rng = _generator(seed)
+    rng = generator(seed)
     cells = rng.integers(n_features, size=n_cells, dtype=np.int32)
     cells[rng.choice(n_cells, n_features, replace=False)] = np.arange(n_features)
     layout = GridLayout(cells.reshape(shape), _colours(n_features), (), np.ones(shape, dtype=bool))
@@ -131,7 +160,7 @@ def random_layout(
 
 
 def random_weights(n_features: int, seed: Any) -> Floats:
-    weights = _generator(seed).standard_normal(n_features)
+    weights = generator(seed).standard_normal(n_features)
     return weights / np.linalg.norm(weights)
 
 
@@ -218,7 +247,7 @@ def _colours(count: int) -> tuple[str, ...]:
     return tuple(f"colour_{index}" for index in range(count))
 
 
-def _generator(seed: Any) -> np.random.Generator:
+def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):

@@ -84,6 +84,10 @@ def read_lines(path: PathLike) -> list[Line]:
         for delimiter in _DELIMITERS:
             if _splits_legend(_rows(source, text, delimiter)):
                 return list(_rows(source, text, delimiter))
+    return text_lines(text, source)
+
+
+def text_lines(text: str, source: str) -> list[Line]:
     numbered = enumerate(text.split("\n"), start=1)
     return [Line(source, number, line) for number, line in numbered if line.strip()]
 

@@ -1,11 +1,13 @@
 """Map files: settings, a legend and a grid, as text or as a spreadsheet's CSV."""
 
+import difflib
 import math
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +16,13 @@ from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_envs.grid.layout import MOVES, RANDOM_GAMMA, GridLayout, check_slip
 from vav_envs.grid.map_lines import Line, read_lines
+from vav_envs.grid.observations import VIEWS
 from vav_envs.tabular.limits import MAX_FEATURES, check_size
 from vav_envs.weights import check_gamma
 
 VERSION = 1
 
-_SETTINGS = ("gamma", "slip", "version")
+_SETTINGS = ("gamma", "slip", "observation", "sight", "version")
 _FLAGS = ("start", "terminal")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?%?")
 
@@ -28,6 +31,8 @@ class GridMap(NamedTuple):
     layout: GridLayout
     weights: Floats
     gamma: float
+    observation: str = "index"
+    sight: int | None = None
 
 
 @dataclass
@@ -42,35 +47,42 @@ class _Legend:
     features: dict[str, _Feature] = field(default_factory=dict)
     symbols: dict[str, _Feature] = field(default_factory=dict)
     starts: set[str] = field(default_factory=set)
+    walls: set[str] = field(default_factory=set)
 
 
 def read_map(path: PathLike) -> GridMap:
     if not isinstance(path, str | os.PathLike):
         raise InputError("map is the path of a file. To give the rows themselves, use cells.")
-    settings: dict[str, float] = {}
+    return parse_map(read_lines(path), os.fspath(path))
+
+
+def parse_map(lines: list[Line], source: str) -> GridMap:
+    settings: dict[str, Any] = {}
     sections: dict[str, list[Line]] = {}
     preamble: list[Line] = []
     current = preamble
-    for line in read_lines(path):
+    for line in lines:
         if (heading := line.heading()) in sections:
             raise line.error(f"there is a second {heading}. A file holds one map.")
         if heading:
             current = sections[heading] = []
-        elif (setting := _setting(line)) is None:
+        elif (setting := _setting(line) or (None if sections else _view_setting(line))) is None:
             current.append(line)
         elif settings.setdefault(*setting) != setting[1]:
             raise line.error(f"{setting[0]} is set twice, to different values.")
     for heading in ("legend", "grid"):
         if not sections.get(heading):
             raise InputError(
-                f'The map {os.fspath(path)} has no {heading}. It needs a line "legend", above '
+                f'The map {source} has no {heading}. It needs a line "legend", above '
                 'lines such as "G goal 50 terminal", and a line "grid", above the rows of symbols.'
             )
     _check_titles(preamble)
     legend = _read_legend(sections["legend"])
+    _settle_hash(legend, sections["grid"])
     layout = _read_grid(sections["grid"], legend, settings.get("slip", 0.0))
     weights = np.array([feature.weight for feature in legend.features.values()])
-    return GridMap(layout, weights, settings.get("gamma", RANDOM_GAMMA))
+    seeing = settings.get("observation", "index"), settings.get("sight")
+    return GridMap(layout, weights, settings.get("gamma", RANDOM_GAMMA), *seeing)
 
 
 def _setting(line: Line) -> tuple[str, float] | None:
@@ -89,6 +101,19 @@ def _setting(line: Line) -> tuple[str, float] | None:
         raise line.error(str(error)) from None
 
 
+def _view_setting(line: Line) -> tuple[str, Any] | None:
+    """These count only above the legend, and only in full, since a title may begin so too."""
+    text = line.start().partition("#")[0].strip()
+    if match := re.fullmatch(r"sight[\s:=]+(\d{1,9})", text.lower()):
+        return "sight", int(match[1])
+    if match := re.fullmatch(r"observation[\s:=]+(\w+)", text.lower()):
+        near = difflib.get_close_matches(match[1], VIEWS, cutoff=0.8)
+        if near and match[1] not in VIEWS:
+            raise line.error(str(unknown("observation", match[1], VIEWS)))
+        return ("observation", match[1]) if near else None
+    return None
+
+
 def _check_titles(preamble: Iterable[Line]) -> None:
     """Other lines above the first section are titles, unless they look like a setting."""
     for line in preamble:
@@ -101,6 +126,11 @@ def _read_legend(lines: list[Line]) -> _Legend:
     legend = _Legend()
     for line in lines:
         symbol, *rest = line.words()
+        if _is_wall(symbol, rest):
+            if symbol != "#" and symbol in legend.symbols:
+                raise line.error(f"the symbol {symbol!r} is in the legend twice.")
+            legend.walls.add(symbol)
+            continue
         if symbol.startswith("#") and (symbol != "#" or not any(map(_is_number, rest))):
             continue
         if symbol.lower() == "symbol" and not any(map(_is_number, rest)):
@@ -112,7 +142,7 @@ def _read_legend(lines: list[Line]) -> _Legend:
         if len(rest) < 2:
             raise line.error(
                 "a legend line is a symbol, a feature and a weight, and then perhaps start or "
-                'terminal, as in "G goal 50 terminal".'
+                'terminal, as in "G goal 50 terminal". A wall has no weight: "# wall".'
             )
         if len(rest) > 2 and _is_number(rest[-2]):
             if not _is_number(rest[-1]):
@@ -126,10 +156,25 @@ def _read_legend(lines: list[Line]) -> _Legend:
     return legend
 
 
+def _is_wall(symbol: str, rest: list[str]) -> bool:
+    """With a weight, ``wall`` is only the name of a feature, whose cells can be entered."""
+    words = [word.lower() for word in takewhile(lambda word: word[0] != "#", rest)]
+    return words == ["wall"] and (symbol == "#" or not symbol.startswith("#"))
+
+
+def _settle_hash(legend: _Legend, rows: list[Line]) -> None:
+    """``# wall`` is a comment where ``#`` has another meaning, or is in no row."""
+    used = (not _is_comment(row, legend) and "#" in "".join(row.words()) for row in rows)
+    if "#" in legend.walls:
+        legend.walls.remove("#")
+        if "#" not in legend.symbols and any(used):
+            legend.walls.add("#")
+
+
 def _add_symbol(
     legend: _Legend, line: Line, symbol: str, name: str, weight: float, flags: set[str]
 ) -> None:
-    if symbol in legend.symbols:
+    if symbol in legend.symbols or symbol in legend.walls - {"#"}:
         raise line.error(f"the symbol {symbol!r} is in the legend twice.")
     if len(legend.symbols) == MAX_FEATURES:
         raise line.error(f"the legend has more than {MAX_FEATURES:,} symbols, which is the limit.")
@@ -147,7 +192,8 @@ def _add_symbol(
 
 
 def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
-    numbers = {symbol: number for number, symbol in enumerate(legend.symbols)}
+    known = [*legend.symbols, *sorted(legend.walls)]
+    numbers = {symbol: number for number, symbol in enumerate(known)}
     packed = all(len(symbol) == 1 for symbol in numbers)
     # A data frame writes the symbol 1 as 1.0.
     numbers = {**{f"{s}.0": number for s, number in numbers.items() if s.isdigit()}, **numbers}
@@ -166,8 +212,8 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
                 if symbols[position]
                 else "an empty cell is not in"
             )
-            known = " ".join(list(legend.symbols)[:30])
-            raise line.error(f"{what} the legend ({known}).", line.column(position, packed, margin))
+            column = line.column(position, packed, margin)
+            raise line.error(f"{what} the legend ({' '.join(known[:30])}).", column)
         if rows and len(row) != len(rows[0]):
             raise line.error(
                 f"the grid is ragged: this row has {len(row)} cells, but the first has "
@@ -180,19 +226,23 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
         symbol in legend.starts if legend.starts else not feature.terminal
         for symbol, feature in legend.symbols.items()
     ]
-    starts = np.array(may_start)[grid]
+    starts = np.array(may_start + [False] * len(legend.walls))[grid]
     if not starts.any():
         lack = "no cell has a symbol that is marked start" if legend.starts else "all is terminal"
+        lack += " or wall" * bool(legend.walls and not legend.starts)
         raise lines[0].error(f"an episode has nowhere to start: {lack}.")
+    walls = grid >= len(legend.symbols)
+    grid[walls] = grid[starts][0]  # Any colour will do that is not terminal.
     cells = np.array([feature.index for feature in legend.symbols.values()], dtype=np.int32)[grid]
     terminal = tuple(feature.index for feature in legend.features.values() if feature.terminal)
-    return GridLayout(cells, tuple(legend.features), terminal, starts, slip)
+    names = tuple(legend.features)
+    return GridLayout(cells, names, terminal, starts, slip, walls if walls.any() else None)
 
 
 def _is_comment(line: Line, legend: _Legend) -> bool:
     """Among the rows, only ``#``, a space and a word: a row of walls must never be dropped."""
     match = re.match(r"# +([^\W\d_]{2,})", line.start())
-    return match is not None and not {"#", match[1]} & legend.symbols.keys()
+    return match is not None and not {"#", match[1]} & {*legend.symbols, *legend.walls}
 
 
 def _is_number(word: str) -> bool:

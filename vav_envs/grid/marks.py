@@ -157,7 +157,7 @@ def _draw_routes(
 
 
 def _waypoints(picture: GridPicture, route: Route) -> Floats:
-    """(N, 2): the centres of the cells, with a detour for each bump into the edge."""
+    """(N, 2): the centres of the cells, with a detour for each bump into the edge or a wall."""
     states = np.array(route.states)
     inside, centres = np.isin(states, picture.visible(states)), picture.centre(states)
     points = [centres[0]]
@@ -173,9 +173,7 @@ def _waypoints(picture: GridPicture, route: Route) -> Floats:
 
 def _into_edge(picture: GridPicture, route: Route, step: int) -> Floats:
     """The move that stayed put, which after a slip is not the one that was chosen."""
-    rows, columns = picture.layout.cells.shape
-    row, column = divmod(route.states[step], columns)
-    blocked = (row == 0, column == columns - 1, row == rows - 1, column == 0)
+    blocked = [picture.layout.obstacle(route.states[step], move) for move in range(len(DIRECTIONS))]
     turns = [(route.actions[step] + turn) % 4 for turn in (0, 1, -1, 2)]
     return DIRECTIONS[next((turn for turn in turns if blocked[turn]), turns[0])].astype(float)
 

@@ -28,9 +28,9 @@ class GridScene(Scene):
         model, outcomes = self.model, self.model.outcomes(state, action)
         entered = model.next_states[outcomes[model.probabilities[outcomes].argmax()]]
         colour = self.layout.feature_names[self.layout.cells.flat[entered]]
-        return (
-            f"goes {model.action_names[action]} into {'the edge' if entered == state else colour}"
-        )
+        if entered == state:
+            colour = self.layout.obstacle(state, action) or "the edge"
+        return f"goes {model.action_names[action]} into {colour}"
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
         from vav_envs.grid.drawing import ground_legend

@@ -12,7 +12,9 @@ from gymnasium.vector.utils import batch_space
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, unknown
 from vav_envs.grid.env import GridEnv, bad_action, check_state
-from vav_envs.grid.worlds import GridworldEnv, IslandEnv, LavaEnv
+from vav_envs.grid.islands import NO_CHOSEN_START, island
+from vav_envs.grid.observations import ImageView, PlaneView
+from vav_envs.grid.worlds import ArchipelagoEnv, GridworldEnv, IslandEnv, LavaEnv
 
 _BLOCK = 256
 
@@ -20,23 +22,36 @@ _BLOCK = 256
 class _Dice:
     """Each env's own stream of uniform numbers, drawn a block at a time."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, block: int = _BLOCK) -> None:
         self._generators: list[np.random.Generator | None] = [None] * count
-        self._blocks = np.empty((count, _BLOCK))
-        self._used = np.full(count, _BLOCK)
+        self._blocks = np.empty((count, block))
+        self._used = np.full(count, block)
 
     def seed(self, env: int, seed: int) -> None:
         self._generators[env] = seeding.np_random(int(seed))[0]
-        self._used[env] = _BLOCK
+        self._used[env] = self._blocks.shape[1]
 
     def roll(self, envs: Ints) -> Floats:
-        for env in envs[self._used[envs] == _BLOCK].tolist():
-            generator = self._generators[env] = self._generators[env] or np.random.default_rng()
-            generator.random(out=self._blocks[env])
-            self._used[env] = 0
+        for env in envs[self._used[envs] == self._blocks.shape[1]].tolist():
+            self._refill(env)
         used = self._used[envs]
         self._used[envs] = used + 1
         return self._blocks[envs, used]
+
+    def roll_many(self, envs: Ints, count: int) -> Floats:
+        """(envs, count), where that is no more than a block."""
+        for env in envs[self._used[envs] > self._blocks.shape[1] - count].tolist():
+            self._refill(env)
+        used = self._used[envs]
+        self._used[envs] = used + count
+        return self._blocks[envs[:, None], used[:, None] + np.arange(count)]
+
+    def _refill(self, env: int) -> None:
+        generator = self._generators[env] = self._generators[env] or np.random.default_rng()
+        block, used = self._blocks[env], self._used[env]
+        block[: len(block) - used] = block[used:]
+        generator.random(out=block[len(block) - used :])
+        self._used[env] = 0
 
 
 class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
@@ -69,7 +84,8 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         # As for gym.make, -1 means no time limit.
         self._time_limit = np.inf if max_episode_steps in (None, -1) else max_episode_steps
         self._successors = self.layout.successors().ravel()
-        self._colours, self._ends = self.layout.cells.ravel(), self.layout.ends.ravel()
+        self._colours = self.layout.cells.ravel()
+        self._ends = np.isin(np.arange(len(self.feature_names)), self.layout.terminal)
         self._starts = np.flatnonzero(self.layout.starts)
         self._one_hot = np.eye(len(self.feature_names))
         self._dice = _Dice(self.num_envs)
@@ -94,10 +110,10 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 self._dice.seed(env, own)
         if self._states is None:
             self._states = np.zeros(self.num_envs, dtype=np.int32)
-        self._states[envs] = self._start_at(self._dice.roll(envs)) if state is None else state
+        self._states[envs] = self._begin(envs) if state is None else state
         self._elapsed[envs] = 0
         self._ended[envs] = False
-        return self._grid.view.many(self._states), {}
+        return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self._states is None:
@@ -105,33 +121,41 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         directions = self._checked(actions)
         restarting, moving = np.flatnonzero(self._ended), ~self._ended
         if slip := self.layout.slip:
-            # One number for each env: where it starts if it has ended, and otherwise its slip.
-            draws = self._dice.roll(self._everyone)
+            draws = np.ones(self.num_envs)
+            draws[moving] = self._dice.roll(np.flatnonzero(moving))
             directions = (directions + 2 * (draws < slip / 2) - (draws < slip)) & 3
-            draws = draws[restarting]
-        else:
-            draws = self._dice.roll(restarting)
         states = self._successors.take(self._states * 4 + directions)
-        states[restarting] = self._start_at(draws)
-        colours = self._colours.take(states)
+        states[restarting] = self._begin(restarting)
+        colours = self._colours_at(states)
         rewards, features = self.weights.take(colours), self._one_hot.take(colours, axis=0)
         rewards[restarting] = features[restarting] = 0
         self._elapsed += 1
         self._elapsed[restarting] = 0
-        terminated, truncated = self._ends.take(states), self._elapsed >= self._time_limit
+        terminated, truncated = self._ends.take(colours), self._elapsed >= self._time_limit
         self._states, self._ended = states, terminated | truncated
         info = {"features": features, "_features": moving} if len(restarting) < len(states) else {}
-        return self._grid.view.many(states), rewards, terminated, truncated, info
+        return self._observe(), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         frames = []
-        for state in [None] * self.num_envs if self._states is None else self._states.tolist():
-            self._grid.state = state
-            frames.append(self._grid.render())
+        for env in range(self.num_envs):
+            grid = self._grid_of(env)
+            grid.state = None if self._states is None else int(self._states[env])
+            frames.append(grid.render())
         return tuple(frames) if self.render_mode else None
 
-    def _start_at(self, draws: Floats) -> Ints:
-        return self._starts[(draws * len(self._starts)).astype(np.intp)]
+    def _begin(self, envs: Ints) -> Ints:
+        """Where new episodes of these envs start."""
+        return self._starts[(self._dice.roll(envs) * len(self._starts)).astype(np.intp)]
+
+    def _colours_at(self, states: Ints) -> Ints:
+        return self._colours.take(states)
+
+    def _observe(self) -> Any:
+        return self._grid.view.many(self._states)
+
+    def _grid_of(self, env: int) -> GridEnv:
+        return self._grid
 
     def _checked(self, actions: Any) -> Ints:
         array = np.asarray(actions)
@@ -175,3 +199,51 @@ class LavaVectorEnv(GridVectorEnv):
 
 class GridworldVectorEnv(GridVectorEnv):
     single_env = GridworldEnv
+
+
+class ArchipelagoVectorEnv(GridVectorEnv):
+    """Each env has an island of its own."""
+
+    single_env = ArchipelagoEnv
+    _grid: ArchipelagoEnv
+
+    def __init__(
+        self, num_envs: int = 1, max_episode_steps: int | None = None, **arguments: Any
+    ) -> None:
+        super().__init__(num_envs, max_episode_steps, **arguments)
+        self._dice = _Dice(self.num_envs, max(_BLOCK, 16 * self._grid.islands.n_draws))
+        self._cells = np.repeat(self.layout.cells[None], self.num_envs, axis=0)
+        if isinstance(view := self._grid.view, PlaneView):
+            self._padded = view.padded(self._cells)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        if self._grid.family and "state" in (options or {}):
+            raise InputError(NO_CHOSEN_START)
+        return super().reset(seed=seed, options=options)
+
+    def _begin(self, envs: Ints) -> Ints:
+        if not self._grid.family:
+            return super()._begin(envs)
+        islands = self._grid.islands
+        cells, starts = islands.from_draws(self._dice.roll_many(envs, islands.n_draws))
+        self._cells[envs] = cells
+        if isinstance(view := self._grid.view, PlaneView):
+            self._padded[envs] = view.padded(cells)
+        return starts
+
+    def _colours_at(self, states: Ints) -> Ints:
+        return self._cells.reshape(self.num_envs, -1)[self._everyone, states]
+
+    def _observe(self) -> Any:
+        if isinstance(view := self._grid.view, PlaneView):
+            return view.each(self._padded, self._everyone, self._states)
+        pairs = zip(self._cells, self._states.tolist(), strict=True)
+        return np.stack([ImageView(island(cells, 0.0)).one(state) for cells, state in pairs])
+
+    def _grid_of(self, env: int) -> GridEnv:
+        return self._grid.with_layout(island(self._cells[env].copy(), self.layout.slip))

@@ -1,12 +1,17 @@
-"""The registered grids: Island, Lava and Gridworld."""
+"""The registered grids: Island, Lava, Gridworld and Archipelago."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
 
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_envs.grid import layout as layouts
 from vav_envs.grid.env import GridEnv
+from vav_envs.grid.islands import NO_CHOSEN_START, Islands
+from vav_envs.grid.maps import read_map
 from vav_envs.weights import Weights, resolve_weights
 
 
@@ -20,9 +25,11 @@ class _Benchmark(GridEnv):
         slip: float = 0.0,
         observation: str = "index",
         render_mode: str | None = None,
+        *,
+        sight: int | None = None,
     ) -> None:
         weights = resolve_weights(weights, self._layout.feature_names, layouts.BENCHMARK_WEIGHTS)
-        super().__init__(self._layout, weights, gamma, slip, observation, render_mode)
+        super().__init__(self._layout, weights, gamma, slip, observation, render_mode, sight)
 
 
 class IslandEnv(_Benchmark):
@@ -58,11 +65,11 @@ class GridworldEnv(GridEnv):
     """``vav/Gridworld-v0``: your own grid, or a random one. Describe it in one of three ways.
 
     - ``cells``, rows of feature indices, with ``terminal`` and ``feature_names`` if wanted.
-    - ``map``, a text or CSV file, whose weights, ``gamma`` and ``slip`` are the defaults.
+    - ``map``, a text or CSV file, whose weights and settings are the defaults.
     - ``size`` (5), ``n_features`` (3) and ``layout_seed`` (0), for random colours.
 
     Unless they are given or in the map, the weights are a unit vector drawn from ``layout_seed``,
-    ``gamma`` is 0.9 and ``slip`` is 0.
+    ``gamma`` is 0.9, ``slip`` is 0 and ``observation`` is ``"index"``.
     """
 
     def __init__(
@@ -70,7 +77,7 @@ class GridworldEnv(GridEnv):
         weights: Weights | None = None,
         gamma: float | None = None,
         slip: float | None = None,
-        observation: str = "index",
+        observation: str | None = None,
         render_mode: str | None = None,
         *,
         cells: Sequence[Sequence[int]] | None = None,
@@ -80,17 +87,18 @@ class GridworldEnv(GridEnv):
         size: int | Sequence[int] | None = None,
         n_features: int | None = None,
         layout_seed: int = 0,
+        sight: int | None = None,
     ) -> None:
         _check_one_description(
             {"cells": cells, "terminal": terminal, "feature_names": feature_names},
             {"map": map},
             {"size": size, "n_features": n_features},
         )
-        default_gamma = layouts.RANDOM_GAMMA
+        default_gamma, shown = layouts.RANDOM_GAMMA, "index"
         if map is not None:
-            from vav_envs.grid.maps import read_map
-
-            layout, defaults, default_gamma = read_map(map)
+            layout, defaults, default_gamma, shown, own_sight = read_map(map)
+            if sight is None and observation in (None, shown):
+                sight = own_sight
         elif cells is not None:
             layout = layouts.layout_from_cells(
                 cells, () if terminal is None else terminal, feature_names
@@ -107,9 +115,70 @@ class GridworldEnv(GridEnv):
             resolve_weights(weights, layout.feature_names, defaults),
             default_gamma if gamma is None else gamma,
             layout.slip if slip is None else slip,
-            observation,
+            shown if observation is None else observation,
             render_mode,
+            sight,
         )
+
+
+class ArchipelagoEnv(GridEnv):
+    """``vav/Archipelago-v0``: a new island at every reset, to find out what an agent has learned.
+
+    The rules and features are Island's. The grid has ``size`` cells a side, and each but the goal
+    and the start is water with a chance of 15%. ``goal`` is ``"anywhere"`` or ``"corner"``, the
+    top right one. Where it is always in the corner, an agent may learn either "go to the goal" or
+    "go to that corner". The observation is a plane for each feature, centred on the agent.
+    ``layout_seed`` keeps it to the one island that ``reset`` draws with that seed.
+    """
+
+    def __init__(
+        self,
+        size: int = 6,
+        goal: str = "anywhere",
+        *,
+        weights: Weights | None = None,
+        gamma: float = layouts.BENCHMARK_GAMMA,
+        slip: float = 0.0,
+        observation: str = "planes",
+        sight: int | None = None,
+        layout_seed: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if observation in ("index", "coordinates"):
+            raise InputError(
+                f'"{observation}" would hide the island from the agent. Use "planes" or "image".'
+            )
+        self.islands, self._draws = Islands(size, goal), layout_seed is None
+        layout, _ = self.islands.draw(layouts.generator(layout_seed or 0))
+        weights = resolve_weights(weights, layout.feature_names, layouts.BENCHMARK_WEIGHTS)
+        super().__init__(layout, weights, gamma, slip, observation, render_mode, sight)
+
+    @property
+    def family(self) -> Self | None:
+        return self if self._draws else None
+
+    def world(self, seed: int) -> Self:
+        world = self.with_layout(self.islands.draw(layouts.generator(seed), self.layout.slip)[0])
+        if self.spec:
+            world.spec = replace(self.spec, kwargs={**self.spec.kwargs, "layout_seed": seed})
+        return world
+
+    def near(self, world: Any, rng: np.random.Generator) -> Self:
+        return self.with_layout(self.islands.near(world.layout, rng))
+
+    def with_layout(self, layout: layouts.GridLayout) -> Self:
+        other = super().with_layout(layout)
+        other._draws = False
+        return other
+
+    def _start(self, options: dict[str, Any]) -> int:
+        if not self._draws:
+            return super()._start(options)
+        if "state" in options:
+            raise InputError(NO_CHOSEN_START)
+        layout, start = self.islands.draw(self.np_random, self.layout.slip)
+        self._lay_out(layout)
+        return start
 
 
 def _check_one_description(*descriptions: dict[str, Any]) -> None:

@@ -10,16 +10,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from tests.brute_force import random_grid
 from vav_envs import InputError, tabular_model
 from vav_envs.grid.layout import random_layout
 from vav_envs.making import make_env
+from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.solver import solve
 
 IDS = ["vav/Island-v0", "vav/Lava-v0", "vav/Gridworld-v0"]
-VIEWS = ["index", "coordinates", "image"]
+VIEWS = ["index", "coordinates", "image", "planes"]
 
 
 @pytest.mark.parametrize(
@@ -132,10 +133,10 @@ def test_each_state_has_its_own_observation_and_the_model_shows_it(observation):
     env = gym.make("vav/Gridworld-v0", size=(3, 41), observation=observation)
     model = tabular_model(env)
     shown = [env.reset(options={"state": state})[0] for state in model.states]
-    assert len({np.asarray(each).tobytes() for each in shown}) == 123
+    assert len({observation_key(each) for each in shown}) == 123
     for state, each in enumerate(shown):
         assert each in env.observation_space
-        assert np.array_equal(model.observation(state), each)
+        assert data_equivalence(model.observation(state), each, exact=True)
 
 
 @pytest.mark.parametrize(

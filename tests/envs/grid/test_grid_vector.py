@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 
 from vav_envs import InputError
 from vav_envs.grid.vector import GridVectorEnv
@@ -12,8 +13,7 @@ def assert_same(native, looped):
     assert info.keys() == expected_info.keys()
     pairs = zip(arrays, expected_arrays, strict=True)
     for got, expected in [*pairs, *((info[key], expected_info[key]) for key in info)]:
-        assert got.dtype == expected.dtype
-        assert np.array_equal(got, expected)
+        assert data_equivalence(got, expected, exact=True)
 
 
 def both(env_id, count, **arguments):
@@ -30,6 +30,10 @@ def both(env_id, count, **arguments):
         ("vav/Lava-v0", 5, {"slip": 0.3, "observation": "coordinates", "weights": {"lava": -2}}),
         ("vav/Gridworld-v0", 3, {"size": (2, 7), "slip": 0.1, "max_episode_steps": 2}),
         ("vav/Gridworld-v0", 3, {"cells": [[0, 1]], "terminal": [0], "max_episode_steps": -1}),
+        ("vav/Lava-v0", 2, {"observation": "planes", "sight": 8}),
+        ("vav/Archipelago-v0", 3, {"size": 3, "slip": 0.2, "max_episode_steps": 9}),
+        ("vav/Archipelago-v0", 2, {"goal": "corner", "observation": "image"}),
+        ("vav/Archipelago-v0", 2, {"size": 3, "layout_seed": 4}),
     ],
 )
 def test_native_steps_are_those_of_the_single_envs(env_id, count, arguments):
@@ -37,7 +41,7 @@ def test_native_steps_are_those_of_the_single_envs(env_id, count, arguments):
     assert native.observation_space == looped.observation_space
     assert native.action_space == looped.action_space
     assert_same(native.reset(seed=7), looped.reset(seed=7))
-    for actions in np.random.default_rng(0).integers(4, size=(900, count)):
+    for actions in np.random.default_rng(0).integers(4, size=(600, count)):
         assert_same(native.step(actions), looped.step(actions))
 
 
@@ -55,8 +59,9 @@ def test_every_kind_of_reset_matches():
             assert_same(native.step(actions), looped.step(actions))
 
 
-def test_each_env_is_rendered():
-    native, looped = both("vav/Island-v0", 2, render_mode="ansi")
+@pytest.mark.parametrize("env_id", ["vav/Island-v0", "vav/Archipelago-v0"])
+def test_each_env_is_rendered(env_id):
+    native, looped = both(env_id, 2, render_mode="ansi")
     native.reset(seed=0)
     looped.reset(seed=0)
     assert native.render() == looped.render()

@@ -27,7 +27,7 @@ def read(tmp_path):
 
 
 def assert_is_island(grid_map):
-    layout, weights, gamma = grid_map
+    layout, weights, gamma, *_ = grid_map
     assert np.array_equal(layout.cells, ISLAND.cells)
     assert np.array_equal(layout.starts, ISLAND.starts)
     assert (layout.feature_names, layout.terminal) == (ISLAND.feature_names, ISLAND.terminal)
@@ -74,7 +74,7 @@ def test_spreadsheets_are_read_in_their_usual_forms(read, content):
 
 
 def test_symbols_can_be_long_or_share_a_feature_and_names_can_have_spaces(read):
-    layout, weights, gamma = read(
+    layout, weights, gamma, *_ = read(
         "slip = 0.2\nlegend\nS dry land -1 start\n.. dry land -1\nout exit 3 terminal # safe\n"
         "grid\nS .. out\n.. .. ..\n"
     )
