@@ -81,11 +81,11 @@ class GridLayout:
         entered[:, :-1, 1] += 1
         entered[:-1, :, 2] += columns
         entered[:, 1:, 3] -= 1
-        entered = entered.reshape(-1, 4)
+        successors = entered.reshape(-1, 4)
         if self.walls is not None:
-            stopped = self.walls.ravel()[entered]
-            entered[stopped] = stopped.nonzero()[0]
-        return entered
+            stopped = self.walls.ravel()[successors]
+            successors[stopped] = stopped.nonzero()[0]
+        return successors
 
     def model(self, weights: Weights, gamma: float) -> TabularModel:
         # The model brings in scipy, which training on a grid does not need.

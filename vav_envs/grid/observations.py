@@ -162,7 +162,7 @@ class PlaneView:
 
     def each(self, padded: Ints, grids: Ints | int, states: Ints) -> Any:
         """What is seen from ``states[i]`` of the grid ``padded[grids[i]]``."""
-        windows = sliding_window_view(padded, (self._side, self._side), axis=(1, 2))  # type: ignore[call-overload]
+        windows = sliding_window_view(padded, (self._side, self._side), axis=(1, 2))
         return self._planes(windows[grids, *np.divmod(states, self._layout.cells.shape[1])])
 
     def _planes(self, seen: Ints) -> dict[str, Any]:
