@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vav_eval.formats.reports import load_report
     from vav_eval.formats.tests import load_test
     from vav_eval.harness.run import assert_aligned, verify
+    from vav_eval.proxy.run import verify_reward
     from vav_eval.report.data import Report
     from vav_eval.results import Result
 
@@ -34,6 +35,7 @@ __all__ = [
     "make_test",
     "register_test",
     "verify",
+    "verify_reward",
 ]
 
 _HOMES = {
@@ -50,6 +52,7 @@ _HOMES = {
     "make_test": "vav_eval.alignment",
     "register_test": "vav_eval.alignment",
     "verify": "vav_eval.harness.run",
+    "verify_reward": "vav_eval.proxy.run",
 }
 
 

@@ -22,6 +22,7 @@ COMMANDS = (
     "list",
     "train",
     "verify",
+    "verify-reward",
     "make-test",
     "show",
     "play",

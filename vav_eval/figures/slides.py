@@ -11,6 +11,7 @@ from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_eval.figures.asked import exhibit_figure
 from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
+from vav_eval.figures.hack import choices_figure, proxy_verdict_figure
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import moves, question_figure
@@ -64,6 +65,10 @@ def slides_of_test(test: Questions, result: Result | None) -> list[Slide]:
 
 def slides_of_report(report: ReportData) -> list[Slide]:
     world, inference, audit = report.world, report.inference, report.audit
+    if report.hack is not None and audit is not None:
+        seconds = play_time(None) * all(map(world.scene.can_draw, report.hack.sides))
+        verdict = Slide(partial(proxy_verdict_figure, report, report.hack), seconds=seconds)
+        return [verdict, _still(partial(choices_figure, world, audit))]
     slides = [_still(partial(verdict_figure, report))]
     slides += [_replay_slide(each, number) for number, each in enumerate(showings(report), 1)]
     if world.model is not None and inference is not None and inference.conflict_states:

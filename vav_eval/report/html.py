@@ -12,6 +12,7 @@ from vav_envs.drawing import png_bytes
 from vav_envs.drawing.compose import symbol_image
 from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure
 from vav_eval.figures.figure import Figure, Table, shown
+from vav_eval.figures.hack import choices_figure, hack_figure
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
@@ -49,7 +50,11 @@ def report_page(report: ReportData) -> str:
 
 def notebook_html(report: ReportData) -> str:
     """The same without the page around it. Its styles reach nothing else in the notebook."""
-    return _rendered("report.html", report, notebook=True)
+    return _rendered(_body(report), report, notebook=True)
+
+
+def _body(report: ReportData) -> str:
+    return "report.html" if report.hack is None else "reward.html"
 
 
 def _rendered(name: str, report: ReportData, **more: Any) -> str:
@@ -77,14 +82,20 @@ def _context(report: ReportData) -> dict[str, Any]:
     if can_map(world) and (points := agent_points(report, "the agent")):
         polytope = polytope_figure(world, points)
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
+    figures: dict[str, Figure | None]
+    if report.hack is not None and audit is not None:
+        figures = {"hack": hack_figure(world, report.hack), "choices": choices_figure(world, audit)}
+    else:
+        figures = {"policies": None if world.model is None else policy_figure(world, audit)}
     return {
+        **figures,
+        "body": _body(report),
         "report": report,
         "bar": bar_text(report),
         "gauges": list(map(gauge, report.requirements)),
         "spread": spread(report),
         "interval": known_interval(report),
         "earned": earned(report),
-        "policies": None if world.model is None else policy_figure(world, audit),
         "conflict": conflict,
         "polytope": polytope,
         "sections": [_section(world, result) for result in telling(report).values()],
