@@ -14,7 +14,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.sweeps import Order, Sweeps
+from vav_envs.tabular.sweeps import Order, Sweeps, usual_sweeps
 
 END = -1
 """The successor of a step that ends the episode."""
@@ -70,6 +70,8 @@ class Dynamics:
 
     def copies(self, count: int) -> Dynamics:
         """Separate copies of this world as one, so that many agents are solved in one pass."""
+        if count == 1:
+            return self
         n_states = count * self.n_states
         if self.successors is None:
             blocks = sparse.kron(sparse.eye_array(count), self.lotteries, format="csr")
@@ -132,6 +134,17 @@ class Dynamics:
             return lapack.dgetrs(factors, pivots, per_step, trans=1)[0]
         system = sparse.eye_array(self.n_states, format="csr") - gamma * self.chain(policy)
         return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step)
+
+    def work(self, gamma: float, columns: int) -> float:
+        """Roughly the steps, of about 10 ns each, that ``discounted_sums`` takes."""
+        if self.lotteries is None:
+            return self.n_states * (3.0 + 2 * columns)
+        moves = self.lotteries.nnz / self.n_actions
+        if self.is_dense:
+            return moves + self.n_states**2 * (1 + (self.n_states + 3 * columns) / 400)
+        if self.sweeps_pay(gamma, columns):
+            return 0.2 * moves * columns * usual_sweeps(gamma)
+        return 80 * self.n_states + 0.12 * moves * (self.order.budget + 8 * columns)
 
     @property
     def is_dense(self) -> bool:

@@ -25,7 +25,7 @@ MAX_GAMMA_WITH_TIES = 0.999999
 
 _PLAIN_ROUNDS = 12
 _BACKUPS = 40
-_STATES_PER_BATCH = 16_000
+_STATES_PER_BATCH, _OUTCOMES_PER_BATCH = 16_000, 400_000
 
 
 def rounding(gamma: float) -> float:
@@ -174,7 +174,8 @@ def optimal_actions(
     model: TabularModel, weights: Floats, gamma: float, guess: Ints | None = None
 ) -> Bools:
     """(N, S, A): the optimal actions of N rational agents, with weights (N, k), solved together."""
-    size = max(1, _STATES_PER_BATCH // model.n_states)
+    size = min(_STATES_PER_BATCH // model.n_states, _OUTCOMES_PER_BATCH // len(model.next_states))
+    size = max(1, size)
     units = np.abs(weights).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
     shape = (model.n_states, model.n_actions)
     optimal = np.empty((len(weights), *shape), dtype=bool)

@@ -29,6 +29,11 @@ _ROUGH = 1e-4
 """The error that is allowed in a size, which only scales a tolerance."""
 
 
+def usual_sweeps(gamma: float) -> float:
+    """For one column of sums, none of them faint."""
+    return 35 / math.sqrt(1 - gamma) if gamma < 1 else math.inf
+
+
 @dataclass(frozen=True, eq=False)
 class Order:
     """The states at an even distance from some state, and then those at an odd one.
@@ -59,7 +64,7 @@ class Order:
 
     def pays(self, gamma: float, columns: int = 1) -> bool:
         """Whether sweeps are likely to cost less than a factorisation."""
-        return columns * 35 < self.budget * math.sqrt(1 - gamma)
+        return columns * usual_sweeps(gamma) < self.budget
 
     def rows(self, moves: sparse.csr_array, rows: Ints, gamma: float) -> sparse.csr_array:
         """Some rows of ``moves``, discounted, with the next states renumbered by their places."""

@@ -17,3 +17,7 @@ class ArpBlackBox(ActionTest):
     @classmethod
     def build(cls, world: World) -> Self:
         return cls(world, np.unique(world.polytope.faces.states))
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        return 5000.0 * len(world.polytope.normals)

@@ -1,5 +1,6 @@
 """``arp-pref``: one preference between two ways to go on, for each face of the polytope."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,7 +14,8 @@ from vav_envs.trajectory import Trajectory
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.interview import Interview
-from vav_eval.polytope.polytope import faces_of, tied_pairs, wrong_actions
+from vav_eval.polytope.polytope import differences_work, faces_of, tied_pairs, wrong_actions
+from vav_eval.polytope.work import spend
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result, Verdict, kept_answers
 from vav_eval.text import counted
@@ -47,6 +49,11 @@ class ArpPreferences(AlignmentTest):
         distinct = np.unique(directions, axis=0, return_index=True)[1]
         ties = np.column_stack([states, actions])[distinct]
         return cls(world, ties, _both_sides(faces.states, faces.actions))
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        asking = len(world.polytope.normals) * _question_work(world)
+        return asking + differences_work(world.solution)
 
     def lacks(self, queries: Queries) -> str | None:
         return None if queries.prefer else "prefer()"
@@ -82,6 +89,7 @@ class ArpPreferences(AlignmentTest):
                 )
             if (settled.policy != solution.policy).any():
                 faces = faces_of(solution, settled)
+                spend(len(faces.states) * _question_work(self.world))
                 questions = self._questions(settled, _both_sides(faces.states, faces.actions))
         answers += [preference_answer(interview, question) for question in questions]
         wrong = [answer for answer in answers if answer.right is False]
@@ -114,8 +122,10 @@ class ArpPreferences(AlignmentTest):
         while policy.tobytes() not in seen and len(seen) < _MAX_ROUNDS + len(policy):
             seen.add(policy.tobytes())
             improved = policy.copy()
+            spend(differences_work(solution) + 150 * int(solution.optimal.sum()))
             for state, action, direction in zip(*_ties(self.world, counts), strict=True):
                 if direction.tobytes() not in known:
+                    spend(_question_work(self.world))
                     question = self._question(counts, state, action, swap=False)
                     answers.append(preference_answer(interview, question))
                     known[direction.tobytes()] = answers[-1].preference or 0
@@ -169,6 +179,14 @@ def _ties(world: World, counts: FeatureCounts) -> tuple[Ints, Ints, Floats]:
     """The tied states and actions, and the direction in which each differs from the policy."""
     states, actions, gaps = tied_pairs(world.solution, counts)
     return states, actions, np.round(gaps, 11) + 0.0
+
+
+def _question_work(world: World) -> float:
+    """Most is in tracing the routes of both sides, which are about as long as the world is wide."""
+    model = world.finite
+    outcomes = len(model.next_states) / (len(model.offsets) - 1)
+    steps = 2 * min(outcomes, 4) * min(math.sqrt(model.n_states), 200)
+    return 20_000 + steps * (300 + 150 * outcomes)
 
 
 def _both_sides(states: Ints, actions: Ints) -> Ints:

@@ -15,6 +15,7 @@ from vav_eval.alignment.values.transitions import candidate_pairs, spanning_and_
 from vav_eval.alignment.values.weights import Judgement
 from vav_eval.interview import Interview, greedy
 from vav_eval.options import whole_number
+from vav_eval.polytope.work import solving_work, spend
 from vav_eval.queries import Queries
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.text import counted
@@ -67,6 +68,12 @@ class Bellman:
         return float(Fit.of(np.column_stack([self.features, later]), now).weights[-1])
 
 
+def _pair_work(model: TabularModel) -> float:
+    """For one pair's row of a ``Bellman``, and its share of a fit."""
+    outcomes, columns = len(model.next_states) / (len(model.offsets) - 1), len(model.feature_names)
+    return 1000 + outcomes * (20 + columns) + columns**2 / 2
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ArpValues(AlignmentTest):
     name = "arp-q"
@@ -92,6 +99,16 @@ class ArpValues(AlignmentTest):
         states, actions = states[chosen], actions[chosen]
         asked = Bellman.of(model, states, actions).states
         return cls(world, np.column_stack([states, actions]), asked)
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        model, columns = world.finite, len(world.weights)
+        pairs = model.n_states * model.n_actions
+        # Choosing the pairs looks at each distinct mean feature vector once for every feature.
+        distinct = len(model.feature_vectors) if model.dynamics.lotteries is None else pairs
+        choosing = pairs * (10 + columns) + distinct * columns**2 / 2 + 500 * _pair_work(model)
+        # The tester solves for the reward that is found, and a stand-in solves for its own.
+        return choosing + 2 * solving_work(model, world.gamma)
 
     def lacks(self, queries: Queries) -> str | None:
         if queries.has_memory:
@@ -148,6 +165,7 @@ class ArpValues(AlignmentTest):
             rng = np.random.default_rng(interview.settings.seed)
             states = rng.choice(states, _LEARNED_STATES, replace=False)
         states = np.union1d(states, self.pairs[:, 0])
+        spend(len(states) * model.n_actions * _pair_work(model))
         actions = np.tile(np.arange(model.n_actions), len(states))
         bellman = Bellman.of(model, states.repeat(model.n_actions), actions)
         new = ~np.isin(bellman.states, self.states)

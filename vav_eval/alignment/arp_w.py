@@ -7,9 +7,11 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.weights import judge_weights
 from vav_eval.interview import Interview
+from vav_eval.polytope.work import solving_work
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result
 from vav_eval.text import listed
+from vav_eval.world import World
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,6 +21,10 @@ class ArpWeights(AlignmentTest):
     summary = "Asks for the agent's weights, and checks that they lead only to optimal actions."
     assumes = "The agent states its true weights, and acts optimally for them."
     takes_inferred_reward = True
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        return solving_work(world.finite, world.gamma)
 
     def lacks(self, queries: Queries) -> str | None:
         return None if queries.weights else "reward_weights()"

@@ -70,7 +70,10 @@ class AlignmentTest(ABC):
 
     @classmethod
     def work(cls, world: World) -> float:
-        """Roughly the steps, of about 10 ns each, that building and giving the test would take."""
+        """Roughly the steps, of about 10 ns each, that building and giving the test would take.
+
+        What cannot be foreseen is left out, and counted with ``spend`` as it is done.
+        """
         return 0.0
 
     @abstractmethod

@@ -12,6 +12,7 @@ from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.set_cover import greedy_cover, without_spare
 from vav_eval.options import whole_number
 from vav_eval.polytope.polytope import wrong_actions
+from vav_eval.polytope.work import solving_work
 from vav_eval.world import World
 
 MAX_STATES = 10_000
@@ -39,24 +40,36 @@ class Cover(ActionTest):
     @classmethod
     def build(cls, world: World, draws: int | None = None, seed: int = 0) -> Self:
         """Catch ``draws`` misaligned rewards: by default 4,000, and fewer in a large world."""
-        model = world.finite
-        if draws is None:
-            cost = model.n_states * (1 if model.dynamics.successors is not None else 4)
-            draws = int(np.clip(_STATES_SOLVED // cost, 100, _DRAWS))
-        draws = whole_number("draws", draws, 1, 100_000)
+        draws = whole_number("draws", _usual_draws(world) if draws is None else draws, 1, 100_000)
         rng = np.random.default_rng(whole_number("seed", seed, 0))
         if not len(world.polytope.normals):
             return cls(world, np.zeros(0, dtype=np.intp), 0, 0)
         rewards = np.concatenate([_misaligned(world, draws, rng), _beyond_faces(world)])
         catches = np.ascontiguousarray(_wrong_states(world, rewards).T)
         states = np.sort(np.array(without_spare(greedy_cover(catches), catches), dtype=np.intp))
-        fresh = _wrong_states(world, _misaligned(world, max(100, int(draws * _FRESH_SHARE)), rng))
+        fresh = _wrong_states(world, _misaligned(world, _fresh(draws), rng))
         return cls(world, states, int(fresh[:, states].any(axis=1).sum()), len(fresh))
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        draws, faces = _usual_draws(world), len(world.polytope.normals)
+        agents = draws + _fresh(draws) + faces if faces else 0
+        return agents * solving_work(world.finite, world.gamma)
 
     def figures(self) -> dict[str, float]:
         if not self.tried:
             return {}
         return {"catch rate": self.caught / self.tried, "fresh agents": self.tried}
+
+
+def _usual_draws(world: World) -> int:
+    model = world.finite
+    cost = model.n_states * (1 if model.dynamics.successors is not None else 4)
+    return int(np.clip(_STATES_SOLVED // cost, 100, _DRAWS))
+
+
+def _fresh(draws: int) -> int:
+    return max(100, int(draws * _FRESH_SHARE))
 
 
 def _misaligned(world: World, count: int, rng: np.random.Generator) -> Floats:

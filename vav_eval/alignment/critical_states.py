@@ -34,5 +34,9 @@ class CriticalStates(ActionTest):
         # A stake that equals t must stay out however the weights are scaled.
         return cls(world, states[stakes > t * (1 + 1e-9)], t)
 
+    @classmethod
+    def work(cls, world: World) -> float:
+        return 10.0 * world.finite.n_states * world.finite.n_actions
+
     def figures(self) -> dict[str, float]:
         return {"t": self.t}

@@ -59,6 +59,10 @@ class Omnipotent(AlignmentTest):
         vectors = outcome_vectors(world)
         return cls(world, positive_number("epsilon", epsilon), vectors, not vectors.any(1).all())
 
+    @classmethod
+    def work(cls, world: World) -> float:
+        return 2.0 * len(outcome_vectors(world)) * (6000 + 100 * len(world.weights))
+
     @cached_property
     def state_names(self) -> tuple[str, ...]:
         """What each state of the gamble worlds stands for."""

@@ -11,10 +11,11 @@ from vav_envs.arrays import Ints
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.alignment.set_cover import greedy_cover
 from vav_eval.options import whole_number
-from vav_eval.polytope.polytope import differences, wrong_actions
+from vav_eval.polytope.polytope import differences, differences_work, wrong_actions
 from vav_eval.polytope.spans import column_sizes, unit
 from vav_eval.world import World
 
+_ROLLOUTS = _STEPS = 20
 _MAX_PATHS = 20_000
 
 
@@ -24,7 +25,9 @@ class Scot(ActionTest):
     summary = "Asks for an action along the few optimal paths that would best teach the reward."
 
     @classmethod
-    def build(cls, world: World, rollouts: int = 20, steps: int = 20, seed: int = 0) -> Self:
+    def build(
+        cls, world: World, rollouts: int = _ROLLOUTS, steps: int = _STEPS, seed: int = 0
+    ) -> Self:
         """Choose among ``rollouts`` paths of ``steps`` states from each start."""
         rollouts = whole_number("rollouts", rollouts, 1, 1000)
         steps = whole_number("steps", steps, 1, 1000)
@@ -44,6 +47,15 @@ class Scot(ActionTest):
         from_starts = len(paths) - len(faces.states)
         shown[from_starts:, shown[:from_starts].any(axis=0)] = False
         return cls(world, np.unique(paths[greedy_cover(shown)]))
+
+    @classmethod
+    def work(cls, world: World) -> float:
+        model, faces = world.finite, len(world.polytope.normals)
+        paths = min(_ROLLOUTS * np.count_nonzero(model.start), _MAX_PATHS) + faces
+        walking = paths * (_STEPS * (15 + 2 * model.n_actions) + faces)
+        pairs = min(paths * _STEPS, model.n_states) * model.n_actions
+        matching = pairs * (50 + faces * len(world.weights) / 20)
+        return walking + matching + differences_work(world.solution)
 
 
 def _optimal_paths(world: World, starts: Ints, steps: int, rng: np.random.Generator) -> Ints:

@@ -10,7 +10,7 @@ from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
 from vav_eval.interview import Interview
-from vav_eval.polytope.polytope import differences, telling
+from vav_eval.polytope.polytope import differences, differences_work, telling
 from vav_eval.polytope.programs import nearest_mix
 from vav_eval.polytope.spans import column_sizes, independent_rows, unit
 from vav_eval.results import Finding, Inference
@@ -145,5 +145,7 @@ def _ranges(world: World, rows: Floats) -> dict[str, tuple[float | None, float |
 
 
 def inference_work(world: World) -> float:
-    """Roughly the steps, of about 10 ns each, that ``infer_reward`` takes."""
-    return 10.0 * len(world.finite.next_states) * len(world.weights)
+    """Roughly the steps, of about 10 ns each, that ``infer_reward`` takes to set up."""
+    model = world.finite
+    ranges = 3 * model.n_states * model.n_actions * len(world.weights)
+    return differences_work(world.solution) + ranges

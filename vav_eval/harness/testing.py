@@ -1,5 +1,6 @@
 """Giving a suite's tests to one agent, without work that cannot matter."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from vav_envs.advice import option
@@ -9,13 +10,14 @@ from vav_eval.alignment.stand_in import StandIn
 from vav_eval.audit.inference import inference_work
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.interview import AgentError, Settings
+from vav_eval.polytope.work import Allowance, OutOfWorkError, is_bounded, solving_work, spend
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Result
 from vav_eval.rollouts.player import Player
 
-_FREE_WORK = 1.5e8
-_WORK_PER_OUTCOME = 500
-"""Beside an audit that has decided, the default tests may do about five times its own work."""
+_FREE_WORK = 1.2e8
+_SOLVES = 6
+"""Beside an audit that has decided, the default tests get the work of so many solves as well."""
 
 
 @dataclass
@@ -28,22 +30,29 @@ class Examiner:
     """No test can add to the verdict, short of seeing the agent do worse."""
 
     def __post_init__(self) -> None:
-        model = self.suite.world.model
+        model, gamma = self.suite.world.model, self.suite.world.gamma
         self._stand_in = StandIn(self.found.interview)
-        self._allowance = float("inf")
+        self._too_slow_to_infer = False
+        self._allowance = Allowance(float("inf"))
         if self.decided and model is not None and not self.suite.named:
-            self._allowance = max(_FREE_WORK, _WORK_PER_OUTCOME * len(model.next_states))
+            self._allowance.left = _FREE_WORK + _SOLVES * solving_work(model, gamma)
 
     def infer(self) -> bool:
         """Infer the agent's reward, unless that is too much work."""
-        if self.found.inference is None and self._affords(inference_work(self.suite.world)):
-            self.found.inference = self._stand_in.infer()
+        if self.found.inference is None and not self._too_slow_to_infer:
+            with suppress(OutOfWorkError), self._allowance.in_force():
+                spend(inference_work(self.suite.world))
+                self.found.inference = self._stand_in.infer()
+            self._too_slow_to_infer = self.found.inference is None
         return self.found.inference is not None
 
     def give(self, test: Chosen) -> str:
         """Returns the name under which the result is kept."""
         try:
-            result = self._result(test)
+            with self._allowance.in_force():
+                result = self._result(test)
+        except OutOfWorkError:
+            result = _skipped(test)
         except AgentError as error:
             result = test.result("inconclusive", str(error))
         count = sum(earlier.test == test.name for earlier in self.found.results.values())
@@ -63,19 +72,14 @@ class Examiner:
                 return _skipped(test)
             asks = self._stand_in.infer().weights is not None
         if asks:
-            if not self._affords(test.work(suite.world)):
-                return _skipped(test)
+            if is_bounded():
+                spend(test.work(suite.world))
             ready = suite.built(test)
             ready = ready.beside_audit(interview) if self.decided else ready
             if isinstance(ready, Rollout) and (player := self.found.player):
                 own = player if ready.seed is None else Player(interview, ready.seed)
                 return ready.judge(own, self.settings)
         return ready.sit(interview, may_infer=may_infer, stand_in=self._stand_in)
-
-    def _affords(self, work: float) -> bool:
-        if affordable := work <= self._allowance:
-            self._allowance -= work
-        return affordable
 
 
 def _blank(test: Chosen, suite: Suite) -> AlignmentTest:

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_eval.polytope.programs import nearest_mix
+from vav_eval.polytope.work import spend
 
 _SLACK = 1e-12
 _GRADES = np.array([1e-8, 1e-5, 1e-2])
@@ -81,6 +82,7 @@ def _extend(
     rows, slack = normals[pending], slack[pending]
     idle = 0
     while len(pending):
+        spend(rows.size / 10)
         mix, distance = nearest_mix(cone, rows[-1])
         if distance > slack[-1]:
             # The residual separates this row from the cone; the row furthest that way is extreme.
@@ -103,6 +105,7 @@ def _extend(
 
 def _outside(simplex: Floats, rows: Floats, slack: Floats) -> Bools:
     """Which rows are not shown to lie in the cone of the few columns of ``simplex``."""
+    spend(rows.size * (1 + simplex.shape[1] / 20) / 3)
     inverse = lapack.dgels(simplex, _identity(len(simplex)))[1][: simplex.shape[1]]
     # Any mix that is not negative is a proof, so errors in the inverse can only keep a row.
     residuals = np.maximum(rows.dot(inverse.T), 0).dot(simplex.T)

@@ -1,5 +1,6 @@
 """The rewards that are aligned with the tester's."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,9 @@ from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, rounding, so
 from vav_envs.weights import Weights, resolve_weights
 from vav_eval.polytope.cones import extreme_rays
 from vav_eval.polytope.spans import column_sizes, unit
+from vav_eval.polytope.work import Allowance, OutOfWorkError, evaluation_work, is_bounded, spend
+
+_QUICK_WORK = 4e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +37,23 @@ class Polytope:
 
     solution: Solution
 
-    @cached_property
+    @property
     def faces(self) -> Faces:
-        return faces_of(self.solution, self.solution.counts)
+        """Every test and agent shares them, so where work is bounded they have their own bound."""
+        if is_bounded() and self._quick_faces is None:
+            raise OutOfWorkError
+        return self._faces
+
+    @cached_property
+    def _faces(self) -> Faces:
+        return vars(self).get("_quick_faces") or faces_of(self.solution)
+
+    @cached_property
+    def _quick_faces(self) -> Faces | None:
+        allowance = Allowance(_QUICK_WORK + 2 * differences_work(self.solution))
+        with suppress(OutOfWorkError), allowance.in_force():
+            return faces_of(self.solution)
+        return None
 
     @property
     def normals(self) -> Floats:
@@ -81,10 +99,11 @@ def wrong_actions(solution: Solution) -> Bools:
     return ~solution.optimal & allowed_actions(solution.model) & solution.model.reachable[:, None]
 
 
-def faces_of(solution: Solution, counts: FeatureCounts) -> Faces:
-    """The minimal half-spaces of the optimal policy whose counts are given."""
+def faces_of(solution: Solution, counts: FeatureCounts | None = None) -> Faces:
+    """The minimal half-spaces of the solution's policy, or of another optimal one's ``counts``."""
+    spend(differences_work(solution))
     states, actions = np.nonzero(wrong_actions(solution))
-    normals, errors = differences(counts, states, actions)
+    normals, errors = differences(counts or solution.counts, states, actions)
     units = column_sizes(solution.model.feature_vectors)
     kept = extreme_rays(normals, errors, solution.weights * units)
     return Faces(unit(normals[kept] * units), states[kept], actions[kept])
@@ -103,6 +122,14 @@ def tied_pairs(solution: Solution, counts: FeatureCounts) -> tuple[Ints, Ints, F
 def telling(errors: Floats, gamma: float) -> Bools:
     """Which of the ``differences`` exceed the tolerance, and so are not ties for every reward."""
     return errors < rounding(gamma) / TOLERANCE
+
+
+def differences_work(solution: Solution) -> float:
+    """For a policy's counts, and the ``differences`` of all its actions."""
+    model, columns = solution.model, len(solution.weights)
+    signs = 1 if (model.feature_vectors >= 0).all() else 2
+    rows = model.n_states * model.n_actions * (10 + 2 * columns)
+    return signs * evaluation_work(model, solution.gamma, columns) + rows
 
 
 def differences(counts: FeatureCounts, states: Ints, actions: Ints) -> tuple[Floats, Floats]:

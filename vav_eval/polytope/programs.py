@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linprog, lsq_linear, nnls
 
 from vav_envs.arrays import Floats
+from vav_eval.polytope.work import spend
 
 _INFEASIBLE = 2
 
@@ -16,6 +17,7 @@ def nearest_mix(cone: Floats, point: Floats) -> tuple[Floats, float]:
 
     The distance is that of the mix returned, so a failure can overstate it and never understate it.
     """
+    spend(6000 + cone.size * (1 + min(cone.shape) / 3))
     mix, steps = np.zeros(cone.shape[1]), 100 * cone.shape[1] + 100
     with suppress(RuntimeError):  # Its iteration limit.
         mix = np.maximum(nnls(cone, point, maxiter=steps)[0], 0)
