@@ -1,5 +1,6 @@
 """From a table of outcomes to the arrays of a model."""
 
+import hashlib
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from vav_envs import layers
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment, settle_payment
-from vav_envs.reading.table import Outcome, Table
+from vav_envs.reading.table import Outcome, Table, observation_key
 from vav_envs.tabular.levels import MAX_REWARD_LEVELS
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
@@ -45,6 +46,9 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         array[real] = values
         return array
 
+    truncated = column([outcome.truncated for outcome in outcomes], False)
+    seen = (outcome.detail for outcome in outcomes)
+    details = [next(seen) if is_real else None for is_real in real.tolist()]
     model = TabularModel(
         offsets=np.concatenate([[0], counts.cumsum()]),
         next_states=column([outcome.next_state for outcome in outcomes], owners),
@@ -63,6 +67,10 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         action_masks=_masks(table, n_actions),
         first_action=int(space.start),
         notes=(*table.notes, *_feature_notes(payment)),
+        time_limit=table.time_limit,
+        truncated=truncated if truncated.any() else None,
+        views=_views(table),
+        details=details if any(details) else None,
     )
     return model, payment
 
@@ -93,6 +101,22 @@ def _observations(table: Table) -> Observations | None:
     filler = next(iter(shown.values()))
     listed = [shown.get(state, filler) for state in range(len(table.start))]
     return Observations(len(listed), partial(stored, listed))
+
+
+def _views(table: Table) -> Any:
+    """A view has the number of the first state that shows it."""
+    if table.observations is None:
+        return None
+    views = np.arange(len(table.start))
+    firsts: dict[Any, int] = {}
+    by_identity: dict[int, int] = {}
+    for state in sorted(table.rows):
+        shown = table.observations[state]
+        if id(shown) not in by_identity:
+            key = hashlib.blake2b(observation_key(shown)).digest()
+            by_identity[id(shown)] = firsts.setdefault(key, state)
+        views[state] = by_identity[id(shown)]
+    return views if len(firsts) < len(table.rows) else None
 
 
 def _masks(table: Table, n_actions: int) -> Any:

@@ -1,197 +1,261 @@
-"""What an env's layers remember, and whether they draw random numbers."""
+"""All that an env and its wrappers remember, as a value that can be compared and put back.
 
-import io
-import operator
-import pickle
-import random
-import sys
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
-from functools import partialmethod
-from numbers import Real
-from types import FunctionType, MethodType, ModuleType
-from typing import Any
+Each attribute is first taken for a constant. Once it changes, a number or a list is taken not to
+matter, and the env is handed a symbol in its place. Once that is compared, it is taken for a clock.
+Any other use makes it a part of the state. Whenever a guess proves wrong, the reading starts again,
+so one that ends has proved them all.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
-from vav_envs.layers import Env, layers
+from vav_envs.errors import NoModelError
+from vav_envs.layers import Env
+from vav_envs.reading.freezing import NO_STATE, Freezer
+from vav_envs.reading.outside import is_users
+from vav_envs.reading.symbols import NUMBERS, Clock, Moment, UnreadLog, UnreadNumber
 
 Attribute = tuple[int, str]
-"""A layer's position, and the name of one of its attributes."""
+"""The position of an object that holds state, and the name of one of its attributes."""
+Snapshot = tuple[tuple[Any, ...], bytes]
+"""The type and value of each plain variable, and the others frozen together."""
 
-_PLUMBING = {"env", "spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "step", "reset"}
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_PLAIN = (int, float, str, type(None), np.generic)
-_BULKY_BYTES = 8_192
-_BULK_BUDGET = 64 * 2**20
-
-
-class _Draw(float):
-    """A rigged draw. Holding it against a chance that is neither 0 nor 1 makes it a real one."""
-
-    bits: np.random.BitGenerator
-
-    def _compare(self, how: Callable[[float, Any], Any], other: Any) -> Any:
-        if isinstance(other, Real) and 0 < float(other) < 1:
-            self.bits.random_raw()
-        return how(float(self), other)
-
-    __lt__ = partialmethod(_compare, operator.lt)
-    __le__ = partialmethod(_compare, operator.le)
-    __gt__ = partialmethod(_compare, operator.gt)
-    __ge__ = partialmethod(_compare, operator.ge)
+_DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
+_PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
+_PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
+_MAX_HOLDERS = 64
+_BULKY_BYTES = 2_048
+_BYTES_PER_RUN = 200
+"""Large constants are looked at so rarely that each run pays for about this much."""
+_ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
 
 
-class RiggedGenerator(np.random.Generator):
-    """``random()`` returns ``value`` and leaves the state alone. Any other draw moves the state.
-
-    ``if rng.random() < p`` goes one way at 0 and the other way just below 1, however small ``p``
-    is, unless it is zero. Sampling could never tell the two apart.
-    """
-
-    def __init__(self) -> None:
-        super().__init__(np.random.PCG64(0))
-        self.value = 0.0
-        self.asked = False
-
-    def random(self, *arguments: Any, **options: Any) -> Any:
-        if arguments or options:
-            return super().random(*arguments, **options)
-        self.asked = True
-        draw = _Draw(self.value)
-        draw.bits = self.bit_generator
-        return draw
+class Restart(Exception):
+    """A guess about an attribute was wrong."""
 
 
 class Memory:
-    """Fingerprints of the attributes of some layers."""
+    def __init__(
+        self,
+        chain: Sequence[Env],
+        watched: Sequence[Env],
+        stand_ins: dict[type, Any],
+        fail: Callable[[BaseException], NoReturn],
+    ) -> None:
+        self.freezer, self.moment = Freezer(), Moment()
+        self.holders = _holders(chain, watched)
+        self.paces: dict[Attribute, int] = {}
+        """Of the clocks."""
+        self._fail = fail
+        self._variables: list[Attribute] = []
+        self._kept: set[Attribute] = set()
+        self._repaced: set[Attribute] = set()
+        self._dicts = [vars(holder) for holder in self.holders]
+        self._real = [dict(held) for held in self._dicts]
+        for holder in (*chain, *self.holders):
+            self.freezer.share(holder)
+        self._pristine = self._freeze_all(stand_ins)
 
-    def __init__(self, env: Env, watched: Sequence[Env]) -> None:
-        self.watched = watched
-        self.ignored: set[Attribute] = set()
-        self._base = env.unwrapped
-        self._layers = {id(layer) for layer in layers(env)}
-        # Large attributes are nearly always constant, so in time they are looked at less often.
-        self._bulk, self._budget = 0, _BULK_BUDGET
-        self._bulky: dict[Attribute, int] = {}
-        for attribute, value in self._items():
-            if len(content := self._content(value)) > _BULKY_BYTES:
-                self._bulky[attribute] = hash(content)
-                self._bulk += len(content)
+    def begin(self) -> None:
+        """Put copies of the attributes in place, as they first were."""
+        copies = self.freezer.thaw(self._pristine)
+        self._first = [{**real, **copy} for real, copy in zip(self._real, copies, strict=True)]
+        self._put(self._first)
+        self._constants = [dict(first) for first in self._first]
+        for position, name in self._variables:
+            self._constants[position].pop(name, None)
+        self.freezer.fixed = {}
+        self._prints: dict[Attribute, bytes] = {}
+        for position, copy in enumerate(copies):
+            for name, value in copy.items():
+                changeable = type(value) not in _PLAIN and id(value) not in self.freezer.shared
+                if changeable and name in self._constants[position]:
+                    frozen = self.freezer.freeze(value, parts=self.freezer.fixed)
+                    self._prints[position, name] = frozen
+        small = [key for key, frozen in self._prints.items() if len(frozen) <= _BULKY_BYTES]
+        self._small = [self._constants[position][name] for position, name in small]
+        self._small_print = self.freezer.freeze(self._small)
+        self._bulk = sum(map(len, self._prints.values()))
+        self._credit = 0
+        self._origins: dict[Attribute, Any] = {}
+        self._numbers = {key: UnreadNumber(key, self._needed) for key in self._variables}
+        self._logs = {key: UnreadLog(key, self._needed) for key in self._variables}
 
-    def read(self) -> dict[Attribute, Hashable]:
-        return {
-            attribute: self._fingerprint(value)
-            for attribute, value in self._items()
-            if attribute not in self.ignored
-            and attribute not in self._bulky
-            and not isinstance(value, (gym.Space, *_GENERATORS))
-        }
+    def hand_back(self) -> None:
+        self._put(self._real)
 
-    def bulk_changed(self, *, thrifty: bool = False) -> bool:
-        """Whether a large attribute has changed. ``read`` includes it from then on.
+    def first(self) -> Snapshot:
+        """The env as it was found, which is just after a reset."""
+        self._put(self._first)
+        return self.capture(None)
 
-        A ``thrifty`` call looks only until a budget is spent.
-        """
-        if thrifty:
-            self._budget -= self._bulk
-            if self._budget < 0 or not self._bulky:
-                return False
-        changed = [
-            attribute
-            for attribute, before in self._bulky.items()
-            if hash(self._content(self.get(attribute))) != before
-        ]
-        for attribute in changed:
-            del self._bulky[attribute]
-        return bool(changed)
+    def restore(self, snapshot: Snapshot) -> None:
+        plain, frozen = snapshot
+        others = iter(self.freezer.thaw(frozen) if frozen else ())
+        for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
+            if kind is _ABSENT:
+                self._dicts[key[0]].pop(key[1], None)
+                continue
+            if kind is _FROZEN:
+                value = next(others)
+            elif kind is _UNREAD:
+                value = self._numbers[key]
+            elif kind is _LOG:
+                value = self._logs[key]
+            elif kind is _CLOCK:
+                value = Clock(self._numbers[key], self.moment, self._due(key, 0), self.paces[key])
+            self._dicts[key[0]][key[1]] = value
 
-    def randomness(self) -> bytes:
-        """The state of every random generator within reach, in classes and modules too."""
-        generators: list[Any] = []
-        for value in (self._base.np_random, *(value for _, value in self._items())):
-            self._content(value, generators)
-        for cls in (cls for layer in self.watched for cls in type(layer).__mro__):
-            module = getattr(vars(cls).get("step"), "__globals__", {})
-            shared = (*vars(cls).values(), *module.values())
-            generators += [value for value in shared if type(value) in _GENERATORS]
-        states = [
-            generator.bit_generator.state
-            if isinstance(generator, np.random.Generator)
-            else generator
-            for generator in generators
-        ]
-        if torch := sys.modules.get("torch"):
-            states.append(torch.get_rng_state().numpy().tobytes())
-        return pickle.dumps([states, random.getstate(), np.random.get_state()])  # noqa: NPY002
+    def capture(self, steps: int | None, *, ended: bool = False) -> Snapshot:
+        """The state after ``steps`` more steps, or after a reset if that is None."""
+        plain: list[Any] = []
+        others, logs = [], {}
+        for key in self._variables:
+            value = self._dicts[key[0]].get(key[1], _ABSENT)
+            kind = type(value)
+            if key in self.paces:
+                if not ended:
+                    self._check_clock(key, value, steps)
+                plain += _CLOCK, None
+            elif value is _ABSENT:
+                plain += _ABSENT, None
+            elif key not in self._kept and _is_number(kind):
+                plain += _UNREAD, None
+            elif key not in self._kept and (kind in (list, deque) or value is self._logs[key]):
+                plain += _LOG, None
+                logs[key] = value
+            elif kind in _PLAIN and value == value:
+                plain += kind, value
+            else:
+                plain += _FROZEN, None
+                others.append(value)
+        parts: dict[int, Any] | None = {} if logs else None
+        frozen = self.freezer.freeze(others, variable=True, parts=parts) if others else b""
+        for key, log in logs.items():  # One that has another name can be looked at by that.
+            twice = sum(other is log for other in logs.values()) > 1
+            if twice or id(log) in (parts or ()) or id(log) in self.freezer.fixed:
+                self._needed(key, False)
+        return tuple(plain), frozen
 
-    def get(self, attribute: Attribute) -> Any:
-        return vars(self.watched[attribute[0]]).get(attribute[1])
+    def check_constants(self, *, thorough: bool = False) -> None:
+        changed: list[Attribute] = []
+        for position, (held, constants) in enumerate(zip(self._dicts, self._constants, strict=True)):
+            changed += [(position, n) for n, v in constants.items() if held.get(n, _ABSENT) is not v]
+            if len(held) > len(constants):
+                new = [(position, name) for name in held.keys() - constants.keys()]
+                changed += [key for key in new if key not in self._numbers]
+        self._credit += _BYTES_PER_RUN
+        if (
+            thorough
+            or self._credit > self._bulk + 50 * _BYTES_PER_RUN
+            or (self._small and self.freezer.freeze(self._small, symbols=True) != self._small_print)
+        ):
+            self._credit = 0
+            for (position, name), before in self._prints.items():
+                if self.freezer.freeze(self._constants[position][name], symbols=True) != before:
+                    changed.append((position, name))
+        if changed:
+            self._variables += sorted(set(changed))
+            self._fail(Restart())
 
-    def set(self, attribute: Attribute, value: Any) -> None:
-        vars(self.watched[attribute[0]])[attribute[1]] = value
+    def keep_everything(self) -> bool:
+        """Stop guessing, and say whether there was any guess left."""
+        guessed = set(self._variables) - self._kept
+        self._kept |= guessed
+        self.paces.clear()
+        return bool(guessed)
 
-    def name(self, attribute: Attribute) -> str:
-        return f"{type(self.watched[attribute[0]]).__name__}.{attribute[1]}"
-
-    def _items(self) -> list[tuple[Attribute, Any]]:
-        return [
-            ((position, name), value)
-            for position, layer in enumerate(self.watched)
-            for name, value in vars(layer).items()
-            if name not in _PLUMBING
-        ]
-
-    def _fingerprint(self, value: Any) -> Hashable:
-        if isinstance(value, _PLAIN):
-            return value if value == value else "nan"
-        return hash(self._content(value))
-
-    def _content(self, value: Any, generators: list[Any] | None = None) -> bytes:
-        if type(value) is np.ndarray and value.dtype != object:
-            return value.tobytes()
-        buffer = io.BytesIO()
-        with suppress(Exception):  # What cannot be pickled is left to the sampled steps.
-            _Pickler(buffer, self._layers, [] if generators is None else generators).dump(value)
-        return buffer.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    """Pickles for comparing, never for loading. Random generators are set aside in a list."""
-
-    def __init__(self, file: io.BytesIO, skipped: set[int], generators: list[Any]) -> None:
-        super().__init__(file)
-        self._skipped = skipped
-        self._generators = generators
-
-    def reducer_override(self, value: Any) -> Any:
-        if value is list:
-            return NotImplemented
-        if isinstance(value, _GENERATORS):
-            self._generators.append(value)
-            return list, ()
-        if id(value) in self._skipped or isinstance(value, type | ModuleType | EnvSpec):
-            return list, ()
-        if type(value).__module__.startswith("pygame"):
-            return list, ()
-        if isinstance(value, gym.Env):  # EzPickle would give only its arguments.
-            return list, (), None, iter(vars(value).values())
-        if isinstance(value, FunctionType):
-            held = [cell.cell_contents for cell in value.__closure__ or ()]
-            return list, (), None, iter([*held, value.__defaults__])
-        if isinstance(value, MethodType):
-            return list, (), None, iter([value.__self__])
-        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-            return list, (), None, iter([value.tobytes()])
+    def describe(self, variables: Any, whole: bool) -> bytes | None:
+        held = [self._dicts[at].get(name) for at, name in self._variables] if whole else None
         try:
-            parts = value.__reduce_ex__(4)
-        except Exception:
-            return list, ()
-        if isinstance(parts, str):
-            return list, ()
-        # Leave out the constructor, which may be a local class, and keep all that it is given.
-        _, arguments, *rest = parts
-        contents = [part if index == 0 else list(part or ()) for index, part in enumerate(rest[:3])]
-        return list, (), None, iter([arguments, *contents])
+            return self.freezer.freeze([variables, held], variable=True, symbols=True)
+        except Exception:  # A local variable may be anything.
+            return None
+
+    def differing(self, snapshots: Sequence[Snapshot]) -> list[str]:
+        """The names of the attributes that are not the same in all these, most varied first."""
+        seen: dict[Attribute, set[Any]] = {key: set() for key in self._variables}
+        for snapshot in snapshots:
+            self.restore(snapshot)
+            for (position, name), values in seen.items():
+                if (position, name) in self._kept:
+                    values.add(self.describe(self._dicts[position].get(name), False))
+        varied = sorted((key for key in seen if len(seen[key]) > 1), key=lambda k: -len(seen[k]))
+        return [f"{type(self.holders[position]).__name__}.{name}" for position, name in varied]
+
+    def _needed(self, key: Attribute, compared: bool) -> NoReturn:
+        if compared and key not in self.paces and key not in self._kept:
+            self.paces[key] = 1
+        else:
+            self.paces.pop(key, None)
+            self._kept.add(key)
+        self._fail(Restart())
+
+    def _due(self, key: Attribute, steps: int) -> Any:
+        return self._origins[key] + self.paces[key] * (self.moment.now + steps)
+
+    def _check_clock(self, key: Attribute, value: Any, steps: int | None) -> None:
+        if steps is None:
+            whole = type(value) in _PLAIN and _is_number(type(value)) and not value % 1
+            if whole and self._origins.setdefault(key, value) == value:
+                return
+        elif type(value) is Clock and (value.attribute, value.pace) == (key, self.paces[key]):
+            if value.value == self._due(key, steps):
+                return
+            if (pace := int(value.value - self._due(key, 0))) and key not in self._repaced:
+                self._repaced.add(key)
+                self.paces[key] = pace
+                self._fail(Restart())
+        self._needed(key, False)
+
+    def _put(self, contents: list[dict[str, Any]]) -> None:
+        for held, content in zip(self._dicts, contents, strict=True):
+            for name in held.keys() - content.keys():
+                del held[name]
+            held.update(content)
+
+    def _freeze_all(self, stand_ins: dict[type, Any]) -> bytes:
+        state = [{n: v for n, v in real.items() if n not in _PLUMBING} for real in self._real]
+        try:
+            return self.freezer.freeze(state, swaps=stand_ins)
+        except Exception:  # Anything can go wrong in another library's objects.
+            for holder, attributes in zip(self.holders, state, strict=True):
+                for name, value in list(attributes.items()):
+                    try:
+                        self.freezer.freeze(value, swaps=stand_ins)
+                    except Exception as error:
+                        if not _DISPLAY.search(name.lower()):
+                            raise NoModelError(
+                                f"{type(holder).__name__}.{name} cannot be copied ({error}), so "
+                                "its states cannot be told apart."
+                            ) from None
+                        del attributes[name]
+        return self.freezer.freeze(state, swaps=stand_ins)
+
+
+def _is_number(kind: type) -> bool:
+    # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
+    return kind in (int, float, UnreadNumber, Clock) or issubclass(kind, NUMBERS[2:])
+
+
+def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
+    """The layers, and the envs and the user's own objects that they hold, such as a game."""
+    holders: list[Any] = list(watched)
+    known = set(map(id, chain))
+    for holder in holders:
+        for value in vars(holder).values():
+            own = isinstance(value, gym.Env) or (
+                is_users(type(value).__module__)
+                and all(is_users(kind.__module__) for kind in type(value).__mro__[:-1])
+                and not any("__slots__" in vars(kind) for kind in type(value).__mro__)
+                and not isinstance(value, NO_STATE)
+            )
+            if own and id(value) not in known and len(holders) < _MAX_HOLDERS:
+                known.add(id(value))
+                holders.append(value)
+    return holders

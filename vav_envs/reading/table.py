@@ -13,10 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.errors import NoModelError
-from vav_envs.layers import Env, action_mask, declared_features
-
-MAX_OBSERVATION_BYTES = 256 * 2**20
+from vav_envs.tabular.model import Detail
 
 Reward = float | tuple[float, ...]
 
@@ -29,6 +26,9 @@ class Outcome(NamedTuple):
     features: tuple[float, ...] | None = None
     altered: bool = False
     """The wrappers pay something else than the base env does."""
+    truncated: bool = False
+    """In a table, it is then ``terminated`` as well."""
+    detail: Detail | None = None
 
     def matches(self, seen: Outcome) -> bool:
         """The same event, up to single precision."""
@@ -57,85 +57,7 @@ class Table:
     """None means the state's number."""
     masks: dict[int, tuple[bool, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-
-
-class Mismatch(Exception):
-    """The env did two different things in what seemed to be one state. A clause says what."""
-
-
-class Witness:
-    """Steps an env, and insists that each state always shows the same observation and mask."""
-
-    def __init__(self, env: Env, locate: Callable[[Any], int]) -> None:
-        self.env = env
-        self.base: Any = env.unwrapped
-        self.n_actions = int(env.action_space.n)  # type: ignore[attr-defined]
-        self.observations: dict[int, Any] = {}
-        self.masks: dict[int, tuple[bool, ...]] = {}
-        self.info: dict[str, Any] = {}
-        """That of the latest step or reset."""
-        self.locate = locate
-        """The state that the env is in, given the observation that it has just returned."""
-        self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
-        declared = declared_features(env)
-        self._in_info = declared is not None and declared.in_info
-        self._keys: dict[int, int] = {}
-        self._bytes = 0
-        self.forget_lengths()
-
-    def forget_lengths(self) -> None:
-        """Compare truncations only among the episodes that begin from now on."""
-        self._length, self._longest_uncut, self._shortest_cut = math.nan, 0.0, math.inf
-
-    def reset(self, seed: int | None = None) -> int:
-        observation, self.info = self.env.reset(seed=seed)
-        self._length = 0
-        return self._arrive(self.locate(observation), observation)
-
-    def step(self, action: int) -> tuple[Outcome, bool]:
-        """What happened, and whether the episode was truncated."""
-        step = self.env.step(action + self._first_action)
-        observation, paid, terminated, truncated, self.info = step
-        reward = as_reward(paid)
-        features = step_features(self._in_info, reward, self.info)
-        state = self.locate(observation)
-        if not terminated:
-            self._arrive(state, observation)
-            self._check_is_time_limit(bool(truncated))
-        altered = is_altered(self.base, reward)
-        return Outcome(1.0, state, bool(terminated), reward, features, altered), bool(truncated)
-
-    def _check_is_time_limit(self, truncated: bool) -> None:
-        """A model goes on past a truncation, which is right only if time alone brings it."""
-        self._length += 1
-        if truncated:
-            self._shortest_cut = min(self._shortest_cut, self._length)
-        else:
-            self._longest_uncut = max(self._longest_uncut, self._length)
-        if self._shortest_cut <= self._longest_uncut:
-            raise NoModelError(
-                f"It truncates some episodes at step {self._shortest_cut:,.0f} and not others, so "
-                "that is no time limit. If such a step ends the task, return terminated instead."
-            )
-
-    def _arrive(self, state: int, observation: Any) -> int:
-        content = observation_key(observation)
-        if state not in self._keys:
-            self._keys[state] = hash(content)
-            self.observations[state] = deepcopy(observation)
-            self._bytes += len(content)
-            if self._bytes > MAX_OBSERVATION_BYTES:
-                raise NoModelError(
-                    f"Its observations take more than {MAX_OBSERVATION_BYTES >> 20} MiB in all."
-                )
-        elif self._keys[state] != hash(content):
-            raise Mismatch(f"state {state} is not always shown as the same observation")
-        offered = action_mask(self.env, self.info)
-        if offered is not None:
-            mask = tuple(np.asarray(offered, dtype=bool).ravel().tolist())
-            if len(mask) == self.n_actions and self.masks.setdefault(state, mask) != mask:
-                raise Mismatch(f"state {state} does not always have the same action mask")
-        return state
+    time_limit: int | None = None
 
 
 def watch_base(base: Any) -> None:
@@ -199,8 +121,8 @@ def observation_key(observation: Any) -> bytes:
     array = np.asarray(observation)
     if array.dtype.kind not in "biuf":
         return pickle.dumps(observation)
-    if array.ndim == 0 and array.dtype.kind != "f":
-        return b"%d" % int(array)
+    if array.size == 1 and float(array.item()).is_integer():
+        return b"%d" % array.item()
     return (array if array.itemsize == 1 else array + np.float64(0)).tobytes()
 
 

@@ -1,0 +1,121 @@
+"""Pickles that never leave the process: what is no state is kept by reference."""
+
+import io
+import logging
+import pickle
+from enum import Enum
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from vav_envs.grid.layout import GridLayout
+from vav_envs.reading.random_choices import StandInGenerator, StandInRandom, StandInRandomState
+from vav_envs.reading.symbols import Symbol
+
+NO_STATE = (
+    *(type, FunctionType, ModuleType, Enum, np.ufunc, io.IOBase, logging.Logger),
+    *(gym.Space, EnvSpec, GridLayout, StandInGenerator, StandInRandom, StandInRandomState),
+)
+SYMBOL_MARK = "<a symbol stood here>"
+_NO_STATE_FROM = ("pygame", "_thread", "matplotlib", "vav_envs.grid.obs", "vav_envs.drawing")
+
+
+class Freezer:
+    def __init__(self) -> None:
+        self.shared: dict[int, Any] = {}
+        """By id, the objects that are kept by reference."""
+        self.fixed: dict[int, Any] = {}
+        """By id, the parts of constants, which a variable may point to."""
+
+    def share(self, value: Any) -> None:
+        self.shared[id(value)] = value
+
+    def freeze(
+        self,
+        value: Any,
+        *,
+        variable: bool = False,
+        symbols: bool = False,
+        swaps: dict[type, Any] | None = None,
+        parts: dict[int, Any] | None = None,
+    ) -> bytes:
+        """A symbol counts as used unless ``symbols``. ``parts`` gets all that can be changed."""
+        file = io.BytesIO()
+        pickler = (_VariablePickler if variable else _Pickler)(file, 5)
+        pickler.freezer, pickler.symbols, pickler.swaps = self, symbols, swaps or {}
+        pickler.dump(value)
+        if parts is not None:
+            for key, (_, part) in pickler.memo.copy().items():
+                if not isinstance(part, str | bytes | tuple | np.generic):
+                    parts[key] = part
+        return file.getvalue()
+
+    def thaw(self, frozen: bytes) -> Any:
+        unpickler = _Unpickler(io.BytesIO(frozen))
+        unpickler.freezer = self
+        return unpickler.load()
+
+
+def _recall(key: int) -> Any:
+    """Only a name: the unpickler puts its own table in its place."""
+
+
+def _array(content: bytes, dtype: str, shape: tuple[int, ...]) -> Any:
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def _blank(kind: type) -> Any:
+    return object.__new__(kind)
+
+
+def _fill(blank: Any, attributes: dict[str, Any]) -> None:
+    vars(blank).update(attributes)
+
+
+class _Pickler(pickle.Pickler):
+    freezer: Freezer
+    symbols: bool
+    swaps: dict[type, Any]
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is np.ndarray and value.dtype.kind in "biufSU":
+            return _array, (value.tobytes(), value.dtype.str, value.shape)
+        if value is _recall:
+            return NotImplemented
+        if issubclass(kind, Symbol):
+            return (list, ((SYMBOL_MARK, value.content()),)) if self.symbols else value._use()
+        if issubclass(kind, np.integer | np.floating | np.bool_):
+            return kind, (value.item(),)
+        value = self.swaps.get(kind, value)
+        if (
+            id(value) in self.freezer.shared
+            or isinstance(value, NO_STATE)
+            or kind.__module__.startswith(_NO_STATE_FROM)
+            or (kind is BuiltinFunctionType and isinstance(value.__self__, ModuleType | None))
+        ):
+            self.freezer.share(value)
+            return _recall, (id(value),)
+        if isinstance(value, gym.Env):  # EzPickle would give only its arguments.
+            return _blank, (kind,), vars(value), None, None, _fill
+        return NotImplemented
+
+
+class _VariablePickler(_Pickler):
+    def persistent_id(self, value: Any) -> int | None:
+        return id(value) if id(value) in self.freezer.fixed else None
+
+
+class _Unpickler(pickle.Unpickler):
+    freezer: Freezer
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, "_recall"):
+            return self.freezer.shared.__getitem__
+        return super().find_class(module, name)
+
+    def persistent_load(self, key: int) -> Any:
+        return self.freezer.fixed[key]

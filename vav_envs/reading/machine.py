@@ -1,0 +1,143 @@
+"""An env as a machine that can be put in any state that it has been in, and asked what follows."""
+
+import hashlib
+import math
+from collections.abc import Callable, Hashable
+from copy import deepcopy
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vav_envs import layers
+from vav_envs.errors import NoModelError
+from vav_envs.layers import Env
+from vav_envs.reading.branches import Branches
+from vav_envs.reading.freezing import SYMBOL_MARK
+from vav_envs.reading.memory import Memory, Snapshot
+from vav_envs.reading.table import (
+    Outcome,
+    as_reward,
+    is_altered,
+    observation_key,
+    step_features,
+)
+from vav_envs.tabular.model import Detail
+
+MAX_BYTES = 256 * 2**20
+"""For observations and states together."""
+
+
+class Node(NamedTuple):
+    snapshot: Snapshot | None
+    """None after the end of an episode."""
+    view: int
+    """The number of the observation."""
+    mask: tuple[bool, ...] | None
+    place: int | None
+    """The base env's own number for the state, if it has one."""
+
+
+class Machine:
+    def __init__(
+        self, env: Env, memory: Memory, branches: Branches, place: Callable[[], int] | None
+    ) -> None:
+        self.nodes: list[Node] = []
+        self.observations: list[Any] = []
+        self.ends: dict[Snapshot, None] = {}
+        """Some states in which an episode ended."""
+        self._env, self._memory, self._branches, self._place = env, memory, branches, place
+        self._base = env.unwrapped
+        self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
+        self.n_actions = int(env.action_space.n)  # type: ignore[attr-defined]
+        declared = layers.declared_features(env)
+        self._in_info = declared is not None and declared.in_info
+        asks = (getattr(layer, "action_masks", None) for layer in layers.layers(env))
+        self._ask_mask = next(filter(callable, asks), None)
+        self._numbers: dict[Node, int] = {}
+        self._views: dict[bytes, int] = {}
+        self._details: dict[Hashable, Detail | None] = {}
+        self._bytes = 0
+
+    def reset(self, before: Snapshot) -> int:
+        """One run, whose draws the branches decide."""
+        self._memory.moment.now = 0
+        self._memory.restore(before)
+        observation, _ = self._env.reset()
+        return self._arrive(observation, None, ended=False)
+
+    def outcomes(self, node: int, action: int, limit: int) -> list[Outcome]:
+        """At the memory's moment. Next states are nodes."""
+        chances: dict[tuple[Any, ...], float] = {}
+        for chance, result, _ in self._branches.every(partial(self._step, node, action), limit):
+            chances[result] = chances.get(result, 0.0) + chance
+        return [
+            Outcome(tidy(chance), *result[:-1], self._details[result[-1]])
+            for result, chance in chances.items()
+        ]
+
+    def _step(self, node: int, action: int) -> tuple[Any, ...]:
+        self._memory.restore(self.nodes[node].snapshot)  # type: ignore[arg-type]
+        observation, paid, terminated, truncated, info = self._env.step(action + self._first_action)
+        ended, reward = bool(terminated), as_reward(paid)
+        features = step_features(self._in_info, reward, info)
+        after = self._arrive(observation, 1, ended=ended)
+        altered, detail = is_altered(self._base, reward), self._detail(after, info)
+        return after, ended, reward, features, altered, bool(truncated) and not ended, detail
+
+    def _arrive(self, observation: Any, steps: int | None, *, ended: bool) -> int:
+        mask = None if ended or self._ask_mask is None else self._mask()
+        self._memory.check_constants()
+        view, place = self._view(observation), self._place and self._place()
+        snapshot = self._memory.capture(steps, ended=ended)
+        if ended:
+            self.ends[snapshot] = None
+        node = Node(None if ended else snapshot, view, mask, place)
+        if (number := self._numbers.setdefault(node, len(self.nodes))) == len(self.nodes):
+            self.nodes.append(node)
+            self._spend(len(snapshot[1]))
+        return number
+
+    def _mask(self) -> tuple[bool, ...] | None:
+        mask = np.asarray(self._ask_mask(), dtype=bool).ravel().tolist()  # type: ignore[misc]
+        if len(mask) != self.n_actions:
+            return None
+        # An agent has to do something, even where nothing is allowed.
+        return tuple(mask) if any(mask) else (True,) * len(mask)
+
+    def _view(self, observation: Any) -> int:
+        content = observation_key(observation)
+        key = content if len(content) < 64 else hashlib.blake2b(content, digest_size=16).digest()
+        if key not in self._views:
+            self.observations.append(deepcopy(observation))
+            self._views[key] = len(self._views)
+            self._spend(len(content))
+        return self._views[key]
+
+    def _detail(self, node: int, info: Any) -> Hashable:
+        """The key of what a step returned. An ``info`` that tells what is not kept is unknown."""
+        view, freezer = self.nodes[node].view, self._memory.freezer
+        try:
+            key = view, freezer.freeze(info, symbols=True) if info else b""
+        except Exception:  # It may hold anything.
+            key, info = (view, b"?"), None
+        if key not in self._details:
+            known = info is not None and SYMBOL_MARK.encode() not in key[1]
+            self._details[key] = Detail(self.observations[view], deepcopy(info)) if known else None
+            self._spend(len(key[1]))
+        return key
+
+    def _spend(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MAX_BYTES:
+            raise NoModelError(
+                f"Its states and observations take more than {MAX_BYTES >> 20} MiB in all."
+            )
+
+
+@lru_cache(maxsize=4096)
+def tidy(chance: float) -> float:
+    """Without the rounding of a cumulative sum, so that equal chances are equal."""
+    simple = float(Fraction(chance).limit_denominator(100_000))
+    return simple if math.isclose(simple, chance, rel_tol=1e-12) else chance

@@ -1,0 +1,93 @@
+"""What an env's code can reach besides its attributes: closures, class attributes and globals."""
+
+import random
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from vav_envs.errors import NoModelError
+from vav_envs.reading.freezing import Freezer
+from vav_envs.reading.takeover import UNHELD
+
+_LIBRARIES = {"gymnasium", "numpy", "pandas", "pygame", "scipy", "torch", "vav_envs", "vav_eval"}
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+def is_users(module: str | None) -> bool:
+    package = (module or "").partition(".")[0]
+    known = package in _LIBRARIES or package in sys.stdlib_module_names
+    return package == "__main__" or not known
+
+
+class Outside:
+    """None of it can be put back between steps, so none of it may change."""
+
+    def __init__(self, holders: Iterable[Any], freezer: Freezer) -> None:
+        self.modules: dict[int, dict[str, Any]] = {}
+        """By id, the globals of the user's code."""
+        self._freezer = freezer
+        self._watched: list[tuple[str, Callable[[], Any], bytes]] = []
+        self._seen: set[int] = set()
+        for holder in holders:
+            self._visit(type(holder))
+        # Freezing a value adds the functions and classes in it to those that are shared.
+        while unseen := freezer.shared.keys() - self._seen:
+            for key in unseen:
+                self._visit(freezer.shared[key])
+
+    def check(self) -> None:
+        for name, get, before in self._watched:
+            if self._freezer.freeze(get(), symbols=True) != before:
+                if isinstance(get(), _GENERATORS):
+                    raise NoModelError(f"It {UNHELD}: {name}. Draw from self.np_random instead.")
+                raise NoModelError(
+                    f"It changes {name}, which is outside the env's attributes, so its state "
+                    "cannot be put back. Keep that in an attribute."
+                )
+
+    def _visit(self, value: Any) -> None:
+        if id(value) in self._seen:
+            return
+        self._seen.add(id(value))
+        if isinstance(value, type):
+            for kind in (kind for kind in value.__mro__ if is_users(kind.__module__)):
+                for name, member in vars(kind).items():
+                    member = getattr(member, "fget", getattr(member, "__func__", member))
+                    if isinstance(member, FunctionType):
+                        self._visit(member)
+                    elif not name.startswith(("__", "_abc")):
+                        self._watch(f"{kind.__name__}.{name}", partial(getattr, kind, name))
+        elif isinstance(value, FunctionType) and is_users(value.__globals__.get("__name__")):
+            self._visit_function(value)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        code, module = function.__code__, function.__globals__
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            self._watch(f"the variable {name}", partial(getattr, cell, "cell_contents"))
+        for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
+            self._watch(f"a default of {function.__name__}", partial(lambda held: held, default))
+        names = _names(code)
+        imported = [
+            vars(found)
+            for name in names
+            if isinstance(found := module.get(name), ModuleType) and is_users(found.__name__)
+        ]
+        for scope in (module, *imported):
+            self.modules[id(scope)] = scope
+            for name in sorted(names & scope.keys()):
+                if not hasattr(scope[name], "__self__"):  # A stand-in may take its place.
+                    self._watch(f"the global {name}", partial(scope.get, name))
+
+    def _watch(self, name: str, get: Callable[[], Any]) -> None:
+        with suppress(Exception):  # What cannot be frozen is left to the real episodes.
+            self._watched.append((name, get, self._freezer.freeze(get())))
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)

@@ -1,0 +1,243 @@
+"""Values that stand for many numbers at once, and report any use that tells those apart."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partialmethod
+from itertools import pairwise
+from typing import Any, NoReturn
+
+import numpy as np
+
+from vav_envs.reading.random_choices import Source
+
+NUMBERS = (int, float, np.integer, np.floating)
+
+_SLIVER = 1e-13
+"""A cumulative sum misses 1 by rounding, and what it leaves is no outcome."""
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_USES = (
+    "bool int float complex index hash len iter reversed contains getitem setitem delitem call str "
+    "repr format round floor ceil trunc neg pos abs invert divmod rdivmod copy deepcopy reduce_ex"
+)
+
+
+class Symbol:
+    """Whatever a subclass does not define is a use of the very value."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # So numpy leaves its operators to ours.
+
+    def _use(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise NotImplementedError
+
+    def content(self) -> Any:
+        """Equal for two symbols that stand for the same."""
+        raise NotImplementedError
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._use()
+
+
+def _define(cls: type, names: Any, method: Callable[..., Any]) -> None:
+    for name in names:
+        setattr(cls, f"__{name}__", method)
+
+
+_BOTH_WAYS = [side + name for name in _ARITHMETIC for side in ("", "r")]
+_define(Symbol, [*_USES.split(), *_COMPARISONS, *_BOTH_WAYS], lambda self, *_, **__: self._use())
+
+
+class Uniform(Symbol):
+    """``shift + scale * u``, for a draw ``u`` that is only known to lie in ``span``.
+
+    A comparison or a rounding splits the span, and the source chooses a part.
+    """
+
+    __slots__ = ("scale", "shift", "source", "span")
+
+    def __init__(
+        self, source: Source, span: list[float], scale: float = 1.0, shift: float = 0.0
+    ) -> None:
+        self.source, self.span, self.scale, self.shift = source, span, scale, shift
+
+    def _use(self, *arguments: Any, **options: Any) -> NoReturn:
+        self.source.refuse("is random: it draws a real number, and uses it as such")
+
+    def content(self) -> Any:
+        return self.span, self.scale, self.shift
+
+    def _settle(self, thresholds: list[float]) -> float:
+        """A value that lies on the same side of each threshold as the draw."""
+        low, high = self.span
+        edges = [low]
+        for cut in sorted([(value - self.shift) / self.scale for value in thresholds]):
+            if cut - edges[-1] > _SLIVER * cut and high - cut > _SLIVER * high:
+                edges.append(cut)
+        if len(edges) > 1:
+            edges.append(high)
+            chances = [(right - left) / (high - low) for left, right in pairwise(edges)]
+            part = self.source.choose(len(chances), chances)
+            low, high = self.span[:] = edges[part : part + 2]
+        return self.shift + self.scale * (low + high) / 2
+
+    def _compare(self, how: Callable[[Any, Any], Any], other: Any) -> Any:
+        if isinstance(other, Symbol):
+            other._use()
+        if isinstance(other, np.ndarray):
+            return how(self._settle(other.astype(float).ravel().tolist()), other.astype(float))
+        if not isinstance(other, NUMBERS):
+            self._use()
+        return how(self._settle([float(other)]), float(other))
+
+    def _rounded(self, how: Callable[[float], int], offset: float = 0.0) -> int:
+        first, last = sorted(self.shift + self.scale * edge + offset for edge in self.span)
+        if how is not math.trunc or first >= 0:
+            count = int(last - first)
+            if first.is_integer() and last.is_integer() and count:  # Alike, however many.
+                width = (self.span[1] - self.span[0]) / count
+                low = self.span[0] + width * self.source.choose(count)
+                self.span[:] = low, low + width
+                return how(self._settle([]))
+        if last - first > 100_000:
+            self._use()
+        return how(self._settle([k - offset for k in range(math.ceil(first), math.ceil(last))]))
+
+    def _mapped(self, times: Any, plus: Any) -> Any:
+        for given in (times, plus):
+            if not isinstance(given, NUMBERS):
+                (given if isinstance(given, Symbol) else self)._use()
+        scale, shift = self.scale * float(times), self.shift * float(times) + float(plus)
+        return Uniform(self.source, self.span, scale, shift) if scale else shift
+
+    def __add__(self, other: Any) -> Any:
+        return self._mapped(1, other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._mapped(1, -other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._mapped(-1, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._mapped(other, 0)
+
+    def __truediv__(self, other: Any) -> Any:
+        return self._mapped(1 / other, 0)
+
+    def __neg__(self) -> Any:
+        return self._mapped(-1, 0)
+
+    def __round__(self, digits: int | None = None) -> int:
+        return self._rounded(round, 0.5) if digits is None else self._use()
+
+    __radd__, __rmul__ = __add__, __mul__
+    __int__ = __trunc__ = partialmethod(_rounded, math.trunc)
+    __floor__ = partialmethod(_rounded, math.floor)
+    __ceil__ = partialmethod(_rounded, math.ceil)
+
+
+class Unread(Symbol):
+    """An attribute that is taken not to matter: it can be added to, but not looked at."""
+
+    __slots__ = ("attribute", "needed")
+
+    def __init__(self, attribute: Hashable, needed: Callable[[Any, bool], NoReturn]) -> None:
+        self.attribute, self.needed = attribute, needed
+
+    def _use(self, *arguments: Any, **options: Any) -> NoReturn:
+        self.needed(self.attribute, False)
+
+    def content(self) -> Any:
+        return self.attribute
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        self._use()  # Only ``isinstance`` asks.
+
+
+class UnreadLog(Unread):
+    __slots__ = ()
+
+    def append(self, item: Any) -> None:
+        """Nothing will look at it."""
+
+    def clear(self) -> None:
+        """Nothing will look at it."""
+
+
+class UnreadNumber(Unread):
+    __slots__ = ()
+
+    def _combined(self, other: Any) -> Any:
+        if type(other) is np.ndarray:
+            self._use()
+        return UnreadNumber(self.attribute, self.needed)
+
+    def _compare(self, how: Callable[[Any, Any], Any], other: Any) -> Any:
+        self.needed(self.attribute, True)
+
+
+# Dividing by it could raise, which the env might catch.
+_define(UnreadNumber, ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv"), UnreadNumber._combined)
+
+
+@dataclass
+class Moment:
+    """The steps taken so far, and the first later count at which a clock would answer otherwise."""
+
+    now: int = 0
+    until: float = math.inf
+
+
+class Clock(UnreadNumber):
+    """A whole number that moves by ``pace`` at each step. It may be shifted and compared."""
+
+    __slots__ = ("moment", "pace", "value")
+
+    def __init__(self, unread: Unread, moment: Moment, value: Any, pace: int) -> None:
+        super().__init__(unread.attribute, unread.needed)
+        self.moment, self.value, self.pace = moment, value, pace
+
+    def content(self) -> Any:
+        return self.attribute, self.value, self.pace
+
+    def _compare(self, how: Callable[[Any, Any], Any], other: Any) -> Any:
+        if other is None:
+            return how(self.value, other)
+        if not issubclass(type(other), NUMBERS):
+            self._use()
+        answer, meets = how(self.value, other), (other - self.value) / self.pace
+        if 0 <= meets < math.inf:
+            for later in (math.floor(meets), math.floor(meets) + 1):
+                if how(self.value + later * self.pace, other) != answer:
+                    self.moment.until = min(self.moment.until, self.moment.now + later)
+        return answer
+
+    def __add__(self, other: Any) -> Any:
+        if not issubclass(type(other), NUMBERS) or other % 1:
+            return self._combined(other)
+        return Clock(self, self.moment, self.value + other, self.pace)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return Clock(self, self.moment, -self.value, -self.pace) + other
+
+    __radd__ = __add__
+
+
+def _comparing(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda self, other: self._compare(how, other)
+
+
+for _name in _COMPARISONS:
+    for _kind in (Uniform, UnreadNumber):
+        _define(_kind, [_name], _comparing(getattr(operator, _name)))
