@@ -1,9 +1,9 @@
 """Reading a finite model out of an env, and finding out whether it can be trusted.
 
-``reader`` chooses the way. A model comes from a grid's layout, from a ``P`` table (``p_table``) or
-from exploring the env (``exploration``). Wrappers round the first two are worked through every
-outcome (``through_wrappers``), and whatever was not built from a layout alone is checked against
-real steps (``sampling``).
+``reader`` chooses the way. A plain grid's model comes from its layout, and a few families of envs
+have readers of their own. Any other env is explored (``exploration``): its random draws are taken
+over (``random_choices``, ``takeover``) and each is tried (``branches``), from every state that it
+and its wrappers can remember (``memory``). The result is checked against real steps (``sampling``).
 """
 
 from __future__ import annotations

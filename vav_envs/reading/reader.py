@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from scipy import sparse
 
 from vav_envs import layers
 from vav_envs.errors import InputError, NoModelError
@@ -20,17 +21,20 @@ from vav_envs.reading.assembly import assemble
 from vav_envs.reading.blackjack import read_blackjack
 from vav_envs.reading.exploration import explore
 from vav_envs.reading.minigrid import read_minigrid
+from vav_envs.reading.numbering import Places
 from vav_envs.reading.own_model import read_own_model
-from vav_envs.reading.p_table import CheckedTable, has_p_table, read_p_table
+from vav_envs.reading.p_table import check_p_table, has_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.scenes import with_own_names
 from vav_envs.reading.snapshot import borrowed
-from vav_envs.reading.table import Outcome, Table, as_reward, is_altered, step_features, watch_base
-from vav_envs.reading.through_wrappers import Script, check_wrapped_size, see_through
+from vav_envs.reading.table import Outcome, as_reward, is_altered, step_features, watch_base
+from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations
 from vav_envs.wrappers import RewardWeights
+
+MAX_WRAPPED_STATES = 40_000
 
 _SAMPLED_STEPS = 300
 
@@ -40,16 +44,23 @@ def read_env(env: Env) -> Reading:
         if not isinstance(getattr(env, name, None), gym.Space):
             raise InputError(f"{layers.env_name(env)} needs a Gymnasium space as its {name}.")
     try:
-        reading = _read_finite(env)
-    except NoModelError as error:
-        reason = f"{layers.env_name(env)} has no finite model. {error}"
-        reading = Reading(_sample_payment(env), no_model=reason)
-    if reading.model is not None:
-        model = replace(reading.model, time_limit=layers.time_limit(env))
-        reading = replace(reading, model=model)
+        reading = _read(env)
+    except SystemExit as error:
+        raise InputError(
+            f"{layers.env_name(env)} called sys.exit({error.code!r}) while it was being read. An "
+            "env ends an episode by returning terminated."
+        ) from None
     # Another env's horizon may be that of a forecast, and say nothing of its episodes.
     horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
     return replace(reading, gamma=layers.own_gamma(env), horizon=horizon)
+
+
+def _read(env: Env) -> Reading:
+    try:
+        return _read_finite(env)
+    except NoModelError as error:
+        reason = f"{layers.env_name(env)} has no finite model. {error}"
+        return Reading(_sample_payment(env), no_model=reason)
 
 
 def _read_finite(env: Env) -> Reading:
@@ -70,25 +81,25 @@ def _from_grid(env: Env) -> Reading | None:
     simple = all(layers.is_stateless_view(w) or type(w) is RewardWeights for w in wrappers)
     if simple and not env.has_wrapper_attr("action_masks"):
         return _read_grid(env, base)
-    check_wrapped_size(env, base.layout.cells.size)
-    model, payment = assemble(env, _tried(env, lambda: see_through(env, _grid_script(base))))
+    if base.layout.cells.size > MAX_WRAPPED_STATES:
+        names = ", ".join(type(wrapper).__name__ for wrapper in wrappers)
+        raise NoModelError(
+            f"Its wrappers ({names}) can be seen through for up to {MAX_WRAPPED_STATES:,} states, "
+            f"but there are {base.layout.cells.size:,}."
+        )
+    model, payment = _explored(env, Places(base.layout.cells.size, lambda: int(base.state)))
     return Reading(payment, _on_grid(model, base))
 
 
-def _from_p_table(env: Env) -> Reading | None:
-    base = layers.layers(env)[-1]
-    if not has_p_table(base):
-        return None
-    model, payment = assemble(env, _tried(env, lambda: _p_table(env, base)))
-    return Reading(payment, model)
-
-
 def _from_exploring(env: Env) -> Reading:
-    def explored() -> Table:
-        watch_base(layers.layers(env)[-1])
-        return explore(env)
-
-    model, payment = assemble(env, _tried(env, explored))
+    base: Any = layers.layers(env)[-1]
+    places = None
+    if has_p_table(base):
+        count, first = int(base.observation_space.n), int(base.observation_space.start)
+        check_size("Its P table", count, int(base.action_space.n), 1)
+        check_p_table(base)
+        places = Places(count, lambda: int(base.step.latest[0]) - first)
+    model, payment = _explored(env, places)
     return Reading(payment, model)
 
 
@@ -97,37 +108,22 @@ MODEL_READERS: list[Callable[[Env], Reading | None]] = [
     _from_grid,
     read_minigrid,
     read_blackjack,
-    _from_p_table,
     _from_exploring,
 ]
 """In order. None means "not mine", and ``NoModelError`` "mine, but not to be trusted"."""
 
 
-def _tried(env: Env, read: Callable[[], Table]) -> Table:
+def _explored(env: Env, places: Places | None) -> tuple[TabularModel, Payment]:
     with borrowed(env, time_limit=False):
         try:
-            return read()
+            table = explore(env, places)
         except InputError:
             raise
         except Exception as error:  # The user's code may raise anything.
             raise NoModelError(
                 f"It raised {type(error).__name__} ({error}) while every action was being tried."
             ) from error
-
-
-def _p_table(env: Env, base: Any) -> Table:
-    checked = read_p_table(base)
-    table, wrappers = checked.table, layers.active_wrappers(env)
-    outcomes = [outcome for row in table.rows.values() for listed in row for outcome in listed]
-    if len({outcome.features is None for outcome in outcomes}) > 1:
-        raise NoModelError(
-            "Some outcomes in its P table are too rare for their features to be seen."
-        )
-    knows_masks = not table.masks or table.masks.keys() >= table.rows.keys()
-    if knows_masks and not wrappers and not checked.first_state:
-        return table
-    check_wrapped_size(env, len(table.rows))
-    return see_through(env, _p_script(checked, base))
+    return assemble(env, table)
 
 
 def _is_plain_grid(base: Env) -> bool:
@@ -142,6 +138,7 @@ def _read_grid(env: Env, base: GridEnv) -> Reading:
     assert declared is not None
     assert declared.weights is not None
     model = base.layout.model(declared.weights, layers.usable_gamma(base))
+    model = replace(model, time_limit=layers.time_limit(env))
     views: list[Any] = [w for w in layers.active_wrappers(env) if layers.is_stateless_view(w)]
     if views or not isinstance(base.view, IndexView):
         steps = [base.view.one, *(view.observation for view in reversed(views))]
@@ -162,59 +159,16 @@ def _on_grid(model: TabularModel, base: GridEnv) -> TabularModel:
     """Keep the layout, for pictures, unless the wrappers changed what an action does."""
     own = base.layout.model(base.weights, 0.0)
 
-    def moves(of: TabularModel) -> list[set[tuple[int, float]]]:
-        return [
-            {(of.next_states[i], of.probabilities[i]) for i in of.outcomes(state, action)}
-            for state in model.states.tolist()
-            for action in range(of.n_actions)
-        ]
+    def moves(of: TabularModel) -> Any:
+        pairs = np.repeat(np.arange(len(of.offsets) - 1), np.diff(of.offsets))
+        real = model.reachable[pairs // of.n_actions]
+        entries = of.probabilities[real], (pairs[real], of.next_states[real])
+        return sparse.csr_array(entries, shape=(len(of.offsets), of.n_states))
 
-    if moves(model) != moves(own):
+    alike = (model.n_states, model.n_actions) == (own.n_states, own.n_actions)
+    if not alike or abs(moves(model) - moves(own)).max() > 1e-9:
         return model
     return replace(model, action_names=ACTION_NAMES, layout=base.layout)
-
-
-def _grid_script(base: GridEnv) -> Script:
-    model = base.layout.model(base.weights, 0.0)
-    chances, afters, ends, colours = (
-        array.tolist()
-        for array in (model.probabilities, model.next_states, model.terminated, model.feature_ids)
-    )
-    rewards = base.weights.tolist()
-    rows = {
-        state: [
-            [
-                Outcome(chances[i], afters[i], ends[i], rewards[colours[i]])
-                for i in model.outcomes(state, action)
-            ]
-            for action in range(model.n_actions)
-        ]
-        for state in np.flatnonzero(~base.layout.ends).tolist()
-    }
-
-    def info(state: int, action: int | None, position: int) -> dict[str, Any]:
-        if action is None:
-            return {}
-        return {"features": model.feature_vectors[colours[model.outcomes(state, action)[position]]]}
-
-    return Script(Table(model.start, rows), ["state"], 0, base.view.one, info, True)
-
-
-def _p_script(checked: CheckedTable, base: Any) -> Script:
-    def info(state: int, action: int | None, position: int) -> dict[str, Any]:
-        if action is None:
-            # A wrapper may serve its action_masks() from the info of a reset.
-            mask = checked.infos.get(state, {}).get("action_mask")
-            return {} if mask is None else {"action_mask": mask}
-        listed = checked.table.rows[state][action]
-        alike = next(i for i, outcome in enumerate(listed) if outcome.matches(listed[position]))
-        arriving = checked.infos.get(listed[position].next_state, {})
-        return checked.infos.get((state, action, alike), arriving)
-
-    def show(state: int) -> int:
-        return state + checked.first_state
-
-    return Script(checked.table, checked.holders, checked.first_state, show, info)
 
 
 def _sample_payment(env: Env) -> Payment:
