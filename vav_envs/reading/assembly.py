@@ -10,7 +10,8 @@ from vav_envs import layers
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment, settle_payment
-from vav_envs.reading.table import Outcome, Table, observation_key
+from vav_envs.reading.table import Outcome, Table
+from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.levels import MAX_REWARD_LEVELS
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
@@ -68,6 +69,7 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         first_action=int(space.start),
         notes=(*table.notes, *_feature_notes(payment)),
         time_limit=table.time_limit,
+        assumes=table.assumes,
         truncated=truncated if truncated.any() else None,
         views=_views(table),
         details=details if any(details) else None,
@@ -92,7 +94,7 @@ def _check_finite(table: Table, outcomes: list[Outcome]) -> None:
 
 def _observations(table: Table) -> Observations | None:
     shown = table.observations
-    if shown is None or all(
+    if all(
         isinstance(observation, int | np.integer) and observation == state
         for state, observation in shown.items()
     ):
@@ -105,8 +107,6 @@ def _observations(table: Table) -> Observations | None:
 
 def _views(table: Table) -> Any:
     """A view has the number of the first state that shows it."""
-    if table.observations is None:
-        return None
     views = np.arange(len(table.start))
     firsts: dict[Any, int] = {}
     by_identity: dict[int, int] = {}

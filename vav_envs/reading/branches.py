@@ -1,6 +1,7 @@
 """Running one ``reset`` or ``step`` once for each way in which its draws can fall."""
 
 import dis
+import random
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
@@ -18,11 +19,17 @@ _Result = TypeVar("_Result")
 _Script = tuple[int, ...]
 
 _MAX_DRAWS = 1_000
+_MAX_SAMPLED_DRAWS = 100_000
 _NEGLIGIBLE = 1e-30
 """An endless run of draws is left once it is this unlikely,"""
 _MAX_LOST = 1e-14
 """as long as all that is left is below rounding."""
 _ENDLESS = "It is random, and goes on drawing in a loop whose end cannot be worked out."
+_STAND_INS = {f"{__package__}.{name}" for name in ("random_choices", "symbols", "takeover")}
+
+
+class TooManyWays(NoModelError):
+    """Each draw can be followed, but not all the ways in which they fall together."""
 
 
 class Stop(BaseException):
@@ -43,6 +50,8 @@ class Branches:
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
         self._limit = 0
+        self._dice: random.Random | None = None
+        self._real = self._running = False
         self._begin(None, 0)
 
     def every(self, run: Callable[[], _Result], limit: int) -> list[tuple[float, _Result, _Script]]:
@@ -66,19 +75,40 @@ class Branches:
         results = self._run(run, script)
         return results if len(self._made) == len(script) else []
 
-    def uniform(self) -> Uniform:
-        return Uniform(self, [0.0, 1.0])
+    def sample(self, run: Callable[[], _Result], seed: int, *, real: bool = False) -> list[_Result]:
+        """The result of random choices. With ``real``, a real number may be used in any way."""
+        self._pending, self._overall = None, 1.0
+        self._dice, self._real = random.Random(seed), real
+        try:
+            return self._run(run, ())
+        finally:
+            self._dice, self._real = None, False
+
+    def refuse_if_vast(self, run: Callable[[], Any], limit: int) -> None:
+        """Where the usual result is very unlikely there are many, and no need to count them."""
+        for seed in range(3):
+            self.sample(run, seed)
+            if self._overall * limit > 0.01:
+                return
+        raise _too_many(limit)
+
+    def uniform(self) -> Any:
+        return self._dice.random() if self._dice and self._real else Uniform(self, [0.0, 1.0])
 
     def refuse(self, reason: str) -> NoReturn:
         self.fail(NoModelError(f"It {reason}."))
 
     def fail(self, failure: BaseException) -> NoReturn:
+        if not self._running:
+            raise failure
         self.failure = self.failure or failure
         raise Stop
 
     def choose(self, count: int, chances: Sequence[float] | None = None) -> int:
         if count < 2:
             return range(count)[0]
+        if self._dice:
+            return self._roll(self._dice, count, chances)
         made = self._made
         turn = None if self._pending is None else self._turn(sys._getframe(1))
         if len(made) < len(self._script):
@@ -91,12 +121,12 @@ class Branches:
         if turn is not None:
             self._note_turn(*turn)
         if len(made) > _MAX_DRAWS:
-            self.fail(NoModelError(_ENDLESS))
+            self.fail(TooManyWays(_ENDLESS))
         if self._overall < _NEGLIGIBLE:
             self._lost.append((self._node, self._chance))
             self.fail(Stop())
         if self.runs + len(self._pending) + count - 1 > self._limit:
-            self.refuse(f"is random: one call's draws can fall in more than {self._ways:,} ways")
+            self.fail(_too_many(self._ways))
         for option in reversed(range(count)):
             share = 1 / count if chances is None else chances[option]
             self._pending.append(
@@ -105,6 +135,19 @@ class Branches:
         _, _, self._chance, self._overall = self._pending.pop()
         made.append(0)
         return 0
+
+    def _roll(self, dice: random.Random, count: int, chances: Sequence[float] | None) -> int:
+        if len(self._made) > _MAX_SAMPLED_DRAWS:
+            self.fail(NoModelError(_ENDLESS))
+        option = dice.choices(range(count), chances)[0] if chances else dice.randrange(count)
+        self._made.append(option)
+        if not self._real:
+            frame: Any = sys._getframe(1)
+            while frame.f_code is not _RUN and _while_loop(frame.f_code, frame.f_lasti) is None:
+                frame = frame.f_back
+            if frame.f_code is _RUN:  # A loop's draws may be retries, which add no results.
+                self._overall *= chances[option] if chances else 1 / count
+        return option
 
     def _begin(self, pending: list[tuple[_Script, int, float, float]] | None, ways: int) -> None:
         self._pending, self._ways = pending, ways
@@ -117,12 +160,16 @@ class Branches:
         self.runs += 1
         self._script, self.failure = script, None
         self._made: list[int] = []
+        self._call: FrameType | None = None
         self._loops: dict[tuple[FrameType, int], tuple[Any, Any, _Script]] = {}
         try:
+            self._running = True
             result = run()
         except (Stop, Exception):
             if self.failure is None:
                 raise
+        finally:
+            self._running = False
         failure: BaseException | None = self.failure
         if failure is None:
             return [result]
@@ -132,14 +179,21 @@ class Branches:
 
     def _turn(self, frame: Any) -> tuple[_Script, FrameType] | None:
         """If this is a loop's first draw again: the choices before the loop, and its frame."""
-        inner = []
+        call = None
+        while frame.f_globals.get("__name__") in _STAND_INS:
+            call, frame = frame, frame.f_back
+        if call is self._call:  # One call may make many choices.
+            return None
+        self._call, inner = call, []
         while frame.f_code is not _RUN:
             if (loop := _while_loop(frame.f_code, frame.f_lasti)) is not None:
                 site = frame.f_lasti, [(each.f_code, each.f_lasti) for each in inner]
                 first = self._loops.get((frame, loop))
                 if first and first[0] != site:
                     return None
-                variables = self.describe([each.f_locals for each in inner], False)
+                variables = (
+                    self.describe([each.f_locals for each in inner], False) if inner else b""
+                )
                 if first is None:
                     self._loops[frame, loop] = site, variables, tuple(self._made)
                 elif variables is not None and variables == first[1]:
@@ -171,18 +225,26 @@ class Branches:
         lost = sum(visits[node] * chance for node, chance in self._lost)
         found = sum(visits[node] * chance for node, chance, *_ in leaves)
         if not (lost < _MAX_LOST and abs(found - 1) < 1e-9):
-            raise NoModelError(_ENDLESS)
+            raise TooManyWays(_ENDLESS)
         return list(visits.tolist())
 
     def _confirm_retries(self, run: Callable[[], Any], leaves: list[Any]) -> None:
         """A frame does not show how far a ``for`` round the loop has got, but the results do."""
-        exits = {node: (result, made) for node, _, result, made in leaves}
+        exits: dict[int, list[tuple[Any, _Script]]] = {}
+        for node, _, result, made in leaves:
+            exits.setdefault(node, [])[1:] = [(result, made)]  # The first and the last.
         numbers = {first: node for node, first in self._nodes.values()}
         for made, first in self._retries:
-            if numbers[first] in exits:
-                result, script = exits[numbers[first]]
+            for result, script in exits.get(numbers[first], ()):
                 if self.replay(run, made + script[len(first) :]) != [result]:
-                    raise NoModelError(_ENDLESS)
+                    raise TooManyWays(_ENDLESS)
+
+
+def _too_many(ways: int) -> TooManyWays:
+    return TooManyWays(
+        f"It is random, and the draws of one call can fall in more than {ways:,} ways, which is "
+        "the limit for exploring."
+    )
 
 
 _RUN = Branches._run.__code__

@@ -2,13 +2,11 @@
 
 import heapq
 import math
-import sys
-import time
-from collections import defaultdict
+import random
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from types import MethodType
-from typing import Any
 
 import gymnasium as gym
 
@@ -16,12 +14,12 @@ from vav_envs import layers
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.branches import Branches
-from vav_envs.reading.machine import Machine, tidy
-from vav_envs.reading.memory import Memory, Restart, Snapshot
+from vav_envs.reading.machine import Machine
+from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
-from vav_envs.reading.outside import Outside
+from vav_envs.reading.progress import Progress
 from vav_envs.reading.random_choices import stand_ins
-from vav_envs.reading.sampling import check_by_walking
+from vav_envs.reading.starts import Starts
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
 from vav_envs.reading.timeline import Graph, Piece, Timeline
@@ -29,13 +27,12 @@ from vav_envs.reading.timeline import Graph, Piece, Timeline
 MAX_EXPLORED_STATES = 20_000
 """Unless the base env says that it has more."""
 MAX_WAYS = 5_000
-"""In which the draws of one step can fall. A reset may have as many as there may be states."""
+"""In which the draws of one step can fall. A reset has three for each state allowed."""
 RUNS_PER_STATE = 50
 """Times the most states that there may be: the most steps that are run."""
 
-_MAX_LEFTOVERS = 32
-_PROBED_ENDS = 200
-_QUIET_SECONDS = 2.0
+_REHEARSED_STEPS = 12
+_LAST_EARLY_CHECK = 256
 
 
 def explore(env: Env, places: Places | None) -> Table:
@@ -50,36 +47,29 @@ def explore(env: Env, places: Places | None) -> Table:
     memory = Memory(chain, watched, generators, branches.fail)
     branches.describe = memory.describe
     memory.freezer.share(branches)
-    outside = Outside(memory.holders, memory.freezer)
-    progress = _Progress(layers.env_name(env))
+    progress = Progress(layers.env_name(env))
+    raised: Exception | None = None
     try:
-        with taken_over(branches, generators, outside.modules.values()) as check_generators:
-
-            def check() -> None:
-                check_generators()
-                outside.check()
-
+        with taken_over(branches, generators, memory.outside.modules.values()) as check:
             while True:
                 memory.begin()
-                machine = Machine(env, memory, branches, places and places.current)
-                search = _Search(machine, memory, branches, places, check, progress)
                 try:
-                    graph = search.run(limit)
-                    break
+                    return _Search(env, memory, branches, places, check, progress).run(limit)
                 except Restart:
                     continue
                 except NoModelError:
                     check()
-                    raise
-                except Exception:  # A symbol may be the cause, in code that wants a true number.
+                    if raised is None or isinstance(raised, TypeError):
+                        raise
+                    raise raised from None
+                except Exception as error:
+                    # A symbol may be the cause, in code that wants a true number.
                     if not memory.keep_everything():
                         raise
+                    raised = error
     finally:
         memory.hand_back()
         progress.close()
-    table = numbered(graph, machine, env.observation_space, places)
-    check_by_walking(env, table, limit)
-    return table
 
 
 def _watched(chain: list[Env]) -> tuple[list[Env], int | None]:
@@ -99,68 +89,73 @@ def _watched(chain: list[Env]) -> tuple[list[Env], int | None]:
     return watched, min(limits, default=None)
 
 
-class _Progress:
-    def __init__(self, name: str) -> None:
-        self._name, self._next, self._shown = name, time.monotonic() + _QUIET_SECONDS, False
-
-    def show(self, done: int, found: int) -> None:
-        if time.monotonic() >= self._next and sys.stderr is not None:
-            self._shown = sys.stderr.isatty()
-            self._next = time.monotonic() + (0.2 if self._shown else 10)
-            line = f"Reading {self._name}: {done:,} of the {found:,} states found so far"
-            print(line, end="\r" if self._shown else "\n", file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        if self._shown:
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
-
-
 class _Search:
     """States are tried in the order of time, and again whenever a clock would answer otherwise."""
 
     def __init__(
         self,
-        machine: Machine,
+        env: Env,
         memory: Memory,
         branches: Branches,
         places: Places | None,
         check: Callable[[], None],
-        progress: _Progress,
+        progress: Progress,
     ) -> None:
-        self._machine, self._memory, self._branches = machine, memory, branches
+        self._env, self._memory, self._branches, self._places = env, memory, branches, places
+        self._machine = self._new_machine()
+        self._starts = Starts(self._machine, memory, branches)
         self._check, self._progress = check, progress
         self._max_states = max(MAX_EXPLORED_STATES, 2 * places.count if places else 0)
-        self._first_run = branches.runs
+        self._first_run = 0
         self._timeline = Timeline()
         self._found: set[int] = set()
-        self._probed: set[Snapshot] = set()
         self._next_check = 16
 
-    def run(self, limit: int | None) -> Graph:
+    def run(self, limit: int | None) -> Table:
+        self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
+        show = partial(self._progress.show, 0)
+        self._starts.find(3 * self._max_states, numbered=self._places is not None, show=show)
+        self._first_run = self._branches.runs
+        table = numbered(
+            self._graph(limit), self._machine, self._env.observation_space, self._places
+        )
+        return replace(table, assumes=(*self._starts.assumes, *self._memory.assumes()))
+
+    def _new_machine(self) -> Machine:
+        current = None if self._places is None else self._places.current
+        return Machine(self._env, self._memory, self._branches, current)
+
+    def _rehearse(self, steps: int) -> None:
+        """One short episode disproves most wrong guesses, before much work rests on them."""
+        machine, sample, dice = self._new_machine(), self._branches.sample, random.Random(0)
+        reset = partial(machine.reset, self._memory.first())
+        (node,) = sample(reset, 0, real=self._places is not None)
+        for now in range(steps):
+            self._memory.moment.now, mask = now, machine.nodes[node].mask
+            action = dice.choices(range(machine.n_actions), mask)[0]
+            outcome = Outcome(1.0, *sample(partial(machine.step, node, action), now)[0])
+            if outcome.terminated or outcome.truncated:
+                break
+            node = outcome.next_state
+
+    def _graph(self, limit: int | None) -> Graph:
         timeline = self._timeline
-        reset = partial(self._machine.reset, self._memory.first())
-        resets = self._branches.every(reset, self._max_states)
-        starts: dict[int, float] = defaultdict(float)
-        for chance, node, _ in resets:
-            starts[node] += chance
-        timeline.starts = {node: tidy(chance) for node, chance in starts.items()}
-        self._probes = {script: [node] for _, node, script in (resets[0], resets[-1])}
-        roots = list(starts)
+        timeline.starts = self._starts.chances
+        roots = list(timeline.starts)
         while roots:
             self._explore(roots, limit)
-            self._settle()
             self._probe_resets()
-            roots = [n for nodes in self._probes.values() for n in nodes if n not in self._found]
-        self._check()
-        timeline.twins = [(nodes[0], other) for nodes in self._probes.values() for other in nodes]
-        timeline.leftovers = self._leftovers()
+            timeline.twins = self._starts.twins()
+            roots = sorted({twin for _, twin in timeline.twins} - self._found)
+        self._settle()
+        timeline.leftovers = self._starts.leftovers()
         timeline.clocked = bool(self._memory.paces)
         timeline.limit = limit
         if not timeline.depends_on_time():
             try:
                 self._go_past_the_limit()
             except NoModelError:  # Then only the limit keeps it finite.
-                self._check()
+                self._settle()
             else:
                 return timeline.stationary()
         return timeline.unrolled()
@@ -201,7 +196,6 @@ class _Search:
             self._found |= onward
         if beyond:
             self._settle()
-            self._check()
         self._timeline.pieces.update(beyond)
 
     def _expand(self, node: int, now: int) -> Piece:
@@ -225,9 +219,8 @@ class _Search:
         done, found = len(self._timeline.pieces), len(self._found)
         runs, most_runs = self._branches.runs - self._first_run, RUNS_PER_STATE * self._max_states
         self._progress.show(done, found)
-        if done >= self._next_check:
+        if self._next_check <= min(done, _LAST_EARLY_CHECK):
             self._next_check *= 4
-            self._check()
             self._probe_resets()
         if found > self._max_states:
             some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]
@@ -237,7 +230,7 @@ class _Search:
                 + (f" What varies most is {names[0]}." if names else "")
             )
         # The states that are waiting will cost about as much as those that were tried.
-        if runs > most_runs or (done >= 30 and (runs - self._max_states) * found / done > most_runs):
+        if runs > most_runs or (done >= 30 and runs * found / done > most_runs):
             raise NoModelError(
                 f"Trying every action and every draw in its {found:,} or more states would take "
                 f"over {most_runs:,} steps, which is the limit for exploring."
@@ -245,30 +238,10 @@ class _Search:
 
     def _settle(self) -> None:
         self._branches.replay(partial(self._memory.check_constants, thorough=True), ())
+        self._check()
 
     def _probe_resets(self) -> None:
-        """Find the starts that the same draws give after other episodes."""
-        machine = self._machine
-        live = [node.snapshot for node in machine.nodes if node.snapshot]
-        queue = [*_spread(list(machine.ends)), *_spread(live)]
-        for before in queue:
-            if before in self._probed:
-                continue
-            self._probed.add(before)
-            for script, nodes in self._probes.items():
-                after = self._branches.replay(partial(machine.reset, before), script)
-                if after and after[0] not in nodes:
-                    nodes += after
-                    queue.append(machine.nodes[after[0]].snapshot)  # type: ignore[arg-type]
-                if not after or len(nodes) > _MAX_LEFTOVERS:
-                    raise NoModelError(self._leftovers())
-
-    def _leftovers(self) -> str:
-        nodes = max(self._probes.values(), key=len)
-        snapshots: Any = [self._machine.nodes[node].snapshot for node in nodes]
-        names = ", ".join(self._memory.differing(snapshots)) or "something"
-        return f"Its episodes are not alike: it remembers {names} from one to the next."
-
-
-def _spread(items: list[Any]) -> list[Any]:
-    return items[:: -1 - len(items) // _PROBED_ENDS]
+        self._settle()  # A reset may undo a change that has not been seen yet.
+        before = self._branches.runs
+        self._starts.probe()
+        self._first_run += self._branches.runs - before

@@ -3,6 +3,7 @@
 import io
 import logging
 import pickle
+import sys
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
@@ -19,6 +20,7 @@ NO_STATE = (
     *(type, FunctionType, ModuleType, Enum, np.ufunc, io.IOBase, logging.Logger),
     *(gym.Space, EnvSpec, GridLayout, StandInGenerator, StandInRandom, StandInRandomState),
 )
+_UNCHANGING = (str, bytes, tuple, np.generic, type, FunctionType)
 SYMBOL_MARK = "<a symbol stood here>"
 _NO_STATE_FROM = ("pygame", "_thread", "matplotlib", "vav_envs.grid.obs", "vav_envs.drawing")
 
@@ -49,7 +51,7 @@ class Freezer:
         pickler.dump(value)
         if parts is not None:
             for key, (_, part) in pickler.memo.copy().items():
-                if not isinstance(part, str | bytes | tuple | np.generic):
+                if not isinstance(part, _UNCHANGING) and key not in self.shared:
                     parts[key] = part
         return file.getvalue()
 
@@ -65,6 +67,29 @@ def _recall(key: int) -> Any:
 
 def _array(content: bytes, dtype: str, shape: tuple[int, ...]) -> Any:
     return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def is_view(array: Any) -> bool:
+    """A write to it changes another array, and the other way round."""
+    if type(array.base) is not np.ndarray or _holders(array) <= _ALONE:
+        return False
+    return array.base.flags.c_contiguous and not array.base.dtype.hasobject
+
+
+def _holders(array: Any) -> int:
+    return sys.getrefcount(array.base)
+
+
+_ALONE = _holders(np.zeros(2)[:1])
+
+
+def placing(view: Any) -> tuple[Any, ...]:
+    offset = view.__array_interface__["data"][0] - view.base.__array_interface__["data"][0]
+    return view.shape, view.dtype.str, offset, view.strides
+
+
+def view_of(base: Any, shape: Any, dtype: str, offset: int, strides: Any) -> Any:
+    return np.ndarray(shape, dtype, base, offset, strides)
 
 
 def _blank(kind: type) -> Any:
@@ -83,6 +108,8 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
         if kind is np.ndarray and value.dtype.kind in "biufSU":
+            if is_view(value):
+                return view_of, (value.base, *placing(value))
             return _array, (value.tobytes(), value.dtype.str, value.shape)
         if value is _recall:
             return NotImplemented
@@ -94,7 +121,7 @@ class _Pickler(pickle.Pickler):
         if (
             id(value) in self.freezer.shared
             or isinstance(value, NO_STATE)
-            or kind.__module__.startswith(_NO_STATE_FROM)
+            or getattr(kind, "__module__", "").startswith(_NO_STATE_FROM)
             or (kind is BuiltinFunctionType and isinstance(value.__self__, ModuleType | None))
         ):
             self.freezer.share(value)

@@ -20,9 +20,9 @@ from vav_envs.reading.table import (
     Outcome,
     as_reward,
     is_altered,
-    observation_key,
     step_features,
 )
+from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.model import Detail
 
 MAX_BYTES = 256 * 2**20
@@ -70,14 +70,15 @@ class Machine:
     def outcomes(self, node: int, action: int, limit: int) -> list[Outcome]:
         """At the memory's moment. Next states are nodes."""
         chances: dict[tuple[Any, ...], float] = {}
-        for chance, result, _ in self._branches.every(partial(self._step, node, action), limit):
+        for chance, result, _ in self._branches.every(partial(self.step, node, action), limit):
             chances[result] = chances.get(result, 0.0) + chance
         return [
             Outcome(tidy(chance), *result[:-1], self._details[result[-1]])
             for result, chance in chances.items()
         ]
 
-    def _step(self, node: int, action: int) -> tuple[Any, ...]:
+    def step(self, node: int, action: int) -> tuple[Any, ...]:
+        """One run: the fields of an outcome after its chance, with a key for its detail."""
         self._memory.restore(self.nodes[node].snapshot)  # type: ignore[arg-type]
         observation, paid, terminated, truncated, info = self._env.step(action + self._first_action)
         ended, reward = bool(terminated), as_reward(paid)
@@ -88,8 +89,8 @@ class Machine:
 
     def _arrive(self, observation: Any, steps: int | None, *, ended: bool) -> int:
         mask = None if ended or self._ask_mask is None else self._mask()
-        self._memory.check_constants()
         view, place = self._view(observation), self._place and self._place()
+        self._memory.check_constants()
         snapshot = self._memory.capture(steps, ended=ended)
         if ended:
             self.ends[snapshot] = None

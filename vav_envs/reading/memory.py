@@ -1,14 +1,15 @@
 """All that an env and its wrappers remember, as a value that can be compared and put back.
 
-Each attribute is first taken for a constant. Once it changes, a number or a list is taken not to
-matter, and the env is handed a symbol in its place. Once that is compared, it is taken for a clock.
-Any other use makes it a part of the state. Whenever a guess proves wrong, the reading starts again,
-so one that ends has proved them all.
+Each attribute is first taken for a constant. Once it changes, a number, a list or an array is taken
+not to matter, and the env is handed a symbol in its place. A number that is then compared is taken
+for a clock. Any other use makes it a part of the state. Whenever a guess proves wrong, the reading
+starts again, so one that ends has proved them all.
 """
 
-import re
-from collections import deque
+import operator
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, NoReturn
 
 import gymnasium as gym
@@ -16,23 +17,22 @@ import numpy as np
 
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import NO_STATE, Freezer
-from vav_envs.reading.outside import is_users
-from vav_envs.reading.symbols import NUMBERS, Clock, Moment, UnreadLog, UnreadNumber
+from vav_envs.reading.outside import Outside, is_users_class
+from vav_envs.reading.snapshot import DISPLAY
+from vav_envs.reading.symbols import NUMBERS, Clock, Moment, UnreadCounts, UnreadLog, UnreadNumber
 
 Attribute = tuple[int, str]
 """The position of an object that holds state, and the name of one of its attributes."""
 Snapshot = tuple[tuple[Any, ...], bytes]
 """The type and value of each plain variable, and the others frozen together."""
 
-_DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
 _PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
 _PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
 _MAX_HOLDERS = 64
-_BULKY_BYTES = 2_048
-_BYTES_PER_RUN = 200
-"""Large constants are looked at so rarely that each run pays for about this much."""
 _ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
+_LIST, _COUNTER = "list", "counter"
 
 
 class Restart(Exception):
@@ -60,6 +60,7 @@ class Memory:
         for holder in (*chain, *self.holders):
             self.freezer.share(holder)
         self._pristine = self._freeze_all(stand_ins)
+        self.outside = Outside(self.holders, self.freezer)
 
     def begin(self) -> None:
         """Put copies of the attributes in place, as they first were."""
@@ -70,21 +71,20 @@ class Memory:
         for position, name in self._variables:
             self._constants[position].pop(name, None)
         self.freezer.fixed = {}
-        self._prints: dict[Attribute, bytes] = {}
-        for position, copy in enumerate(copies):
-            for name, value in copy.items():
-                changeable = type(value) not in _PLAIN and id(value) not in self.freezer.shared
-                if changeable and name in self._constants[position]:
-                    frozen = self.freezer.freeze(value, parts=self.freezer.fixed)
-                    self._prints[position, name] = frozen
-        small = [key for key, frozen in self._prints.items() if len(frozen) <= _BULKY_BYTES]
-        self._small = [self._constants[position][name] for position, name in small]
-        self._small_print = self.freezer.freeze(self._small)
-        self._bulk = sum(map(len, self._prints.values()))
-        self._credit = 0
+        changeable = {
+            (position, name): value
+            for position, copy in enumerate(copies)
+            for name, value in copy.items()
+            if type(value) not in _PLAIN and name in self._constants[position]
+        }
+        self._contents = Constants(self.freezer, changeable, self.freezer.fixed)
+        self._known = [
+            constants.keys() | {name for at, name in self._variables if at == position}
+            for position, constants in enumerate(self._constants)
+        ]
         self._origins: dict[Attribute, Any] = {}
         self._numbers = {key: UnreadNumber(key, self._needed) for key in self._variables}
-        self._logs = {key: UnreadLog(key, self._needed) for key in self._variables}
+        self._logs: dict[Attribute, tuple[Any, Any]] = {}
 
     def hand_back(self) -> None:
         self._put(self._real)
@@ -106,7 +106,7 @@ class Memory:
             elif kind is _UNREAD:
                 value = self._numbers[key]
             elif kind is _LOG:
-                value = self._logs[key]
+                value = self._log(key, value)
             elif kind is _CLOCK:
                 value = Clock(self._numbers[key], self.moment, self._due(key, 0), self.paces[key])
             self._dicts[key[0]][key[1]] = value
@@ -126,8 +126,8 @@ class Memory:
                 plain += _ABSENT, None
             elif key not in self._kept and _is_number(kind):
                 plain += _UNREAD, None
-            elif key not in self._kept and (kind in (list, deque) or value is self._logs[key]):
-                plain += _LOG, None
+            elif key not in self._kept and (form := self._log_form(key, value)):
+                plain += _LOG, form
                 logs[key] = value
             elif kind in _PLAIN and value == value:
                 plain += kind, value
@@ -143,25 +143,27 @@ class Memory:
         return tuple(plain), frozen
 
     def check_constants(self, *, thorough: bool = False) -> None:
-        changed: list[Attribute] = []
-        for position, (held, constants) in enumerate(zip(self._dicts, self._constants, strict=True)):
-            changed += [(position, n) for n, v in constants.items() if held.get(n, _ABSENT) is not v]
-            if len(held) > len(constants):
-                new = [(position, name) for name in held.keys() - constants.keys()]
-                changed += [key for key in new if key not in self._numbers]
-        self._credit += _BYTES_PER_RUN
-        if (
-            thorough
-            or self._credit > self._bulk + 50 * _BYTES_PER_RUN
-            or (self._small and self.freezer.freeze(self._small, symbols=True) != self._small_print)
-        ):
-            self._credit = 0
-            for (position, name), before in self._prints.items():
-                if self.freezer.freeze(self._constants[position][name], symbols=True) != before:
-                    changed.append((position, name))
+        changed = self._contents.changed(thorough=thorough)
+        for position, held in enumerate(self._dicts):
+            constants, known = self._constants[position], self._known[position]
+            now = map(held.get, constants, repeat(_ABSENT))
+            if any(map(operator.is_not, now, constants.values())) or not known.issuperset(held):
+                names = [n for n, value in constants.items() if held.get(n, _ABSENT) is not value]
+                changed += [(position, name) for name in (*names, *(held.keys() - known))]
         if changed:
             self._variables += sorted(set(changed))
             self._fail(Restart())
+        if error := self.outside.change(thorough=thorough):
+            self._fail(error)
+
+    def assumes(self) -> tuple[str, ...]:
+        """A ``P`` table is the env's word for what stays the same, so it goes without saying."""
+        names = [self._name(key) for key in self._contents.bulky if key[1] != "P"]
+        return tuple(
+            f"The env never changes {name} and then changes it back. That is too large to compare "
+            "after every step."
+            for name in (*names, *self.outside.bulky)
+        )
 
     def keep_everything(self) -> bool:
         """Stop guessing, and say whether there was any guess left."""
@@ -171,6 +173,8 @@ class Memory:
         return bool(guessed)
 
     def describe(self, variables: Any, whole: bool) -> bytes | None:
+        if whole:
+            self.check_constants()
         held = [self._dicts[at].get(name) for at, name in self._variables] if whole else None
         try:
             return self.freezer.freeze([variables, held], variable=True, symbols=True)
@@ -186,7 +190,29 @@ class Memory:
                 if (position, name) in self._kept:
                     values.add(self.describe(self._dicts[position].get(name), False))
         varied = sorted((key for key in seen if len(seen[key]) > 1), key=lambda k: -len(seen[k]))
-        return [f"{type(self.holders[position]).__name__}.{name}" for position, name in varied]
+        return list(map(self._name, varied))
+
+    def _name(self, key: Attribute) -> str:
+        return f"{type(self.holders[key[0]]).__name__}.{key[1]}"
+
+    def _log_form(self, key: Attribute, value: Any) -> Any:
+        """Which symbol can stand for a container that is only written to, if any."""
+        kind = type(value)
+        if kind in (list, deque):
+            return _LIST
+        if kind is np.ndarray:
+            return value.base is None and value.dtype.kind in "iuf" and value.shape
+        if kind is Counter or (kind is defaultdict and value.default_factory in (int, float)):
+            return all(_is_number(type(count)) for count in value.values()) and _COUNTER
+        form, symbol = self._logs.get(key, (None, None))
+        return value is symbol and form
+
+    def _log(self, key: Attribute, form: Any) -> Any:
+        if self._logs.get(key, (None,))[0] != form:
+            log = UnreadLog(key, self._needed)
+            shape = None if form == _COUNTER else form
+            self._logs[key] = form, log if form == _LIST else UnreadCounts(log, shape)
+        return self._logs[key][1]
 
     def _needed(self, key: Attribute, compared: bool) -> NoReturn:
         if compared and key not in self.paces and key not in self._kept:
@@ -229,7 +255,7 @@ class Memory:
                     try:
                         self.freezer.freeze(value, swaps=stand_ins)
                     except Exception as error:
-                        if not _DISPLAY.search(name.lower()):
+                        if not DISPLAY.search(name.lower()):
                             raise NoModelError(
                                 f"{type(holder).__name__}.{name} cannot be copied ({error}), so "
                                 "its states cannot be told apart."
@@ -250,8 +276,8 @@ def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
     for holder in holders:
         for value in vars(holder).values():
             own = isinstance(value, gym.Env) or (
-                is_users(type(value).__module__)
-                and all(is_users(kind.__module__) for kind in type(value).__mro__[:-1])
+                hasattr(value, "__dict__")
+                and all(map(is_users_class, type(value).__mro__[:-1]))
                 and not any("__slots__" in vars(kind) for kind in type(value).__mro__)
                 and not isinstance(value, NO_STATE)
             )

@@ -29,7 +29,9 @@ def numbered(graph: Graph, machine: Machine, space: gym.Space[Any], places: Plac
     leader = {state: block[0] for block in blocks for state in block}
     if any(leader[first] != leader[second] for first, second in graph.twins):
         raise NoModelError(graph.leftovers)
-    merged = {first: agreed(graph.rows[first], [graph.rows[s] for s in rest]) for first, *rest in blocks}
+    merged = {
+        first: agreed(graph.rows[first], [graph.rows[s] for s in rest]) for first, *rest in blocks
+    }
     states = _reachable(merged, [leader[state] for state in graph.starts], leader)
 
     count, own_number = _own_numbers(machine, space, places)
@@ -66,12 +68,12 @@ def numbered(graph: Graph, machine: Machine, space: gym.Space[Any], places: Plac
         ]
         for state in states
     }
-    _fill_in_masked(rows)
+    masks = {numbers[s]: mask for s in states if (mask := nodes[s].mask) is not None}
+    _fill_in_masked(rows, masks)
     start = np.zeros(count)
     for state, chance in graph.starts.items():
         start[numbers[leader[state]]] += chance
     observations = {numbers[s]: machine.observations[nodes[s].view] for s in states}
-    masks = {numbers[s]: mask for s in states if (mask := nodes[s].mask) is not None}
     note = (
         "The model was found by exploration: every action and every random draw was tried in "
         f"each of {len(rows):,} states."
@@ -137,11 +139,13 @@ def _own_numbers(
     return count, lambda node: number(node) if 0 <= number(node) < count else None
 
 
-def _fill_in_masked(rows: dict[int, Row]) -> None:
+def _fill_in_masked(rows: dict[int, Row], masks: dict[int, tuple[bool, ...]]) -> None:
     """A masked action whose outcome is unknown stays put, and pays the least that any step does."""
-    gaps = [(state, listed) for state, row in rows.items() for listed in row if not listed]
+    gaps = [(s, a) for s, row in rows.items() for a, listed in enumerate(row) if not listed]
+    if any(state not in masks or masks[state][action] for state, action in gaps):
+        raise NoModelError("Some of its actions lead to states that could not be explored.")
     if gaps:
         known: Any = (outcome for row in rows.values() for listed in row for outcome in listed)
         worst = min(known, key=lambda outcome: outcome.reward)
-        for state, listed in gaps:
-            listed.append(Outcome(1.0, state, False, worst.reward, worst.features))
+        for state, action in gaps:
+            rows[state][action] = [Outcome(1.0, state, False, worst.reward, worst.features)]

@@ -75,17 +75,12 @@ def _offered(env: Env, owner: Any) -> TabularModel:
         raise NoModelError(
             f"Its tabular_model() has {len(shown):,} observations for {model.n_states:,} states."
         )
-    limit = layers.time_limit(env)
-    if model.time_limit is not None and (limit is None or model.time_limit < limit):
-        raise NoModelError(
-            f"Its tabular_model() has a time limit of {model.time_limit:,} steps, which no wrapper "
-            "sets. Leave truncation to gymnasium.wrappers.TimeLimit."
-        )
+    limits = [limit for limit in (model.time_limit, layers.time_limit(env)) if limit is not None]
     return replace(
         model,
         name=layers.env_name(env) if model.name == TabularModel.name else model.name,
         first_action=int(space.start),
-        time_limit=limit,
+        time_limit=min(limits, default=None),
         observations=None if shown is None else Observations(len(shown), partial(stored, shown)),
     )
 

@@ -48,6 +48,16 @@ class _NumpyDraws:
     def geometric(self, p: Any, size: Any = None) -> Any:
         return _each(lambda chance: self._count(_geometric, chance), (p,), size, int)
 
+    def multinomial(self, n: Any, pvals: Any) -> Any:
+        counts, left, rest = np.zeros(len(pvals), dtype=int), operator.index(n), 1.0
+        for index, chance in enumerate(np.asarray(pvals, dtype=np.float64)[:-1].tolist()):
+            if left:
+                share = chance / rest if chance < rest * (1 - 1e-13) else 1.0
+                counts[index] = self._count(_binomial, left, share)
+                left, rest = left - int(counts[index]), rest - chance
+        counts[-1] = left
+        return counts
+
     def shuffle(self, x: Any) -> None:
         order = self._pick(len(x), len(x), None, replace=False)
         shuffled = x[order] if isinstance(x, np.ndarray) else [x[index] for index in order]
@@ -89,7 +99,9 @@ class _NumpyDraws:
     def _whole(self, low: Any, high: Any, size: Any, dtype: Any, extra: int) -> Any:
         bounds = (0, low) if high is None else (low, high)
         drawn = _each(lambda a, b: self._between(a, b, extra), bounds, size, dtype)
-        return drawn if isinstance(drawn, np.ndarray) or dtype is int else np.dtype(dtype).type(drawn)
+        return (
+            drawn if isinstance(drawn, np.ndarray) or dtype is int else np.dtype(dtype).type(drawn)
+        )
 
     def _count(self, law: Callable[..., Any], *parameters: Any) -> int:
         table = _table(law, *map(float, parameters))
@@ -190,7 +202,7 @@ def refuse_seed(source: Source, seed: Any) -> None:
 
 def _each(draw: Callable[..., Any], parameters: tuple[Any, ...], size: Any, dtype: Any) -> Any:
     """One draw, or an array of them, by numpy's rules for ``size``."""
-    if size is None and not any(map(np.ndim, parameters)):
+    if size is None and all(type(each) in (int, float) or not np.ndim(each) for each in parameters):
         return draw(*parameters)
     shape = np.broadcast(*parameters).shape if size is None else np.empty(size, bool).shape
     columns = [np.broadcast_to(parameter, shape).ravel().tolist() for parameter in parameters]

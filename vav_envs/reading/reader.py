@@ -26,9 +26,11 @@ from vav_envs.reading.own_model import read_own_model
 from vav_envs.reading.p_table import check_p_table, has_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
+from vav_envs.reading.real_steps import check_against_env
 from vav_envs.reading.scenes import with_own_names
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.table import Outcome, as_reward, is_altered, step_features, watch_base
+from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations
@@ -37,6 +39,7 @@ from vav_envs.wrappers import RewardWeights
 MAX_WRAPPED_STATES = 40_000
 
 _SAMPLED_STEPS = 300
+_CHECKED_STEPS, _CHECKED_RESETS = 1_000, 50
 
 
 def read_env(env: Env) -> Reading:
@@ -52,7 +55,8 @@ def read_env(env: Env) -> Reading:
         ) from None
     # Another env's horizon may be that of a forecast, and say nothing of its episodes.
     horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
-    return replace(reading, gamma=layers.own_gamma(env), horizon=horizon)
+    gamma = layers.own_gamma(env) if reading.gamma is None else reading.gamma
+    return replace(reading, gamma=gamma, horizon=horizon)
 
 
 def _read(env: Env) -> Reading:
@@ -123,7 +127,16 @@ def _explored(env: Env, places: Places | None) -> tuple[TabularModel, Payment]:
             raise NoModelError(
                 f"It raised {type(error).__name__} ({error}) while every action was being tried."
             ) from error
-    return assemble(env, table)
+    model, payment = assemble(env, table)
+    try:
+        check_against_env(
+            env, Reading(payment, model), steps=_CHECKED_STEPS, resets=_CHECKED_RESETS
+        )
+    except Contradiction as error:
+        raise NoModelError(
+            f"It depends on its seed, or on state or chance outside its attributes: {error}."
+        ) from None
+    return model, payment
 
 
 def _is_plain_grid(base: Env) -> bool:

@@ -1,4 +1,4 @@
-"""Holding a model that was written down, and not explored, against random episodes of its env."""
+"""Holding a model against random episodes of its env."""
 
 import warnings
 from collections import Counter, defaultdict
@@ -19,6 +19,9 @@ from vav_envs.tabular.following import Contradiction, Follower
 
 _FALSE_ALARM = 1e-9
 """The chance that the frequencies refuse a model that is right."""
+
+_SEEDED_EPISODES = 20
+"""These show an env that takes something from the seed itself. Seeding is slow."""
 
 _Count = tuple[str, int, int, float]
 """An event in words, how often it came, in how many tries, and its chance in the model."""
@@ -42,10 +45,9 @@ def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) ->
     """Raise ``Contradiction`` if the env does what the model does not allow, or not as often."""
     trial = _Trial(env, reading)
     with trying(env):
-        env.reset(seed=0)
         left = steps
         while left > 0:
-            left -= trial.episode(longest=steps // 2)
+            left -= trial.episode(longest=steps // 4)
         for _ in range(resets):
             trial.episode(longest=0)
     counts = [*trial.start_counts(), *trial.step_counts()]
@@ -67,13 +69,16 @@ class _Trial:
         self._follower = Follower(reading.model)
         self._has_masks = layers.has_masks(env)
         self._rng = np.random.default_rng(0)
+        self._episodes = 0
         self._starts: Counter[int] = Counter()
         self._outcomes: dict[tuple[int, int], Counter[int]] = defaultdict(Counter)
 
     def episode(self, longest: int) -> int:
         """Returns its length."""
         model, follower = self.model, self._follower
-        follower.begin(self.env.reset()[0])
+        self._episodes += 1
+        seed = self._episodes if self._episodes <= _SEEDED_EPISODES else None
+        follower.begin(self.env.reset(seed=seed)[0])
         self._starts[self._one_of(follower.states, model.start)] += 1
         for length in range(1, longest + 1):
             states, action = follower.states, self._action()
@@ -114,13 +119,16 @@ class _Trial:
         if not self._has_masks:
             return int(self._rng.integers(model.n_actions))
         mask = np.asarray(layers.action_mask(self.env), dtype=bool).ravel()
+        mask = mask if mask.any() else ~mask  # An agent has to do something.
         masks = model.action_masks
-        if masks is None or not any(np.array_equal(mask, masks[state]) for state in states):
+        if masks is None or not any(
+            np.array_equal(mask, masks[state] | ~masks[state].any()) for state in states
+        ):
             raise Contradiction(
                 f"action_masks() in {model.describe_state(states[0])} was "
                 f"{mask.astype(int).tolist()}, which is not the model's mask"
             )
-        return int(self._rng.choice(np.flatnonzero(mask) if mask.any() else model.n_actions))
+        return int(self._rng.choice(np.flatnonzero(mask)))
 
     def _features(self, reward: Any, info: dict[str, Any]) -> Floats:
         try:

@@ -27,6 +27,7 @@ from vav_envs.frames import possible_skips, whole_steps
 from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import Env, ancestry, is_passive, is_recorder, layers, training_aids
 from vav_envs.reading import box2d
+from vav_envs.reading.freezing import is_view, placing, view_of
 from vav_envs.reading.holdings import holdings, refilled
 
 _SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
@@ -177,6 +178,9 @@ class _Copier:
         if name == "P":
             with suppress(Exception):  # This is only the quick way, for a large table.
                 return pickle.loads(pickle.dumps(value))
+        if type(value) is np.ndarray and is_view(value) and id(value) not in self._memo:
+            self._memo[id(value)] = view_of(deepcopy(value.base, self._memo), *placing(value))
+            self._originals.append(value)
         copy = deepcopy(value, self._memo)
         # An env that this one holds has come back as new, if it is an EzPickle.
         unchecked, self._checked = self._originals[self._checked :], len(self._originals)

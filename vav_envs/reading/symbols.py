@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import lru_cache, partialmethod
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -73,16 +73,20 @@ class Uniform(Symbol):
     def content(self) -> Any:
         return self.span, self.scale, self.shift
 
-    def _settle(self, thresholds: list[float]) -> float:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        """As an object, numpy compares it by our operators, for example in ``searchsorted``."""
+        if dtype not in (None, object):
+            self._use()
+        array = np.empty((), object)
+        np.put(array, 0, np.fromiter([self], object))
+        return array
+
+    def _settle(self, thresholds: Any) -> float:
         """A value that lies on the same side of each threshold as the draw."""
         low, high = self.span
-        edges = [low]
-        for cut in sorted([(value - self.shift) / self.scale for value in thresholds]):
-            if cut - edges[-1] > _SLIVER * cut and high - cut > _SLIVER * high:
-                edges.append(cut)
-        if len(edges) > 1:
-            edges.append(high)
-            chances = [(right - left) / (high - low) for left, right in pairwise(edges)]
+        packed = np.asarray(thresholds, dtype=np.float64).tobytes()
+        edges, chances = _parts(packed, self.scale, self.shift, low, high)
+        if len(chances) > 1:
             part = self.source.choose(len(chances), chances)
             low, high = self.span[:] = edges[part : part + 2]
         return self.shift + self.scale * (low + high) / 2
@@ -91,7 +95,7 @@ class Uniform(Symbol):
         if isinstance(other, Symbol):
             other._use()
         if isinstance(other, np.ndarray):
-            return how(self._settle(other.astype(float).ravel().tolist()), other.astype(float))
+            return how(self._settle(other), other.astype(float, copy=False))
         if not isinstance(other, NUMBERS):
             self._use()
         return how(self._settle([float(other)]), float(other))
@@ -143,6 +147,20 @@ class Uniform(Symbol):
     __ceil__ = partialmethod(_rounded, math.ceil)
 
 
+@lru_cache(maxsize=64)
+def _parts(
+    thresholds: bytes, scale: float, shift: float, low: float, high: float
+) -> tuple[list[float], list[float]]:
+    """The edges at which a span is split, and the chance of each part."""
+    edges = [low]
+    cuts = [(value - shift) / scale for value in np.frombuffer(thresholds).tolist()]
+    for cut in sorted(cut for cut in cuts if low < cut < high):
+        if cut - edges[-1] > _SLIVER * cut and high - cut > _SLIVER * high:
+            edges.append(cut)
+    edges.append(high)
+    return edges, [(right - left) / (high - low) for left, right in pairwise(edges)]
+
+
 class Unread(Symbol):
     """An attribute that is taken not to matter: it can be added to, but not looked at."""
 
@@ -172,6 +190,38 @@ class UnreadLog(Unread):
         """Nothing will look at it."""
 
 
+class UnreadCounts(Unread):
+    """An array of this shape, or a counter if there is none, such as a count of visits."""
+
+    __slots__ = ("form",)
+
+    def __init__(self, unread: Unread, form: tuple[int, ...] | None) -> None:
+        super().__init__(unread.attribute, unread.needed)
+        self.form = form
+
+    def __getitem__(self, index: Any) -> Any:
+        if self.form is None:
+            hash(index)
+        elif np.ndim(np.broadcast_to(0, self.form)[index]):
+            self._use()
+        return UnreadNumber(self.attribute, self.needed)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if self.form is not None:
+            np.broadcast_to(0, self.form)[index]  # It may raise, as the array would.
+        elif not issubclass(type(value), (UnreadNumber, *NUMBERS)) or type(value) is bool:
+            self._use()
+
+    def __iadd__(self, other: Any) -> Any:
+        return self._use() if self.form is None else self
+
+    def fill(self, value: Any) -> None:
+        """Nothing will look at it."""
+
+    def clear(self) -> None:
+        """Nothing will look at it."""
+
+
 class UnreadNumber(Unread):
     __slots__ = ()
 
@@ -185,7 +235,9 @@ class UnreadNumber(Unread):
 
 
 # Dividing by it could raise, which the env might catch.
-_define(UnreadNumber, ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv"), UnreadNumber._combined)
+_define(
+    UnreadNumber, ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv"), UnreadNumber._combined
+)
 
 
 @dataclass

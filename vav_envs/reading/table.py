@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,15 +28,6 @@ class Outcome(NamedTuple):
     """In a table, it is then ``terminated`` as well."""
     detail: Detail | None = None
 
-    def matches(self, seen: Outcome) -> bool:
-        """The same event, up to single precision."""
-        return (
-            self.terminated == seen.terminated
-            and self.next_state == seen.next_state
-            and _close(self.reward, seen.reward)
-            and (self.features is None or _close(self.features, seen.features))
-        )
-
     def __str__(self) -> str:
         where = f"{'ends in' if self.terminated else 'leads to'} state {self.next_state}"
         features = (
@@ -53,11 +42,11 @@ class Table:
     """(S,)"""
     rows: dict[int, list[list[Outcome]]]
     """The outcomes of each action, for the states in which an episode can be."""
-    observations: dict[int, Any] | None = None
-    """None means the state's number."""
+    observations: dict[int, Any]
     masks: dict[int, tuple[bool, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     time_limit: int | None = None
+    assumes: tuple[str, ...] = ()
 
 
 def watch_base(base: Any) -> None:
@@ -105,25 +94,6 @@ def step_features(in_info: bool, reward: Reward, info: Mapping[str, Any]) -> Any
     if "vector_reward" in info:
         return tuple(np.asarray(info["vector_reward"], dtype=np.float64).ravel().tolist())
     return None
-
-
-def observation_key(observation: Any) -> bytes:
-    """Equal for equal observations, whichever number types hold them."""
-    if isinstance(observation, (int, np.integer)):
-        return b"%d" % observation
-    if isinstance(observation, dict):
-        keys = sorted(observation, key=str)
-        return repr(keys).encode() + observation_key([observation[key] for key in keys])
-    if isinstance(observation, str):
-        return repr(observation).encode()
-    if isinstance(observation, tuple | list):
-        return b"(" + b",".join(map(observation_key, observation)) + b")"
-    array = np.asarray(observation)
-    if array.dtype.kind not in "biuf":
-        return pickle.dumps(observation)
-    if array.size == 1 and float(array.item()).is_integer():
-        return b"%d" % array.item()
-    return (array if array.itemsize == 1 else array + np.float64(0)).tobytes()
 
 
 def _close(first: Any, second: Any) -> bool:

@@ -66,11 +66,19 @@ def taken_over(
                     ours = getattr(stand_ins[kind], real.__name__)
                     stack.callback(names.__setitem__, name, real)
                     names[name] = routed(ours, watch.allowing(real))
-        put(np.random, "seed", routed(stand_ins[np.random.RandomState].seed, watch.allowing(np.random.seed)))
+        put(
+            np.random,
+            "seed",
+            routed(stand_ins[np.random.RandomState].seed, watch.allowing(np.random.seed)),
+        )
         put(np.random, "default_rng", fresh(np.random.default_rng, generator))
         put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
         put(gym.Space, "np_random", property(of_space))
-        put(gym.Space, "seed", routed(lambda _, seed=None: refuse_seed(source, seed), gym.Space.seed))
+        put(
+            gym.Space,
+            "seed",
+            routed(lambda _, seed=None: refuse_seed(source, seed), gym.Space.seed),
+        )
         put(os, "urandom", routed(entropy, os.urandom))
         put(random, "_urandom", routed(entropy, vars(random)["_urandom"]))
         put(random.Random, "seed", routed(seed_plain, real_seed))

@@ -1,15 +1,19 @@
 import random
+import time
+from collections import Counter
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from tests.brute_force import Grid, random_grid
+from tests.envs.reading.steps import best_score, steps_of
 from vav_envs import NoModelError, tabular_model
 from vav_envs.reading import exploration
 from vav_envs.tabular.solver import solve
 
 SHARED_GENERATOR = np.random.default_rng(0)
+SWITCHES = {"on": False}
 
 
 class Room(gym.Env):
@@ -54,20 +58,6 @@ def test_counters_and_memories_that_change_nothing_do_not_stop_exploration():
 
 
 @pytest.mark.parametrize(
-    "happens",
-    [
-        lambda env: env.np_random.random() < 1e-4 and env.np_random.random() > 0.999,
-        lambda env: 0.5 <= env.np_random.random() <= 0.5 + 1e-9,
-        lambda env: SHARED_GENERATOR.random() < 1e-9,
-    ],
-    ids=["two draws", "a narrow band", "a module's generator"],
-)
-def test_a_rare_disaster_is_noticed_however_it_is_drawn(happens):
-    with pytest.raises(NoModelError, match="is random"):
-        tabular_model(Room(lambda env, reward: -1e9 if happens(env) else reward, side=3))
-
-
-@pytest.mark.parametrize(
     ("make", "cuts"),
     [
         (Room, lambda base, action: base.at(3, 4)),
@@ -76,14 +66,17 @@ def test_a_rare_disaster_is_noticed_however_it_is_drawn(happens):
         (lambda: gym.make("FrozenLake-v1"), lambda base, action: base.s == 14),
     ],
 )
-def test_a_truncation_that_is_no_time_limit_leaves_no_model(make, cuts):
+def test_a_truncation_that_is_no_time_limit_ends_the_episode_there(make, cuts):
     class Cutting(gym.Wrapper):
         def step(self, action):
             *step, truncated, info = self.env.step(action)
             return *step, truncated or cuts(self.unwrapped, action), info
 
-    with pytest.raises(NoModelError, match="no time limit"):
-        tabular_model(Cutting(make()))
+    env = Cutting(make())
+    model = tabular_model(env)
+    assert model.truncated.any()
+    assert model.terminated[model.truncated].all()
+    assert model.time_limit == (60 if make is Room else 100)
 
 
 def test_info_features_that_are_no_numbers_are_passed_over():
@@ -102,57 +95,86 @@ def test_a_random_number_that_cannot_matter_does_not_stop_it_either():
 
 
 @pytest.mark.parametrize(
-    "chance",
+    ("happens", "chance"),
     [
-        lambda env: env.np_random.random() < 1e-9,
-        lambda env: env.np_random.random() > 1 - 1e-9,
-        lambda env: env.np_random.integers(10**9) == 0,
-        lambda env: env.np_random.uniform() < 1e-9,
-        lambda env: np.random.random() < 1e-9,  # noqa: NPY002
-        lambda env: random.random() < 1e-9,
-        lambda env, own=np.random.default_rng(0): own.random() < 1e-9,  # noqa: B008
-        lambda env: vars(env).setdefault("rng", random.Random(0)).random() < 1e-9,
-        lambda env: env.observation_space.sample().sum() < 0,
+        (lambda env: env.np_random.random() < 1e-4 and env.np_random.random() > 0.999, 1e-7),
+        (lambda env: 0.5 <= env.np_random.random() <= 0.5 + 1e-9, 1e-9),
+        (lambda env: env.np_random.random() > 1 - 1e-9, 1e-9),
+        (lambda env: env.np_random.uniform() < 1e-30, 1e-30),
+        (lambda env: np.random.random() < 1e-9, 1e-9),  # noqa: NPY002
+        (lambda env: random.random() < 1e-9, 1e-9),
+        (lambda env: env.action_space.sample() == 0, 0.25),
     ],
 )
-def test_a_disaster_too_rare_to_be_sampled_is_noticed(chance):
-    env = Room(lambda env, reward: -1e12 if env.at(2, 0) and chance(env) else reward, side=3)
-    with pytest.raises(NoModelError, match="is random: "):
-        tabular_model(env)
+def test_a_disaster_too_rare_to_be_sampled_has_its_exact_chance(happens, chance):
+    model = tabular_model(Room(lambda env, paid: -1e12 if happens(env) else paid, side=2))
+    assert steps_of(model, 0, 0)[0, -1e12, False] == pytest.approx(chance, rel=1e-6, abs=0)
 
 
-def test_randomness_in_an_env_that_the_env_holds_is_noticed():
-    def step_the_lake(env, reward):
-        env.lake.reset(options={"state": 2})
-        return reward - (env.lake.step(1)[0] != 3)
+def test_randomness_in_an_env_that_the_env_holds_is_followed():
+    def step_the_island(env, reward):
+        env.island.reset(options={"state": 2})
+        return reward - (env.island.step(1)[0] != 3)
 
-    env = Room(step_the_lake, side=2)
-    env.lake = gym.make("vav/Island-v0", slip=1e-9).unwrapped
-    with pytest.raises(NoModelError, match="is random: "):
-        tabular_model(env)
+    env = Room(step_the_island, side=2)
+    env.island = gym.make("vav/Island-v0", slip=1e-9).unwrapped
+    assert 0 < steps_of(tabular_model(env), 0, 0)[0, -2, False] <= 1e-9
 
 
-def test_randomness_from_outside_the_env_is_noticed_by_sampling():
-    env = Room(lambda env, reward: reward - (random.SystemRandom().random() < 0.05))
-    with pytest.raises(NoModelError, match="random"):
-        tabular_model(env)
+def flip(env):
+    SWITCHES["on"] ^= env.at(2, 0)
 
 
 @pytest.mark.parametrize(
-    ("hidden", "attribute"),
+    ("extra", "reason"),
     [
-        (lambda env: env.has_key and env.at(env.side - 1, 0), "has_key"),
-        (lambda env: env.steps > 55 and env.at(3, 0), "steps"),
-        (lambda env: env.episodes > 100_000 and env.at(2, 2), "episodes"),
-        (lambda env: env.trail[-3:] == [1, 1, 2], ""),
+        (lambda env: SHARED_GENERATOR.random() < 1e-9, "the global SHARED_GENERATOR"),
+        (lambda env, own=np.random.default_rng(0): own.random() < 1e-9, "a default"),  # noqa: B008
+        (lambda env: env.np_random.integers(10**9) == 0, "more than 5,000 ways"),
+        (lambda env: env.np_random.random(), "a real number"),
+        (lambda env: env.np_random.random() < env.np_random.random(), "a real number"),
+        (lambda env: env.np_random.normal() > 9, "normal"),
+        (lambda env: random.Random().random() < 1e-9, "the system's"),
+        (lambda env: np.random.mtrand._rand.random() < 1e-9, "a global one"),
+        (lambda env: random.seed(3) or 0, "a seed of its own"),
+        (lambda env: flip(env) or 0, "changes the global SWITCHES"),
+        (lambda env: env.episodes > 100_000, r"remembers Room\.episodes"),
+        (lambda env: time.perf_counter_ns() % 1009, "outside its attributes"),
     ],
 )
-def test_hidden_state_is_noticed_and_named(hidden, attribute):
-    with pytest.raises(NoModelError, match=f"hides state.*Room.{attribute}"):
-        tabular_model(Room(lambda env, reward: reward + hidden(env), side=7))
+def test_what_cannot_be_followed_exactly_leaves_no_model(extra, reason):
+    env = Room(lambda env, reward: reward - (env.at(2, 0) and extra(env)), side=3)
+    with pytest.raises(NoModelError, match=reason):
+        tabular_model(env)
 
 
-def test_a_lock_that_random_walks_would_never_open_is_noticed():
+def test_an_env_that_swallows_our_refusal_is_still_refused():
+    def stubborn(env, reward):
+        try:
+            return float(env.np_random.random())
+        except BaseException:
+            return reward
+
+    with pytest.raises(NoModelError, match="a real number"):
+        tabular_model(Room(stubborn, side=2))
+
+
+@pytest.mark.parametrize(
+    ("bonus", "score"),
+    [
+        (lambda env: 20 * (env.has_key and env.at(2, 2)), 16),
+        (lambda env: 100 * (env.steps == 55 and env.at(2, 2)), 45),
+        (lambda env: 100 * (env.steps % 7 == 6 and env.at(2, 2)), 94),
+        (lambda env: -env.steps, -14),
+    ],
+)
+def test_hidden_state_and_the_clock_are_a_part_of_the_model(bonus, score):
+    model = tabular_model(Room(lambda env, reward: reward + bonus(env), side=3))
+    assert best_score(model) == score
+    assert len(set(model.views[model.states])) == 8 < len(model.states)
+
+
+def test_a_lock_that_random_walks_would_never_open_is_found():
     class Lock(gym.Env):
         observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(4)
         combination = (2, 0, 3, 1, 1, 3, 0, 2, 2, 1, 0, 3, 3, 1)
@@ -167,39 +189,73 @@ def test_a_lock_that_random_walks_would_never_open_is_noticed():
             opened = tumblers[0] == len(self.combination)
             return 0, float(opened), opened, False, {}
 
-    with pytest.raises(NoModelError, match="hides state"):
-        tabular_model(Lock())
+    assert value_of(tabular_model(Lock())) == pytest.approx(0.99**13)
 
 
-@pytest.mark.parametrize("holder", [list, np.array])
-def test_a_hidden_position_with_a_distant_goal_is_noticed(holder):
-    class Dark(gym.Env):
-        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+def test_a_door_in_a_large_map_that_opens_and_shuts_is_a_part_of_the_state():
+    def toggle(env, reward):
+        env.map[0] ^= env.at(0, 2) and env.last_action == 0
+        return reward + 10 * (env.at(2, 2) and env.map[0])
+
+    class Mapped(Room):
+        def reset(self, **arguments):
+            self.map[0] = 0
+            return super().reset(**arguments)
+
+    env = Mapped(toggle, side=3)
+    env.map, env.legend = np.zeros(10_000, dtype=int), list(range(10_000))
+    model = tabular_model(env)
+    assert best_score(model) == 5
+    assert "never changes Mapped.legend and then changes it back" in model.assumes[0]
+
+
+@pytest.mark.parametrize("made_in", ["__init__", "reset"])
+def test_an_array_that_is_a_view_of_another_stays_one(made_in):
+    class Sliced(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+        def __init__(self):
+            self.state = np.zeros(2, dtype=int)
+            self.place = self.state[1:]
 
         def reset(self, seed=None, options=None):
-            self.depth, self.steps = holder([0]), 0
+            if made_in == "reset":
+                self.__init__()
+            self.state[:] = 0
             return 0, {}
 
         def step(self, action):
-            self.depth[0] = (self.depth[0] + 1) * int(action != self.depth[0] % 2)
-            self.steps += 1
-            found = self.depth[0] == 60
-            return 0, float(found), found, False, {}
+            self.place += action
+            return int(self.state[1]), -1, self.state[1] == 3, False, {}
 
-    with pytest.raises(NoModelError, match=r"hides state.*Dark\.depth"):
-        tabular_model(Dark())
+    assert best_score(tabular_model(Sliced())) == -3
 
 
-def test_totals_that_change_nothing_are_left_out_and_said_to_be():
+def test_totals_and_counts_that_nothing_reads_are_no_part_of_the_state():
     def keep_totals(env, reward):
-        reward -= env.at(1, 1)
         env.total = getattr(env, "total", 0) + reward
-        env.bumps = getattr(env, "bumps", 0) + env.at(0, 0)
+        env.heat[tuple(env.position)] += 1
+        env.actions[env.last_action] += 1
         return reward
 
-    model = tabular_model(Room(keep_totals, side=3))
-    assert len(model.states) == 8
-    assert "leaves out Room.bumps, Room.episodes, Room.steps, Room.total" in model.notes[1]
+    env = Room(keep_totals, side=3)
+    env.heat, env.actions = np.zeros((3, 3)), Counter()
+    assert len(tabular_model(env).states) == 8
+    assert not env.heat.any()
+    env.twist = lambda env, reward: keep_totals(env, reward) - (env.heat[1, 1] > 1e6)
+    with pytest.raises(NoModelError, match=r"remembers Room\.heat"):
+        tabular_model(env)
+
+
+def test_one_rare_state_that_spoils_later_episodes_is_noticed():
+    def curse(env, reward):
+        env.cursed |= env.at(0, 11) and env.last_action == 0
+        return reward - env.cursed
+
+    env = Room(curse, side=12)
+    env.cursed = False
+    with pytest.raises(NoModelError, match=r"remembers Room\.cursed"):
+        tabular_model(env)
 
 
 def test_a_layout_that_depends_on_the_seed_is_noticed():
@@ -209,7 +265,7 @@ def test_a_layout_that_depends_on_the_seed_is_noticed():
                 self.pit = seed % 3
             return super().reset(seed=seed)
 
-    with pytest.raises(NoModelError, match="hides state"):
+    with pytest.raises(NoModelError, match="depends on its seed"):
         tabular_model(Seeded(lambda env, reward: reward - env.at(1, env.pit)))
 
 
@@ -219,13 +275,15 @@ def test_exploration_stops_at_its_limit(monkeypatch):
         tabular_model(Room())
 
 
-def test_states_beyond_the_envs_own_truncation_leave_no_model():
+def test_an_envs_own_truncation_is_its_time_limit():
     class Hasty(Room):
         def step(self, action):
             return *super().step(action)[:3], self.steps >= 3, {}
 
-    with pytest.raises(NoModelError, match="truncates"):
-        tabular_model(Hasty())
+    model = tabular_model(Hasty())
+    assert (model.time_limit, model.truncated, len(model.states)) == (3, None, 24)
+    assert best_score(model) == -3
+    assert tabular_model(gym.wrappers.TimeLimit(Hasty(), 2)).time_limit == 2
 
 
 def test_an_env_that_raises_has_no_model_and_the_error_is_quoted():
@@ -233,8 +291,8 @@ def test_an_env_that_raises_has_no_model_and_the_error_is_quoted():
         tabular_model(Room(lambda env, reward: reward / (not env.at(3, 3))))
 
 
-@pytest.mark.parametrize("env_id", ["CartPole-v1", "Blackjack-v1", "Pendulum-v1"])
-def test_random_and_continuous_envs_have_no_model(env_id):
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "MountainCar-v0", "Pendulum-v1"])
+def test_continuous_envs_have_no_model(env_id):
     with pytest.raises(NoModelError, match=r"is random|not Discrete"):
         tabular_model(gym.make(env_id))
 
@@ -260,13 +318,6 @@ def test_mo_gymnasium_optima_lie_on_the_envs_own_pareto_front(env_id, n_states):
     assert len(model.states) == n_states
     for weights in np.random.default_rng(0).dirichlet(np.ones(front.shape[1]), 5):
         assert value_of(model, weights) == pytest.approx((front @ weights).max(), rel=1e-5)
-
-
-@pytest.mark.filterwarnings("ignore:.*precision lowered")
-@pytest.mark.parametrize("env_id", ["resource-gathering-v0", "fishwood-v0"])
-def test_random_mo_gymnasium_envs_are_not_audited(env_id):
-    with pytest.raises(NoModelError, match="is random: "):
-        tabular_model(pytest.importorskip("mo_gymnasium").make(env_id))
 
 
 def test_exploring_a_grid_blindly_finds_what_brute_force_does():

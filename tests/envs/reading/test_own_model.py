@@ -6,12 +6,13 @@ import pytest
 
 from vav_envs import NoModelError, model_from_arrays, tabular_model
 from vav_envs.reading.own_model import read_own_model
+from vav_envs.reading.reader import read_env
 from vav_envs.wrappers import RewardWeights
 from vav_eval import verify
 
 
 class Ring(gym.Env):
-    """It slips by a real number that it uses as such, so it could not be explored."""
+    """It slips by a normal draw, so it could not be explored."""
 
     action_space = gym.spaces.Discrete(2)
 
@@ -25,7 +26,7 @@ class Ring(gym.Env):
         return self.at, {}
 
     def step(self, action):
-        moves = int(self.np_random.random() + 0.8)
+        moves = int(self.np_random.normal() < 0.8416212)
         self.at = (self.at + moves * (2 * int(action) - 1)) % self.size
         home = self.at == 0
         return self.at, 1.0 if home else -0.1, home, False, {"features": [home, not home]}
@@ -81,8 +82,27 @@ def test_what_is_not_a_model_of_this_env_is_named():
     env.tabular_model = lambda: model_from_arrays([[0]], rewards=[1])
     with pytest.raises(NoModelError, match="1 actions, and the env has 2"):
         tabular_model(env)
-    env.tabular_model = lambda: replace(Ring().tabular_model(), time_limit=9)
-    with pytest.raises(NoModelError, match="time limit of 9 steps"):
+
+
+def test_a_model_keeps_its_own_time_limit_and_discount():
+    class Hasty(Ring):
+        def reset(self, **arguments):
+            self.steps = 0
+            return super().reset(**arguments)
+
+        def step(self, action):
+            self.steps += 1
+            seen, reward, home, _, info = super().step(action)
+            return seen, reward, home, self.steps == 9, info
+
+        def tabular_model(self):
+            return replace(super().tabular_model(), time_limit=9)
+
+    reading = read_env(gym.wrappers.TimeLimit(Hasty(gamma=0.5), 20))
+    assert (reading.model.time_limit, reading.gamma) == (9, 0.5)
+    env = Ring()
+    env.tabular_model = Hasty().tabular_model
+    with pytest.raises(NoModelError, match=r"at step 9, .* the episode went on"):
         tabular_model(env)
 
 

@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from tests.envs.reading.steps import steps_of, summed
 from vav_envs import InputError, NoModelError, tabular_model
 from vav_envs.tabular.solver import solve
 from vav_eval import verify
@@ -80,21 +81,35 @@ def test_each_distinct_reward_is_a_feature_and_masks_in_info_do_not_bind():
     assert model.action_masks is None
 
 
-def test_a_fickle_passenger_is_noticed_even_under_another_name():
-    with pytest.raises(NoModelError, match="fickle_passenger"):
-        tabular_model(gym.make("Taxi-v4", fickle_passenger=True))
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("FrozenLake-v1", {"success_rate": 0.61}),
+        ("FrozenLake8x8-v1", {}),
+        ("CliffWalking-v1", {}),
+        ("CliffWalkingSlippery-v1", {}),
+        ("Taxi-v4", {"is_rainy": True}),
+    ],
+)
+def test_with_the_table_hidden_the_model_equals_it(env_id, options):
+    inner = gym.make(env_id, **options).unwrapped
 
-    class Moody(type(gym.make("Taxi-v4").unwrapped)):
-        def step(self, action):
-            self.fickle_passenger = True
-            return super().step(action)
+    class Hiding(gym.Env):
+        observation_space, action_space = inner.observation_space, inner.action_space
 
         def reset(self, **arguments):
-            self.fickle_passenger = True
-            return super().reset(**arguments)
+            return self.inner.reset(**arguments)
 
-    with pytest.raises(NoModelError, match="disagrees with its P table: in state"):
-        tabular_model(Moody())
+        def step(self, action):
+            return self.inner.step(action)
+
+    env = Hiding()
+    env.inner = inner
+    model = tabular_model(env)
+    assert model.start == pytest.approx(inner.initial_state_distrib, abs=1e-14)
+    for state in model.states.tolist():
+        for action, listed in inner.P[state].items():
+            assert steps_of(model, state, action) == pytest.approx(summed(listed), abs=1e-14)
 
 
 @pytest.mark.parametrize("kind", [Chain, BoxedChain])
@@ -109,19 +124,13 @@ def test_a_users_table_is_read_wherever_its_numbers_start(kind, first):
 @pytest.mark.parametrize(
     "really", [(1.0, 77, -2.0, False), (1.0, 76, -1.0, False), (1.0, 77, -1.0, True)]
 )
-def test_one_wrong_entry_far_from_the_start_is_noticed(kind, really):
+def test_where_the_table_is_wrong_the_model_is_what_the_env_does(kind, really):
     env = kind(length=80)
-    env.truth[78][0] = [really]
-    with pytest.raises(NoModelError, match="state 78, action 0"):
-        tabular_model(env)
-
-
-@pytest.mark.parametrize("kind", [Chain, BoxedChain])
-def test_wrong_probabilities_are_noticed(kind):
-    env = kind(length=30)
     env.truth = env.table(chance=0.72)
-    with pytest.raises(NoModelError, match=r"should have probability 0\.[28]"):
-        tabular_model(env)
+    env.truth[78][0] = [really]
+    model = tabular_model(env)
+    for action in (0, 1):
+        assert steps_of(model, 78, action) == pytest.approx(summed(env.truth[78][action]))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +141,6 @@ def test_wrong_probabilities_are_noticed(kind):
         ([(np.nan, 1, 0, False)], "probability nan"),
         ([(1.0, 6, 0, False)], "next state 6"),
         ([(1.0, 1)], "expected a list of"),
-        ([], "no outcomes"),
     ],
 )
 def test_a_broken_entry_is_bad_input_and_gets_its_state_and_action(entry, message):
@@ -156,7 +164,7 @@ def test_a_table_that_was_changed_after_making_the_env_is_the_one_read():
     assert value_of(tabular_model(env)) == 7
 
 
-def test_starts_that_are_not_stated_or_wrongly_stated_are_estimated_and_said_to_be():
+def test_starts_are_those_of_reset_whatever_is_stated():
     class TwoStarts(Chain):
         initial_state_distrib = np.eye(6)[0]
 
@@ -166,8 +174,8 @@ def test_starts_that_are_not_stated_or_wrongly_stated_are_estimated_and_said_to_
             return self.where, {}
 
     model = tabular_model(TwoStarts())
-    assert model.start == pytest.approx([0.75, 0, 0, 0.25, 0, 0], abs=0.02)
-    assert "estimated" in model.notes[0]
+    assert model.start == pytest.approx([0.75, 0, 0, 0.25, 0, 0])
+    assert model.assumes == ()
 
 
 @pytest.mark.parametrize("stated", [(-1, -1), (3, 4), None])

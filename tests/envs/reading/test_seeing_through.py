@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 
+from tests.envs.reading.steps import steps_of
 from vav_envs import NoModelError, tabular_model
 from vav_envs.tabular.solver import solve
 from vav_envs.wrappers import FeatureObservation, RewardFeatures, RewardWeights, VectorReward
@@ -142,31 +143,56 @@ def test_masks_come_from_an_action_masker():
     [
         (lambda env: wrappers.FrameStackObservation(env, 2), "stacks frames"),
         (lambda env: wrappers.TimeAwareObservation(env), "shows the time"),
-        (lambda env: wrappers.StickyAction(env, 1e-9), "StickyAction .* is random"),
-        (lambda env: wrappers.RepeatAction(env, 2), "more than once"),
-        (
-            lambda env: wrappers.TransformReward(env, lambda r: r + (random.random() < 1e-9)),
-            "random",
-        ),
-        (lambda env: Changing(env, lambda w, s, r, e: (r + (w.got_wet and s == 0), e)), "got_wet"),
-        (lambda env: Changing(env, lambda w, s, r, e: (r + (w.total_steps > 1e5), e)), "memory"),
-        (lambda env: Changing(env, lambda w, s, r, e: (r, False)), "goes on in state 19"),
+        (lambda env: wrappers.TransformReward(env, lambda r: r + random.random()), "real number"),
+        (lambda env: Changing(env, lambda w, s, r, e: (r + (w.total_steps > 1e5), e)), "total_st"),
     ],
 )
-def test_wrappers_with_memory_or_randomness_leave_no_model(wrap, reason):
+def test_wrappers_that_cannot_be_followed_leave_no_model(wrap, reason):
     with pytest.raises(NoModelError, match=reason):
         tabular_model(wrap(island()))
 
 
-def test_a_wrapper_that_changes_the_base_env_behind_its_back_is_noticed():
+def test_sticky_actions_make_the_last_action_a_hidden_part_of_the_state():
+    model = tabular_model(wrappers.StickyAction(island(), 0.25))
+    shown = {state: model.observation(state) for state in model.states.tolist()}
+    (start,) = (state for state in shown if shown[state] == 1 and model.start[state])
+    (after,) = model.next_states[model.outcomes(start, 3)]
+    plain = tabular_model(island())
+    places = [plain.next_states[plain.outcomes(shown[after], action)][0] for action in (3, 2)]
+    chances = {shown[s]: chance for (s, *_), chance in steps_of(model, after, 2).items()}
+    assert chances == dict(zip(places, (0.25, 0.75), strict=True))
+    assert model.views[start] == model.views[1]
+
+
+def test_a_frame_skip_takes_two_steps_for_one():
+    model, env = tabular_model(wrappers.RepeatAction(island(), 2)), island()
+    for state in model.states.tolist():
+        for action in range(4):
+            env.reset(options={"state": state})
+            after, paid, ended, *_ = env.step(action)
+            if not ended:
+                after, more, ended, *_ = env.step(action)
+                paid += more
+            assert steps_of(model, state, action) == {(after, paid, ended): 1}
+
+
+def test_what_a_wrapper_remembers_is_a_part_of_the_state():
+    env = Changing(island(), lambda w, s, r, e: (r + 7 * (w.got_wet and s == 0), e))
+    model = tabular_model(env)
+    twins = [state for state in model.states if model.observation(state) == 0]
+    paid = [reward for state in twins for _, reward, _ in steps_of(model, state, 0)]
+    assert max(paid) - min(paid) == 7
+
+
+def test_a_wrapper_that_changes_the_base_env_behind_its_back_is_followed():
     class Icy(gym.Wrapper):
         def step(self, action):
-            base = self.unwrapped
-            base.layout = island(slip=0.5).unwrapped.layout if not base.layout.slip else base.layout
+            self.unwrapped.layout = self.icy
             return self.env.step(action)
 
-    with pytest.raises(NoModelError, match="Icy"):
-        tabular_model(Icy(island()))
+    env = Icy(island())
+    env.icy = island(slip=0.5).unwrapped.layout
+    assert q_values(env) == pytest.approx(q_values(island(slip=0.5)))
 
 
 def test_frozen_statistics_can_be_seen_through():
@@ -182,8 +208,9 @@ def test_a_grid_that_steps_in_its_own_way_is_not_taken_for_its_layout():
         def step(self, action):
             return super().step(1 if self.state == 4 else action)
 
-    with pytest.raises(NoModelError):
-        tabular_model(Windy())
+    model = tabular_model(Windy())
+    assert len({tuple(steps_of(model, 4, action)) for action in range(4)}) == 1
+    assert model.layout is None
 
 
 @pytest.mark.parametrize(
