@@ -32,7 +32,6 @@ RUNS_PER_STATE = 50
 """Times the most states that there may be: the most steps that are run."""
 
 _REHEARSED_STEPS = 12
-_LAST_EARLY_CHECK = 256
 
 
 def explore(env: Env, places: Places | None) -> Table:
@@ -219,8 +218,8 @@ class _Search:
         done, found = len(self._timeline.pieces), len(self._found)
         runs, most_runs = self._branches.runs - self._first_run, RUNS_PER_STATE * self._max_states
         self._progress.show(done, found)
-        if self._next_check <= min(done, _LAST_EARLY_CHECK):
-            self._next_check *= 4
+        if done >= self._next_check:
+            self._next_check *= 2
             self._probe_resets()
         if found > self._max_states:
             some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]

@@ -187,8 +187,7 @@ class Memory:
         for snapshot in snapshots:
             self.restore(snapshot)
             for (position, name), values in seen.items():
-                if (position, name) in self._kept:
-                    values.add(self.describe(self._dicts[position].get(name), False))
+                values.add(self.describe(self._dicts[position].get(name), False))
         varied = sorted((key for key in seen if len(seen[key]) > 1), key=lambda k: -len(seen[k]))
         return list(map(self._name, varied))
 

@@ -57,8 +57,12 @@ class Timeline:
 
     def depends_on_time(self) -> bool:
         for first, *later in self.pieces.values():
-            if any(_events(self._uncut(piece)) != _events(self._uncut(first)) for piece in later):
-                return True
+            for piece in later:
+                rows = [piece.row, first.row]
+                if self._is_last(piece):
+                    rows = [_without_truncation(row) for row in rows]
+                if _events(rows[0]) != _events(rows[1]):
+                    return True
         # A state that can be reached at only one time holds a clock of its own.
         steps = [(p[0].since, o) for p in self.pieces.values() for o in p[0].allowed()]
         return any(o.truncated or self._is_cut_off(o) for _, o in steps) and all(
@@ -135,9 +139,7 @@ class Timeline:
 
     def _uncut(self, piece: Piece) -> Row:
         """The row without the truncation that a time limit brings."""
-        if not self._is_last(piece):
-            return piece.row
-        return [[o._replace(truncated=False) for o in listed] for listed in piece.row]
+        return _without_truncation(piece.row) if self._is_last(piece) else piece.row
 
     def _known(self, listed: list[Outcome]) -> list[Outcome]:
         return [] if any(map(self._is_cut_off, listed)) else listed
@@ -168,6 +170,10 @@ def events(listed: list[Outcome], name: Any = lambda outcome: outcome.next_state
 
 def _events(row: Row) -> list[frozenset[Any]]:
     return [events(listed) for listed in row]
+
+
+def _without_truncation(row: Row) -> Row:
+    return [[outcome._replace(truncated=False) for outcome in listed] for listed in row]
 
 
 def _ended(outcome: Outcome) -> Outcome:

@@ -75,7 +75,7 @@ class TabularModel:
     """The steps after which the env truncates an episode, if nothing else depends on the clock.
     Where something does, time is a part of the state, and this is None."""
     truncated: Bools | None = None
-    """(T,) where time is a part of the state: which of the ``terminated`` are truncations."""
+    """(T,) which of the ``terminated`` are truncations, other than by ``time_limit``."""
     views: Ints | None = None
     """(S,) states that show the same observation share a number. None if no two do."""
     details: Sequence[Detail | None] | None = None

@@ -144,7 +144,10 @@ def test_masks_come_from_an_action_masker():
         (lambda env: wrappers.FrameStackObservation(env, 2), "stacks frames"),
         (lambda env: wrappers.TimeAwareObservation(env), "shows the time"),
         (lambda env: wrappers.TransformReward(env, lambda r: r + random.random()), "real number"),
-        (lambda env: Changing(env, lambda w, s, r, e: (r + (w.total_steps > 1e5), e)), "total_st"),
+        (
+            lambda env: Changing(env.unwrapped, lambda w, s, r, e: (r + (w.total_steps > 1e5), e)),
+            "total_st",
+        ),
     ],
 )
 def test_wrappers_that_cannot_be_followed_leave_no_model(wrap, reason):
@@ -155,13 +158,13 @@ def test_wrappers_that_cannot_be_followed_leave_no_model(wrap, reason):
 def test_sticky_actions_make_the_last_action_a_hidden_part_of_the_state():
     model = tabular_model(wrappers.StickyAction(island(), 0.25))
     shown = {state: model.observation(state) for state in model.states.tolist()}
-    (start,) = (state for state in shown if shown[state] == 1 and model.start[state])
+    (start,) = (state for state in shown if shown[state] == 4 and model.start[state])
     (after,) = model.next_states[model.outcomes(start, 3)]
     plain = tabular_model(island())
     places = [plain.next_states[plain.outcomes(shown[after], action)][0] for action in (3, 2)]
     chances = {shown[s]: chance for (s, *_), chance in steps_of(model, after, 2).items()}
     assert chances == dict(zip(places, (0.25, 0.75), strict=True))
-    assert model.views[start] == model.views[1]
+    assert len(set(model.views[model.states])) == len(plain.states) < len(model.states)
 
 
 def test_a_frame_skip_takes_two_steps_for_one():
