@@ -3,6 +3,7 @@
 import dis
 import random
 import sys
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from types import CodeType, FrameType
@@ -93,6 +94,7 @@ class Branches:
         raise _too_many(limit)
 
     def uniform(self) -> Any:
+        self._drew = True
         return self._dice.random() if self._dice and self._real else Uniform(self, [0.0, 1.0])
 
     def refuse(self, reason: str) -> NoReturn:
@@ -161,6 +163,7 @@ class Branches:
         self._script, self.failure = script, None
         self._made: list[int] = []
         self._call: FrameType | None = None
+        self._drew = False
         self._loops: dict[tuple[FrameType, int], tuple[Any, Any, _Script]] = {}
         try:
             self._running = True
@@ -179,10 +182,12 @@ class Branches:
 
     def _turn(self, frame: Any) -> tuple[_Script, FrameType] | None:
         """If this is a loop's first draw again: the choices before the loop, and its frame."""
-        call = None
+        # Numpy compares an array of draws one by one, and only the first can begin a turn.
+        is_new = self._drew or frame.f_globals["__name__"] != Uniform.__module__
+        call, self._drew = None, False
         while frame.f_globals.get("__name__") in _STAND_INS:
             call, frame = frame, frame.f_back
-        if call is self._call:  # One call may make many choices.
+        if call is self._call or not is_new:  # One call may make many choices.
             return None
         self._call, inner = call, []
         while frame.f_code is not _RUN:
@@ -221,7 +226,8 @@ class Branches:
         if self._edges and leaves:
             after, before, chances = zip(*self._edges, strict=True)
             moves = sparse.csc_array((chances, (after, before)), shape=(size, size))
-            visits = spsolve(sparse.identity(size, format="csc") - moves, visits)
+            with warnings.catch_warnings(action="ignore"):  # It is singular if a loop never ends.
+                visits = spsolve(sparse.identity(size, format="csc") - moves, visits)
         lost = sum(visits[node] * chance for node, chance in self._lost)
         found = sum(visits[node] * chance for node, chance, *_ in leaves)
         if not (lost < _MAX_LOST and abs(found - 1) < 1e-9):

@@ -13,11 +13,11 @@ import gymnasium as gym
 from vav_envs import layers
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.progress import Progress
 from vav_envs.reading.branches import Branches
 from vav_envs.reading.machine import Machine
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
-from vav_envs.reading.progress import Progress
 from vav_envs.reading.random_choices import stand_ins
 from vav_envs.reading.starts import Starts
 from vav_envs.reading.table import Outcome, Table, watch_base
@@ -46,10 +46,10 @@ def explore(env: Env, places: Places | None) -> Table:
     memory = Memory(chain, watched, generators, branches.fail)
     branches.describe = memory.describe
     memory.freezer.share(branches)
-    progress = Progress(layers.env_name(env))
+    progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     raised: Exception | None = None
     try:
-        with taken_over(branches, generators, memory.outside.modules.values()) as check:
+        with progress, taken_over(branches, generators, memory.outside.modules.values()) as check:
             while True:
                 memory.begin()
                 try:
@@ -68,7 +68,6 @@ def explore(env: Env, places: Places | None) -> Table:
                     raised = error
     finally:
         memory.hand_back()
-        progress.close()
 
 
 def _watched(chain: list[Env]) -> tuple[list[Env], int | None]:

@@ -1,7 +1,6 @@
 """An env as a machine that can be put in any state that it has been in, and asked what follows."""
 
 import hashlib
-import math
 from collections.abc import Callable, Hashable
 from copy import deepcopy
 from fractions import Fraction
@@ -141,4 +140,4 @@ class Machine:
 def tidy(chance: float) -> float:
     """Without the rounding of a cumulative sum, so that equal chances are equal."""
     simple = float(Fraction(chance).limit_denominator(100_000))
-    return simple if math.isclose(simple, chance, rel_tol=1e-12) else chance
+    return simple if abs(simple - chance) <= min(1e-14, 1e-9 * chance) else chance

@@ -92,6 +92,8 @@ class Uniform(Symbol):
         return self.shift + self.scale * (low + high) / 2
 
     def _compare(self, how: Callable[[Any, Any], Any], other: Any) -> Any:
+        if type(other) is Uniform and other.span is self.span and other.scale == self.scale:
+            return how(self.shift, other.shift)
         if isinstance(other, Symbol):
             other._use()
         if isinstance(other, np.ndarray):

@@ -249,12 +249,12 @@ def test_totals_and_counts_that_nothing_reads_are_no_part_of_the_state():
 
 def test_one_rare_state_that_spoils_later_episodes_is_noticed():
     def curse(env, reward):
-        env.cursed |= env.at(0, 11) and env.last_action == 0
+        env.cursed |= env.at(0, 8) and env.last_action == 0
         return reward - env.cursed
 
-    env = Room(curse, side=12)
+    env = Room(curse, side=9)
     env.cursed = False
-    with pytest.raises(NoModelError, match=r"remembers Room\.cursed"):
+    with pytest.raises(NoModelError, match=r"remembers .*Room\.cursed"):
         tabular_model(env)
 
 

@@ -216,7 +216,7 @@ def test_a_saved_report_names_and_draws_states_on_the_envs_own_picture(tmp_path)
 
 
 def test_slow_reading_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr("vav_envs.reading.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("vav_envs.progress._IN_A_LOG", (0, 0))
     tabular_model(gap())
     printed = capsys.readouterr()
     assert (printed.out, printed.err.partition(":")[0]) == ("", "Reading MiniGrid-LavaGapS5-v0")

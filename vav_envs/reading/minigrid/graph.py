@@ -14,11 +14,11 @@ from vav_envs import layers
 from vav_envs.arrays import Bools, Ints
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.progress import Progress
 from vav_envs.reading.minigrid.clock import Clock
 from vav_envs.reading.minigrid.holding import Holder, Place, Position, Snapshot
 from vav_envs.reading.minigrid.starts import Draws, every_reset, place_without_retries, reset_by
 from vav_envs.reading.payment import Payment
-from vav_envs.reading.progress import Progress
 from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.limits import MAX_STATES
 
@@ -77,7 +77,7 @@ class Graph:
                 first[step] = self._keep(self._step(step, 0))
                 timed += [step] * self._timed
             waiting += range(known, len(self.snapshots))
-            self._progress.show(len(first) // self.n_actions, len(self.snapshots), "places")
+            self._progress.show(len(first) // self.n_actions, len(self.snapshots))
         self._check_reset_forgets()
         row = np.array([first[step] for step in range(len(first))], dtype=np.int32)
         table = np.tile(row, (self.horizon, 1))
@@ -92,7 +92,7 @@ class Graph:
         self.holder.recall(0)
         for (observation, _), chance in every_reset(self.env):
             self.starts[self._arrive(self._view(observation))] += chance
-            self._progress.show(0, len(self.snapshots), "places")
+            self._progress.show(0, len(self.snapshots))
             self.holder.recall(0)
         self.holder.check_nothing_else_changed()
 
@@ -109,7 +109,7 @@ class Graph:
         """Take again each step that the time may change: those that pay by it, and the last."""
         paid: dict[tuple[tuple[float, ...], int], tuple[float, ...]] = {}
         for done, step in enumerate(timed):
-            self._progress.show(done, len(timed), "paid steps")
+            self._progress.show(done, len(timed))
             first = self.results[table[0, step]]
             for time in range(1, self.horizon):
                 # Steps that MiniGrid alone pays for, and alike at first, are paid alike later.
@@ -121,7 +121,7 @@ class Graph:
                     table[time, step] = self._keep(first._replace(features=features))
         if not self.is_plain:  # A wrapper may pay on truncation.
             for step in range(table.shape[1]):
-                self._progress.show(step, table.shape[1], "last steps")
+                self._progress.show(step, table.shape[1])
                 table[-1, step] = self._keep(self._step(step, self.horizon - 1))
 
     def _again(self, step: int, time: int, first: Result) -> Result:

@@ -1,7 +1,6 @@
 """The model of a MiniGrid env: its graph of places, once for each step of an episode."""
 
 from collections.abc import Hashable
-from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -16,11 +15,11 @@ from vav_envs import layers
 from vav_envs.arrays import Ints
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.progress import Progress
 from vav_envs.reading.minigrid.graph import END, Graph, Result
 from vav_envs.reading.minigrid.paying import payment_of
 from vav_envs.reading.minigrid.starts import Refusal
 from vav_envs.reading.payment import Payment
-from vav_envs.reading.progress import Progress
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, trying
 from vav_envs.tabular.board import EMPTY, Board
@@ -35,7 +34,8 @@ _TILE_SIDE = 32
 
 def read(env: Env) -> Reading:
     try:
-        with closing(Progress(layers.env_name(env))) as progress, trying(env, time_limit=False):
+        progress = Progress(f"Reading {layers.env_name(env)}", estimate=False)
+        with progress, trying(env, time_limit=False):
             graph = Graph(env, payment_of(env), progress)
             table = graph.explore()
             board = _board(graph)

@@ -109,7 +109,7 @@ def place_without_retries(base: Any) -> None:
 def too_many_starts() -> Refusal:
     return Refusal(
         f"It is too large: its reset can draw in more than {MAX_RESETS:,} ways. MiniGrid's "
-        "ReseedWrapper keeps it to a few layouts."
+        "ReseedWrapper keeps it to a few layouts, and verify_across audits them one at a time."
     )
 
 
