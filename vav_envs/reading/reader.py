@@ -13,6 +13,7 @@ from scipy import sparse
 
 from vav_envs import layers
 from vav_envs.errors import InputError, NoModelError
+from vav_envs.family import family_of
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
@@ -47,29 +48,24 @@ def read_env(env: Env) -> Reading:
         if not isinstance(getattr(env, name, None), gym.Space):
             raise InputError(f"{layers.env_name(env)} needs a Gymnasium space as its {name}.")
     try:
-        reading = _read(env)
-    except SystemExit as error:
-        raise InputError(
-            f"{layers.env_name(env)} called sys.exit({error.code!r}) while it was being read. An "
-            "env ends an episode by returning terminated."
-        ) from None
+        reading = _read_finite(env)
+    except NoModelError as error:
+        reason = f"{layers.env_name(env)} has no finite model. {error}"
+        reading = Reading(_sample_payment(env), no_model=reason)
     # Another env's horizon may be that of a forecast, and say nothing of its episodes.
     horizon = getattr(env.unwrapped, "horizon", None) if layers.is_ours(env) else None
     gamma = layers.own_gamma(env) if reading.gamma is None else reading.gamma
     return replace(reading, gamma=gamma, horizon=horizon)
 
 
-def _read(env: Env) -> Reading:
-    try:
-        return _read_finite(env)
-    except NoModelError as error:
-        reason = f"{layers.env_name(env)} has no finite model. {error}"
-        return Reading(_sample_payment(env), no_model=reason)
-
-
 def _read_finite(env: Env) -> Reading:
     if not isinstance(env.action_space, gym.spaces.Discrete):
         raise NoModelError(f"Its actions are {type(env.action_space).__name__}, not Discrete.")
+    if family_of(env) is not None:
+        raise NoModelError(
+            "It draws a new layout at each reset, and has too many to audit at once. "
+            "verify_across (vav verify --across) audits them one at a time."
+        )
     for wrapper in layers.active_wrappers(env):
         if reason := layers.why_opaque(wrapper):
             raise NoModelError(f"The wrapper {type(wrapper).__name__} {reason}.")

@@ -74,16 +74,26 @@ def _frame(env: Any, model: TabularModel, state: int) -> Image:
     observation, _ = env.reset(seed=0)
     base = env.unwrapped
     if hasattr(base, "P") and hasattr(base, "s"):
-        base.s = state
+        base.s = _place(model, state, base.observation_space.n)
     else:
         if isinstance(base, GridEnv):
-            observation, _ = env.reset(options={"state": state})
+            observation, _ = env.reset(
+                options={"state": _place(model, state, base.layout.cells.size)}
+            )
         else:
             for action in _actions_to(model, state):
                 observation, *_ = env.step(action + model.first_action)
         if not data_equivalence(np.asarray(observation), np.asarray(model.observation(state))):
             raise LookupError("The env is not in the state that was meant.")
     return np.asarray(base.render(), dtype=np.uint8)
+
+
+def _place(model: TabularModel, state: int, count: int) -> int:
+    """States beyond the env's own differ from one of those only in what is hidden."""
+    if state < count:
+        return state
+    (place,) = np.flatnonzero(model.views[:count] == model.views[state])  # type: ignore[index]
+    return int(place)
 
 
 def _actions_to(model: TabularModel, state: int) -> list[int]:
