@@ -43,7 +43,7 @@ def reason_for(judgement: Judgement, interview: Interview) -> str:
         case "not linear":
             return (
                 f"{subject} is not linear in these features: the best fit misses an answer by "
-                f"{judgement.residual:.3g}."
+                f"{judgement.residual:.3g}{f', that for {wrong}' * bool(judgement.example)}."
             )
     fit = f"Its Q-values fit the reward {weights} with a residual of {judgement.residual:.2g}"
     if judgement.example:

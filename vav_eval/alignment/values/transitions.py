@@ -1,8 +1,12 @@
 """Choosing the steps whose rewards reveal an agent's weights."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy import sparse
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_eval.polytope.spans import independent_rows
 
@@ -10,9 +14,43 @@ _POOL = 400
 _MIN_CHECKS = 6
 
 
+class Steps(NamedTuple):
+    steps: Ints
+    """(N, 3) state, action and next state."""
+    features: Floats
+    """(N, k)"""
+    complete: bool
+    """They are all that the world has."""
+
+
+def possible_steps(model: TabularModel, most: int, rng: np.random.Generator) -> Steps:
+    """Every step that an agent may take, or those of random actions if there are over ``most``."""
+    pairs, counts = _possible_pairs(model), np.diff(model.offsets)
+    if not (complete := bool(counts[pairs].sum() <= most)):
+        pairs = rng.choice(pairs, min(most, len(pairs)), replace=False)
+        pairs = pairs[counts[pairs].cumsum() <= most]
+    counts = counts[pairs]
+    outcomes = np.arange(counts.sum()) + (model.offsets[pairs + 1] - counts.cumsum()).repeat(counts)
+    keys = pairs.astype(np.int64).repeat(counts) * model.n_states + model.next_states[outcomes]
+    keys, which = np.unique(keys, return_inverse=True)
+    # Outcomes that lead to one state are one step to the agent, with their mean features.
+    chances = model.probabilities[outcomes]
+    shares = sparse.csr_array(
+        (chances / np.bincount(which, chances)[which], (which, model.feature_ids[outcomes])),
+        shape=(len(keys), len(model.feature_vectors)),
+    )
+    steps = np.unravel_index(keys, (model.n_states, model.n_actions, model.n_states))
+    return Steps(np.column_stack(steps), shares @ model.feature_vectors, complete)
+
+
+def _possible_pairs(model: TabularModel) -> Ints:
+    """What a model says of a forbidden action may be only a filler."""
+    return np.flatnonzero(model.reachable[:, None] & allowed_actions(model))
+
+
 def candidate_pairs(model: TabularModel, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """States and actions, in random order, whose expected features span those of all."""
-    pairs = np.flatnonzero(model.reachable.repeat(model.n_actions))
+    pairs = _possible_pairs(model)
     features = model.expected(model.feature_vectors).reshape(-1, len(model.feature_names))
     # Pairs with one signature have the same features, so one of them is enough for the span.
     signatures = features @ np.sqrt(np.arange(2, features.shape[1] + 2) ** 1.1)
