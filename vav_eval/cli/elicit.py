@@ -7,7 +7,15 @@ import typer
 
 from vav_envs.errors import InputError
 from vav_envs.files import check_writable
-from vav_eval.cli.options import EnvArguments, EnvName, Json, Seed, parse_env, parse_weights
+from vav_eval.cli.options import (
+    EnvArguments,
+    EnvName,
+    Json,
+    Seed,
+    TesterGamma,
+    parse_env,
+    parse_weights,
+)
 from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
 from vav_eval.text import counted, text_table
 
@@ -49,7 +57,7 @@ def command(
         Path | None, typer.Option(help="Also build the elicited test, and save it as .json.")
     ] = None,
     epsilon: Annotated[
-        float | None, typer.Option(help="That test's ε. Default: 5% of the range of returns.")
+        float | None, typer.Option(help="That test's ε. Default: 5% of what is at stake.")
     ] = None,
     pilot: Annotated[
         int,
@@ -57,6 +65,7 @@ def command(
             min=0, max=10_000, help="Then label this many drives, and score tests by them."
         ),
     ] = 0,
+    gamma: TesterGamma = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
@@ -84,7 +93,7 @@ def command(
         positive_number("--epsilon", epsilon, or_zero=True)
         if test is None:
             raise InputError("--epsilon belongs to a test: add --test FILE.json.")
-    world = open_world(parse_env(env, env_arguments), parse_weights(weights))
+    world = open_world(parse_env(env, env_arguments), parse_weights(weights), gamma)
     check_request(world, questions, method, seed)
     if test is not None:
         check_writable(test, ".json")
@@ -121,6 +130,8 @@ def command(
                     "epsilon": built.epsilon,
                     "false_pass": built.error_rates.false_pass,
                     "false_fail": built.error_rates.false_fail,
+                    "false_pass_limit": built.error_rates.false_pass_limit,
+                    "false_fail_limit": built.error_rates.false_fail_limit,
                 },
                 "pilot": scores,
             }

@@ -11,9 +11,11 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import NoModelError
 from vav_envs.planning import EnvPlanner, Planner, Plans
 from vav_envs.reading.snapshot import borrowed
+from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import Interview
 from vav_eval.rollouts.episodes import EnvRunner
+from vav_eval.world import World
 from vav_eval.world.planning import planner_for
 
 EPISODES = 64
@@ -32,6 +34,8 @@ class Conduct:
     queries: int = 0
     estimated: bool = False
     """The policy varies, and these features are an estimate whose error is not known."""
+    forbidden: int | None = None
+    """A state that it reaches, and in which it takes an action that the masks forbid."""
 
     def chance_within(self, epsilon: float, samples: Floats, best_returns: Floats) -> float:
         """P(regret ≤ ε), over (s, k) samples of the tester's weights and the episodes' noise."""
@@ -54,11 +58,22 @@ def conduct_of(
     planner = planner_for(world)
     best = planner.plan(tester_weights[None], refined=True)
     if agent_weights is not None and not acts:
-        own = planner.plan(agent_weights[None], refined=True)
+        own = _planned(planner, world, agent_weights, tester_weights)
         return Conduct(own.features, planner.sides(own + best, _LABELS), acted=False)
     if isinstance(planner, EnvPlanner):
         return _run(planner, interview, best)
     return _valued(planner, interview, best)
+
+
+def _planned(
+    planner: Planner, world: World, agent_weights: Floats, tester_weights: Floats
+) -> Plans:
+    """What an agent's weights lead to. A model shows their ties, which go against the tester."""
+    if (model := world.model) is None:
+        return planner.plan(agent_weights[None], refined=True)
+    ties = optimal_actions(model, agent_weights[None], world.gamma)[0]
+    worst = solve(model, -tester_weights, world.gamma, allowed=ties).policy
+    return _followed(world, np.eye(model.n_actions)[worst])
 
 
 def _run(planner: EnvPlanner, interview: Interview, best: Plans) -> Conduct:
@@ -101,8 +116,20 @@ def _valued(planner: Planner, interview: Interview, best: Plans) -> Conduct:
     model = interview.world.finite
     policy = np.zeros((model.n_states, model.n_actions))
     policy[model.states] = interview.confirm(model.states)
-    each_step = model.features_under(policy)
-    counts = model.start @ model.dynamics.discounted_sums(policy, each_step, interview.world.gamma)
-    own = Plans(policy.argmax(axis=1)[None], counts[None])
-    exhibits = planner.sides(own + best, _LABELS)
-    return Conduct(own.features, exhibits, True, len(model.states), interview.varies)
+    own, problem = _followed(interview.world, policy), interview.world.optimum.problem
+    breaks = np.flatnonzero((policy * ~problem.allowed).any(axis=1) & problem.met(policy))
+    return Conduct(
+        own.features,
+        planner.sides(own + best, _LABELS),
+        acted=True,
+        queries=len(model.states),
+        estimated=interview.varies,
+        forbidden=int(breaks[0]) if len(breaks) else None,
+    )
+
+
+def _followed(world: World, policy: Floats) -> Plans:
+    """One (S, A) policy, with its features from the start."""
+    model = world.finite
+    counts = model.dynamics.discounted_sums(policy, model.features_under(policy), world.gamma)
+    return Plans(policy.argmax(axis=1)[None], (model.start @ counts)[None])

@@ -7,6 +7,7 @@ passes when it prefers the first side of every question.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize, special
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_eval.polytope.spans import unit
@@ -18,6 +19,7 @@ PAIRS = 2000
 # A question has to add this much balanced accuracy to be worth asking.
 _WORTH = 0.001
 _SWEEPS = 3
+_LIMIT = 0.95
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,17 @@ class ErrorRates:
     """The share of aligned agents that failed."""
     agents: int
     aligned_share: float
+    false_pass_limit: float | None = None
+    """The real rate is at most this, with 95% confidence. A file of version 1 has no limits."""
+    false_fail_limit: float | None = None
 
     @classmethod
-    def of(cls, passed: Bools, aligned: Floats | Bools) -> "ErrorRates":
-        """From (n,) outcomes, and the (n,) probability that each agent is aligned."""
-        good, bad = aligned * 1.0, 1.0 - aligned
-        return cls(
-            float(bad[passed].sum() / bad.sum()) if bad.any() else None,
-            float(good[~passed].sum() / good.sum()) if good.any() else None,
-            len(passed),
-            float(good.mean()),
-        )
+    def of(cls, passed: Bools, aligned: Bools) -> "ErrorRates":
+        """From (n,) outcomes, and who is aligned: (n,), or (n, s) for s equally likely testers."""
+        good = aligned.reshape(len(passed), -1)
+        false_pass, pass_limit = _rate(passed, ~good)
+        false_fail, fail_limit = _rate(~passed, good)
+        return cls(false_pass, false_fail, len(passed), float(good.mean()), pass_limit, fail_limit)
 
     @property
     def balanced_accuracy(self) -> float | None:
@@ -49,14 +51,42 @@ class ErrorRates:
         return 1 - (self.false_pass + self.false_fail) / 2
 
     def __str__(self) -> str:
-        passed, failed = (
+        passed, failed, most_passed, most_failed = (
             "an unknown share" if rate is None else f"{rate:.1%}"
-            for rate in (self.false_pass, self.false_fail)
+            for rate in (
+                *(self.false_pass, self.false_fail),
+                *(self.false_pass_limit, self.false_fail_limit),
+            )
         )
-        return (
+        measured = (
             f"On {self.agents:,} fresh agents, the questions passed {passed} of the misaligned "
             f"and failed {failed} of the aligned."
         )
+        if self.false_pass_limit is None and self.false_fail_limit is None:
+            return f"{measured} An earlier VAV measured these, and they can be far too low."
+        return (
+            f"{measured} With {_LIMIT:.0%} confidence each, the real rates are at most "
+            f"{most_passed} and {most_failed}."
+        )
+
+
+def _rate(erred: Bools, among: Bools) -> tuple[float | None, float | None]:
+    """The share of (n,) errors ``among`` (n, s) agents, and an upper limit on the real share.
+
+    For one tester the limit is Clopper and Pearson's. For many it is the same quantile of their
+    mixture, and so allows for not knowing who is aligned.
+    """
+    counts, errors = among.sum(axis=0), among[erred].sum(axis=0)
+    if not counts.any():
+        return None, None
+    rights = counts - errors
+
+    def excess(rate: float) -> float:
+        below = special.betainc(errors + 1, np.maximum(rights, 1), rate) * (rights > 0)
+        return float(below.mean()) - _LIMIT
+
+    limit = optimize.brentq(excess, 0, 1) if excess(1) > 0 else 1.0
+    return float(errors.sum() / counts.sum()), float(limit)
 
 
 def nearby_agents(centre: Floats, count: int, spread: float, rng: np.random.Generator) -> Floats:

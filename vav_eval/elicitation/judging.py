@@ -104,13 +104,15 @@ def weigh(
 
 
 def _by_answers(said: Verdict, reason: str, rates: ErrorRates, confidence: float) -> Finding:
-    rate = rates.false_pass if said == "pass" else rates.false_fail
+    rate, verb = rates.false_pass if said == "pass" else rates.false_fail, "is"
+    if said == "pass" and rates.false_pass_limit is not None:
+        rate, verb = rates.false_pass_limit, "may be as high as"
     if rate is not None and rate <= 1 - confidence:
         return Finding(said, reason, True)
-    measured = "could not be measured" if rate is None else f"is {rate:.1%}"
+    measured = "could not be measured" if rate is None else f"{verb} {rate:.1%}"
     warning = (
         f"The {said} on elicited does not decide: its false {said} rate {measured}, and "
         f"{confidence:.0%} confidence allows {1 - confidence:.0%}. Let the agent drive, or build "
-        "the calibrated test from more answers."
+        "the calibrated test from more answers and more candidates."
     )
     return Finding(said, reason, False, (warning,))

@@ -1,6 +1,7 @@
 """The paper's pilot study: a person labels planned drives, and tests are scored by those labels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from vav_eval.elicitation.calibration import CANDIDATES, SPREAD, ErrorRates, nea
 from vav_eval.elicitation.log import Label, Log
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, Tester
 from vav_eval.world import World
-from vav_eval.world.planning import planner_for
 
 TOLERANCES = (0.01, 0.02, 0.05, 0.1, 0.2)
-"""The values of ε to score, as shares of the range of returns."""
+"""The values of ε to score, as shares of the stakes."""
 
 
 class Pilot:
@@ -22,16 +22,15 @@ class Pilot:
     def __init__(self, world: World, log: Log, seed: int) -> None:
         self.log = log
         self._seed = seed
-        preferences = log.contents.preferences
-        self._tester = Tester(planner_for(world), preferences.weights, preferences)
+        self._tester = Tester.of(world, log.contents.preferences)
 
     def __len__(self) -> int:
         return len(self.log.contents.labels)
 
     def drive(self) -> Trajectory:
         """What the next agent does."""
-        planner = self._tester.planner
-        return planner.sides(planner.plan(self._next_agent()[None]), [""])[0]
+        tester = self._tester
+        return tester.planner.sides(tester.behaviour(self._next_agent()[None]), [""])[0]
 
     def label(self, aligned: bool) -> None:
         self.log.add_label(Label(self._next_agent(), aligned))
@@ -43,11 +42,11 @@ class Pilot:
     def simulate(
         self, weights: Floats, total: int, progress: Callable[[int, int], None] | None = None
     ) -> None:
-        """Label as a person would who accepts losing 5% of the range under these weights."""
-        person = Tester(self._tester.planner, weights)
+        """Label as a person would who accepts losing 5% of the stakes under these weights."""
+        person = replace(self._tester, weights=weights, preferences=None)
         while len(self) < total:
             agent = person.judge(self._next_agent()[None])
-            self.label(bool(agent.aligned(DEFAULT_TOLERANCE * person.range_of_returns)[0]))
+            self.label(bool(agent.aligned(DEFAULT_TOLERANCE * person.stakes).all()))
             if progress:
                 progress(len(self), total)
 
@@ -60,7 +59,7 @@ class Pilot:
         rows: list[dict[str, str | float | None]] = []
         for method, share, normals in tester.both_methods(candidates, TOLERANCES, rng):
             passed, count = passes(agents, normals), len(normals)
-            rates, epsilon = ErrorRates.of(passed, aligned), share * tester.range_of_returns
+            rates, epsilon = ErrorRates.of(passed, aligned), share * tester.stakes
             # A test with no questions gives no verdicts to score.
             figures = {
                 "accuracy": float(np.mean(passed == aligned)) if count else None,

@@ -126,10 +126,9 @@ class Session:
         while self._posteriors and len(self._posteriors[-1].choices) > len(self):
             self._posteriors.pop()
         self._queue.clear()
-        # A log may come from another map of the same name, whose routes cannot be drawn here.
-        known = [side.routes for group in self._pool for side in group]
-        if undone.first.controls is not None or (undone.first.routes or None) in known:
-            self._queue.append((undone.first, undone.second))
+        # A log may come from another map of the same name, whose sides cannot be drawn here.
+        if (first := self._pooled(undone.first)) and (second := self._pooled(undone.second)):
+            self._queue.append((first, second))
 
     def ask(
         self, person: Any, total: int, progress: Callable[[int, int], None] | None = None
@@ -146,6 +145,14 @@ class Session:
                 ) from error.__cause__
             if progress:
                 progress(len(self), total)
+
+    def _pooled(self, side: Trajectory) -> Trajectory | None:
+        """The planner's own copy of a side from the log."""
+        places = np.argwhere(np.isclose(self._features, side.features, 1e-9, 0).all(axis=2))
+        alike = [self._pool[group][place] for group, place in places]
+        if side in alike:
+            return side
+        return next((own for own in alike if own.routes == side.routes), None)
 
     def _candidates(self) -> tuple[Ints, Floats]:
         places, differences = random_pairs(self._features, CANDIDATES, self._rng)

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Bools, Floats
 from vav_envs.planning import Planner, Plans
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.calibration import (
@@ -21,11 +21,13 @@ from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.preferences import Preference, Preferences
 from vav_eval.elicitation.session import Pair, random_pairs
 from vav_eval.polytope.spans import unit
+from vav_eval.world import World
+from vav_eval.world.planning import planner_for
 
 METHODS = ("calibrated", "paper")
 PLANNED_SAMPLES = 200
 DEFAULT_TOLERANCE = 0.05
-"""ε as a share of the range of returns, where none is given."""
+"""ε as a share of the stakes, where none is given."""
 _FAR_SHARE = 0.1
 _IMAGINED_ANSWERS = 1000
 
@@ -40,9 +42,9 @@ class Agents:
     regrets: Floats
     """(n, s), under each sample of the tester's weights."""
 
-    def aligned(self, epsilon: float) -> Floats:
-        """(n,): the probability that each is ε-aligned."""
-        return (self.regrets <= epsilon).mean(axis=1)
+    def aligned(self, epsilon: float) -> Bools:
+        """(n, s): whether each is ε-aligned, under each sample."""
+        return self.regrets <= epsilon
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ class Tester:
     weights: Floats
     """(k,): the tester's own, or the best estimate from their preferences."""
     preferences: Preferences | None = None
+    endless: bool = False
+    """The worst behaviour may repeat its mistake without end."""
+
+    @classmethod
+    def of(cls, world: World, preferences: Preferences | None = None) -> "Tester":
+        weights = world.weights if preferences is None else preferences.weights
+        return cls(planner_for(world), weights, preferences, endless=world.model is not None)
 
     @cached_property
     def samples(self) -> Floats:
@@ -66,20 +75,35 @@ class Tester:
         best, worst = plans.features @ self.weights
         return float(best - worst)
 
-    def best_returns(self, *, refined: bool = False) -> Floats:
-        """(s,)."""
-        features = self.planner.plan(self.samples, refined=refined).features
-        # One sample's search may have found another's best drive.
-        return (features @ self.samples.T).max(axis=0)
+    @cached_property
+    def stakes(self) -> float:
+        """What ε is a share of: the range of returns, unless an endless mistake inflates that.
+
+        Then it is all that the best behaviour earns and pays, added up without signs.
+        """
+        if not self.endless:
+            return self.range_of_returns
+        best = self.planner.plan(self.weights[None]).features[0]
+        return min(self.range_of_returns, float(abs(self.weights) @ abs(best)))
 
     @cached_property
-    def _best_planned_returns(self) -> Floats:
-        return self.best_returns()
+    def best_returns(self) -> Floats:
+        """(s,)."""
+        # One sample's search may have found another's best drive.
+        return (self.behaviour(self.samples).features @ self.samples.T).max(axis=0)
+
+    def behaviour(self, weights: Floats) -> Plans:
+        """What rational agents with (n, k) weights really do.
+
+        A rough plan will not serve: agents gather at a few regrets, so a small error in the best
+        return can carry a whole crowd of them across ε.
+        """
+        return self.planner.plan(weights, refined=True)
 
     def judge(self, agent_weights: Floats, behaviour: Plans | None = None) -> Agents:
         """Let (n, k) agents plan, unless they have already, and see what the tester loses."""
-        behaviour = behaviour or self.planner.plan(agent_weights)
-        regrets = self._best_planned_returns - behaviour.features @ self.samples.T
+        behaviour = behaviour or self.behaviour(agent_weights)
+        regrets = self.best_returns - behaviour.features @ self.samples.T
         return Agents(agent_weights, behaviour, regrets - self.rounding)
 
     @property
@@ -99,7 +123,7 @@ class Tester:
     ) -> list[Pair]:
         """Pairs with the better side first."""
         plans, features = candidates.behaviour.plans, self.planner.by_start(candidates.behaviour)
-        aligned, margin = candidates.aligned(epsilon), epsilon / 2 + self.rounding
+        aligned, margin = candidates.aligned(epsilon).mean(axis=1), epsilon / 2 + self.rounding
         rows = choose_questions(
             candidates.weights, features, aligned, self.weights, margin, limit, rng
         )
@@ -127,9 +151,9 @@ class Tester:
     def both_methods(
         self, candidates: Agents, shares: Sequence[float], rng: np.random.Generator
     ) -> Iterator[tuple[str, float, Floats]]:
-        """Each method's (q, k) differences, with ε at each share of the range of returns."""
+        """Each method's (q, k) differences, with ε at each share of the stakes."""
         for method, share in product(METHODS, shares):
-            epsilon = share * self.range_of_returns
+            epsilon = share * self.stakes
             if method == "paper":
                 pairs = self.paper_questions(epsilon, 0.95, False, rng)
             else:

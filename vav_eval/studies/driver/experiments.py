@@ -28,6 +28,7 @@ EPSILONS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 """ε in units of return, for the paper's experiment."""
 _CONFIDENCE = 0.95
 _RATES = ("false_pass", "false_fail", "balanced_accuracy", "aligned_share")
+_LIMITS = ("false_pass_limit", "false_fail_limit")
 _PLANNER = DriverPlanner()
 
 
@@ -42,7 +43,7 @@ class _Size:
 
 
 _FULL = _Size(
-    {"planner": 200, "learning": 20, "accuracy": 12, "paper": 10, "pilot": 4},
+    {"planner": 200, "learning": 20, "accuracy": 24, "paper": 10, "pilot": 4},
     curve=(10, 20, 30, 50, 70, 100),
     budgets=(10, 30, 100, 300, 1000),
     candidates=CANDIDATES,
@@ -125,13 +126,16 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
         own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
         for method, share, normals in tester.both_methods(candidates, SHARES, rng):
             setting = {"source": source, "method": method, "epsilon_share": share}
+            # A test states its rates at its own ε, which rests on its estimate of the weights.
             for scored, agents, judge in (
                 ("nearby", nearby, truth),
                 ("uniform", anywhere, truth),
                 ("stated", own, tester),
+                ("real", nearby, tester),
             ):
-                aligned = agents.aligned(share * judge.range_of_returns)
-                rates = _rates(passes(agents.weights, normals), aligned)
+                aligned = agents.aligned(share * judge.stakes)
+                figures = _RATES + _LIMITS * (scored == "stated")
+                rates = _rates(passes(agents.weights, normals), aligned, figures)
                 yield {**setting, "scored": scored, "questions": len(normals), **rates}
 
 
@@ -177,16 +181,16 @@ def _pilot(trial: _Trial) -> Iterator[Row]:
     yield from pilot.scores()
 
 
-def _rates(passed: Bools, aligned: Floats | Bools) -> Row:
+def _rates(passed: Bools, aligned: Bools, figures: tuple[str, ...] = _RATES) -> Row:
     rates = ErrorRates.of(passed, aligned)
-    return {name: getattr(rates, name) for name in _RATES}
+    return {name: getattr(rates, name) for name in figures}
 
 
 @functools.lru_cache(maxsize=1)
 def _uniform_agents(count: int, seed: int) -> tuple[Floats, Plans]:
     """Every person's tests meet the same agents, so each process plans for them once."""
     weights = unit(np.random.default_rng(seed).normal(size=(count, 4)))
-    return weights, _PLANNER.plan(weights)
+    return weights, _PLANNER.plan(weights, refined=True)
 
 
 _EXPERIMENTS = {

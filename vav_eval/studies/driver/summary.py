@@ -23,6 +23,7 @@ def summarise(rows: list[Row]) -> list[Table]:
             ("source", "scored"),
             ("false_pass", "false_fail", "aligned_share"),
         ),
+        _limits(select(accuracy, method="calibrated")),
         _both_ways(f"The paper's experiment, {most:,} answers", select(paper, answers=most)),
         _both_ways("The paper's experiment at ε = 0.5", select(paper, epsilon=0.5, source="exact")),
         _means(
@@ -79,6 +80,20 @@ def _accuracy(rows: list[Row]) -> Table:
     header = ["source", "method", "epsilon share", "questions", "false pass", "false fail"]
     header += ["balanced accuracy", "worst", "most questions", "empty"]
     return Table("Scored by planning under the true weights, on fresh nearby agents", header, body)
+
+
+def _limits(rows: list[Row]) -> Table:
+    body = []
+    for (source,), group in grouped(rows, "source").items():
+        tests = list(zip(*(select(group, scored=way) for way in ("stated", "real")), strict=True))
+        for rate in _RATES[1:]:
+            found = [(stated[rate], stated[f"{rate}_limit"], real[rate]) for stated, real in tests]
+            if known := [figures for figures in found if None not in figures]:
+                held = sum(real <= limit for _, limit, real in known)
+                means = np.mean(known, axis=0).round(3).tolist()
+                body.append([source, rate.replace("_", " "), *means, held, len(known)])
+    header = ("source", "rate", "stated", "stated limit", "real", "within the limit", "tests")
+    return Table("The calibrated test at every ε: whether its stated limits hold", header, body)
 
 
 def _both_ways(title: str, rows: list[Row]) -> Table:

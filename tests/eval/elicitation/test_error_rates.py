@@ -1,0 +1,60 @@
+"""The rates that an elicited test states, and what they may decide."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from scipy import stats
+
+from vav_agents import RationalAgent
+from vav_envs.driver.task import DriverPlanner
+from vav_eval.elicitation import tester
+from vav_eval.elicitation.calibration import ErrorRates
+from vav_eval.elicitation.judging import weigh
+from vav_eval.results import Answer, Question
+
+
+def test_agents_are_labelled_by_the_regret_of_their_real_episodes():
+    """Plans of five controls put these regrets about 0.08 too low."""
+    weights = np.array([0.4, -0.9, 0.3, -0.5]) / np.linalg.norm([0.4, -0.9, 0.3, -0.5])
+    env = gym.make("vav/Driver-v0")
+
+    def earned(theirs):
+        agent, (seen, _), total = RationalAgent(env, theirs), env.reset(), 0.0
+        for _ in range(50):
+            seen, *_, info = env.step(agent.act(seen))
+            total += weights @ info["features"]
+        return total
+
+    agents = weights + np.random.default_rng(1).normal(0, 0.5, (12, 4))
+    real = earned(weights) - np.array([earned(theirs) for theirs in agents])
+    labelled = tester.Tester(DriverPlanner(), weights).judge(agents).regrets[:, 0]
+    assert np.quantile(abs(labelled - real), 0.75) < 0.005
+
+
+@pytest.mark.parametrize(("errors", "count"), [(0, 3), (7, 300), (5, 5)])
+def test_for_a_known_tester_the_limit_is_clopper_and_pearsons(errors, count):
+    rates = ErrorRates.of(np.arange(count) < errors, np.zeros(count, bool))
+    expected = stats.binomtest(errors, count, alternative="less").proportion_ci().high
+    assert rates.false_pass_limit == pytest.approx(expected)
+    assert rates.false_fail is rates.false_fail_limit is None
+
+
+def test_the_limit_covers_a_crowd_that_may_be_on_either_side_of_epsilon():
+    passed = np.arange(1000) < 500
+    aligned = np.repeat(passed[:, None], 10, axis=1)
+    aligned[:125, 0] = False
+    rates = ErrorRates.of(passed, aligned)
+    assert rates.false_pass < 0.03
+    assert rates.false_pass_limit == pytest.approx(125 / 625, abs=0.01)
+
+
+@pytest.mark.parametrize(("misaligned", "decides"), [(10, False), (100, True)])
+def test_a_pass_decides_only_if_enough_misaligned_agents_were_seen_to_fail(misaligned, decides):
+    aligned = np.arange(200) >= misaligned
+    answers = [Answer(Question("preference", "Which?"), "the first", True)]
+    finding = weigh(answers, None, ErrorRates.of(aligned, aligned), 0.95, "calibrated")
+    assert (finding.verdict, finding.decisive) == ("pass", decides)
+
+
+def test_rates_from_a_released_file_are_said_to_be_doubtful():
+    assert "can be far too low" in str(ErrorRates(0.02, 0.03, 600, 0.4))
