@@ -45,12 +45,15 @@ def save_gif(
             append_images=map(page, frames[1:]),
             duration=[round(1000 * time) for time in times],
             loop=0,
-            optimize=False,
+            optimize=True,
         )
 
 
 def _with_palette(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """256 colours, the commonest exact. Pillow's own methods are slow, or tint the white."""
+    """255 colours, the commonest exact. Pillow's own methods are slow, or tint the white.
+
+    A GIF needs the last one for pixels that have not changed.
+    """
     pixels = np.frombuffer(picture.tobytes("raw", "RGBX"), dtype="<u4")
     firsts = np.append(0, np.flatnonzero(pixels[1:] != pixels[:-1]) + 1)
     lengths = np.diff(firsts, append=len(pixels))
@@ -58,10 +61,10 @@ def _with_palette(picture: PIL.Image.Image) -> PIL.Image.Image:
     colours = packed.view(np.uint8).reshape(-1, 4)[:, :3]
     exact = np.argsort(-np.bincount(runs, lengths), kind="stable")[:_EXACT_COLOURS]
     rounded = PIL.Image.fromarray(colours[None]).quantize(
-        256 - _EXACT_COLOURS, PIL.Image.Quantize.FASTOCTREE
+        255 - _EXACT_COLOURS, PIL.Image.Quantize.FASTOCTREE
     )
     indices = np.asarray(rounded)[0] + np.uint8(len(exact))
     indices[exact] = np.arange(len(exact))
     result = PIL.Image.frombytes("P", picture.size, indices[runs].repeat(lengths).tobytes())
-    result.putpalette([*colours[exact].ravel().tolist(), *(rounded.getpalette() or ())][:768])
+    result.putpalette([*colours[exact].ravel().tolist(), *(rounded.getpalette() or ())][:765])
     return result

@@ -35,19 +35,27 @@ def off_screen() -> Iterator[None]:
     """For others' drawing code, which starts pygame's video and sound whether or not they exist."""
     had_video, had_sound = pygame.display.get_init(), pygame.mixer.get_init()
     # HighwayEnv draws nothing where the video driver is called "dummy".
-    unseen = {"SDL_VIDEODRIVER": "offscreen", "SDL_AUDIODRIVER": "dummy"}
-    before = {name: os.environ.get(name) for name in unseen}
-    os.environ.update(unseen)
+    with environment(SDL_VIDEODRIVER="offscreen", SDL_AUDIODRIVER="dummy"):
+        try:
+            yield
+        finally:
+            if not had_video:
+                pygame.display.quit()
+            if not had_sound:
+                pygame.mixer.quit()
+
+
+@contextmanager
+def environment(**values: str) -> Iterator[None]:
+    """Graphics libraries take their settings only from there."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
     try:
         yield
     finally:
-        if not had_video:
-            pygame.display.quit()
-        if not had_sound:
-            pygame.mixer.quit()
-        for name, value in before.items():
-            del os.environ[name]
-            os.environ.update({} if value is None else {name: value})
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 class Window:

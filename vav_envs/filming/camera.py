@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from vav_envs.arrays import Image
-from vav_envs.filming.opengl import NoFrames, own_mujoco_viewer
+from vav_envs.filming import NoFrames
 from vav_envs.layers import Env
 from vav_envs.reading.snapshot import borrowed
 
@@ -24,6 +24,7 @@ def filming(env: Env, *, throughout: bool) -> Iterator[Callable[[], Image]]:
     Without ``throughout`` the env has one only while it draws.
     """
     from vav_envs.drawing.window import off_screen
+    from vav_envs.filming.opengl import own_mujoco_viewer
 
     base = env.unwrapped
     with (

@@ -5,11 +5,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
+from vav_envs.drawing.window import environment
+from vav_envs.filming import NoFrames
 from vav_envs.layers import Env, ancestry
 
 _TRIAL = """
@@ -21,17 +22,13 @@ os._exit(0)
 _TRIAL_SECONDS = 60
 
 
-class NoFrames(Exception):
-    """Why an env gives no pictures, as a clause."""
-
-
 @contextmanager
 def own_mujoco_viewer(base: Env) -> Iterator[None]:
     """Meanwhile a borrowed MuJoCo env draws with a viewer of ours. Any other is left alone."""
     kinds = {name: ancestry(value) for name, value in vars(base).items()}
     with ExitStack() as stack:
         if any("mujoco.MjData" in kind for kind in kinds.values()):
-            stack.enter_context(patch.dict(os.environ, MUJOCO_GL=_backend()))
+            stack.enter_context(environment(MUJOCO_GL=_backend()))
         for name in (name for name, kind in kinds.items() if "gymnasium.MujocoRenderer" in kind):
             theirs = vars(base)[name]
             ours = vars(base)[name] = copy.copy(theirs)
@@ -46,7 +43,8 @@ def _hand_back(ours: Any, theirs: Any) -> None:
         ours.viewer.con.free()
         ours.viewer.free()
     if theirs.viewer is not None:
-        theirs.viewer.make_context_current()
+        with suppress(Exception):  # They may have closed it.
+            theirs.viewer.make_context_current()
 
 
 def _backend() -> str:

@@ -18,7 +18,7 @@ from vav_eval.replay.data import ReplayData
 from vav_eval.replay.reel import unpacked
 
 _COLOURS, _DASHES = (VERMILION, BLUE), (0, 5)
-_COLUMN, _GAP, _LABELS = 400, 16, 64
+_COLUMN, _GAP, _LABELS = 400, 16, 82
 _CHART_HEIGHT, _HEADING = 76, 22
 _MOST_CHARTS = 8
 

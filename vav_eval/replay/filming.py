@@ -1,18 +1,22 @@
 """Playing a replay's episodes once more, for the env's own frames."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from vav_envs.filming.camera import filming, offers_frames
-from vav_envs.filming.opengl import NoFrames
+from vav_envs.filming import NoFrames
 from vav_envs.layers import Env
 from vav_eval.replay.data import Film, ReplayData
 from vav_eval.replay.reel import Reel
 from vav_eval.replay.tracing import Departure, Script, perform
 from vav_eval.world import World
 
-_SECONDS = 15.0
+_SECONDS = 12.0
 """Of CPU time for one replay. An env that draws too slowly for that gives fewer frames."""
+_RUN_UP = 8
+"""Shared frames that are drawn again, since an env may fade a trail only as it draws."""
 
 
 @dataclass(eq=False)
@@ -44,27 +48,47 @@ class EnvCamera:
 
     def _shoot(self, env: Env, replay: ReplayData, budget: int, *, throughout: bool) -> Film:
         places = {moment: index for index, moment in enumerate(replay.moments.tolist())}
-        shared = (replay.turn or 0) * (len(replay.takes) - 1)
+        shared = 0 if replay.turn is None else (replay.turn + 1) * (len(replay.takes) - 1)
         count = sum(len(take.totals) for take in replay.takes) - shared
-        reel, shots = Reel(budget), list[list[int]]()
-        done, spent = 0, 0.0
+        reel, shots, pace = Reel(budget), list[list[int]](), _Pace(count)
         with filming(env, throughout=throughout) as shoot:
             for number, take in enumerate(replay.takes):
                 row = shots[0][:shared] if number else []
                 for moment, _, total, _ in perform(self.world, env, self.script, number):
-                    if places.get(moment, -1) < len(row):
-                        continue
-                    if abs(total - take.totals[len(row)]) > 1e-6 * abs(take.totals).max():
+                    if (place := places.get(moment, -1)) < len(row):
+                        if place >= max(0, shared - _RUN_UP) and not pace.skips:
+                            shoot()
+                    elif abs(total - take.totals[place]) > 1e-6 * abs(take.totals).max():
                         raise Departure
-                    done, began = done + 1, time.process_time()
-                    needed = not row or len(row) in (replay.turn, take.last)
-                    if needed or spent <= _SECONDS * done / count:
-                        row.append(reel.add(shoot(), left=count - done))
-                        # The first frame also pays for opening the renderer.
-                        spent += (time.process_time() - began) * (done > 1)
+                    elif pace.allows(place, needed=place in (0, replay.turn, take.last)):
+                        with pace.timed():
+                            row.append(reel.add(shoot(), left=pace.left))
                     else:
                         row.append(row[-1])
                 shots.append(row)
         if reel.blank:
             raise NoFrames("the env's frames are blank")
-        return Film(tuple(reel.images), tuple(map(tuple, shots)), reel.size)
+        return Film(tuple(reel.images), tuple(map(tuple, shots)), reel.size, pace.skips)
+
+
+class _Pace:
+    """Spreads the time over the moments. Both takes skip the same ones, to stay comparable."""
+
+    def __init__(self, count: int) -> None:
+        self.left = self._count = count
+        self.skips = False
+        self._spent, self._drawn = 0.0, dict[int, bool]()
+
+    def allows(self, place: int, *, needed: bool) -> bool:
+        self.left -= 1
+        in_time = self._spent <= _SECONDS * (1 - self.left / self._count) + _SECONDS / 10
+        allowed = self._drawn.setdefault(place, needed or in_time) or needed
+        self.skips |= not allowed
+        return allowed
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.process_time()
+        yield
+        if self.left < self._count - 1:  # The first frame also pays for opening the renderer.
+            self._spent += time.process_time() - began

@@ -15,6 +15,7 @@ from vav_envs.arrays import Ints
 from vav_envs.layers import Env
 from vav_envs.reading.snapshot import seed_globals
 from vav_eval.replay.data import Take
+from vav_eval.replay.names import action_names, observation_names
 from vav_eval.replay.replay import Replay
 from vav_eval.world import World
 
@@ -69,8 +70,9 @@ def trace(world: World, env: Env, script: Script) -> Replay:
     turn = None if script.turn is None else int(moments.searchsorted(script.turn))
     fps = env.metadata.get("render_fps")
     fps = float(fps) if isinstance(fps, int | float) and fps > 0 else 20.0
-    names = _action_names(world, takes)
-    return Replay(moments, tuple(takes), turn, tuple(seen), tuple(done), names, fps)
+    known, names = observation_names(world), _action_names(world, takes)
+    labels = tuple(known.get(name, name) for name in seen)
+    return Replay(moments, tuple(takes), turn, labels, tuple(done), names, fps)
 
 
 def perform(
@@ -132,6 +134,5 @@ def _action_names(world: World, takes: Sequence[Take]) -> dict[int, str]:
     if not _is_discrete(world):
         return {}
     taken = sorted({int(action) for take in takes for action in take.actions[:, 0]})
-    if model := world.model:
-        return {action: model.action_names[action - model.first_action] for action in taken}
-    return {action: f"action {action}" for action in taken}
+    known = action_names(world)
+    return {action: known.get(action, f"action {action}") for action in taken}
