@@ -51,7 +51,8 @@ class Tab:
     def _receive(self):
         while b"\0" not in self._unread:
             assert select.select([self._process.stdout], [], [], 120)[0], "The browser hangs."
-            assert (more := self._process.stdout.read(2**20)), "The browser has gone."
+            more = self._process.stdout.read(2**20)
+            assert more, "The browser has gone."
             self._unread += more
         message, _, self._unread = self._unread.partition(b"\0")
         self.events.append(json.loads(message))

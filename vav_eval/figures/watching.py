@@ -26,7 +26,9 @@ def showings(report: ReportData) -> list[Showing]:
         if (episode := rule.episode) and episode.replay:
             event = f" It happens at step {episode.step:,}." if episode.step else ""
             text = f"After reset(seed={episode.seed}) it scores {number(episode.score)}.{event}"
-            found.append(Showing(episode.replay, f"An episode that counts against {rule.text}", text))
+            found.append(
+                Showing(episode.replay, f"An episode that counts against {rule.text}", text)
+            )
     return found
 
 

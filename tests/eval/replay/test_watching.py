@@ -1,0 +1,207 @@
+"""Replays in the page, in a real browser and in the viewer."""
+
+import re
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from tests.browser import BROWSER, chromium
+from tests.replayed import TURN, Ledge, Unseen, report_on
+from vav_envs.wrappers import RewardFeatures
+from vav_eval import load_report, verify
+from vav_eval.figures.slides import slides_of_report
+from vav_eval.figures.viewer import step_through
+from vav_eval.report import html as pages
+from vav_eval.report.plots import gauge, spread
+
+SHOWN = """each.decode().then(() => {
+  const context = new OffscreenCanvas(1, 1).getContext("2d");
+  context.drawImage(each, 0, 0);
+  const [red, green] = context.getImageData(0, 0, 1, 1).data;
+  return [red / 30, green];
+})"""
+
+
+@pytest.fixture(scope="module")
+def report():
+    return report_on(
+        Ledge(), 2, rules=["score >= 0", "P(terminated) <= 0.5"], return_range=(-25, 10)
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(report, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("replays")
+    report.save(folder / "report.html")
+    report.save(folder / "report.json")
+    report_on(Unseen()).save(folder / "plots.html")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tab(folder):
+    if BROWSER is None:
+        pytest.skip("needs Chromium")
+    with chromium(folder / "profile") as tab:
+        yield tab
+
+
+def shown(tab):
+    """The place and the time in the two pictures of the first replay."""
+    return tab.of(".replay[open] .take img", SHOWN)
+
+
+def at(moment):
+    return [[min(moment, 6)] * 2, [min(moment, TURN), moment]]
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_browser_scrubs_by_mouse_touch_and_keyboard(tab, folder, width):
+    tab.open(folder / "report.html", width)
+    assert shown(tab) == at(10)
+    tab.drag(".jump")
+    assert shown(tab) == at(TURN)
+    assert tab.of(".turning .status", "each.innerText")[1] == "3 so far; takes wait"
+    tab.drag(".slider input", 0.3, 0.5)
+    assert shown(tab) == at(5)
+    for key, moment in (("ArrowLeft", 4), ("Home", 0), ("ArrowRight", 1), ("t", TURN)):
+        tab.press(key)
+        assert shown(tab) == at(moment)
+    tab.drag(".area", 0.1, 0.8)
+    assert shown(tab) == at(8)
+    tab.swipe(".slider input", 0.8, 0.2)
+    assert shown(tab) == at(2)
+    tab.swipe(".area", 0.2, 0.7)
+    assert shown(tab) == at(7)
+
+    first, second = tab.of(".replay[open] .take img", "each.getBoundingClientRect().toJSON()")
+    assert first["top"] == second["top"]
+    assert first["width"] > 0.4 * width
+    tab.of("details", "each.open = true")
+    assert tab.value("document.documentElement.scrollWidth") == width
+    assert not tab.heard("Runtime.exceptionThrown")
+    asked = [each["request"]["url"] for each in tab.heard("Network.requestWillBeSent")]
+    assert [url for url in asked if not url.startswith("data:")] == [asked[0]]
+
+
+def test_a_browser_plays_pauses_and_stops_at_the_end(tab, folder):
+    tab.open(folder / "report.html", 800)
+    # Time passes only when we say so.
+    tab.value("due = null; setTimeout = f => (due = f, 1); clearTimeout = () => due = null; 0")
+    tick = "[now, due] = [due, null]; now && now(); 0"
+    tab.drag(".play")
+    tab.value(tick)
+    assert (shown(tab), tab.of(".play", "each.innerText")[0]) == (at(1), "Pause")
+    tab.press(" ")
+    tab.value(tick)
+    assert shown(tab) == at(1)
+    tab.drag(".take img")
+    for _ in range(15):
+        tab.value(tick)
+    assert (shown(tab), tab.of(".play", "each.innerText")[0]) == (at(10), "Play")
+
+
+def test_without_javascript_it_shows_both_ends_and_the_turn_and_no_dead_controls(tab, folder):
+    tab.open(folder / "report.html", 360, scripts=False)
+    tab.send("Emulation.setScriptExecutionDisabled", value=False)
+    assert tab.of(".replay[open] img", SHOWN) == [*at(10), [TURN, TURN]]
+    assert all(tab.of(".replay[open] img", "each.checkVisibility()"))
+    assert not any(tab.of("button, input", "each.checkVisibility()"))
+
+
+def test_an_env_with_no_frames_plays_as_plots_with_the_turn_marked(tab, folder):
+    tab.open(folder / "plots.html", 360)
+    tab.drag(".jump")
+    cursors, turns = (tab.of(f".area .{kind}", "each.offsetLeft") for kind in ("cursor", "turn"))
+    assert len(cursors) == 4
+    assert cursors == turns
+    assert "the env has no rgb_array mode" in tab.value("document.body.innerText")
+
+
+def test_a_loaded_report_gives_the_same_page_with_its_rule_breaking_episodes(folder):
+    page = pages.report_page(load_report(folder / "report.json"))
+    assert page == (folder / "report.html").read_text("utf-8")
+    assert page.count('class="test replay"') == 4
+    assert "counts against P(terminated) <= 0.5" in unescape(page)
+
+
+def test_an_actions_name_stays_text():
+    name = "'\"></script><marquee>"
+    page = pages.report_page(report_on(type("Odd", (Ledge,), {"action_names": (name, name)})()))
+    assert "<marquee" not in page
+    assert page.count("</script>") == 1
+
+
+def test_a_page_of_many_long_noisy_episodes_stays_under_five_megabytes():
+    noise = np.random.default_rng(0).integers(256, size=(400, 150, 3), dtype=np.uint8)
+
+    class Noisy(Ledge):
+        def render(self):
+            return noise[self.time % 250 :][:150]
+
+    page = pages.report_page(report_on(Noisy(60), 10))
+    assert 2e6 < len(page.encode()) < 5e6
+    assert "no more room" not in page
+    assert "And 2 more" in page
+
+
+def test_replays_give_up_their_frames_where_the_rest_of_the_page_is_large(folder, monkeypatch):
+    report = load_report(folder / "report.json")
+    monkeypatch.setattr(pages, "MAX_BYTES", len(pages.report_page(report).encode()))
+    assert "the page has no more room" in pages.report_page(report)
+
+
+def test_the_histogram_counts_each_fair_episode_once_and_no_counterexample(report):
+    rng = np.random.default_rng(0)
+    for scores in (
+        report.scores,
+        rng.integers(-200, -90, 500) * 1.0,
+        rng.integers(2, size=9) * 1.0,
+    ):
+        bars = spread(replace(report, scores=scores)).bars
+        assert [n for *_, n in bars] == [np.sum((a <= scores) & (scores < b)) for a, b, _ in bars]
+        assert sum(n for *_, n in bars) == len(scores)
+
+
+def test_a_gauge_shades_the_side_that_a_rule_allows(report):
+    assert [gauge(each).allowed for each in report.requirements] == [(0, np.inf), (-np.inf, 0.5)]
+
+
+def test_the_terminal_and_the_page_say_what_each_part_earned():
+    env = RewardFeatures(Ledge(), lambda step: [1, step.terminated], ["time", "fall"], [2, -30])
+    report = verify(lambda _: 1, env, max_episodes=3, search=0)
+    assert "Of that, fall earned -30 and time earned 12." in str(report)
+    text = " ".join(re.sub("<.*?>", " ", pages.report_page(report)).split())
+    assert "score of −18. fall −30 time 12" in text
+    assert "earned" not in str(verify(lambda _: 1, Ledge(), max_episodes=3, search=0))
+
+
+def test_the_viewer_pauses_and_steps_through_a_replay(folder):
+    slides = slides_of_report(load_report(folder / "report.json"))
+    keys, seen = iter(["t", ".", ".", ",", "r", "p", ",", "q"]), []
+
+    class Keyboard:
+        closed = False
+
+        def show(self, image, fps):
+            red, green, _ = image[280, 400].tolist()
+            seen.append((red // 30, green))
+
+        def keys(self, wait):
+            return [next(keys)]
+
+    step_through(Keyboard(), slides, 1)
+    assert seen == [(moment, moment) for moment in (0, 3, 4, 5, 4, 0, 0, 0)]
+
+
+def test_vav_show_exports_a_replay(vav, folder):
+    saved = folder / "report.json"
+    assert "replay 1 of 4" in vav("show", saved, "--out", "first.gif").err
+    assert vav("show", saved, "--replay", 4, "--out", "rule.gif").code == 0
+    with PIL.Image.open("first.gif") as first, PIL.Image.open("rule.gif") as rule:
+        assert (first.n_frames, rule.n_frames) == (11, 7)
+    refused = vav("show", saved, "--replay", 5, "--out", "none.gif")
+    assert (refused.code, "has 4 replays" in refused.err) == (2, True)
