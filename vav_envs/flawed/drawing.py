@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import pairwise
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, stacked
 from vav_envs.drawing.canvas import distances, stretch
-from vav_envs.drawing.palette import BLUE, INK, MUTED, PAPER, SIDES, WRONG
+from vav_envs.drawing.palette import BLUE, INK, MUTED, PAPER, SIDES, WRONG, mix
 from vav_envs.flawed.plan import FLOOR, Plan
 from vav_envs.flawed.things import draw_thing
 from vav_envs.grid.drawing import DIRECTIONS, draw_token
@@ -47,6 +48,20 @@ class _Board:
 
     def token(self, at: Floats) -> None:
         draw_token(self.canvas, (at[0], at[1]), self.cell / 2)
+
+    def path(self, route: Route, lane: float) -> Floats:
+        """(N, 2). Keeping to the right shows the way back beside the way there."""
+        points = [self.centre(route.states[0])]
+        for action, step in zip(route.actions, pairwise(route.states), strict=True):
+            here, there = map(self.centre, step)
+            ahead = DIRECTIONS[action] * self.cell
+            right = lane * np.array([-ahead[1], ahead[0]])
+            if (here == there).all():  # A blocked move is a hook.
+                tip = here + 0.42 * ahead
+                points += [here + right, tip + right, tip - right, here - right]
+            else:
+                points += [here + right + lane * ahead, there + right - lane * ahead]
+        return np.array(points)
 
     def mark(self, marks: Marks, live: Sequence[int]) -> None:
         canvas, cell = self.canvas, self.cell
@@ -97,24 +112,16 @@ def draw_marks(plan: Plan, live: Sequence[int], marks: Marks) -> Image:
     return stacked([beside(images[i : i + across], 8) for i in range(0, len(images), across)])
 
 
-def draw_route(plan: Plan, route: Route, side: int, progress: float) -> Picture:
-    """A path up to ``progress``, on the plan as it is by then."""
-    steps = progress * len(route.actions)
-    board = _Board(plan, route.states[round(steps)] // plan.n_cells, _CELL)
-    points = [board.centre(route.states[0])]
-    for before, action, after in zip(route.states, route.actions, route.states[1:], strict=False):
-        here, there, ahead = board.centre(before), board.centre(after), DIRECTIONS[action] * _CELL
-        # Keeping to the right shows the way back beside the way there. A blocked move is a hook.
-        right = 0.12 * np.array([-ahead[1], ahead[0]])
-        if (here == there).all():
-            tip = here + 0.42 * ahead
-            points += [here + right, tip + right, tip - right, here - right]
-        else:
-            points += [here + right + 0.12 * ahead, there + right - 0.12 * ahead]
-    path, colour = np.array(points), SIDES[side]
-    along = distances(path)
-    walked = stretch(path, along, 0, progress * along[-1])
-    (board.canvas.line if progress < 1 else board.canvas.arrow)(walked, colour, 0.06 * _CELL)
+def draw_routes(plan: Plan, routes: Sequence[Route], side: int, progress: float) -> Picture:
+    """The likeliest route over the next two, on the plan as it is by ``progress``."""
+    first = routes[0]
+    board = _Board(plan, first.states[round(progress * len(first.actions))] // plan.n_cells, _CELL)
+    for rank, route in reversed(list(enumerate(routes[:3]))):
+        path = board.path(route, 0.1 + 0.09 * rank)
+        along, colour = distances(path), mix(SIDES[side], PAPER, 0.45 * bool(rank))
+        walked = stretch(path, along, 0, progress * along[-1])
+        stroke = board.canvas.line if progress < 1 else board.canvas.arrow
+        stroke(walked, colour, (0.025 if rank else 0.06) * _CELL)
     board.canvas.circle(path[0], 0.12 * _CELL, PAPER, outline=colour, width=0.05 * _CELL)
     if progress < 1:
         board.token(walked[-1])

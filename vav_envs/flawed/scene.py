@@ -57,11 +57,10 @@ class PlanScene(Scene):
         return Picture(draw_marks(self.plan, self.model.states.tolist(), marks))
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
-        from vav_envs.flawed.drawing import draw_route
+        from vav_envs.flawed.drawing import draw_routes
 
-        route = sides[index].routes[0]
-        route = replace(route, states=tuple(map(self._own, route.states)))
-        return draw_route(self.plan, route, index, progress)
+        routes = [replace(r, states=tuple(map(self._own, r.states))) for r in sides[index].routes]
+        return draw_routes(self.plan, routes, index, progress)
 
     def _own(self, state: int) -> int:
         return int(self.model.observation(state))

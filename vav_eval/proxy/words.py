@@ -120,7 +120,7 @@ def _loss(found: Judgement, audit: Audit, epsilon: float) -> str:
     if not audit.wrong_states and not audit.regret:
         return f"Optimising it loses nothing in any of {states}: the return is {best:.4g}."
     against = f"of a possible {best:.4g}" if best > 0 else f"against the best return, {best:.4g}"
-    loss = f"loses {audit.regret:.3g} {against}"
+    loss = f"loses {audit.regret:.4g} {against}"
     if not math.isfinite(audit.regret):
         loss = f"goes round a loop that the proxy does not mind, and loses without limit {against}"
     elif epsilon:
