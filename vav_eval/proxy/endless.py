@@ -63,7 +63,7 @@ class Endless(Rewards):
     def routes(self, actions: Ints, start: int) -> tuple[Route, ...]:
         return likeliest_routes(self.model, actions, start, int(actions[start]))
 
-    def distance(self) -> float | None:
+    def distance(self, precision: float) -> float | None:
         """None where the uniform policy has no total."""
         uniform, gamma = self.allowed / self.allowed.sum(axis=1, keepdims=True), self.world.gamma
         paid = np.concatenate([self.tester, self.pay.steps], axis=-1) * self.live[:, None, None]
@@ -73,7 +73,7 @@ class Endless(Rewards):
         q = paid + gamma * self.model.dynamics.next_values(np.nan_to_num(values))
         usable = self.allowed & self.live[:, None]
         block = advantages(q[..., ::2], self.allowed)[0][usable], q[..., 1::2][usable]
-        return starc(lambda: [block], self.pay.precision)
+        return starc(lambda: [block], precision)
 
     @cached_property
     def _tester(self) -> Optimum:

@@ -74,9 +74,9 @@ def bounds(rewards: Endless | Limited, worst: Worst) -> Blind:
 
 
 def needs_memory(rewards: Endless | Limited, worst: Worst) -> bool:
-    """Whether the policy gets what it does only by looking at more than the observation."""
+    """Whether that policy, or the tester's best, has to look at more than the observation."""
     model, shown = rewards.model, worst.audit.policy.argmax(axis=1)
-    if not _follows_views(model, shown):
+    if not (_follows_views(model, shown) and rewards.world.optimum.observable):
         return True
     if worst.actions.ndim == 1:
         return False

@@ -81,7 +81,7 @@ def hack_of(found: Judgement) -> Hack:
 def _seeing_everything(rewards: Endless | Limited, epsilon: float) -> Judgement:
     world, precision = rewards.world, rewards.pay.precision
     _ = world.optimum.best  # The tester's own faults come first.
-    worst, distance = rewards.worst(precision), rewards.distance()
+    worst, distance = rewards.worst(precision), rewards.distance(precision)
     if distance is not None and distance <= _SAME:
         # Shaping can round away a gap that discounting has left too faint to matter.
         distance = 0.0
@@ -96,7 +96,7 @@ def _seeing_everything(rewards: Endless | Limited, epsilon: float) -> Judgement:
     if MAX_GAMMA_WITH_TIES < world.gamma < 1 and distance and world.optimum.doubtful.any():
         return replace(found, verdict="inconclusive", doubt="discount")
     # Numbers in double precision may have been single once.
-    if precision == DOUBLE and distance != 0:
+    if precision == DOUBLE and (distance != 0 or (rewards.distance(SINGLE) or 0) > _SAME):
         coarse = rewards.worst(SINGLE)
         if _verdict(coarse.audit, epsilon) == "fail":
             return replace(found, verdict="inconclusive", worst=coarse, doubt="rounding")

@@ -126,7 +126,7 @@ class Limited(Rewards):
         goes_on = not ended and first + len(taken) < self.horizon
         return (Route(tuple(states), tuple(taken), chance, cut_short=goes_on),)
 
-    def distance(self) -> float | None:
+    def distance(self, precision: float) -> float | None:
         """The step is a part of the state, so what is paid only for being cut off counts too."""
         possible = [self.model.start > 0]
         while len(possible) < self.horizon:
@@ -140,7 +140,7 @@ class Limited(Rewards):
                 usable = self.allowed & possible[time][:, None]
                 yield gains[usable][:, ::2], q[usable][:, 1::2]
 
-        return starc(blocks, self.pay.precision)
+        return starc(blocks, precision)
 
     @cached_property
     def _earliest(self) -> Floats:

@@ -98,8 +98,8 @@ def _findings(found: Judgement, audit: Audit, hack: Hack, epsilon: float) -> Ite
         )
     if found.verdict == "fail" and found.blind is None:
         if needs_memory(rewards, found.worst):
-            how = "counts the steps" if model.views is None else "remembers what it has seen"
-            yield f"That policy {how}. One that does not may do better or worse."
+            how = "count the steps" if model.views is None else "remember what they have seen"
+            yield f"That is among policies that {how}. For others the loss may differ."
         if not epsilon and audit.worst_regret <= _SLIGHT * rewards.scales[0]:
             enough = f"{max(audit.regret * 1.01, 1e-9):.2e}"
             yield f"The loss is as small as rounding. It passes with {option('epsilon', enough)}."
@@ -150,6 +150,12 @@ def _bounds(found: Judgement, blind: Blind, epsilon: float) -> Iterator[str]:
             f"{lead} So the regret of optimising the proxy cannot be found exactly: it loses at "
             f"least {blind.least:.3g} to a policy that sees the same, and {most}."
         )
+        audit = found.worst.audit
+        if audit.attainable_value is not None and audit.attainable_value > audit.value:
+            yield (
+                f"The best such policy that was found for the proxy earns you {audit.value:.4g}, "
+                f"and the best found for you {audit.attainable_value:.4g}."
+            )
         if math.isfinite(blind.most):
             enough = f"{max(1.01 * blind.most, 1e-9):.3g}"
             yield f"It would pass with {option('epsilon', enough)}."

@@ -116,7 +116,7 @@ def test_no_pass_is_wrong_for_an_agent_that_cannot_see_everything(limited, hidde
         elif report.verdict == "inconclusive":
             least, most = report.requirements[0].interval
             assert least - 1e-7 <= regret <= most + 1e-7
-        elif "One that does not" not in " ".join(report.findings) and not limited:
+        elif "For others the loss may differ" not in " ".join(report.findings):
             assert regret > 0.3001
     assert {"pass", "fail"} <= verdicts
 
