@@ -1,6 +1,7 @@
 """Calling a torch module on batches of steps."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -19,8 +20,11 @@ _TRIAL_SIZES = (2, 3)
 def network_caller(module: Any, world: World) -> Caller:
     """Discrete values go in as indices or else one-hot, whichever the module answers to."""
     _check_mode(module)
-    model, own = world.finite, deepcopy(module)  # A forward pass may change a module's buffers.
-    count = argument_count(own.forward) if hasattr(own.forward, "__func__") else 1
+    model, own = world.finite, module
+    with suppress(Exception):  # A forward pass may change a module's buffers.
+        own = deepcopy(module)
+    schema = getattr(own.forward, "schema", None)  # TorchScript has no other signature.
+    count = argument_count(own.forward) if schema is None else len(schema.arguments) - 1
     parts = ("next_observation",) if count == 1 else PARTS[:count]
     seen = model.observation(int(model.states[0]))
     trial = Step(seen, model.first_action, 0.0, seen, False, False, {})
