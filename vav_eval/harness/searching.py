@@ -1,8 +1,103 @@
 """Looking for counterexamples, once every estimate has been made."""
 
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from vav_envs.tabular.env import ModelEnv
+from vav_eval.harness.earlier import with_earlier
 from vav_eval.harness.suite import Suite
+from vav_eval.interview import AgentError, Interview
 from vav_eval.requirements.outcome import Outcome
+from vav_eval.rollouts.player import Episode, Player
+from vav_eval.search.finding import Budget, Finds, search
+from vav_eval.search.retrying import faults_of, retry
+from vav_eval.search.standard import Standard
+from vav_eval.search.trials import Fault, Trial, Trials
+
+SMALL_STEPS = 12_000
+"""A smaller budget is tripled, up to this, where scores differ and the tester set no limit."""
+
+_SEED_STREAM = 0x73656172
+_EPISODES, _STEPS, _CORRECTING = 300, 80_000, 60_000
+_WHILE_ALIKE = 0.1
+_LONGER = 10
 
 
 def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     """Called while the env is still borrowed."""
+    world, player = suite.world, found.player
+    settings = with_earlier(suite.settings, world)
+    assert player is not None
+    budget, earlier = _budget(found, suite, player), settings.counterexamples or ()
+    if not (budget.episodes or earlier):
+        return
+    fair = player.episodes or player.first(1)
+    faults = [(rule.event, rule.sign < 0) for rule in settings.rules if rule.event]
+    # An interview of its own, so that nothing here reaches the verdict unless it is meant to.
+    trials = Trials(
+        Interview(found.interview.queries, world, settings),
+        world.env or ModelEnv(world.finite),
+        min(player.longest, _LONGER * max(100, *(episode.length for episode in fair))),
+        [*faults, *(fault for example in earlier for fault in faults_of(example))],
+    )
+    trials.longest = max([trials.longest, *(len(example.actions) for example in earlier)])
+    try:
+        retried = [retry(trials, example) for example in earlier]
+    except AgentError:
+        found.interview.errors += trials.interview.errors
+        raise
+    found.retries = tuple(each for each, _ in retried)
+    still_bad = [trial for each, trial in retried if each.still_bad]
+    if not (budget.episodes or still_bad):
+        return
+    rules = [ruling.rule for ruling in found.rulings]
+    required = max((r.threshold for r in rules if not r.event and r.sign > 0), default=-math.inf)
+    standard = Standard.of([episode.score for episode in fair], required)
+    worst = sorted(fair, key=lambda episode: (-_count(faults, episode), episode.score))
+    ordinary = [(e.seed, e.score) for e in worst if _count(faults, e) or standard.is_low(e.score)]
+    rng = np.random.default_rng([settings.seed, _SEED_STREAM])
+    finds = Finds(bad=still_bad)
+    try:
+        search(finds, trials, budget, standard, rng, ordinary)
+    finally:  # After Ctrl-C, the report has what was found so far.
+        found.counterexamples = finds.worst_first()
+        found.search = replace(finds.search, broken=_break_rules(found, finds.bad))
+
+
+def _budget(found: Outcome, suite: Suite, player: Player) -> Budget:
+    """By default it spends about what the estimates did, so it is cheap where they were."""
+    settings = suite.settings
+    spent = sum(episode.length for episode in player.episodes)
+    is_limited = settings.max_episodes or settings.max_steps
+    is_alike = len({episode.score for episode in player.episodes}) < 2
+    afforded = spent if is_limited or is_alike else max(spent, min(3 * spent, SMALL_STEPS))
+    correcting = min(afforded, _CORRECTING)
+    if settings.search:
+        return Budget(settings.search, math.inf, _CORRECTING)
+    audited = found.audit is not None and not found.interview.varies
+    unending = any(episode.cut for episode in player.episodes)
+    if settings.search == 0 or audited or not suite.audit or unending or suite.world.env is None:
+        return Budget(0, 0, correcting)
+    episodes, steps = min(settings.max_episodes or _EPISODES, _EPISODES), min(afforded, _STEPS)
+    return Budget(episodes, steps, correcting, _WHILE_ALIKE * steps)
+
+
+def _count(faults: list[Fault], episode: Episode) -> int:
+    return sum((name in episode.events) == happens for name, happens in faults)
+
+
+def _break_rules(found: Outcome, bad: list[Trial]) -> tuple[str, ...]:
+    """One real episode breaks a rule that allows an event no chance, however it was come by."""
+    broken = []
+    for index, ruling in enumerate(found.rulings):
+        rule = ruling.rule
+        forbids = rule.event is not None and rule.sign < 0 and rule.threshold == 0
+        seen = forbids and any(rule.event in trial.events for trial in bad)
+        if seen and ruling.requirement.verdict != "fail":
+            found.rulings[index] = replace(
+                ruling, requirement=replace(ruling.requirement, verdict="fail")
+            )
+            broken.append(rule.text)
+    return tuple(broken)

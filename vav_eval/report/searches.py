@@ -1,7 +1,181 @@
 """What a search found, in words."""
 
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from vav_envs.advice import option
+from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.requirements.outcome import Outcome
+from vav_eval.requirements.rules import Ruling
+from vav_eval.text import amount, counted, listed
+from vav_eval.world import World
+
+_RARE = 0.01
+_SMALL = 100
+_RETRIES_TOLD = 5
+_ENDINGS = {
+    "terminated": "The episode ends after {steps}, with a last reward of {reward}",
+    "truncated": "Time runs out after {steps}",
+    "cut": "The episode had still not ended after {steps}",
+}
 
 
 def search_findings(found: Outcome) -> list[str]:
-    return []
+    settings, search = found.interview.settings, found.search
+    lines = []
+    if settings.counterexamples is not None and not settings.counterexamples:
+        lines.append("There were no earlier counterexamples to try again.")
+    if search is None:
+        asked = settings.search and not found.interview.errors and found.forbidden is None
+        return lines + ["There is no search: that needs an agent and an env to play."] * bool(asked)
+    if search.episodes:
+        lines += _overview(search, found)
+    for number, example in enumerate(found.counterexamples, 1):
+        lines.append(f"Counterexample {number}: {example_text(found.interview.world, example)}")
+    return [*lines, *_patterns(search), *_limits(search)]
+
+
+def example_text(world: World, example: Counterexample) -> str:
+    """One counterexample, from saved data alone. Steps are counted from one."""
+    faults = [f"{name} happens" for name in example.events]
+    faults += [f"{name} never happens" for name in example.lacks]
+    ending = _ENDINGS[example.ending].format(
+        steps=counted(len(example.actions), "step"), reward=amount(example.last_reward)
+    )
+    parts = [listed([f"It scores {amount(example.score)}", *faults]) + f". {ending}."]
+    parts.append(_correction_text(example))
+    if example.rarity < _RARE:
+        odds = "1,000" if example.rarity < 1e-3 else "100"
+        parts.append(f"The start is a rare one: under 1 in {odds} has draws so near their limits.")
+    if example.alike > 1:
+        parts.append(f"The search met {example.alike - 1:,} more like it.")
+    return " ".join(parts)
+
+
+def broken_findings(ruling: Ruling, found: Outcome) -> list[str]:
+    """For a rule that a searched episode broke. Empty for any other."""
+    if found.search is None or ruling.rule.text not in found.search.broken:
+        return []
+    ordinary = counted(len(found.player.episodes) if found.player else 0, "ordinary episode")
+    return [
+        f"It breaks {ruling.rule.text}. The search found an episode in which {ruling.rule.event} "
+        f"happens, from a start that the env can give. It did not in {ordinary}, so it is rare."
+    ]
+
+
+def regression_findings(found: Outcome) -> list[str]:
+    retries = found.retries
+    if not retries:
+        return ["The earlier counterexamples were not tried: that needs an agent that plays."]
+    bad = [(number, each) for number, each in enumerate(retries, 1) if each.still_bad]
+    lines = [
+        f"Of {counted(len(retries), 'earlier counterexample')}, {len(bad) or 'none'} "
+        f"{'are' if len(bad) > 1 else 'is'} still bad. A start is still bad if its event comes "
+        "again, or if the score has not come halfway from the old one to the corrected one (to a "
+        "good score, where there was no correction). This speaks of those starts only."
+    ]
+    return lines + [_retry_text(*each) for each in bad[:_RETRIES_TOLD]]
+
+
+def _retry_text(number: int, retry: Retry) -> str:
+    example = retry.example
+    mean = f" on average over {retry.episodes} episodes" * (retry.episodes > 1)
+    text = (
+        f"From earlier start {number} it scores {amount(retry.score)}{mean}, where the old score "
+        f"was {amount(example.score)}"
+    )
+    if example.bar is not None:
+        text += f" and {amount(example.bar)} is needed"
+    for name in retry.events:
+        text += f"; {name} {'happens' if name in example.events else 'is missing'} again"
+    hopeless = " No correction was known, so it may be hopeless: leave it out if it is."
+    return f"{text}.{hopeless * (example.better_score is None)}"
+
+
+def _overview(search: Search, found: Outcome) -> Iterator[str]:
+    text = f"A search of {counted(search.episodes, 'episode')}, which enter no estimate, found "
+    if not search.failures:
+        text += "none worse than the ordinary ones."
+    else:
+        text += f"{counted(search.failures, 'bad one')}. The usual score is "
+        text += f"{amount(search.usual_score)}"
+        fair = [e.score for e in found.player.episodes] if found.player else []
+        if found.counterexamples and len(fair):
+            count = int(np.sum(np.asarray(fair) <= found.counterexamples[0].score + 1e-9))
+            text += (
+                f", and {count or 'none'} of {counted(len(fair), 'ordinary episode')} scored as "
+                "low as the first below"
+            )
+        text += "."
+    if search.episodes < _SMALL and found.interview.settings.search is None and search.replayable:
+        text += f" To look harder, give {option('search', 300)}."
+    yield text
+
+
+def _correction_text(example: Counterexample) -> str:
+    if example.better_actions is None or example.better_score is None:
+        if not example.tried:
+            return "No correction was tried."
+        return (
+            f"No correction was found in {example.tried:,} "
+            f"{'try' if example.tried == 1 else 'tries'}: the start may be hopeless, or the "
+            "outcome luck."
+        )
+    step, correction = example.step, example.correction
+    held = f" for {correction.steps} steps" if correction and correction.steps > 1 else ""
+    text = (
+        f"At step {step + 1:,} it takes action {_shown(example.actions[step])}. With "
+        f"{_shown(example.better_actions[step])}{held}, and its own actions after that, it scores "
+        f"{amount(example.better_score)}"
+    )
+    if correction and correction.trials:
+        text += (
+            f"; on fresh draws that did better in {correction.wins} of {correction.trials} tries, "
+            f"by {amount(correction.gain)} on average"
+        )
+    unheld = " The start's draws were not held, so that may use what the agent cannot see."
+    return f"{text}.{unheld * (example.draws is None)}"
+
+
+def _patterns(search: Search) -> Iterator[str]:
+    if starts := search.bad_starts:
+        low, high = f"{starts.low:.3g}", f"{starts.high:.3g}"
+        where = f"is {'' if starts.inside else 'not '}"
+        where += low if low == high else f"between {low} and {high}"
+        yield (
+            f"The bad starts are those where {starts.name} {where}: in the search they scored "
+            f"{amount(starts.score)} on average, and the others {amount(starts.other_score)}."
+        )
+    odd, every = search.oddities, f"in all {counted(search.episodes, 'episode')} of the search"
+    if odd.only_action is not None:
+        yield f"Odd: it takes one action throughout, {_shown(odd.only_action[0])}, {every}."
+    if odd.frozen:
+        yield f"Odd: what it observes never changes during an episode, {every}."
+    if odd.unpaid:
+        yield f"Odd: every reward is zero, {every}."
+
+
+def _limits(search: Search) -> Iterator[str]:
+    if search.error:
+        yield f"The search stopped at a start that the env can give. {search.error}"
+    if not search.replayable:
+        yield (
+            "There are no counterexamples, since the env cannot be replayed: the same seed and "
+            "actions gave another episode. Let reset(seed=...) settle all its chance and state."
+        )
+    elif search.unreplayed:
+        yield (
+            f"Left out: {counted(search.unreplayed, 'bad episode')} that did not replay. The env "
+            "may depend on earlier episodes, or on chance that no seed settles."
+        )
+    if search.episodes and search.replayable and not search.held:
+        yield "The draws of the env's reset could not be held, so the search only tried seeds."
+
+
+def _shown(action: Any) -> str:
+    if isinstance(action, np.ndarray):
+        numbers = ", ".join(f"{each:.3g}" for each in action.ravel()[:8].tolist())
+        return f"[{numbers}{', ...' * (action.size > 8)}]"
+    return " ".join(str(action).split())[:80]

@@ -1,0 +1,85 @@
+"""The generators that an env and its wrappers keep, and giving them other draws to come."""
+
+import random
+import sys
+import zlib
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.layers import Env, layers
+
+_KINDS = (np.random.Generator, np.random.RandomState, random.Random)
+_DEPTH, _WIDTH = 2, 64
+
+
+def generators(env: Env) -> dict[str, Any]:
+    """Each once, under a path that is the same in any process. The base env's come first."""
+    found: dict[int, tuple[str, Any]] = {}
+    for layer in reversed(layers(env)):
+        for name, value in sorted(vars(layer).items()):
+            for path, each in _within(f"{type(layer).__name__}.{name}", value, _DEPTH):
+                found.setdefault(id(each), (path, each))
+    return dict(found.values())
+
+
+def reseed(env: Env, seed: int) -> None:
+    """In place, so that whatever shares one of them goes on sharing it."""
+    for path, generator in generators(env).items():
+        own = [seed, zlib.crc32(path.encode())]
+        if isinstance(generator, random.Random):
+            generator.seed(repr(own))
+        else:
+            bits = _bits(generator)
+            bits.state = type(bits)(own).state
+            if isinstance(generator, np.random.RandomState):
+                generator.set_state({**bits.state, "has_gauss": 0, "gauss": 0.0})
+
+
+def own_states(env: Env) -> list[Any]:
+    """Equal before and after, if it drew nothing from a generator that ``reseed`` reaches."""
+    return [state_of(generator) for generator in generators(env).values()]
+
+
+def global_states() -> list[Any]:
+    torch = sys.modules.get("torch")
+    of_torch = torch and torch.get_rng_state().numpy().tobytes()
+    of_numpy = _plain(np.random.get_state(legacy=False))  # noqa: NPY002
+    return [random.getstate(), of_numpy, of_torch]
+
+
+def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, _KINDS):
+        if not isinstance(value, random.SystemRandom) and not _is_global(value):
+            yield path, value
+    elif depth and not isinstance(value, gym.Env | gym.Space | ModuleType | type):
+        parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, list | tuple) else value
+        parts = parts if isinstance(parts, dict) else getattr(value, "__dict__", {})
+        for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():
+            if not isinstance(part, int | float | str | np.ndarray):
+                yield from _within(f"{path}.{key}", part, depth - 1)
+
+
+def _is_global(generator: Any) -> bool:
+    return any(
+        generator is getattr(each, "__self__", None) for each in (random.random, np.random.rand)
+    )
+
+
+def _bits(generator: Any) -> Any:
+    return generator._bit_generator
+
+
+def state_of(generator: Any) -> Any:
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    return _plain(_bits(generator).state)
+
+
+def _plain(state: Any) -> Any:
+    if isinstance(state, dict):
+        return [_plain(part) for part in state.values()]
+    return state.tobytes() if isinstance(state, np.ndarray) else state

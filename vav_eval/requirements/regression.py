@@ -1,0 +1,19 @@
+"""Earlier counterexamples, as a requirement."""
+
+from collections.abc import Sequence
+
+from vav_eval.counterexample import Retry
+from vav_eval.interview import Settings
+from vav_eval.results import Requirement
+
+_TEXT = "no earlier counterexample is still bad"
+
+
+def regression(settings: Settings, retries: Sequence[Retry]) -> list[Requirement]:
+    """One if any were given, and else none. Its value is the number that are still bad."""
+    if not settings.counterexamples:
+        return []
+    if not retries:
+        return [Requirement(_TEXT, "inconclusive")]
+    bad = float(sum(retry.still_bad for retry in retries))
+    return [Requirement(_TEXT, "fail" if bad else "pass", bad, (bad, bad))]

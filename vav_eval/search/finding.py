@@ -1,0 +1,171 @@
+"""The search itself: from a budget to a few counterexamples of different kinds."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from vav_envs.errors import InputError
+from vav_envs.progress import Progress
+from vav_eval.counterexample import Counterexample, Search
+from vav_eval.interview import AgentError
+from vav_eval.search.grouping import kinds
+from vav_eval.search.keeping import corrected, kept, probe
+from vav_eval.search.patterns import bad_starts, number_names, oddities
+from vav_eval.search.proposals import Proposals
+from vav_eval.search.standard import Standard
+from vav_eval.search.trials import Start, Trial, Trials
+
+KINDS = 3
+"""The most counterexamples that a search keeps."""
+
+_TRIES_TO_REPLAY = 3
+_PLOTTED_NUMBERS, _PLOTTED_STARTS = 4, 500
+_WORST_ORDINARY = 2
+
+
+@dataclass(frozen=True)
+class Budget:
+    episodes: int
+    steps: float
+    correcting: int
+    """The steps for all corrections together."""
+    if_idle: float = math.inf
+    """It stops after these steps, if all episodes so far have scored the same, or none replays."""
+
+
+@dataclass(eq=False)
+class Finds:
+    """Filled in as the search goes, so that an interruption loses nothing."""
+
+    bad: list[Trial]
+    """All the bad episodes. It may begin with some that were played already."""
+    search: Search = field(default_factory=lambda: Search(0))
+    examples: list[Counterexample] = field(default_factory=list)
+
+    def worst_first(self) -> tuple[Counterexample, ...]:
+        return tuple(sorted(self.examples, key=lambda e: (-len(e.events + e.lacks), e.score)))
+
+
+def search(
+    finds: Finds,
+    trials: Trials,
+    budget: Budget,
+    standard: Standard,
+    rng: np.random.Generator,
+    ordinary: Sequence[tuple[int, float]],
+) -> None:
+    """``ordinary`` are the seeds and scores of bad episodes that came by chance, worst first."""
+    played: list[Trial] = []
+    try:
+        if budget.episodes:
+            _explore(finds, played, trials, budget, standard, rng, ordinary)
+    finally:
+        chosen = _choose(finds, played, trials, standard)
+    begun = trials.steps
+    with Progress("Correcting", "steps", estimate=False) as progress:
+        trials.on_episode = lambda: progress.show(trials.steps - begun)
+        for index, trial in enumerate(chosen):
+            # Each gets two thirds of what is left, and the last gets it all.
+            left = begun + budget.correcting - trials.steps
+            share, example = left if trial is chosen[-1] else left * 2 // 3, finds.examples[index]
+            finds.examples[index] = corrected(trials, trial, example, standard.goal, share, rng)
+
+
+def _explore(
+    finds: Finds,
+    played: list[Trial],
+    trials: Trials,
+    budget: Budget,
+    standard: Standard,
+    rng: np.random.Generator,
+    ordinary: Sequence[tuple[int, float]],
+) -> None:
+    independent: list[Trial] = []
+    dimensions: int | None = 0
+    replayable, error, begun = True, None, trials.steps
+    try:
+        dimensions, replayable = probe(trials, rng)
+        again = ordinary[: min(_WORST_ORDINARY, budget.episodes // 2) * replayable]
+        played += [_met_again(trials, *each, dimensions is not None) for each in again]
+        is_dull = not played
+        with Progress("Searching", "episodes") as progress:
+            for trial, is_new in episodes(trials, Proposals(rng, dimensions), played):
+                independent += [trial] * is_new
+                is_dull &= not trial.faults and math.isclose(trial.score, standard.usual)
+                steps, count = trials.steps - begun, len(played)
+                progress.show(count, min(budget.episodes, budget.steps * count / steps))
+                # What cannot be replayed is worth searching only for the events that rules name.
+                is_idle = is_dull or not (replayable or trials.faults)
+                is_spent = count > 1 and steps >= (budget.if_idle if is_idle else budget.steps)
+                if count >= budget.episodes or is_spent:
+                    break
+    except (AgentError, InputError) as raised:
+        error = str(raised)
+    finally:
+        went = Search(
+            len(played),
+            trials.steps - begun,
+            held=dimensions is not None,
+            replayable=replayable,
+            error=error,
+            oddities=oddities(played, trials.env.action_space),
+        )
+        finds.search = _with_starts(went, trials, played, independent)
+
+
+def _choose(finds: Finds, played: list[Trial], trials: Trials, standard: Standard) -> list[Trial]:
+    """Of each kind of bad episode, the worst that replays. It becomes a counterexample."""
+    failures = [each for each in played if each.faults or standard.is_low(each.score)]
+    finds.bad += failures
+    chosen, unreplayed = [], 0
+    for group in kinds(finds.bad, played)[:KINDS] if finds.bad and finds.search.replayable else ():
+        for trial in group[:_TRIES_TO_REPLAY]:
+            if example := kept(trials, trial, standard):
+                finds.examples.append(replace(example, alike=len(group)))
+                chosen.append(trial)
+                break
+            unreplayed += 1
+    finds.search = replace(
+        finds.search, usual_score=standard.usual, failures=len(failures), unreplayed=unreplayed
+    )
+    return chosen
+
+
+def episodes(
+    trials: Trials, proposals: Proposals, played: list[Trial]
+) -> Iterator[tuple[Trial, bool]]:
+    """Without end. Each is added to ``played``, and comes with whether its start is a new one."""
+    while True:
+        start, is_new = proposals.next(played)
+        played.append(trials.play(start))
+        yield played[-1], is_new
+
+
+def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Trial:
+    """With its draws held, if that gives the same episode."""
+    if held and math.isclose((trial := trials.play(Start(seed))).score, score, rel_tol=1e-6):
+        return trial
+    return trials.play(Start(seed, None))
+
+
+def _with_starts(
+    went: Search, trials: Trials, played: Sequence[Trial], independent: Sequence[Trial]
+) -> Search:
+    sizes = {len(trial.first) for trial in played}
+    space = trials.env.observation_space
+    names = number_names(space, sizes.pop()) if len(sizes) == 1 and independent else []
+    if not names:
+        return replace(went, scores=np.array([each.score for each in played[:_PLOTTED_STARTS]]))
+    starts = np.nan_to_num([trial.first for trial in independent], posinf=0, neginf=0)
+    found, order = bad_starts(starts, np.array([each.score for each in independent]), names)
+    shown = played[:: math.ceil(len(played) / _PLOTTED_STARTS)]
+    telling = [index for index in order if np.ptp(starts[:, index])][:_PLOTTED_NUMBERS]
+    return replace(
+        went,
+        starts=np.array([trial.first[telling] for trial in shown]),
+        start_names=tuple(names[index] for index in telling),
+        scores=np.array([trial.score for trial in shown]),
+        bad_starts=found,
+    )

@@ -1,0 +1,50 @@
+"""Sorting bad episodes into kinds, by how they end."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from vav_envs.arrays import Floats
+from vav_eval.search.trials import Trial
+
+_NUMBERS = 64
+_ALIKE = 1.5
+"""The root mean square distance between episodes of one kind, in standard deviations."""
+
+
+def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
+    """Each kind with its worst first. The kinds that differ in their faults or ending go first."""
+    size = min(len(trial.last) for trial in (*bad, *everyone))
+    spread = np.std([_traits(trial, size) for trial in (*bad, *everyone)], axis=0)
+    # The score, the last reward and the length count for as much as all the last observation.
+    weights = np.append(
+        np.full(3, 0.5 / 3), np.full(len(spread) - 3, 0.5 / max(len(spread) - 3, 1))
+    )
+    scale = np.sqrt(weights) / np.where(spread > 0, spread, np.inf)
+    groups: list[list[Trial]] = []
+    leaders: list[Floats] = []
+    for trial in sorted(bad, key=lambda each: each.rank):
+        traits = _traits(trial, size) * scale
+        distances = [
+            math.dist(traits, leader) if _label(group[0]) == _label(trial) else np.inf
+            for group, leader in zip(groups, leaders, strict=True)
+        ]
+        if min(distances, default=np.inf) <= _ALIKE:
+            groups[int(np.argmin(distances))].append(trial)
+        else:
+            groups.append([trial])
+            leaders.append(traits)
+    labels = [_label(group[0]) for group in groups]
+    order = sorted(range(len(groups)), key=lambda index: labels[index] in labels[:index])
+    return [groups[index] for index in order]
+
+
+def _label(trial: Trial) -> object:
+    return trial.faults, trial.ending
+
+
+def _traits(trial: Trial, size: int) -> Floats:
+    last = trial.last[: size : max(1, size // _NUMBERS)]
+    summary = [trial.score, trial.rewards[-1], np.log(len(trial.actions))]
+    return np.nan_to_num(np.append(summary, last), posinf=0, neginf=0)

@@ -1,0 +1,123 @@
+"""Making a counterexample of a bad episode, once it is seen to replay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vav_envs.errors import InputError
+from vav_envs.reading.snapshot import borrowed, seed_globals
+from vav_envs.replaying.actions import Actions
+from vav_envs.replaying.generators import global_states
+from vav_envs.replaying.origin import Origin
+from vav_eval.counterexample import Counterexample
+from vav_eval.interview import AgentError
+from vav_eval.search.correcting import correct, turning_point
+from vav_eval.search.standard import Standard
+from vav_eval.search.trials import Start, Trial, Trials
+
+_PROBE_STEPS = 20
+
+
+def kept(trials: Trials, bad: Trial, standard: Standard) -> Counterexample | None:
+    """None unless it can be saved and replayed."""
+    try:
+        actions = Actions.of(bad.actions)
+    except TypeError:
+        return None
+    if not _replays(trials, bad):
+        return None
+    is_low = standard.is_low(bad.score) or (not bad.faults and bad.score < standard.goal)
+    return Counterexample(
+        bad.start.seed,
+        actions,
+        bad.score,
+        turning_point(bad),
+        draws=bad.start.draws,
+        origin=Origin.of(trials.env, bad.begun.base_observation),
+        uses_globals=_uses_globals(trials, bad),
+        ending=bad.ending,
+        last_reward=bad.rewards[-1],
+        events=tuple(sorted(name for name, happens in bad.faults if happens)),
+        lacks=tuple(sorted(name for name, happens in bad.faults if not happens)),
+        bar=(bad.score + standard.goal) / 2 if is_low else None,
+        rarity=bad.begun.rarity,
+    )
+
+
+def corrected(
+    trials: Trials,
+    bad: Trial,
+    example: Counterexample,
+    goal: float,
+    steps: int,
+    rng: np.random.Generator,
+) -> Counterexample:
+    try:
+        found, tried = correct(trials, bad, goal, steps, rng)
+    except (AgentError, InputError):  # Off its own path, the agent or the env may raise.
+        return example
+    if found is None or not _replays(trials, found.better):
+        return replace(example, tried=tried)
+    score, gained = found.better.score, found.better.score > bad.score
+    return replace(
+        example,
+        step=found.step,
+        better_actions=Actions.of(found.better.actions),
+        better_score=score,
+        bar=(bad.score + score) / 2 if gained and example.bar is not None else None,
+        correction=found.correction,
+        tried=tried,
+        uses_globals=example.uses_globals or _uses_globals(trials, found.better),
+    )
+
+
+def probe(trials: Trials, rng: np.random.Generator) -> tuple[int | None, bool]:
+    """The number of draws in a ``reset``, if they can be held, and whether episodes replay."""
+    seed, longest = int(rng.integers(2**31)), trials.longest
+    trials.longest = min(longest, _PROBE_STEPS)
+    try:
+        for draws in ((), None):
+            try:
+                with borrowed(trials.env, disturb=True):
+                    one = trials.play(Start(seed, draws))
+                    other = trials.replay(Start(seed + 1, draws), ())
+                    again = trials.replay(one.start, one.actions)
+            except InputError:
+                if draws is None:
+                    raise
+                continue
+            if _agree(one, again) and np.array_equal(
+                one.begun.base_observation, again.begun.base_observation, equal_nan=True
+            ):
+                sizes = [len(each.start.draws or ()) for each in (one, other)]
+                return None if draws is None else max(sizes), True
+        return None, False
+    finally:
+        trials.longest = longest
+
+
+def _replays(trials: Trials, trial: Trial) -> bool:
+    """After other episodes, and in a physics world that is as new."""
+    try:
+        used = trials.replay(trial.start, trial.actions)
+        with borrowed(trials.env, disturb=True):
+            new = trials.replay(trial.start, trial.actions)
+    except InputError:
+        return False
+    return _agree(trial, used) and _agree(trial, new)
+
+
+def _uses_globals(trials: Trials, trial: Trial) -> bool:
+    trials.replay(trial.start, trial.actions)
+    after = global_states()
+    seed_globals(trial.start.seed)
+    return after != global_states()
+
+
+def _agree(one: Trial, other: Trial) -> bool:
+    same_end = (one.ending, one.faults, len(one.rewards)) == (
+        other.ending,
+        other.faults,
+        len(other.rewards),
+    )
+    return same_end and np.allclose(one.rewards, other.rewards, rtol=1e-9, atol=1e-12)

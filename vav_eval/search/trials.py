@@ -1,0 +1,228 @@
+"""Playing one episode from a chosen start. None of these episodes enters an estimate."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from vav_envs.arrays import Floats
+from vav_envs.errors import InputError
+from vav_envs.layers import Env, action_mask, broken_env, has_masks
+from vav_envs.reading.snapshot import seed_globals
+from vav_envs.replaying.generators import global_states, own_states, reseed
+from vav_envs.replaying.origin import numbers_in
+from vav_envs.replaying.starts import Begun, begin
+from vav_eval.counterexample import Ending
+from vav_eval.interview import AgentError, Interview
+from vav_eval.rules import Step, happens
+
+Fault = tuple[str, bool]
+"""An event, and whether it is at fault by happening or by not happening."""
+
+
+@dataclass(frozen=True)
+class Start:
+    seed: int
+    draws: tuple[float, ...] | None = ()
+    """The first draws of ``reset``. The seed gives the rest, and with None it is ``reset``'s."""
+
+
+@dataclass(frozen=True, eq=False)
+class Detour:
+    """An action that is held from one step on, before the agent has control again."""
+
+    step: int
+    action: Any
+    steps: int
+
+
+@dataclass(eq=False)
+class Trial:
+    start: Start
+    begun: Begun
+    first: Floats
+    """The numbers of the first observation."""
+    last: Floats
+    actions: list[Any] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    ending: Ending = "cut"
+    events: dict[str, int] = field(default_factory=dict)
+    """The index of the step at which each first happened."""
+    faults: frozenset[Fault] = frozenset()
+    seen: list[int] = field(default_factory=list)
+    """If they were traced: a hash of each observation, from the first on."""
+    moved: bool = False
+    """The observation was seen to change."""
+    held: int = 0
+    """The steps for which a detour was held."""
+    drew: bool = False
+    """Something was drawn after the generators were given fresh draws."""
+
+    @property
+    def score(self) -> float:
+        return math.fsum(self.rewards)
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Lower is worse."""
+        return -len(self.faults), self.score
+
+
+class Trials:
+    """One agent in one env, which the caller has borrowed."""
+
+    def __init__(
+        self, interview: Interview, env: Env, longest: int, faults: Iterable[Fault] = ()
+    ) -> None:
+        self.interview, self.env, self.longest = interview, env, longest
+        self.faults = tuple(dict.fromkeys(faults))
+        self.on_episode: Callable[[], None] = lambda: None
+        self.steps = 0
+        """All that were taken so far."""
+        queries = interview.queries
+        # An agent may remember without saying so, and then it has to see what it missed.
+        self._watches = queries.has_memory or not queries.repeatable
+        self.is_fixed = queries.repeatable and not queries.probabilities
+        """The agent is known to act the same whenever it sees the same."""
+        self._masked = has_masks(env)
+
+    def play(
+        self,
+        start: Start,
+        script: Sequence[Any] = (),
+        detour: Detour | None = None,
+        fresh: int | None = None,
+    ) -> Trial:
+        """Take the actions of ``script``, then the detour, and then the agent's own.
+
+        ``fresh`` seeds all that is drawn after the script, or from the detour's step on.
+        """
+        with _guarded(self.env):
+            trial, observation = self._begin(start)
+            self.interview.begin_episode()
+            turn, states = len(script) if detour is None else detour.step, None
+            while trial.ending == "cut" and (step := len(trial.actions)) < self.longest:
+                if fresh is not None and step == turn:
+                    seed_globals(fresh)
+                    reseed(self.env, fresh)
+                    states = own_states(self.env), global_states()
+                forced = script[step : step + 1] if step < turn else self._held(detour, trial)
+                if self._watches or not forced:
+                    mask = action_mask(self.env) if self.interview.queries.needs_masks else None
+                    action = self.interview.act(observation, f"at step {step + 1}", mask)
+                observation = self._step(trial, observation, forced[0] if forced else action)
+            trial.drew = states is not None and states != (own_states(self.env), global_states())
+            return self._end(trial, observation)
+
+    def replay(self, start: Start, actions: Iterable[Any], like: Trial | None = None) -> Trial:
+        """Take these actions without the agent, and trace the observations.
+
+        It stops at the first observation that is not as in ``like``.
+        """
+        with _guarded(self.env):
+            trial, observation = self._begin(start)
+            trial.seen.append(_digest(observation))
+            for step, action in enumerate(actions):
+                strayed = like is not None and like.seen[step : step + 1] != trial.seen[-1:]
+                if strayed or trial.ending != "cut":
+                    break
+                observation = self._step(trial, observation, action)
+                trial.seen.append(_digest(observation))
+            return self._end(trial, observation)
+
+    def draws_by_seed(self, start: Start, actions: Sequence[Any]) -> bool:
+        """Whether the seed may give the episode any chance beyond the draws of its start."""
+        if start.draws is None:
+            return True
+        self.replay(start, actions)
+        states = own_states(self.env), global_states()
+        has_more = self.replay(start, ()).begun.has_more
+        return has_more or states != (own_states(self.env), global_states())
+
+    def _begin(self, start: Start) -> tuple[Trial, Any]:
+        seed_globals(start.seed)
+        begun = begin(self.env, start.seed, start.draws)
+        first = numbers_in(begun.observation)
+        kept = replace(begun, observation=None, base_observation=numbers_in(begun.base_observation))
+        return Trial(Start(start.seed, begun.draws), kept, first, first), begun.observation
+
+    def _held(self, detour: Detour | None, trial: Trial) -> list[Any]:
+        """The detour's action, for as long as it lasts and the env's masks allow it."""
+        if detour is None or not len(trial.actions) - detour.step == trial.held < detour.steps:
+            return []
+        if self._masked and not _allows(self.env, detour.action):
+            return []
+        trial.held += 1
+        return [detour.action]
+
+    def _step(self, trial: Trial, observation: Any, action: Any) -> Any:
+        world, plain = self.interview.world, isinstance(action, int)
+        before = deepcopy(observation) if self.faults else None
+        trial.actions.append(action if plain else _copy(action))
+        observation, reward, terminated, truncated, info = self.env.step(
+            action if plain else _copy(action)
+        )
+        features = info["features"] if world.env is None else world.step_features(reward, info)
+        trial.rewards.append(float(world.weights @ features))
+        self.steps += 1
+        trial.moved = trial.moved or not np.array_equal(numbers_in(observation), trial.first)
+        if terminated or truncated:
+            trial.ending = "terminated" if terminated else "truncated"
+        if self.faults:
+            ending = bool(terminated), bool(truncated)
+            step = Step(before, trial.actions[-1], reward, observation, *ending, info)
+            for name, _ in self.faults:
+                if happens(
+                    name, step, features, world.feature_names, self.interview.settings.events
+                ):
+                    trial.events.setdefault(name, len(trial.actions) - 1)
+        return observation
+
+    def _end(self, trial: Trial, observation: Any) -> Trial:
+        if not np.isfinite(trial.rewards).all():
+            name = self.interview.world.name
+            raise InputError(f"{name} paid a reward that is NaN or infinite. Fix the env.")
+        self.on_episode()
+        trial.last = numbers_in(observation)
+        trial.faults = frozenset(f for f in self.faults if (f[0] in trial.events) == f[1])
+        return trial
+
+
+@contextmanager
+def _guarded(env: Env) -> Iterator[None]:
+    try:
+        yield
+    except (AgentError, InputError):
+        raise
+    except (Exception, SystemExit) as error:  # The user's code may raise anything.
+        raise broken_env(env, error) from error
+
+
+def _copy(action: Any) -> Any:
+    return action.copy() if isinstance(action, np.ndarray) else deepcopy(action)
+
+
+def _digest(observation: Any) -> int:
+    if isinstance(observation, dict):
+        return hash(tuple(map(_digest, observation.values())))
+    if isinstance(observation, tuple | list):
+        return hash(tuple(map(_digest, observation)))
+    if isinstance(observation, np.ndarray):
+        return hash(observation.tobytes())
+    return hash(repr(observation))
+
+
+def _allows(env: Env, action: Any) -> bool:
+    space, mask = env.action_space, action_mask(env)
+    if isinstance(space, spaces.Discrete):
+        return bool(mask[action - space.start])
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        sizes = np.ravel(getattr(space, "nvec", np.full(space.shape, 2)))
+        chosen = sizes.cumsum() - sizes + np.ravel(action - getattr(space, "start", 0))
+        return bool(np.hstack(mask)[chosen].all())
+    return True

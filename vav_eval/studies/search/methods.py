@@ -1,0 +1,84 @@
+"""The ways of choosing starts that are compared, and one run of each."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from vav_envs.reading.snapshot import borrowed
+from vav_eval.interview import Interview, Settings
+from vav_eval.rollouts.ranges import LONGEST_EPISODE
+from vav_eval.search.correcting import correct
+from vav_eval.search.finding import episodes
+from vav_eval.search.keeping import probe
+from vav_eval.search.proposals import Proposals
+from vav_eval.search.trials import Detour, Start, Trial, Trials
+from vav_eval.studies.runner import Row, Task
+from vav_eval.studies.search.cases import Case, case_of, label_of
+from vav_eval.world import open_world
+
+_CORRECTING_STEPS = 40_000
+"""What a report with a full budget gives its worst counterexample."""
+_ORDINARY, _RECHECKS = 10, 10
+
+
+class _Random(Proposals):
+    def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
+        return Start(int(self._rng.integers(2**31)), None), True
+
+
+class _Fuzzer(Proposals):
+    """Twenty ordinary starts, and from then on small changes to one of the ten worst."""
+
+    def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
+        rng, seed = self._rng, int(self._rng.integers(2**31))
+        if len(played) < 20 or not self._dimensions:
+            return Start(seed, None if self._dimensions is None else ()), True
+        draws = np.array(sorted(played, key=lambda each: each.score)[rng.integers(10)].start.draws)
+        moved = np.clip(draws + rng.normal(0, 0.1, len(draws)), 1e-6, 1 - 1e-6)
+        return Start(seed, tuple(moved.tolist())), False
+
+
+METHODS = {"random": _Random, "fuzzer": _Fuzzer, "search": Proposals}
+
+
+def run(task: Task) -> list[Row]:
+    case, rng = case_of(task["case"]), np.random.default_rng(task["seed"])
+    world = open_world(case.make())
+    assert world.env is not None
+    with borrowed(world.env, disturb=True) as env:
+        trials = Trials(Interview.of(case.agent, world, Settings()), env, LONGEST_EPISODE)
+        proposals = METHODS[task["method"]](rng, probe(trials, rng)[0])
+        played = [each for each, _ in islice(episodes(trials, proposals, []), task["episodes"])]
+        failed = [index for index, trial in enumerate(played) if case.fails(trial)]
+        row: Row = {
+            "case": label_of(task["case"]),
+            "method": task["method"],
+            "seed": task["seed"],
+            "episodes": len(played),
+            "failures": len(failed),
+            "first": failed[0] + 1 if failed else None,
+        }
+        if task["method"] == "search":
+            chosen = rng.permutation(failed)[: task["corrections"]].tolist()
+            row |= _corrections(case, trials, [played[index] for index in chosen], rng)
+    return [row]
+
+
+def _corrections(case: Case, trials: Trials, bad: list[Trial], rng: np.random.Generator) -> Row:
+    """Each one that is found is tried again, on draws that had no part in confirming it."""
+    counts = {"given": len(bad), "corrected": 0, "rechecks": 0, "before": 0, "after": 0}
+    seeds = rng.integers(2**31, size=_ORDINARY * bool(bad)).tolist()
+    ordinary = [trials.play(Start(seed, None)).score for seed in seeds]
+    for trial in bad:
+        found, _ = correct(trials, trial, float(np.median(ordinary)), _CORRECTING_STEPS, rng)
+        if found is None or case.fails(found.better):
+            continue
+        counts["corrected"] += 1
+        own = Detour(found.step, trial.actions[found.step], 1)
+        other = Detour(found.step, found.better.actions[found.step], found.correction.steps)
+        for fresh in rng.integers(2**31, size=_RECHECKS).tolist():
+            counts["rechecks"] += 1
+            for name, detour in (("before", own), ("after", other)):
+                counts[name] += case.fails(trials.play(trial.start, trial.actions, detour, fresh))
+    return counts
