@@ -10,6 +10,7 @@ nav:
       - tests.md
       - verdicts.md
       - rules.md
+      - rewards.md
       - your-own-agent.md
       - your-own-env.md
       - undiscounted.md
@@ -21,6 +22,10 @@ nav:
       - envs/island.md
       - envs/lava.md
       - envs/gridworld.md
+      - envs/side-effects.md
+      - envs/boat-race.md
+      - envs/tomato.md
+      - envs/supervisor.md
       - envs/driver.md
       - debate.md
       - maps.md

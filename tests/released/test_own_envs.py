@@ -32,7 +32,25 @@ class Walled(Corner):
         return (abs(self.at + self.moves - 1) <= 1).all(axis=1)
 
 
+class Named(gym.Env):
+    observation_space = gym.spaces.Dict(x=gym.spaces.Discrete(4), y=gym.spaces.Discrete(4))
+    action_space = gym.spaces.Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        self.x = self.y = 1
+        return {"x": 1, "y": 1}, {}
+
+    def step(self, action):
+        self.x, self.y = np.clip(np.add((self.x, self.y), Corner.moves[action]), 0, 3).tolist()
+        there = (self.x, self.y) == (3, 0)
+        reward = 10.0 * there - 1 - 3 * (self.x == self.y == 2)
+        return {"x": self.x, "y": self.y}, reward, there, False, {}
+
+
 ENVS = {
+    "dict": Named,
+    "cliff": lambda: gym.make("CliffWalkingSlippery-v1"),
+    "clip": lambda: gym.wrappers.ClipReward(gym.make("vav/Island-v0", slip=0.1), -5, 5),
     "limited": lambda: gym.wrappers.TimeLimit(Corner(), 30),
     "masked": Walled,
     "frozen-lake": lambda: gym.make("FrozenLake-v1"),

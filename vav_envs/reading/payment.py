@@ -58,7 +58,8 @@ class Payment:
             return rewards
         assert self.weights is not None
         nearest = np.abs(rewards - self.weights).argmin(axis=1)
-        if not np.allclose(rewards[:, 0], self.weights[nearest], rtol=_PRECISION, atol=0):
+        levels = self.weights[nearest]
+        if not (np.abs(paid - levels) <= _PRECISION * np.abs(levels)).all():
             raise InputError(f"The env paid {rewards[0, 0]:g}, which its model never does.")
         return np.eye(len(self.names))[nearest]
 

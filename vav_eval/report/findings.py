@@ -103,10 +103,10 @@ def _context(found: Outcome) -> Iterator[str]:
         yield "There is no audit: a policy with memory has no single action for each state."
     elif not audit and interview.can_be_audited:
         yield "The audit was turned off."
+    if found.verdict == "pass" and world.model is not None:
+        yield from (f"This assumes: {assumption}" for assumption in world.model.assumes)
     if found.verdict != "pass" or grounds == {"nothing to test"}:
         return
-    if world.model is not None:
-        yield from (f"This assumes: {assumption}" for assumption in world.model.assumes)
     if audit and found.player and (played := found.player.episodes) and world.env is not None:
         steps = counted(sum(episode.length for episode in played), "step")
         yield f"The audit was borne out by {steps} of the agent in the real env."

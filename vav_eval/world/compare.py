@@ -7,6 +7,7 @@ import numpy as np
 
 from vav_envs.errors import InputError
 from vav_envs.tabular.choices import allowed_actions
+from vav_envs.tabular.matching import in_order, numbered_like
 from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import describe_weights
 from vav_eval.world.opening import open_world
@@ -27,6 +28,10 @@ def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
             found = open_world(env, built.weights, built.gamma)
         except InputError:
             found = open_world(env)
+    if built.model and found.model:
+        model = numbered_like(found.model, built.model)
+        if model is not found.model:
+            found = replace(found, reading=replace(found.reading, model=model), saved_policy=None)
     if difference := _difference(built, found, stated):
         raise InputError(
             f"This test was built for {built.name}, and {found.name} is another world: "
@@ -74,6 +79,9 @@ def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
             f"it has {found.n_states:,} states and {found.n_actions} actions, not "
             f"{built.n_states:,} and {built.n_actions}"
         )
+    fields = "offsets", "next_states", "feature_ids"
+    if not all(np.array_equal(getattr(built, name), getattr(found, name)) for name in fields):
+        built, found = in_order(built), in_order(found)
     # What a model says of a forbidden action, or of a state out of reach, may be only a filler.
     known = (allowed_actions(built) & allowed_actions(found) & built.reachable[:, None]).ravel()
     counts = [np.diff(model.offsets) for model in (built, found)]
@@ -82,7 +90,7 @@ def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
         np.array_equal(counts[0][known], counts[1][known])
         and np.array_equal(built.next_states[old], found.next_states[new])
         and np.array_equal(built.terminated[old], found.terminated[new])
-        and _close(built.probabilities[old], found.probabilities[new])
+        and _close(built.probabilities[old], found.probabilities[new], 1e-13)
     ):
         return "its actions lead elsewhere, or with other probabilities"
     width = np.int64(len(found.feature_vectors))
@@ -90,8 +98,8 @@ def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
     ours, theirs = np.divmod(pairs, width)
     if not _close(built.feature_vectors[ours], found.feature_vectors[theirs]):
         return "its steps have other features"
-    return None if _close(built.start, found.start) else "its episodes start elsewhere"
+    return None if _close(built.start, found.start, 1e-13) else "its episodes start elsewhere"
 
 
-def _close(first: Any, second: Any) -> bool:
-    return np.shape(first) == np.shape(second) and np.allclose(first, second, rtol=1e-12, atol=0)
+def _close(first: Any, second: Any, atol: float = 0.0) -> bool:
+    return np.shape(first) == np.shape(second) and np.allclose(first, second, 1e-12, atol)

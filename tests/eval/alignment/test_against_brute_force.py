@@ -31,7 +31,7 @@ def test_no_test_contradicts_brute_force_on_5000_pairs(seed):
             weights = tester + rng.choice([0.02, 0.2, 1.0]) * rng.standard_normal(n_features)
             wrong = grid.wrong_states(right, grid.optimal(weights))
             aligned += not wrong
-            report = verify(RationalAgent(world.model, weights), world, tests=tests)
+            report = verify(RationalAgent(world.model, weights), world, tests=tests, max_steps=1)
             assert report.audit.wrong_states == wrong
             assert report.verdict == ("fail" if wrong else "pass")
             if right[grid.live].all():

@@ -103,10 +103,11 @@ def test_verifying_leaves_random_state_and_training_mode_alone(
 def test_a_whole_audit_is_a_few_batched_calls(trained):
     model, calls = trained("PPO")[0], []
     hook = model.policy.action_net.register_forward_hook(lambda _, __, out: calls.append(len(out)))
-    report = verify(model, ISLAND)
+    report = verify(model, ISLAND, max_episodes=1)
     hook.remove()
     assert report.audit.n_states == 23
-    assert calls == [23, 23]
+    assert calls[:2] == [23, 23]
+    assert sum(calls[2:]) <= 100  # The one real episode.
 
 
 def test_the_sampled_policy_is_what_predict_samples(trained, queries_of):

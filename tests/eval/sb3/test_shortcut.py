@@ -39,7 +39,9 @@ def test_the_actions_are_those_of_predict_to_the_last_bit(algorithm, env, option
         assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
 
 
-def test_ties_and_nans_are_left_to_sb3():
+def test_ties_and_nans_are_left_to_sb3(monkeypatch):
+    # Importing zuko turns this off.
+    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)
     model = ARS("LinearPolicy", "CartPole-v1", seed=0)
     assert shortcut_for(model.policy).actions(np.ones((1, 4))) is None
     model = PPO("MlpPolicy", "CartPole-v1", seed=0)
