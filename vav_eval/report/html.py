@@ -22,7 +22,8 @@ from vav_eval.figures.watching import showings
 from vav_eval.replay.charts import TITLES
 from vav_eval.replay.data import Film
 from vav_eval.report.players import player, points
-from vav_eval.report.plots import gauge, spread
+from vav_eval.report.plots import gauge, spread, starts
+from vav_eval.report.searches import example_text
 from vav_eval.report.terminal import bar_text, earned, known_interval, telling
 from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
@@ -62,7 +63,10 @@ def _rendered(name: str, report: ReportData, **more: Any) -> str:
     report = filmed(report)
     context, template = _context(report), _templates().get_template(name)
     every = showings(report)
-    shown = every[:MAX_REPLAYS]
+    # The page has room for the whole story of a counterexample, so it moves down from the top.
+    told = {e.replay: example_text(report.world, e) for e in report.counterexamples if e.replay}
+    shown = [replace(each, text=told.get(each.replay, each.text)) for each in every[:MAX_REPLAYS]]
+    context["captions"] = tuple(each.text for each in shown)
     while True:
         players = list(map(player, shown))
         html = template.render(context, players=players, unplayed=len(every) - len(shown), **more)
@@ -94,6 +98,7 @@ def _context(report: ReportData) -> dict[str, Any]:
         "bar": bar_text(report),
         "gauges": list(map(gauge, report.requirements)),
         "spread": spread(report),
+        "starts": starts(report.search),
         "interval": known_interval(report),
         "earned": earned(report),
         "conflict": conflict,

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_eval.counterexample import Search
 from vav_eval.results import ReportData, Requirement
 from vav_eval.rules import Rule, parse_rules
 
 _BINS = 48
 _FEWEST_SCORES = 5
+_MOST_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,35 @@ class Gauge:
 
     axis: Axis
     allowed: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Starts:
+    """The scores of the searched episodes, against one number of their first observation."""
+
+    name: str
+    across: Axis
+    up: Axis
+    points: list[tuple[float, float]]
+    bad: list[tuple[float, float]]
+    """The ranges that the search found to be bad."""
+
+
+def starts(search: Search | None) -> list[Starts]:
+    """For the numbers that tell most."""
+    if search is None or len(search.scores) < _FEWEST_SCORES or not np.ptp(search.scores) > 0:
+        return []
+    plots, bad, every = [], search.bad_starts, math.ceil(len(search.scores) / _MOST_POINTS)
+    order = np.argsort(search.scores)[::every]
+    for name, column in zip(search.start_names, search.starts.T, strict=True):
+        if np.ptp(column) > 0:
+            ranges = [(bad.low, bad.high)] if bad and bad.name == name else []
+            if bad and ranges and not bad.inside:
+                ranges = [(-math.inf, bad.low), (bad.high, math.inf)]
+            points = list(zip(column[order].tolist(), search.scores[order].tolist(), strict=True))
+            axes = Axis.around(column.tolist()), Axis.around(search.scores.tolist(), 0.08)
+            plots.append(Starts(name, *axes, points, ranges))
+    return plots[:2]
 
 
 def spread(report: ReportData) -> Spread | None:
