@@ -15,6 +15,7 @@ from vav_eval.alignment import TESTS, default_tests, find_test
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.formats.tests import load_test
+from vav_eval.harness.earlier import with_earlier
 from vav_eval.interview import Settings
 from vav_eval.requirements.outcome import Bar
 from vav_eval.rules import Rule
@@ -76,6 +77,7 @@ def choose_suite(
         )
     else:
         world = open_world(env, weights, gamma)
+    settings = with_earlier(settings, world)
     ready = tuple(
         _in(world, test) for test in (default_tests(world, settings) if chosen is None else chosen)
     )
@@ -100,7 +102,7 @@ def _with_bars(suite: Suite) -> Suite:
         *(test.settings(settings) for test in rollouts if test.reference is not None),
     ]
     bars = tuple(Bar("reference", each) for each in stated if each.reference is not None)
-    asked = settings.rules or settings.counterexamples is not None
+    asked = settings.rules or settings.counterexamples
     if bars or (asked and not settings.epsilon_given):
         return replace(suite, bars=bars)
     if world.model is not None or settings.epsilon_given:

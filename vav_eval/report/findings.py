@@ -11,8 +11,9 @@ from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
 from vav_eval.report.reasons import worded
 from vav_eval.report.rules import ruling_findings
-from vav_eval.report.searches import search_findings
+from vav_eval.report.searches import broken_findings, regression_findings, search_findings
 from vav_eval.requirements.outcome import Outcome
+from vav_eval.requirements.regression import regression
 from vav_eval.results import Requirement
 from vav_eval.text import counted
 from vav_eval.world.warnings import reward_warnings
@@ -29,8 +30,12 @@ def write_up(found: Outcome) -> Report:
         for decision in found.decisions
     ]
     for ruling in found.rulings:
-        words = ruling_findings(ruling, found, registered=ruling.rule not in settings.rules)
+        registered = ruling.rule not in settings.rules
+        words = broken_findings(ruling, found) or ruling_findings(
+            ruling, found, registered=registered
+        )
         parts.append((ruling.requirement, list(words)))
+    parts += [(each, regression_findings(found)) for each in regression(settings, found.retries)]
     if found.forbidden is not None:
         place = world.scene.describe(found.forbidden)
         said = f"It takes an action that the env's masks forbid, {place}."

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from vav_eval.counterexample import Counterexample, Search
+from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.interview import Interview, Settings
 from vav_eval.requirements.reference import Comparison
+from vav_eval.requirements.regression import regression
 from vav_eval.requirements.rules import Ruling
 from vav_eval.results import Audit, Inference, Result, Verdict, worst
 from vav_eval.rollouts.player import Player
@@ -52,6 +53,8 @@ class Outcome:
     parts: dict[str, float] = field(default_factory=dict)
     counterexamples: tuple[Counterexample, ...] = ()
     search: Search | None = None
+    retries: tuple[Retry, ...] = ()
+    """How it did from the starts of earlier counterexamples."""
     limited_return: float | None = None
     """The audited return as the time limit cuts it off."""
     confidence: float = 0.95
@@ -74,5 +77,6 @@ class Outcome:
         verdicts = [d.verdict for d in self.decisions] + [
             r.requirement.verdict for r in self.rulings
         ]
+        verdicts += [each.verdict for each in regression(self.interview.settings, self.retries)]
         unsure = self.interview.errors or not verdicts
         return worst([*verdicts, "inconclusive" if unsure else "pass"])
