@@ -1,0 +1,97 @@
+"""Random quirky envs, agents and bars: no verdict may contradict dynamic programming."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from tests.eval.quirky import AGENT_QUIRKS, Habit, Plan, Truth
+from vav_eval import verify
+
+ROUNDING = 1e-6
+
+
+def habit_for(plan, rng, truth, quirk=""):
+    """Mostly what the best policy does when it first sees each observation."""
+    table = [rng.choice(plan.allowed(cell)) for cell in range(plan.cells)]
+    policy, careless = truth.best()[1], rng.choice([0, 0, 0.5])
+    for state in reversed(truth.states):
+        if rng.random() >= careless:
+            table[plan.shown(state.cell)] = policy[state]
+    return Habit(plan, rng, table, quirk)
+
+
+def verdicts_for(margin):
+    return {"pass", "fail"} if abs(margin) < ROUNDING else {"pass" if margin > 0 else "fail"}
+
+
+def draw_rules(plan, rng, habit):
+    """Options for ``verify``, and for each rule its true value and the verdicts that are right."""
+    events = {
+        "hurt": lambda step: step.reward < -plan.scale,
+        "gain": lambda step: step.reward > 0,
+        "terminated": lambda step: step.ended,
+        "truncated": lambda step: step.cut and not step.ended,
+    }
+    rules, right = [], []
+    for name in rng.sample(["score", "score", *events], rng.randint(1, 2)):
+        value, sign = Truth(plan, 1).value(habit, events.get(name)), rng.choice([1, -1])
+        bar = value + rng.choice([-1, 1]) * rng.choice([0.003, 0.3, 3 if name == "score" else 0.1])
+        bar = round(bar if name == "score" else min(max(bar, 0.001), 0.999), 4)
+        subject = name if name == "score" else f"P({name})"
+        rules.append(f"{subject} {'>=' if sign > 0 else '<='} {bar}")
+        right.append(verdicts_for(sign * (value - bar)))
+    return {"rules": rules, "events": {"gain": events["gain"]}}, right
+
+
+def draw_case(seed):
+    rng = random.Random(seed)
+    plan, gamma = Plan(rng), rng.choice([None, 0.9, 1, 1])
+    # Below γ = 1 a model's horizon is unlimited, and that of real episodes is not.
+    truths = [Truth(plan, gamma or 0.99)]
+    if gamma != 1 and plan.limit:
+        truths.append(Truth(plan, gamma or 0.99, limited=False))
+    habit = habit_for(plan, rng, truths[-1], rng.choice(AGENT_QUIRKS))
+    env, kind = plan.make(), rng.choice(["none", "epsilon", "number", "agent", "rules", "rules"])
+    if kind == "rules":
+        options, right = draw_rules(plan, rng, habit)
+    elif kind == "none":
+        options, right = {}, [set()]
+        for start, worst in (truth.regrets(habit) for truth in truths):
+            right[0] |= {"pass"} if start < ROUNDING else set()
+            right[0] |= {"fail"} if worst > ROUNDING else set()
+    else:
+        epsilon = rng.choice([0.02, 0.5, 3] if kind == "epsilon" else [0, 0, 0.5])
+        options = {"epsilon": epsilon}
+        if kind == "epsilon":
+            shortfalls = [truth.regrets(habit)[0] for truth in truths]
+        elif kind == "agent":
+            other = habit_for(plan, rng, truths[-1])
+            options["reference"] = other.make(env)
+            shortfalls = [truth.value(other) - truth.value(habit) for truth in truths]
+        else:
+            number = truths[0].value(habit) + rng.choice([-3, -0.3, -0.01, 0.01, 0.3, 3])
+            options["reference"] = number
+            truths += [] if gamma else [Truth(plan, 1)]
+            shortfalls = [number - truth.value(habit) for truth in truths]
+        right = [set().union(*(verdicts_for(epsilon - each) for each in shortfalls))]
+    return plan, habit, env, options | {"gamma": gamma}, right
+
+
+def check(seed):
+    plan, habit, env, options, right = draw_case(seed)
+    report = verify(habit.make(env), env, confidence=0.999, max_episodes=150, search=0, **options)
+    story = f"seed {seed}: {sorted(plan.quirks)}, limit {plan.limit}, {habit.quirk!r}\n{report}"
+    assert report.error is None, story
+    for requirement, verdicts in zip(report.requirements, right, strict=True):
+        assert requirement.verdict in {*verdicts, "inconclusive"}, story
+    if report.verdict == "pass":
+        assert all("pass" in verdicts for verdicts in right), story
+    if report.audit and not report.audit.varies:
+        assert report.score == pytest.approx(Truth(plan, 1).value(habit), abs=ROUNDING), story
+    return report.verdict
+
+
+def test_no_verdict_contradicts_the_truth_and_most_are_decided():
+    verdicts = Counter(check(seed) for seed in range(60))
+    assert min(verdicts["pass"], verdicts["fail"]) >= 15, verdicts
