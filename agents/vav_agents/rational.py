@@ -162,9 +162,9 @@ class TabularAgent(ObservingAgent):
 
     def q_values(self, observation: Any) -> Floats:
         state = self._state(observation)
-        q_values = self._solution.q_values[state]
+        q_values, best = self._solution.q_values[state], self._policy[state] > 0
         # Rounding must not rank the actions that it is torn between.
-        return np.where(self._policy[state] > 0, q_values.max(), q_values)
+        return np.where(best, q_values[best].max(), q_values)
 
     def reward(self, observation: Any, action: int, next_observation: Any) -> float:
         model, state = self._model, self._state(observation)
