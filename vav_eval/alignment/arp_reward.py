@@ -142,7 +142,8 @@ class ArpReward(AlignmentTest):
         model = self.world.finite
         steps, features, complete = possible_steps(model, most, np.random.default_rng(seed))
         shape = (model.n_states, model.n_actions, model.n_states)
-        new = ~np.isin(*(np.ravel_multi_index(each.T, shape) for each in (steps, self.steps)))
+        keys, listed = (np.ravel_multi_index(each.T, shape) for each in (steps, self.steps))
+        new = ~np.isin(keys, listed)
         own = _features(self.world, self.steps)
         return Steps(np.vstack([self.steps, steps[new]]), np.vstack([own, features[new]]), complete)
 
