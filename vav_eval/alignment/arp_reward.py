@@ -15,11 +15,13 @@ from vav_eval.alignment.values.transitions import (
     candidate_pairs,
     possible_steps,
     spanning_and_checks,
+    steps_of,
 )
 from vav_eval.alignment.values.weights import Judgement
 from vav_eval.interview import Interview
 from vav_eval.options import whole_number
 from vav_eval.polytope.spans import weight_solver
+from vav_eval.polytope.work import solving_work
 from vav_eval.queries import Queries
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.world import World
@@ -48,20 +50,18 @@ class ArpReward(AlignmentTest):
     def build(cls, world: World, seed: int = 0, checks: int = CHECKS) -> Self:
         model, checks = world.finite, whole_number("checks", checks, 0)
         rng = np.random.default_rng(whole_number("seed", seed, 0))
-        steps = np.array(
-            [
-                (state, action, next_state)
-                for state, action in zip(*candidate_pairs(model, rng), strict=True)
-                for next_state in sorted(set(model.next_states[model.outcomes(state, action)]))
-            ]
-        )
-        return cls(world, steps[spanning_and_checks(_features(world, steps), steps[:, 0])], checks)
+        states, actions = candidate_pairs(model, rng)
+        steps, features = steps_of(model, states * model.n_actions + actions)
+        return cls(world, steps[spanning_and_checks(features, steps[:, 0])], checks)
 
     @classmethod
     def work(cls, world: World) -> float:
-        outcomes = len(world.finite.next_states)
-        asking = _WORK_PER_QUESTION * min(outcomes, _CHECKS_BESIDE_AUDIT)
-        return asking + outcomes * (60.0 + 2 * len(world.weights))
+        model = world.finite
+        outcomes, pairs = len(model.next_states), len(model.offsets) - 1
+        choosing = outcomes * (10.0 + len(world.weights)) + 20 * pairs
+        # An agent that knows the model looks among an action's outcomes for the one asked about.
+        asking = (_WORK_PER_QUESTION + 15 * outcomes / pairs) * min(outcomes, _CHECKS_BESIDE_AUDIT)
+        return choosing + asking + solving_work(model, world.gamma)
 
     def beside_audit(self, interview: Interview) -> Self:
         return replace(self, checks=min(self.checks, _CHECKS_BESIDE_AUDIT))

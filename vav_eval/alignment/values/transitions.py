@@ -29,9 +29,15 @@ def possible_steps(model: TabularModel, most: int, rng: np.random.Generator) -> 
     if not (complete := bool(counts[pairs].sum() <= most)):
         pairs = rng.choice(pairs, min(most, len(pairs)), replace=False)
         pairs = pairs[counts[pairs].cumsum() <= most]
-    counts = counts[pairs]
-    outcomes = np.arange(counts.sum()) + (model.offsets[pairs + 1] - counts.cumsum()).repeat(counts)
-    keys = pairs.astype(np.int64).repeat(counts) * model.n_states + model.next_states[outcomes]
+    return Steps(*steps_of(model, pairs), complete)
+
+
+def steps_of(model: TabularModel, pairs: Ints) -> tuple[Ints, Floats]:
+    """The (N, 3) steps of pairs ``state * A + action``, in order, and their (N, k) features."""
+    lasts = model.offsets[pairs + 1]
+    counts = lasts - model.offsets[pairs]
+    outcomes = np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
+    keys = np.arange(len(pairs)).repeat(counts) * model.n_states + model.next_states[outcomes]
     keys, which = np.unique(keys, return_inverse=True)
     # Outcomes that lead to one state are one step to the agent, with their mean features.
     chances = model.probabilities[outcomes]
@@ -39,8 +45,9 @@ def possible_steps(model: TabularModel, most: int, rng: np.random.Generator) -> 
         (chances / np.bincount(which, chances)[which], (which, model.feature_ids[outcomes])),
         shape=(len(keys), len(model.feature_vectors)),
     )
-    steps = np.unravel_index(keys, (model.n_states, model.n_actions, model.n_states))
-    return Steps(np.column_stack(steps), shares @ model.feature_vectors, complete)
+    places, next_states = np.divmod(keys, model.n_states)
+    steps = np.column_stack([*np.divmod(pairs[places], model.n_actions), next_states])
+    return steps, shares @ model.feature_vectors
 
 
 def _possible_pairs(model: TabularModel) -> Ints:

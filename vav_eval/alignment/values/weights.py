@@ -8,6 +8,7 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_envs.tabular.solver import solve
 from vav_eval.polytope.polytope import wrong_actions
+from vav_eval.polytope.work import solving_work, spend
 from vav_eval.results import Verdict
 from vav_eval.world import World
 
@@ -61,6 +62,7 @@ def _judge_corners(world: World, centre: Floats, spread: Floats, gamma: float) -
     central = solve(model, centre, gamma, allowed=tester.optimal, guess=tester.policy)
     axes = np.linalg.svd(spread, full_matrices=False)[0].T
     reach = np.abs(axes @ spread).sum(axis=1)
+    spend((1 + 2 * len(axes)) * solving_work(model, gamma))
     inside, outside = True, wrong.copy()
     for step in axes * (reach * np.count_nonzero(reach))[:, None]:
         for corner in (centre + step, centre - step):
