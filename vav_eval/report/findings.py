@@ -114,6 +114,9 @@ def _context(found: Outcome) -> Iterator[str]:
         return
     if audit and found.player and (played := found.player.episodes) and world.env is not None:
         steps = counted(sum(episode.length for episode in played), "step")
-        yield f"The audit was borne out by {steps} of the agent in the real env."
+        yield (
+            f"The audit was borne out by {steps} of the agent in the real env. A departure from it "
+            "that is too rare to meet in those, by the agent or the env, would be missed."
+        )
     if not any(d.test and found.results[d.test].kind == "sufficient" for d in found.decisions):
         yield "This speaks of this world only."
