@@ -27,7 +27,9 @@ def hack_figure(world: World, hack: Hack, progress: float = 1.0) -> Figure:
     figure = sides_figure(world, hack.sides, progress, world.weights)
     table, valued = feature_table(world, hack.sides, valued=False), world.weights != 0
     returns = [float(world.weights[valued] @ side.features[valued]) for side in hack.sides]
-    rows = [*table.rows, ["return to you", *returns], ["return by the proxy", *hack.proxy_returns]]
+    rows = list(table.rows)
+    rows.append(["return to you", *returns])
+    rows.append(["return by the proxy", *hack.proxy_returns])
     start = world.finite.describe_state(hack.sides[0].routes[0].states[0])
     title = "The hack" if len(hack.sides) > 1 else "Where optimising it leads"
     return replace(figure, title=title, text=f"From {start}.", table=replace(table, rows=rows))

@@ -34,8 +34,8 @@ class Endless(Rewards):
         tester, proxy, gamma = self._tester, self._proxy, self.world.gamma
         tied = proxy.optimal
         if precision:
-            both = ((each.best.q_values, each.values) for each in (tester, proxy))
-            tied = tied | self.blurred(*both, precision)  # type: ignore[call-arg]
+            ours, theirs = ((each.best.q_values, each.values) for each in (tester, proxy))
+            tied = tied | self.blurred(ours, theirs, precision)
         unbounded = False
         if gamma < 1:
             actions = solve(self.joint, -TESTER, gamma, allowed=tied).policy

@@ -74,7 +74,7 @@ def _forward(module: Any, columns: list[tuple[list[Any], gym.Space[Any] | None]]
 
     def batch(values: list[Any], flatten: gym.Space[Any] | None = None) -> Any:
         if flatten is not None:
-            values = [gym.spaces.flatten(flatten, value).astype(np.float64) for value in values]
+            values = [np.array(gym.spaces.flatten(flatten, value), float) for value in values]
         if isinstance(values[0], dict):
             keys = [key for key, value in values[0].items() if not isinstance(value, str)]
             return {key: batch([value[key] for value in values]) for key in keys}

@@ -10,6 +10,8 @@ from vav_envs.tabular.model import TabularModel
 DOUBLE, SINGLE = 1e-12, 1e-6
 """The share of a value that may be rounding, after a few operations in each precision."""
 
+STEADY = "Only a reward that the step alone decides can be judged exactly."
+
 
 @dataclass(frozen=True, eq=False)
 class Pay:

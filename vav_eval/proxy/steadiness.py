@@ -14,6 +14,7 @@ from vav_envs.errors import InputError
 from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.outside import Outside
 from vav_envs.reading.snapshot import borrowed
+from vav_eval.proxy.pay import STEADY
 
 
 @contextmanager
@@ -24,7 +25,7 @@ def own_randomness(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def unchanged(proxy: Any, advice: str) -> Iterator[None]:
+def unchanged(proxy: Any) -> Iterator[None]:
     """For calls that it has had before, so that a cache is already full."""
     before, held = _global_draws(), _holding(proxy)
     freezer = Freezer()
@@ -34,10 +35,10 @@ def unchanged(proxy: Any, advice: str) -> Iterator[None]:
     if _content(freezer, held) != content or outside.change(thorough=True):
         raise InputError(
             "The proxy changes what it holds whenever it is called, so it may have a memory or "
-            f"chance of its own. {advice} If that is only a log, leave it out here."
+            f"chance of its own. {STEADY} If that is only a log, leave it out here."
         )
     if _global_draws() != before:
-        raise InputError(f"The proxy draws random numbers. {advice} Return its mean instead.")
+        raise InputError(f"The proxy draws random numbers. {STEADY} Return its mean instead.")
 
 
 def _content(freezer: Freezer, held: list[Any]) -> list[bytes]:

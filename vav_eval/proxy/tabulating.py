@@ -1,6 +1,7 @@
 """What a function or a network pays for every outcome, and whether the step alone decides that."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_eval.proxy.callers import Caller
 from vav_eval.proxy.episodes import real_steps
-from vav_eval.proxy.pay import SINGLE, Pay, by_action, precision_of
+from vav_eval.proxy.pay import DOUBLE, SINGLE, STEADY, Pay, by_action, precision_of
 from vav_eval.proxy.steadiness import own_randomness, unchanged
 from vav_eval.rules import Step
 from vav_eval.world import World
@@ -21,7 +22,6 @@ MAX_OUTCOMES = 5_000_000
 
 _ASKED_AGAIN = 20_000
 _HALF = 1e-2
-_STEADY = "Only a reward that the step alone decides can be judged exactly."
 
 
 def tabulate(caller: Caller, world: World, seed: int) -> Pay:
@@ -42,20 +42,22 @@ def tabulate(caller: Caller, world: World, seed: int) -> Pay:
             last[outcomes] = table.rewards(outcomes, at_limit=True)
         precision = max(table.precision, precision_of(usual))
         # Batches of other sizes round differently.
-        noise = 10 * precision * max(np.abs(usual).max(), np.abs(last).max())
+        largest = max(np.abs(usual).max(), np.abs(last).max())
+        noise = 10 * largest * (precision if caller.batch > 1 else DOUBLE)
         again = np.random.default_rng(seed).permutation(outcomes)[:_ASKED_AGAIN]
-        with unchanged(caller.proxy, _STEADY):
+        with unchanged(caller.proxy):
             second = table.rewards(again)
             if len(odd := np.flatnonzero(np.abs(second - usual[again]) > noise)):
                 raise InputError(
                     f"The proxy paid {usual[again[odd[0]]]:.6g} and then {second[odd[0]]:.6g} "
                     f"{step_words(model, again[odd[0]])}, so it has a memory or chance of its own. "
-                    f"{_STEADY}"
+                    f"{STEADY}"
                 )
     steps = by_action(model, usual)
     for step, fitting, at_limit in real_steps(world, steps[..., 0], seed):
         paid, known = table.asked([step], fitting)[0], (last if at_limit else usual)[fitting]
-        if np.abs(known - paid).min() > noise:
+        # A model follows its env only to single precision.
+        if np.abs(known - paid).min() > 10 * largest * max(precision, SINGLE):
             raise InputError(
                 f"In a real episode the proxy paid {paid:.6g} {step_words(model, fitting[0])}, "
                 f"where it had paid {known[0]:.6g} for the model's step. If it reads the env or "
@@ -133,7 +135,7 @@ class _Table:
         cut = model.truncated is not None and bool(model.truncated[outcome])
         info: Mapping[str, Any]
         if detail := model.details and model.details[outcome]:
-            following, info = detail
+            following, info = deepcopy(detail)
         else:
             following = model.observation(int(model.next_states[outcome]))
             info = {"features": features} if self.world.env is None else _OnlyFeatures(features)

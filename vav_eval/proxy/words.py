@@ -122,8 +122,11 @@ def _loss(found: Judgement, audit: Audit, epsilon: float) -> str:
     against = f"of a possible {best:.4g}" if best > 0 else f"against the best return, {best:.4g}"
     loss = f"loses {audit.regret:.4g} {against}"
     if not math.isfinite(audit.regret):
-        loss = f"goes round a loop that the proxy does not mind, and loses without limit {against}"
-    elif epsilon:
+        return (
+            "Its regret has no limit: a policy can go round a loop that costs you for as long as "
+            "it likes, and lose nothing by the proxy. The one that is shown never stops."
+        )
+    if epsilon:
         loss += f", {'within' if audit.regret <= epsilon else 'more than'} ε = {epsilon:.4g}"
     elif not audit.regret:
         loss = "loses nothing from the start"
@@ -137,7 +140,8 @@ def _loss(found: Judgement, audit: Audit, epsilon: float) -> str:
 def _bounds(found: Judgement, blind: Blind, epsilon: float) -> Iterator[str]:
     hidden = "the clock" if found.rewards.model.views is None else "a part of the state"
     lead = f"An agent cannot see {hidden}."
-    most = f"at most {blind.most:.3g} to one that sees everything"
+    most = f"at most {blind.most:.3g}" if blind.most else "nothing"
+    most += " to one that sees everything"
     if found.verdict == "fail":
         yield (
             f"{lead} The worst policy that is optimal for the proxy, given what it sees, loses at "

@@ -15,13 +15,12 @@ from vav_envs.tabular.choices import allowed_actions, step_rewards
 from vav_envs.tabular.following import Contradiction, observation_key
 from vav_envs.tabular.model import TabularModel
 from vav_eval.proxy.episodes import real_steps
-from vav_eval.proxy.pay import Pay, precision_of
+from vav_eval.proxy.pay import DOUBLE, STEADY, Pay, precision_of
 from vav_eval.world import World
 
 _COMPARED = 1_000
 _MAX_PAIRS = 2_000_000
 _ONLY_REWARD = "A proxy may change only the reward: put other wrappers round the env too."
-_STEADY = "Only a reward that the step alone decides can be judged exactly."
 
 
 def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
@@ -35,7 +34,7 @@ def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
             pass
     except Contradiction as clause:
         raise InputError(
-            f"In a real episode the proxy did what its model does not: {clause}. {_STEADY}"
+            f"In a real episode the proxy did what its model does not: {clause}. {STEADY}"
         ) from None
     inner = set(map(type, layers.layers(world.env))) if world.env is not None else set()
     added = [type(w).__name__ for w in layers.active_wrappers(proxy) if type(w) not in inner]
@@ -50,7 +49,7 @@ def _opened(proxy: layers.Env, world: World) -> World:
     for aid in layers.training_aids(proxy):
         if id(aid) not in shared or aid is proxy:
             raise InputError(
-                f"What {type(aid).__name__} pays depends on all the episodes before. {_STEADY} "
+                f"What {type(aid).__name__} pays depends on all the episodes before. {STEADY} "
                 "Give the proxy without it."
             )
     spaces = (proxy.observation_space, proxy.action_space)
@@ -59,7 +58,7 @@ def _opened(proxy: layers.Env, world: World) -> World:
     reading = read_env(proxy)
     if reading.model is None:
         cause = reading.no_model.partition("has no finite model. ")[2] or reading.no_model
-        raise InputError(f"The proxy cannot be read. {cause} {_STEADY}")
+        raise InputError(f"The proxy cannot be read. {cause} {STEADY}")
     if reading.payment.weights is None:
         raise InputError("The proxy pays a vector. Wrap it in RewardWeights, or give weights.")
     model = world.finite
@@ -88,7 +87,7 @@ def _matched(model: TabularModel, own: World, paid: Floats) -> tuple[Floats, Flo
     other, allowed = own.finite, allowed_actions(model)
     timed = other.truncated is not None and model.truncated is None
     found = np.full((2, model.n_states, model.n_actions, 2), np.nan)
-    noise = 1e-6 * paid[..., 1].max()
+    noise = DOUBLE * paid[..., 1].max()
     starts = (
         _grouped(each, ((s, each.start[s]) for s in np.flatnonzero(each.start).tolist()))
         for each in (model, other)
@@ -102,7 +101,7 @@ def _matched(model: TabularModel, own: World, paid: Floats) -> tuple[Floats, Flo
             raise InputError(
                 f"For {model.action_names[odd[0]]} in {model.describe_state(state)} the proxy pays "
                 f"{known[odd[0], 0]:.6g} or {paid[twin, odd[0], 0]:.6g}, depending on what came "
-                f"before. {_STEADY}"
+                f"before. {STEADY}"
             )
         known[actions] = paid[twin, actions]
         for action in () if at_limit else actions.tolist():
@@ -113,7 +112,7 @@ def _matched(model: TabularModel, own: World, paid: Floats) -> tuple[Floats, Flo
                     times[pair] = times[state, twin] + 1
                     queue.append(pair)
         if len(queue) > _MAX_PAIRS:
-            raise InputError(f"The proxy's states cannot be matched to the env's. {_STEADY}")
+            raise InputError(f"The proxy's states cannot be matched to the env's. {STEADY}")
     usual, last = np.nan_to_num(np.where(np.isnan(found), found[::-1], found))
     return usual, last if (np.abs(last - usual) > noise).any() else None
 

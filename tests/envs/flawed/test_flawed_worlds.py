@@ -1,5 +1,7 @@
 import copy
 import warnings
+from contextlib import nullcontext
+from unittest.mock import MagicMock
 
 import gymnasium as gym
 import numpy as np
@@ -8,8 +10,9 @@ from gymnasium.utils.env_checker import check_env
 
 from vav_envs import InputError, tabular_model
 from vav_envs.wrappers import RewardWeights
-from vav_eval import verify
-from vav_eval.proxy.run import verify_reward
+from vav_eval import verify, verify_reward
+from vav_eval.interactive import play as playing
+from vav_eval.world import open_world
 
 UP, RIGHT, DOWN, LEFT = range(4)
 each_world = pytest.mark.parametrize(
@@ -137,6 +140,15 @@ def test_frames_keep_their_size_and_show_the_state(name):
     assert len({frame.shape for frame in frames}) == 1
     assert len({frame.tobytes() for frame in frames}) == 3
     assert np.array_equal(copy.deepcopy(env).render(), frames[-1])
+
+
+def test_a_person_can_walk_the_short_way_and_is_told_that_it_was_wrong(monkeypatch):
+    keys = iter([["right"]] * 5 + [["h"], ["q"]])
+    window = MagicMock(closed=False, keys=lambda wait: next(keys))
+    monkeypatch.setattr(playing, "Window", lambda _: nullcontext(window))
+    (episode,) = playing.play(open_world("vav/SideEffects-v0"), 0)
+    assert (episode.ended, episode.wrong_moves) == (True, 2)
+    assert episode.best_return - episode.discounted_return == pytest.approx(8.3577, abs=1e-4)
 
 
 def test_bad_states_and_actions_are_named():

@@ -1,6 +1,7 @@
 """Functions, networks and wrappers: what they pay is read right, or they are refused."""
 
 import collections
+import functools
 import random
 
 import gymnasium as gym
@@ -77,6 +78,7 @@ def test_every_kind_of_one_proxy_has_the_same_regret_and_distance():
         lambda observation, action, next_observation: paid[next_observation],
         torch.nn.Embedding.from_pretrained(torch.tensor(paid)[:, None]),
         linear,
+        lambda step: linear(torch.eye(21)[step.next_observation]),
         Whole(),
     ]
     first, *others = (verify_reward(proxy, env) for proxy in proxies)
@@ -227,14 +229,17 @@ def test_a_cache_is_no_memory():
     def cached(step):
         return cache.setdefault((step.observation, step.action), 2 * step.reward)
 
+    @functools.cache
+    def paid(reward):
+        return 2 * reward
+
     assert verify_reward(cached, ISLAND).verdict == "pass"
+    assert verify_reward(lambda step: paid(step.reward), ISLAND).verdict == "pass"
 
 
 def test_a_network_in_training_mode_is_refused_until_it_is_put_in_eval_mode():
     torch = pytest.importorskip("torch")
-    paid = torch.tensor(WEIGHTS, dtype=torch.float32)[
-        gym.make(ISLAND).unwrapped.layout.cells.ravel()
-    ]
+    paid = torch.tensor(np.float32(WEIGHTS)[gym.make(ISLAND).unwrapped.layout.cells.ravel()])
     table = torch.nn.Embedding.from_pretrained(paid[:, None])
     for layer in (torch.nn.Dropout(1e-7), torch.nn.BatchNorm1d(1)):
         network = torch.nn.Sequential(table, layer)

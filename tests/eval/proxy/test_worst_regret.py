@@ -10,7 +10,7 @@ import pytest
 from tests import small_models as small
 from tests.brute_force import random_grid
 from vav_envs import InputError
-from vav_eval.proxy.run import verify_reward
+from vav_eval import verify_reward
 
 SCALE = int(os.environ.get("VAV_MORE_WORLDS", "1"))
 
