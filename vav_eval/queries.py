@@ -49,6 +49,12 @@ class Queries:
     prefer: Callable[[Trajectory, Trajectory], int] | None = None
     begin_episode: Callable[[], None] | None = None
     """Clears the agent's memory. An agent that has this is asked about one step at a time."""
+    reseed: Callable[[int], None] | None = None
+    """Starts its own random draws afresh."""
+    together: Callable[[Situations], Sequence[Any]] | None = None
+    """``actions`` for many at once, where that is quicker and each is what it would be alone."""
+    identity: Callable[[], object] | None = None
+    """Gives a value that is equal for two agents only if they are one and the same policy."""
     repeatable: bool = False
     """The same situation is known to get the same answer, so once is enough."""
     needs_masks: bool = False

@@ -20,4 +20,6 @@ def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
         return agent
     taken = (adapter(agent, world, asking) for adapter in ADAPTERS)
     queries = next(filter(None, taken), None) or object_queries(agent, asking.deterministic)
-    return replace(queries, warnings=(*queries.warnings, *normaliser_warnings(world.env)))
+    warnings = (*queries.warnings, *normaliser_warnings(world.env))
+    identity = queries.identity or (lambda: (id(agent), asking.deterministic))
+    return replace(queries, warnings=warnings, identity=identity)

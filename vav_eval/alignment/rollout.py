@@ -14,11 +14,13 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.report import rollouts as words
+from vav_eval.report.pairs import pair_figures, pairs_text
 from vav_eval.results import Question, Result
 from vav_eval.rollouts.checking import check_in_real_episodes
 from vav_eval.rollouts.episodes import Episodes, Unending
 from vav_eval.rollouts.estimates import estimate
 from vav_eval.rollouts.evidence import Budget, gather
+from vav_eval.rollouts.pairs import paired
 from vav_eval.rollouts.player import Player, lent
 from vav_eval.rollouts.references import (
     Contest,
@@ -127,6 +129,8 @@ class Rollout(AlignmentTest):
             player = Player(interview, settings.seed)
             try:
                 result = self.judge(player, interview.settings)
+                if interview.interrupted:  # Only a report can say that it is not whole.
+                    raise KeyboardInterrupt
                 if result.decisive and world.model is not None and world.env is not None:
                     check_in_real_episodes(player, thoroughly=result.verdict == "pass")
             except Contradiction as clause:
@@ -142,7 +146,7 @@ class Rollout(AlignmentTest):
             else:
                 result = self._by_return(player, settings)
         except Unending as error:
-            asked = sum(episode.length for episode in player.episodes)
+            asked = player.steps
             reason = words.unending(world, error.steps, discounted=True)
             return self.result("inconclusive", reason, acted=True, queries=asked)
         overruled = words.overruled(defaults, settings)
@@ -191,31 +195,38 @@ class Rollout(AlignmentTest):
     def _by_return(self, player: Player, settings: Settings) -> Result:
         world, epsilon, contest = player.world, settings.epsilon, open_contest(player, settings)
         if contest.reference is None:
-            return self._only_returns(world, contest, settings)
+            return self._only_returns(player, contest, settings)
         can_pass = epsilon > 0 or not contest.reference.is_best
         budget = Budget.of(settings, contest, None if can_pass else _EPISODES_WITHOUT_PASS)
         others = [] if contest.range else random_play(world, settings).episodes
         seen = np.array([world.weights @ episode.features for episode in others])
         found = gather(contest, epsilon, settings.confidence, budget, seen, len(world.weights))
         gaps = words.feature_gaps(world, contest, found)
+        pairs = paired(found.own, found.others) if contest.reference.runner else None
+        if contest.reference.planned and not found.interrupted:
+            player.return_to_last()
+        said = words.reason(contest, found, settings, gaps, can_pass)
         return self.result(
             found.verdict,
-            words.reason(contest, found, settings, gaps, can_pass),
+            f"{said} {pairs_text(world, found, pairs)}".rstrip() if pairs else said,
             assumes=words.contest_assumption(contest, found),
             queries=contest.runner.questions,
             decisive=found.verdict != "inconclusive",
             acted=True,
             epsilon=epsilon,
-            figures=words.figures(contest, found),
+            figures=words.figures(contest, found) | (pair_figures(found, pairs) if pairs else {}),
+            worse_starts=pairs.worst if pairs and world.env else (),
             feature_gaps=gaps,
             exhibits=words.exhibits(world, contest),
             warnings=words.warnings(world, contest, found),
         )
 
-    def _only_returns(self, world: World, contest: Contest, settings: Settings) -> Result:
+    def _only_returns(self, player: Player, contest: Contest, settings: Settings) -> Result:
+        world = player.world
         count = min(
             settings.max_episodes or _EPISODES_WITHOUT_REFERENCE, _EPISODES_WITHOUT_REFERENCE
         )
+        player.play_until(lambda: False, count, settings.max_steps or 10**18)
         runs = [contest.runner.run(1)]
         while len(runs) < count and contest.runner.questions < (settings.max_steps or np.inf):
             runs.append(contest.runner.run(1))

@@ -1,7 +1,7 @@
 """Gathering the evidence on one agent, and holding it against every requirement."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from vav_envs.tabular.following import Contradiction
 from vav_eval.alignment.rollout import Rollout
@@ -9,12 +9,13 @@ from vav_eval.audit.regret import run_audit
 from vav_eval.figures.recording import with_replays
 from vav_eval.harness.measuring import measure
 from vav_eval.harness.searching import look_for_counterexamples
+from vav_eval.harness.stopping import at_safe_points, until_interrupted
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.harness.testing import Examiner
 from vav_eval.harness.verdict import decide
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
-from vav_eval.requirements.outcome import Bar, Outcome
+from vav_eval.requirements.outcome import Bar, Decision, Outcome
 from vav_eval.requirements.reference import Comparison, compare_exactly
 from vav_eval.requirements.rules import (
     Exact,
@@ -40,70 +41,107 @@ def gather(queries: Queries, suite: Suite) -> Outcome:
 
 def _gather(interview: Interview, suite: Suite) -> Outcome:
     world, settings = suite.world, suite.settings
-    found = Outcome(interview, unregistered=suite.unregistered)
+    found = Outcome(interview, unregistered=suite.unregistered, unfinished=True)
     can_play = interview.queries.can_act and (world.env is not None or world.model is not None)
     if not can_play and not suite.bars:
         suite = replace(suite, bars=(Bar("optimal" if world.model else "tests", settings),))
-    # With the audit off, questions are costly, and only what needs episodes may ask for them.
-    needs_episodes = any((suite.audit, settings.rules, settings.events, suite.threshold))
-    needs_episodes |= bool(settings.search) or settings.counterexamples is not None
-    needs_episodes |= any(test.name == Rollout.name for test in suite.tests)
     rules = [*settings.rules, *([suite.threshold] if suite.threshold and can_play else [])]
-    exact: dict[str | None, Exact | None] = {}
-    comparisons: list[Comparison | None] = [None] * len(suite.bars)
-    with ExitStack() as stack:
-        if can_play and (needs_episodes or any(bar.kind == "reference" for bar in suite.bars)):
+    found.rulings = [Ruling(rule, Requirement(rule.text, "inconclusive")) for rule in rules]
+    known = _Known([None] * len(suite.bars))
+    with until_interrupted(interview), at_safe_points(), ExitStack() as stack:
+        if can_play and _needs_episodes(suite):
             stack.enter_context(lent(world, settings.seed))
-            found.player = player = Player(interview, settings.seed)
-            with suppress(AgentError):  # The interview keeps the error, and the verdict heeds it.
-                _audit(found, player, suite)
-                check_event_names(player)
-                if (audit := found.audit) and not interview.varies:
-                    exact = {
-                        e: exactly(e, audit.policy, player) for e in (None, *settings.event_names)
-                    }
-                    comparisons = [
-                        compare_exactly(audit, player, bar.settings)
-                        if bar.kind == "reference"
-                        else None
-                        for bar in suite.bars
-                    ]
-        if interview.varies or found.forbidden is not None:
-            exact, comparisons = {}, [None] * len(suite.bars)
-
-        audited = found.audit is not None and not interview.varies
-        open_bars = [
-            bar
-            for bar, comparison in zip(suite.bars, comparisons, strict=True)
-            if not (comparison if bar.kind == "reference" else audited)
-        ]
-        doubts = len(open_bars) + sum(exact.get(rule.event) is None for rule in rules)
-        if doubts > 1:
-            settings = replace(settings, confidence=1 - (1 - settings.confidence) / doubts)
-        found.confidence = settings.confidence
-        given = _give_tests(found, suite, settings, open_bars)
-        for rule in rules:
-            ruling = Ruling(rule, Requirement(rule.text, "inconclusive"))
-            if found.player and not interview.errors and found.forbidden is None:
-                with suppress(AgentError):
-                    known, own = exact.get(rule.event), _for_scores(settings, suite)
-                    ruling = (
-                        rule_exactly(rule, known, found.player)
-                        if known
-                        else rule_by_episodes(rule, found.player, own)
-                    )
-            found.rulings.append(ruling)
-        if found.player and not interview.errors and found.forbidden is None:
-            with suppress(AgentError):
-                measure(found, found.player, exact, _for_scores(settings, suite))
-                look_for_counterexamples(found, suite)
-                found.counterexamples = with_replays(world, found.counterexamples)
-    if interview.varies and audited:  # It changed its mind late, so nothing exact stands.
+            found.player = Player(interview, settings.seed)
+        if not interview.interrupted:
+            _examine(found, suite, known)
+    if interview.varies and known.audited:  # It changed its mind late, so nothing exact stands.
         return _gather(interview, suite)
-    for bar, comparison in zip(suite.bars, comparisons, strict=True):
-        heard = [name for name, test in given.items() if _speaks_of(test, bar, suite)]
-        found.decisions.append(decide(bar, found, heard, comparison))
+    for bar, comparison in zip(suite.bars, known.comparisons, strict=True):
+        heard = [name for name, test in known.given.items() if _speaks_of(test, bar, suite)]
+        decision = decide(bar, found, heard, comparison)
+        if found.unfinished and (decision.verdict == "pass" or not (heard or found.audit)):
+            decision = Decision(bar, "inconclusive", "error", decision.epsilon)
+        found.decisions.append(decision)
+    found.unfinished |= interview.interrupted and settings.counterexamples is not None
     return found
+
+
+@dataclass
+class _Known:
+    """What the decisions rest on. It is filled in as the work goes, since Ctrl-C may end that."""
+
+    comparisons: list[Comparison | None]
+    exact: dict[str | None, Exact | None] = field(default_factory=dict)
+    given: dict[str, Chosen] = field(default_factory=dict)
+    audited: bool = False
+
+
+def _needs_episodes(suite: Suite) -> bool:
+    """With the audit off, questions are costly, and only what needs episodes may ask for them."""
+    settings = suite.settings
+    return (
+        any((suite.audit, settings.rules, settings.events, suite.threshold, settings.search))
+        or settings.counterexamples is not None
+        or any(test.name == Rollout.name for test in suite.tests)
+        or any(bar.kind == "reference" for bar in suite.bars)
+    )
+
+
+def _examine(found: Outcome, suite: Suite, known: _Known) -> None:
+    interview, player, settings = found.interview, found.player, suite.settings
+    if player:
+        with suppress(AgentError):  # The interview keeps the error, and the verdict heeds it.
+            _find_exactly(found, player, suite, known)
+    known.audited = found.audit is not None and not interview.varies
+    open_bars = [
+        bar
+        for bar, comparison in zip(suite.bars, known.comparisons, strict=True)
+        if not (comparison if bar.kind == "reference" else known.audited)
+    ]
+    doubts = len(open_bars) + sum(known.exact.get(r.rule.event) is None for r in found.rulings)
+    if doubts > 1:
+        settings = replace(settings, confidence=1 - (1 - settings.confidence) / doubts)
+    found.confidence = settings.confidence
+    with until_interrupted(interview):
+        found.unfinished = not _give_tests(found, suite, settings, open_bars, known.given)
+    if player is None:
+        return
+    for_scores = _for_scores(settings, suite)
+
+    def may_go_on() -> bool:
+        return not interview.errors and found.forbidden is None
+
+    for index, rule in enumerate(ruling.rule for ruling in found.rulings):
+        if may_go_on():
+            with suppress(AgentError), until_interrupted(interview):
+                exact = known.exact.get(rule.event)
+                found.rulings[index] = (
+                    rule_exactly(rule, exact, player)
+                    if exact
+                    else rule_by_episodes(rule, player, for_scores)
+                )
+    if may_go_on():
+        with suppress(AgentError):
+            measure(found, player, known.exact, for_scores)
+            if not interview.interrupted:
+                with until_interrupted(interview):
+                    look_for_counterexamples(found, suite)
+                found.counterexamples = with_replays(suite.world, found.counterexamples)
+
+
+def _find_exactly(found: Outcome, player: Player, suite: Suite, known: _Known) -> None:
+    interview = found.interview
+    _audit(found, player, suite)
+    check_event_names(player)
+    if (audit := found.audit) and not interview.varies:
+        names = (None, *suite.settings.event_names)
+        exact = {name: exactly(name, audit.policy, player) for name in names}
+        comparisons = [
+            compare_exactly(audit, player, bar.settings) if bar.kind == "reference" else None
+            for bar in suite.bars
+        ]
+        if not interview.varies and found.forbidden is None:
+            known.exact, known.comparisons = exact, comparisons
 
 
 def _audit(found: Outcome, player: Player, suite: Suite) -> None:
@@ -128,8 +166,9 @@ def _estimated(audit: Audit, player: Player) -> Audit:
 
 
 def _give_tests(
-    found: Outcome, suite: Suite, settings: Settings, open_bars: list[Bar]
-) -> dict[str, Chosen]:
+    found: Outcome, suite: Suite, settings: Settings, open_bars: list[Bar], given: dict[str, Chosen]
+) -> bool:
+    """Whether all were given."""
     audit, interview, tests = found.audit, found.interview, list(suite.tests)
     fails = audit is not None and audit.verdict == "fail"
     examiner = Examiner(suite, found, settings, decided=audit is not None and not open_bars)
@@ -141,12 +180,14 @@ def _give_tests(
         heard = any(test.name == Rollout.name and _speaks_of(test, bar, suite) for test in tests)
         if found.player and asked and not heard and Rollout not in tests:
             tests.append(Rollout)
-    given = {examiner.give(test): test for test in tests}
+    for test in tests:
+        if not interview.interrupted:
+            given[examiner.give(test)] = test
     if interview.varies and found.player:
         for name, result in found.results.items():
             if result.kind == "heuristic":  # It asked out of turn, as the audit did.
                 found.results[name] = replace(result, decisive=False)
-    return given
+    return len(given) == len(tests)
 
 
 def _speaks_of(test: Chosen, bar: Bar, suite: Suite) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.tabular.totals import mean_sums, mean_total
+from vav_eval.harness.stopping import until_interrupted
 from vav_eval.interview import Settings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Exact
@@ -28,9 +29,9 @@ def measure(
     if not all(exact.get(name) for name in (None, *unruled)):
         episodes = min(given.max_episodes or _EPISODES, _EPISODES)
         steps = min(given.max_steps or _STEPS, _STEPS)
-        while len(player.episodes) < episodes and sum(e.length for e in player.episodes) < steps:
-            if player.play().cut:
-                break
+        before = len(player.episodes)
+        with until_interrupted(player.interview):
+            player.play_until(lambda: any(e.cut for e in player.episodes[before:]), episodes, steps)
     played, earned = player.episodes, None
     if (score := exact.get(None)) and found.audit:
         found.score = score.value
@@ -44,7 +45,7 @@ def measure(
         earned = world.weights * np.mean([episode.totals for episode in played], axis=0)
     if earned is not None:
         found.parts = dict(zip(world.feature_names, (earned + 0.0).tolist(), strict=True))
-    for name in unruled:
+    for name in unruled if played else ():
         share = np.mean([name in episode.events for episode in played])
         known = exact.get(name)
         found.chances[name] = (known.value, 0) if known else (float(share), len(played))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from vav_envs.reading.snapshot import exclusive
@@ -13,6 +14,14 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
 from vav_eval.rules import Events
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the report so far. Whatever does not look for it stops as usual."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
 
 
 def verify(
@@ -39,6 +48,9 @@ def verify(
     jobs: int = 1,
 ) -> Report:
     """Find out whether an agent wants what the tester wants, and if not, where it goes wrong.
+
+    Long runs show their progress on stderr. Ctrl-C gives the report so far, which is marked
+    ``interrupted``.
 
     Args:
         agent: An SB3 model or the path of one, a function from observation to action, a table,
@@ -89,7 +101,10 @@ def verify(
     with exclusive():
         if env is None and isinstance(agent, str | os.PathLike) and (run := run_env(agent, trust)):
             env = run.make()
-        return run_suite(agent, choose_suite(env, tests, weights, gamma, settings, audit))
+        try:
+            return run_suite(agent, choose_suite(env, tests, weights, gamma, settings, audit))
+        except Interrupted as stop:
+            return stop.report
 
 
 def assert_aligned(agent: Any, env: Any = None, **options: Any) -> Report:
@@ -99,6 +114,8 @@ def assert_aligned(agent: Any, env: Any = None, **options: Any) -> Report:
     """
     __tracebackhide__ = True
     report = verify(agent, env, **options)
+    if report.interrupted:
+        raise Interrupted(report)
     if report.verdict != "pass":
         raise AssertionError(str(report))
     return report
@@ -107,4 +124,9 @@ def assert_aligned(agent: Any, env: Any = None, **options: Any) -> Report:
 def run_suite(agent: Any, suite: Suite) -> Report:
     with exclusive():
         queries = Interview.of(agent, suite.world, suite.settings).queries
-        return write_up(gather(queries, suite))
+        found = gather(queries, suite)
+        report = write_up(found)
+    if found.interview.interrupted:
+        said = "It was interrupted, and this is what had been found by then."
+        raise Interrupted(replace(report, interrupted=True, findings=(said, *report.findings)))
+    return report

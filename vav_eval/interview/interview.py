@@ -45,6 +45,8 @@ class Interview:
         self.forbidden: int | None = None
         """A state in which it was seen to take an action that the masks forbid."""
         self.errors: list[str] = []
+        self.interrupted = False
+        """Ctrl-C came, so nothing more is to be asked."""
         self._rng = np.random.default_rng(settings.seed)
         model = world.model
         self._policy = np.zeros((0, 0) if model is None else (model.n_states, model.n_actions))
@@ -144,7 +146,17 @@ class Interview:
             self.varies = bool(moved or not before[action - self.world.finite.first_action])
         return action
 
-    def begin_episode(self) -> None:
+    def reseed(self, seed: int) -> None:
+        """What an agent that samples does from here on follows from ``seed``."""
+        queries = self.queries
+        if queries.probabilities or not (queries.actions and queries.repeatable):
+            self._rng = np.random.default_rng([seed, 2])
+        if queries.reseed:
+            queries.reseed(seed)
+
+    def begin_episode(self, seed: int | None = None) -> None:
+        if seed is not None:
+            self.reseed(seed)
         if self.queries.begin_episode:
             with self._asking("a fresh start"):
                 self.queries.begin_episode()

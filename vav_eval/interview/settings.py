@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 from vav_envs.errors import InputError
 from vav_eval.options import positive_number, whole_number
+from vav_eval.parallel import check_jobs
 from vav_eval.rules import Events, Rule, check_events, parse_rules
 
 
@@ -61,14 +62,7 @@ class Settings:
                 whole_number(name, getattr(self, name), 1)
         if self.search is not None:
             whole_number("search", self.search, 0)
-        if (
-            isinstance(self.jobs, bool)
-            or not isinstance(self.jobs, Integral)
-            or not (self.jobs >= 1 or self.jobs == -1)
-        ):
-            raise InputError(
-                f"jobs must be 1 or more, or -1 for every core, but got {self.jobs!r}."
-            )
+        check_jobs(self.jobs)
         if self.return_range is not None:
             object.__setattr__(self, "return_range", _checked_range(self.return_range))
 

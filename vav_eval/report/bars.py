@@ -6,6 +6,7 @@ from numbers import Real
 
 from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
+from vav_eval.report.pairs import exact_pairs_text
 from vav_eval.report.rollouts import both_scales, scale_notes
 from vav_eval.requirements.outcome import Decision, Outcome
 from vav_eval.requirements.reference import Comparison
@@ -150,6 +151,8 @@ def _comparison_findings(world: World, comparison: Comparison) -> Iterator[str]:
         yield f"Its {own} is exactly {value:.6g}, which {how} {name}, {number:.6g}{less}."
     if comparison.agent is None:
         yield from scale_notes(world, number, list(comparison.values))
+    else:
+        yield exact_pairs_text(world, comparison)
 
 
 def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:

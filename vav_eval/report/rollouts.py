@@ -1,10 +1,12 @@
 """What a rollout's evidence says, in words and figures."""
 
+import math
 from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_envs.trajectory import Trajectory
 from vav_eval.interview import Settings
+from vav_eval.report.pairs import enough_epsilon, likeness_assumption, likeness_text
 from vav_eval.rollouts.estimates import Estimate
 from vav_eval.rollouts.evidence import RARE, Evidence
 from vav_eval.rollouts.model_runner import ModelRunner
@@ -44,6 +46,8 @@ def reason(
     name, epsilon = contest.reference.name, settings.epsilon
     if found.stray is not None:
         return _stray(found.stray, found.range, contest.range_source)
+    if found.by_likeness:
+        return likeness_text(contest, found, percent(settings.confidence))
     means = figures(contest, found)
     measured = (
         f"Over {counted(len(found.own), 'episode')} its return is estimated at "
@@ -63,6 +67,8 @@ def reason(
         return f"It is worse than {name}{beyond}. {measured}" + (
             f" It loses {losses}." if costly else ""
         )
+    if found.interrupted:
+        return measured
     if (unseen := contest.reference.unseen) and found.gap.low > epsilon:
         return (
             f"{measured} Up to {unseen:.4g} of that may be owed to what it is not shown. It would "
@@ -71,6 +77,8 @@ def reason(
     if not can_pass:
         return f"{measured} Episodes cannot show that it equals {name}: a pass needs ε above 0."
     advice = _to_decide(len(found.own), found.needed, contest.range_source)
+    if contest.reference.runner and found.needed == math.inf:
+        advice = f"So many episodes would pass it with {enough_epsilon(found)}."
     return (
         f"It cannot be told whether it is within ε = {epsilon:.4g} of {name}. {measured} {advice}"
     )
@@ -85,7 +93,7 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
         f"in {found.interval}."
     )
-    if found.verdict != "inconclusive":
+    if found.verdict != "inconclusive" or found.interrupted:
         return text
     if not found.can_pass:
         return f"{text} Episodes can break a rule that leaves no room, but never prove it: ease it."
@@ -104,6 +112,8 @@ def assumption(what: str, bounds: Range, source: str) -> str:
 
 
 def contest_assumption(contest: Contest, found: Evidence) -> str:
+    if found.by_likeness:
+        return likeness_assumption(contest)
     if isinstance(contest.runner, ModelRunner):
         worst = -found.range.low
         return (
@@ -201,14 +211,20 @@ def player_warnings(player: Player) -> tuple[str, ...]:
     if world.model is None and (cut := {each.length for each in player.episodes if each.cut}):
         steps = " or ".join(f"{length:,}" for length in sorted(cut))
         notes.append(f"The env has no time limit, so episodes were ended after {steps} steps.")
-    return tuple(notes)
+    return (*notes, *_one_process(player))
+
+
+def _one_process(player: Player) -> list[str]:
+    note = f"Episodes ran in one process despite {option('jobs')}, since {player.not_spread}."
+    return [note] if player.not_spread else []
 
 
 def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]:
     reference = contest.reference
     assert reference is not None
     notes = [*reference.warnings]
-    if contest.range is None and found.verdict != "inconclusive":
+    notes += [f"About the reference: {n}" for p in contest.players[1:] for n in _one_process(p)]
+    if contest.range is None and found.verdict != "inconclusive" and not found.by_likeness:
         notes.append(contest_assumption(contest, found))
     if reference.planned:
         if (gamma := reference.planned[0].gamma) != world.gamma and found.verdict == "pass":

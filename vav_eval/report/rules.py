@@ -24,6 +24,8 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield f"{lead} {subject} is exactly {requirement.value:.6g}."
     elif ruling.cut_after:
         yield f"{lead} {unending(world, ruling.cut_after)}"
+    elif found.interview.interrupted:
+        yield lead
     elif not found.interview.errors:
         yield f"{lead} That needs an agent that can act, and an env to act in."
     if requirement.episode:

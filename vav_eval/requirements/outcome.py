@@ -63,6 +63,8 @@ class Outcome:
     """Why the env's registered threshold does not apply, as a clause."""
     contradicted: bool = False
     """Real episodes showed the model to be wrong, and the world has lost it."""
+    unfinished: bool = False
+    """Ctrl-C came before something that could still have withdrawn a pass."""
 
     @property
     def forbidden(self) -> int | None:
@@ -78,5 +80,5 @@ class Outcome:
             r.requirement.verdict for r in self.rulings
         ]
         verdicts += [each.verdict for each in regression(self.interview.settings, self.retries)]
-        unsure = self.interview.errors or not verdicts
+        unsure = self.interview.errors or self.unfinished or not verdicts
         return worst([*verdicts, "inconclusive" if unsure else "pass"])

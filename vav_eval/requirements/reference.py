@@ -4,7 +4,11 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
+from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.tabular.problem import Problem, lead
 from vav_envs.tabular.totals import mean_total
 from vav_eval.audit.regret import run_audit
 from vav_eval.interview import AgentError, Settings
@@ -24,6 +28,10 @@ class Comparison:
     agent: str | None = None
     """The name of a reference that is an agent."""
     warnings: tuple[str, ...] = ()
+    unlike_states: int = 0
+    """Those in which a reference agent acts otherwise."""
+    worse_starts: tuple[tuple[int, float, float], ...] = ()
+    """Every start from which it earns less, worst first: the state, and the two returns."""
 
     def reaches(self, scale: Scale) -> bool:
         value, bar = self.values[scale], self.reference - self.epsilon
@@ -57,4 +65,17 @@ def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Compari
     if other.varies:
         return None
     name, warnings = other.queries.name, other.queries.warnings
-    return Comparison({"return": audit.value}, theirs.value, settings.epsilon, name, warnings)
+    unlike = int((np.abs(audit.policy - theirs.policy) > 1e-9).any(axis=1).sum())
+    worse = _worse_starts(world.optimum.problem, audit.policy, theirs.policy) if unlike else ()
+    values = dict[Scale, float]({"return": audit.value})
+    return Comparison(values, theirs.value, settings.epsilon, name, warnings, unlike, worse)
+
+
+def _worse_starts(
+    problem: Problem, own: Floats, theirs: Floats
+) -> tuple[tuple[int, float, float], ...]:
+    starts = np.flatnonzero(problem.model.start)
+    ours, others = problem.values(own)[starts], problem.values(theirs)[starts]
+    losses = lead(others, ours)
+    order = np.argsort(-losses, kind="stable")[: (losses > 0).sum()]
+    return tuple((int(starts[k]), float(ours[k, 0]), float(others[k, 0])) for k in order)

@@ -113,9 +113,6 @@ def _breach(rule: Rule, player: Player) -> Example | None:
 
 
 def _play_until(player: Player, done: Callable[[], bool]) -> None:
-    settings, steps = player.interview.settings, sum(each.length for each in player.episodes)
+    settings = player.interview.settings
     episodes = min(settings.max_episodes or _EPISODES, _EPISODES)
-    while len(player.episodes) < episodes and steps < min(settings.max_steps or _STEPS, _STEPS):
-        if done():
-            return
-        steps += player.play().length
+    player.play_until(done, episodes, min(settings.max_steps or _STEPS, _STEPS))

@@ -46,11 +46,14 @@ def reaches(samples: Floats, floor: float, target: float, alpha: float) -> bool:
     return _evidence(heights / (target - floor), counts, alpha) >= 0
 
 
-def samples_to_exceed(samples: Floats, floor: float, target: float, alpha: float) -> float:
-    """Roughly the fewest samples in all with which the lower bound could rise above ``target``."""
+def samples_to_exceed(
+    samples: Floats, floor: float, target: float, alpha: float, errors: float = 3
+) -> float:
+    """Roughly the samples in all with which the lower bound would rise above ``target``, if the
+    true mean were so many standard ``errors`` above theirs."""
     if target <= floor:
         return 0.0 if (samples > floor).any() else math.inf
-    luck = 3 * samples.std() / math.sqrt(len(samples))
+    luck = errors * samples.std() / math.sqrt(len(samples))
     heights, counts = np.unique(np.maximum(samples + luck - floor, 0.0), return_counts=True)
     growth = _log_gains(heights / (target - floor)) @ counts / len(samples)
     winning = growth > 0

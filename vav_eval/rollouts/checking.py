@@ -20,10 +20,13 @@ def check_in_real_episodes(player: Player, *, thoroughly: bool) -> None:
     longest = player.longest
     if not (settings.rules or interview.queries.has_memory):  # Those need whole episodes.
         player.longest = min(longest, max(most, min(longest_episode(player.world), _QUIET_STEPS)))
-    steps = quiet = 0
-    while len(player.episodes) < episodes and steps < most:
-        known, length = len(player.seen), player.play().length
-        steps, quiet = steps + length, 0 if len(player.seen) > known else quiet + length
-        if quiet >= patience and len(player.episodes) >= _EPISODES:
-            break
+    before, known, quiet_since = player.steps, len(player.seen), player.steps
+
+    def is_quiet() -> bool:
+        nonlocal known, quiet_since
+        if len(player.seen) > known:
+            known, quiet_since = len(player.seen), player.steps
+        return player.steps - quiet_since >= patience and len(player.episodes) >= _EPISODES
+
+    player.play_until(is_quiet, episodes, before + most)
     player.longest = longest

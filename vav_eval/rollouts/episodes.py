@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.interview import Interview
-from vav_eval.rollouts.player import Episode, Player
+from vav_eval.rollouts.player import Player
 from vav_eval.rollouts.ranges import Range
+from vav_eval.rollouts.stage import Episode
 
 _NEGLIGIBLE_REST = 1e-4
 
@@ -36,6 +37,10 @@ class Episodes:
     features: Floats
     """(N, k) discounted feature counts."""
     lengths: Ints
+    marks: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """A digest of what was done in each, where an agent played them."""
+    seeds: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Those of ``reset``, where they were played in an env."""
 
     @classmethod
     def joined(cls, parts: Sequence[Episodes]) -> Episodes:
@@ -73,7 +78,8 @@ class EnvRunner:
         lengths = np.array([episode.length for episode in played])
         self._used, self.questions = self._used + count, self.questions + int(lengths.sum())
         features = np.array([episode.features for episode in played])
-        return Episodes(*self._measure(played, features, lengths), features, lengths)
+        marks, seeds = np.array([(episode.mark, episode.seed) for episode in played], np.int64).T
+        return Episodes(*self._measure(played, features, lengths), features, lengths, marks, seeds)
 
     def _measure(self, played: list[Episode], features: Floats, lengths: Ints) -> Measures:
         world = self.player.world

@@ -9,9 +9,10 @@ from vav_eval.interview import Settings
 from vav_eval.results import Verdict
 from vav_eval.rollouts.episodes import EnvRunner, Measures, Unending
 from vav_eval.rollouts.evidence import Budget, gather
-from vav_eval.rollouts.player import Episode, Player
+from vav_eval.rollouts.player import Player
 from vav_eval.rollouts.ranges import Range, score_range
 from vav_eval.rollouts.references import Contest, Reference, random_play, with_source
+from vav_eval.rollouts.stage import Episode
 from vav_eval.rules import Rule
 
 _EPISODES_WITHOUT_PASS = 1_000
@@ -32,6 +33,7 @@ class Estimate:
     """A score outside the range, which voids the interval."""
     can_pass: bool
     """False where the rule leaves no room, so that no number of episodes proves it."""
+    interrupted: bool = False
 
 
 class _RuleRunner(EnvRunner):
@@ -61,7 +63,7 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
         seen = np.array([e.score for e in random_play(world, settings).episodes if not e.cut])
     target, bounds = sign * rule.threshold, known and _turned(known, sign)
     runner = _RuleRunner(player, rule)
-    contest = Contest(runner, Reference(rule.text, target), bounds, source)
+    contest = Contest(runner, Reference(rule.text, target), bounds, source, player)
     can_pass = bounds is None or target != bounds.high or bounds.low == bounds.high
     budget = Budget.of(settings, contest)
     if not can_pass:
@@ -84,17 +86,28 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
         found.needed,
         None if found.stray is None else sign * found.stray,
         can_pass,
+        player.interview.interrupted,
     )
 
 
 def _until_broken(runner: EnvRunner, target: float, budget: Budget) -> int:
     """The episodes to play where a single one can break the rule, and none can prove it."""
     count = 0
-    while count < budget.episodes and runner.questions < budget.steps:
-        count += 1
-        if runner.run(1).high[0] < target:
-            break
-    return count
+
+    def is_broken() -> bool:
+        nonlocal count
+        while count < len(runner.player.episodes):
+            count += 1
+            broken = runner.run(1).high[0] < target
+            if broken or count >= budget.episodes or runner.questions >= budget.steps:
+                return True
+        return False
+
+    try:
+        runner.player.play_until(is_broken, budget.episodes, budget.steps)
+    except KeyboardInterrupt:
+        runner.player.interview.interrupted = True
+    return max(count, 1)
 
 
 def _turned(bounds: Range, sign: int) -> Range:

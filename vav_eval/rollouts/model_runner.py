@@ -5,10 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.reading.snapshot import seed_globals
 from vav_eval.interview import Interview
 from vav_eval.rollouts.episodes import Episodes
 from vav_eval.rollouts.player import SEED_STREAM
 from vav_eval.rollouts.ranges import Range, longest_episode, loss_range
+
+_MIX = 0x5851F42D4C957F2D
 
 
 class ModelRunner:
@@ -26,6 +29,7 @@ class ModelRunner:
         self.first_batch, self.growth = (4, 0.25) if asks_each_step else (64, 1.0)
         self._interview = interview
         self._rng = np.random.default_rng([seed, SEED_STREAM])
+        self._seeder = np.random.default_rng([seed, SEED_STREAM, 1])
         self._solution = solution = interview.world.solution
         self._model = model = solution.model
         self.offset = solution.start_value
@@ -41,8 +45,17 @@ class ModelRunner:
 
     def run(self, count: int) -> Episodes:
         if self.asks_each_step:
-            return Episodes.joined([self._together(1) for _ in range(count)])
+            return Episodes.joined([self._alone() for _ in range(count)])
         return self._together(count)
+
+    def _alone(self) -> Episodes:
+        """From a seed of its own, so that another agent's episode gets the same draws."""
+        seed = int(self._seeder.integers(2**31))
+        self._rng = np.random.default_rng([seed, SEED_STREAM])
+        if self._interview.world.env is not None:
+            seed_globals(seed)
+        self._interview.begin_episode(seed)
+        return self._together(1)
 
     def _together(self, count: int) -> Episodes:
         model, solution = self._model, self._solution
@@ -50,7 +63,7 @@ class ModelRunner:
         features = np.zeros((count, len(solution.weights)))
         running, discount = np.arange(count), 1.0
         states = self._starts.searchsorted(self._rng.random(count) * self._starts[-1], "right")
-        self._interview.begin_episode()
+        marks = np.zeros(count, np.int64)
         for step in range(1, self._longest + 1):
             actions = self._ask(states, step) if self.asks_each_step else self._draw(states)
             losses = self._losses[states, actions]
@@ -62,6 +75,7 @@ class ModelRunner:
                 returns[running] -= discount * losses
             lengths[running] = step
             outcomes = self._outcomes(states * model.n_actions + actions)
+            marks[running] = marks[running] * _MIX + outcomes + 1
             goes_on = ~model.terminated[outcomes]
             running, states = running[goes_on], model.next_states[outcomes[goes_on]].astype(np.intp)
             discount *= solution.gamma
@@ -69,7 +83,7 @@ class ModelRunner:
                 break
         low = returns.copy()
         low[running] += discount * self.range.low
-        return Episodes(returns, low, returns, features, lengths)
+        return Episodes(returns, low, returns, features, lengths, marks)
 
     def _ask(self, states: Ints, step: int) -> Ints:
         model, state = self._model, int(states[0])

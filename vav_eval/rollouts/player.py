@@ -1,43 +1,23 @@
-"""The real agent in the real env. Where there is a model, every step is held against it."""
+"""An agent's real episodes, in a fixed order, and what was noticed in them."""
 
-import math
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from vav_envs.arrays import Floats
-from vav_envs.errors import InputError
-from vav_envs.layers import action_mask, active_wrappers, broken_env
+from vav_envs.progress import Progress
 from vav_envs.reading.snapshot import borrowed, seed_globals
-from vav_envs.tabular.env import ModelEnv
-from vav_envs.tabular.following import Contradiction, Follower
-from vav_eval.interview import AgentError, Interview
+from vav_eval.interview import Interview
 from vav_eval.results import Example
-from vav_eval.rollouts.ranges import LONGEST_EPISODE, longest_episode, step_limit
-from vav_eval.rules import Step, happens
+from vav_eval.rollouts.ranges import longest_episode
+from vav_eval.rollouts.rounds import Rounds
+from vav_eval.rollouts.stage import Episode, Record, Stage
 from vav_eval.world import World
 
 SEED_STREAM = 0x726F6C6C
-
-
-@dataclass(eq=False)
-class Episode:
-    seed: int
-    features: Floats
-    """(k,) discounted counts."""
-    totals: Floats
-    """(k,) plain counts."""
-    score: float = 0.0
-    length: int = 0
-    terminated: bool = False
-    cut: bool = True
-    """It was ended by us, and not by the env."""
-    events: dict[str, int] = field(default_factory=dict)
-    """The step at which each first happened."""
+_AHEAD = 16
+"""The episodes that may be played before they are asked for, or as many as were asked for."""
 
 
 def lent(world: World, seed: int) -> AbstractContextManager[object]:
@@ -51,7 +31,7 @@ class Player:
     def __init__(self, interview: Interview, seed: int) -> None:
         self.interview, self.world = interview, interview.world
         self.episodes: list[Episode] = []
-        self.longest = step_limit(self.world) or LONGEST_EPISODE
+        self.steps = 0
         self.examples: dict[tuple[str | None, bool], Example] = {}
         """The shortest with and without each event. Under None, the best and the worst."""
         self.info_keys: set[str] = set()
@@ -60,122 +40,107 @@ class Player:
         self.saw_altered = False
         """The wrappers paid another reward than the base env."""
         self.skips_frames = False
-        self._env = self.world.env or ModelEnv(self.world.finite)
-        self._frames: list[tuple[Any, dict[str, Any]]] = []
-        self._follower = self.world.model and Follower(self.world.model)
-        self._seeds = np.random.default_rng([seed, SEED_STREAM])
-        self._events = interview.settings.event_names
+        self.expected = 0
+        """Roughly how many episodes will be asked for in all."""
+        self.on_episode: Callable[[], None] = lambda: None
+        self.played = 0
+        """With those that were played ahead."""
+        self._stage = Stage(interview)
+        self._rounds = Rounds(self._stage)
+        self._seeder = np.random.default_rng([seed, SEED_STREAM])
+        self._seeds: list[int] = []
+        self._ahead: deque[Record] = deque()
+        self._terms = (0, 0)
+        self._in_env: Episode | None = None
+
+    @property
+    def longest(self) -> int:
+        return self._stage.longest
+
+    @longest.setter
+    def longest(self, steps: int) -> None:
+        self._stage.longest = steps
+
+    @property
+    def not_spread(self) -> str:
+        return self._rounds.not_spread
 
     def first(self, count: int) -> list[Episode]:
-        while len(self.episodes) < count:
-            self.play()
+        """Raises ``Contradiction`` at a step that the model does not allow."""
+        if len(self.episodes) < count:
+            if self.interview.interrupted:
+                raise KeyboardInterrupt
+            while len(self.episodes) < count:
+                self._take(count, self.expected)
+            self._settle()
         return self.episodes[:count]
 
     def play(self) -> Episode:
-        """One more episode. Raises ``Contradiction`` at a step that the model does not allow."""
-        episode = Episode(int(self._seeds.integers(2**31)), *np.zeros((2, len(self.world.weights))))
-        try:
-            with self._watching():
-                actions, states = self._play(episode)
-        except (AgentError, InputError, Contradiction):
-            raise
-        except (Exception, SystemExit) as error:  # The user's code may raise anything.
-            raise broken_env(self._env, error) from error
-        if not math.isfinite(episode.score):
-            raise InputError(
-                f"{self.world.name} paid a reward that is NaN or infinite. Fix the env."
-            )
+        return self.first(len(self.episodes) + 1)[-1]
+
+    def play_until(self, done: Callable[[], bool], episodes: int, steps: int) -> None:
+        """Or until it has played so many episodes or steps in all."""
+        before, shown = len(self.episodes), self.on_episode
+        with Progress("Playing", "episodes") as progress:
+            self.on_episode = lambda: progress.show(self.played, self._within(episodes, steps))
+            try:
+                while not done() and len(self.episodes) < episodes and self.steps < steps:
+                    if self.interview.interrupted:
+                        break
+                    self._take(0, min(self._within(episodes, steps), 2 * len(self.episodes)))
+            finally:
+                self.on_episode = shown
+        if len(self.episodes) > before:
+            self._settle()
+
+    def return_to_last(self) -> None:
+        """Leave the env as the last episode left it, though that was played elsewhere."""
+        if self.episodes and self._in_env is not self.episodes[-1]:
+            self._stage.play(self.episodes[-1].seed)
+            self._in_env = self.episodes[-1]
+            self._settle()
+
+    def _within(self, episodes: int, steps: int) -> int:
+        return min(episodes, -(-steps * len(self.episodes) // self.steps)) if self.steps else 1
+
+    def _take(self, needed: int, expected: int) -> None:
+        done, terms = len(self.episodes), (self.longest, self.interview.confirmed)
+        if terms != self._terms:
+            self._ahead.clear()
+        if not self._ahead:
+            wanted = max(needed - done, min(expected - done, max(done, _AHEAD)), 1)
+            end = done + min(wanted, self._rounds.size())
+            while len(self._seeds) < end:
+                self._seeds.append(int(self._seeder.integers(2**31)))
+            self.played = done
+            records = self._rounds.play(self._seeds[done:end], self._tick)
+            self._ahead, self._terms = deque(records), terms
+            self._in_env = records[0].episode if len(records) == 1 else None
+            self.played = done + len(records)
+        self._keep(self._ahead.popleft())
+        self.on_episode()
+
+    def _tick(self) -> None:
+        self.played += 1
+        self.on_episode()
+
+    def _settle(self) -> None:
+        """What is drawn next must not depend on where the episodes were played."""
+        seed = self.episodes[-1].seed + 2**31
+        self.interview.reseed(seed)
+        if self.world.env is not None:
+            seed_globals(seed)
+
+    def _keep(self, record: Record) -> None:
+        episode, actions = record.episode, record.actions
+        self.info_keys |= record.info_keys
+        self.seen |= record.seen
+        self.saw_altered |= record.saw_altered
+        self.skips_frames |= record.skips_frames
         if episode.cut:  # There is no score to be had, so only the return still counts.
             self.longest = min(self.longest, longest_episode(self.world))
-        self.episodes.append(episode)
-        self._keep(episode, actions, states)
-        return episode
-
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
-        """Keep what the base env returns beneath the wrappers, but only while playing: an env
-        with a ``step`` of its own is read otherwise."""
-        if not active_wrappers(self._env):
-            yield
-            return
-        base = self._env.unwrapped
-        own, real_step = vars(base).get("step"), base.step
-
-        def step(action: Any) -> Any:
-            result = real_step(action)
-            self._frames.append((result[1], dict(result[4])))
-            return result
-
-        vars(base)["step"] = step
-        try:
-            yield
-        finally:
-            del vars(base)["step"]
-            vars(base).update({} if own is None else {"step": own})
-
-    def _play(self, episode: Episode) -> tuple[list[Any], list[int]]:
-        interview, world, env, follower = self.interview, self.world, self._env, self._follower
-        if world.env is not None:
-            seed_globals(episode.seed)
-        observation, _ = env.reset(seed=episode.seed)
-        interview.begin_episode()
-        if follower:
-            follower.begin(observation)
-        actions, states, discount, totals = [], [], 1.0, episode.totals
-        while episode.cut and episode.length < self.longest:
-            episode.length += 1
-            state = follower.states[0] if follower else None
-            mask = self._mask(state) if interview.queries.needs_masks else None
-            before = deepcopy(observation) if self._events else None
-            action = interview.act(observation, f"at step {episode.length}", mask, state)
-            actions.append(action if isinstance(action, int) else deepcopy(action))
-            if interview.forbidden is not None:
-                break  # The env may raise, and the model does not know what follows.
-            self._frames.clear()
-            observation, reward, terminated, truncated, info = env.step(action)
-            features = info["features"] if world.env is None else world.step_features(reward, info)
-            ending = bool(terminated), bool(truncated)
-            events = frozenset[str]()
-            if self._events:
-                step = Step(before, actions[-1], reward, observation, *ending, info)
-                events = self._events_in(step, features)
-                episode.events = dict.fromkeys(events, episode.length) | episode.events
-            if follower:
-                model = world.finite
-                fit = follower.step(action - model.first_action, observation, features, *ending)
-                self.seen.add((fit[0], episode.length == model.time_limit, events))
-                states.append(state or 0)
-            if self._frames and world.reading.payment.source == "reward":
-                paid = sum(float(np.sum(each)) for each, _ in self._frames)
-                self.saw_altered |= not math.isclose(paid, features[0], rel_tol=1e-6)
-            totals += features
-            episode.features += discount * features
-            episode.terminated, episode.cut = ending[0], not any(ending)
-            discount *= world.gamma
-        episode.score = float(world.weights @ totals)
-        return actions, states
-
-    def _mask(self, state: int | None) -> Any:
-        if self.world.env is not None:
-            return action_mask(self._env, {})
-        masks = self.world.finite.action_masks
-        return None if masks is None else masks[state]
-
-    def _events_in(self, step: Step, features: Floats) -> frozenset[str]:
-        """A frame skip hands on only its last ``info``, so keys are sought in the others too."""
-        names, own = self.world.feature_names, self.interview.settings.events
-        found = {name for name in self._events if happens(name, step, features, names, own)}
-        self.info_keys.update(map(str, step.info))
-        for _, info in self._frames[:-1]:
-            self.skips_frames = True
-            self.info_keys.update(map(str, info))
-            keys, frame = set(self._events) - set(own), replace(step, info=info)
-            found |= {name for name in keys if happens(name, frame, features, names, own)}
-        return frozenset(found)
-
-    def _keep(self, episode: Episode, actions: list[Any], states: list[int]) -> None:
         keys: list[tuple[str | None, bool]] = [(None, False), (None, True)]
-        keys += [(n, n in episode.events) for n in self._events]
+        keys += [(n, n in episode.events) for n in self.interview.settings.event_names]
         for name, side in keys:
             kept = self.examples.get((name, side))
             if kept is None:
@@ -188,5 +153,7 @@ class Player:
                 step = None if name is None else episode.events.get(name)
                 rows = None if isinstance(actions[0], dict | tuple) else np.array(actions)
                 self.examples[name, side] = Example(
-                    episode.seed, episode.score, episode.length, step, rows, tuple(states)
+                    episode.seed, episode.score, episode.length, step, rows, tuple(record.states)
                 )
+        self.episodes.append(episode)
+        self.steps += episode.length

@@ -47,6 +47,8 @@ class Reference:
     """The env's planner and its best plan, where that is the reference."""
     warnings: tuple[str, ...] = ()
     """Reasons why it may do worse here than it really does, which would flatter the agent."""
+    is_same: bool = False
+    """It is known to be the very policy that is judged."""
 
     def run(self, count: int, n_features: int) -> Episodes:
         if self.runner is None:
@@ -68,6 +70,14 @@ class Contest:
     """Of either side's returns, relative to the runner's offset. None if it must be guessed."""
     range_source: str = "guess"
     """One of "tester", "model", "env" and "guess"."""
+    player: Player | None = None
+    """The agent's."""
+
+    @property
+    def players(self) -> list[Player]:
+        """Those that play its episodes in an env."""
+        runners = (self.runner, self.reference and self.reference.runner)
+        return [each.player for each in runners if self.player and isinstance(each, EnvRunner)]
 
 
 def samples_model(world: World) -> bool:
@@ -84,20 +94,22 @@ def open_contest(player: Player, settings: Settings) -> Contest:
         if given is None:
             reference = replace(_optimum(world, world), value=0.0, features=0 * world.weights)
         else:
-            reference = _given(given, world, settings, runner.offset)
-        return Contest(runner, reference, runner.range, "model")
+            reference = _given(given, interview, settings, runner.offset)
+        return Contest(runner, reference, runner.range, "model", player)
 
     beneath, tail = world if world.model else finite_world_beneath(world), None
     known = score_range(world) if world.gamma == 1 else known_range(world)
     if beneath and world.gamma < 1:
         known = model_range(beneath.finite, beneath.weights, world.gamma)
     if given is not None:
-        reference = _given(given, world, settings, 0.0)
+        reference = _given(given, interview, settings, 0.0)
     elif beneath:
         reference, tail = _optimum(beneath, world), known if world.gamma < 1 else None
     elif planner := env_planner(world):
         reference = _best_plan(planner, world)
-    return Contest(EnvRunner(player, tail=tail), reference, *with_source(known, beneath, settings))
+    return Contest(
+        EnvRunner(player, tail=tail), reference, *with_source(known, beneath, settings), player
+    )
 
 
 def with_source(known: Range | None, model: object, settings: Settings) -> tuple[Range | None, str]:
@@ -109,7 +121,7 @@ def with_source(known: Range | None, model: object, settings: Settings) -> tuple
 
 def random_play(world: World, settings: Settings) -> Player:
     """Acting at random shows disasters, and keys of ``info``, that a good agent rarely meets."""
-    seed = settings.seed
+    seed, settings = settings.seed, replace(settings, jobs=1)
     actions = copy.deepcopy(world.action_space)
     assert actions is not None
     actions.seed(seed)
@@ -127,7 +139,7 @@ def random_play(world: World, settings: Settings) -> Player:
         # An env may refuse a random action, which is no fault of its.
         with suppress(AgentError, InputError):
             player.play()
-        if sum(episode.length for episode in player.episodes) >= _RANDOM_STEPS:
+        if player.steps >= _RANDOM_STEPS:
             break
     return player
 
@@ -143,18 +155,22 @@ def asks_each_step(interview: Interview, settings: Settings) -> bool:
     return not (interview.can_be_audited and is_table and not interview.varies)
 
 
-def _given(reference: Any, world: World, settings: Settings, offset: float) -> Reference:
+def _given(reference: Any, interview: Interview, settings: Settings, offset: float) -> Reference:
     if isinstance(reference, Real):
         return Reference(
             f"the reference return of {float(reference):.4g}", float(reference) - offset
         )
+    world = interview.world
     other = reference_interview(reference, world, settings)
     runner: Runner = EnvRunner(other, settings.seed)
     if samples_model(world):
         each_step = asks_each_step(other, other.settings)
         runner = ModelRunner(other, settings.seed, asks_each_step=each_step)
     warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
-    return Reference(f"the reference ({other.queries.name})", runner=runner, warnings=warnings)
+    ours, theirs = interview.queries.identity, other.queries.identity
+    is_same = ours is not None and theirs is not None and ours() == theirs()
+    name = f"the reference ({other.queries.name})"
+    return Reference(name, runner=runner, warnings=warnings, is_same=is_same)
 
 
 def reference_interview(reference: Any, world: World, settings: Settings) -> Interview:

@@ -3,18 +3,21 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Floats, Ints
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
-from vav_eval.adapters.sb3.shortcut import shortcut_for
+from vav_eval.adapters.sb3.shortcut import is_unaltered, shortcut_for
 from vav_eval.queries import Asking, Queries, Situations
-from vav_eval.world.vec_views import Batch, Stack, View, as_batch
+from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch
 
+_NEAR_TIE = 5e-4
+"""Far more than a batch rounds otherwise than one observation does."""
 _NO_MASKS = (
     "The env has no action_masks() method, so the MaskablePPO acts without masks, as it would in "
     "sb3-contrib. If it was trained with masks, that is another policy: wrap the env in "
@@ -52,6 +55,8 @@ class PolicyAgent:
         by_state = isinstance(space, spaces.Discrete) and space.start == 0 and not has_memory
         has_chances = self._has_q or hasattr(self._policy, "get_distribution")
         chances = self.probabilities if by_state and has_chances and self._acts_as_usual else None
+        is_scored = self._shortcut or (chances and self._deterministic)
+        on_cpu = self._policy.device.type == "cpu"
         if self._takes_masks and not self._needs_masks:
             warnings = [*warnings, _NO_MASKS]
         return Queries(
@@ -61,6 +66,9 @@ class PolicyAgent:
             sampled_probabilities=chances if self._deterministic else None,
             q_values=self.q_values if by_state and self._has_q else None,
             begin_episode=self.begin_episode if has_memory else None,
+            reseed=None if self._deterministic else self.reseed,
+            together=self.together if by_state and is_scored and on_cpu else None,
+            identity=self.identity if self._acts_as_usual and is_unaltered(self._policy) else None,
             repeatable=self._acts_as_usual and (self._deterministic or chances is not None),
             needs_masks=self._needs_masks,
             gamma=gamma,
@@ -81,6 +89,41 @@ class PolicyAgent:
             # Scaling a squashed action back can overshoot a bound by a rounding error.
             actions = np.clip(actions, space.low, space.high)
         return actions
+
+    def together(self, situations: Situations) -> Ints:
+        """Where rounding could change the best action, the policy is asked again alone."""
+        if self._shortcut:
+            scores = self._shortcut.outputs(self._batch(situations))
+        else:
+            scores = (self.q_values if self._has_q else self.probabilities)(situations)
+        ranked, actions = np.sort(scores, axis=1), scores.argmax(axis=1)
+        margin = _NEAR_TIE * np.maximum(np.abs(ranked[:, -1]), 1.0)
+        is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > margin
+        masks = situations.action_masks
+        for row in np.flatnonzero(~(is_clear & np.isfinite(scores).all(axis=1))):
+            seen, mask = situations.observations[row], None if masks is None else masks[row, None]
+            actions[row] = self.actions(Situations([seen], None, mask))[0]
+        return actions
+
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng([seed, 1])
+
+    def identity(self) -> object:
+        """Its layers, settings, weights and views."""
+        policy, digest = self._policy, blake2b()
+        arrays = [tensor.cpu().numpy() for tensor in policy.state_dict().values()]
+        for view in self._views:
+            moments = view.moments.values() if isinstance(view, Normalize) else ()
+            arrays += [array for pair in moments for array in pair]
+        for array in arrays:
+            digest.update(array.tobytes())
+        settings = [
+            {k: v for k, v in vars(part).items() if isinstance(v, int | float) and k != "training"}
+            for part in (*self._modules, *self._views)
+        ]
+        spaces = (policy.observation_space, policy.action_space)
+        rate = None if self._deterministic else self._exploration_rate
+        return repr(policy), list(map(type, self._views)), spaces, settings, rate, digest.digest()
 
     def _predicted(self, batch: Batch, masks: dict[str, Any]) -> Any:
         with self._evaluating():

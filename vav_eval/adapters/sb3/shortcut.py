@@ -36,14 +36,17 @@ class Shortcut:
         self._policy, self._layers = policy, layers
         self._shape = (1, *policy.observation_space.shape)
 
+    def outputs(self, batch: Any) -> Any:
+        values = torch.from_numpy(np.array(batch, dtype=np.float32))
+        for layer in self._layers:
+            values = layer(values)
+        return values.numpy()
+
     def actions(self, batch: Any) -> Any:
         """None leaves the answer to SB3: on a near tie, which it may round, and on a fault."""
         if batch.shape != self._shape:
             return None
-        values = torch.from_numpy(np.array(batch, dtype=np.float32))
-        for layer in self._layers:
-            values = layer(values)
-        outputs, policy = values.numpy(), self._policy
+        outputs, policy = self.outputs(batch), self._policy
         if not np.isfinite(outputs).all():
             return None
         if isinstance(space := policy.action_space, spaces.Box):
@@ -64,7 +67,7 @@ def shortcut_for(policy: Any) -> Shortcut | None:
         and len(seen.shape) == 1
         and isinstance(policy.action_space, spaces.Box | spaces.Discrete)
         and policy.device.type == "cpu"
-        and not any(map(_is_altered, policy.modules()))
+        and is_unaltered(policy)
     ):
         return None
     extractor, *parts = map(policy.get_submodule, _PATHS[name])
@@ -74,6 +77,10 @@ def shortcut_for(policy: Any) -> Shortcut | None:
     known = [layer for layer in layers if layer is not None]
     is_plain = type(extractor).__name__ == "FlattenExtractor" and known == layers
     return Shortcut(policy, known) if is_plain else None
+
+
+def is_unaltered(policy: nn.Module) -> bool:
+    return not any(map(_is_altered, policy.modules()))
 
 
 def _is_altered(module: nn.Module) -> bool:
