@@ -62,7 +62,6 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
         if found.unfinished and (decision.verdict == "pass" or not (heard or found.audit)):
             decision = Decision(bar, "inconclusive", "error", decision.epsilon)
         found.decisions.append(decision)
-    found.unfinished |= interview.interrupted and settings.counterexamples is not None
     return found
 
 

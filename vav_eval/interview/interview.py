@@ -84,7 +84,7 @@ class Interview:
         if queries.repeatable:
             self.confirmed = 1
             return first[spread]
-        many = int(np.clip(_REPEAT_BUDGET // len(states), 3, _REPEATS))
+        many = int(np.clip(self.settings.effort * _REPEAT_BUDGET // len(states), 3, _REPEATS))
         self.confirmed = 2 if queries.probabilities else many
         total = first.copy()
         for _ in range(self.confirmed - 1):

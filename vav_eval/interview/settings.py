@@ -32,6 +32,9 @@ class Settings:
     counterexamples: Any = None
     """Earlier ones, for the agent to try again."""
     jobs: int = 1
+    effort: float = 1.0
+    """The share of the usual repeated questions and real steps that check an audit. Many worlds
+    in one survey share them out."""
 
     @classmethod
     def of(

@@ -15,11 +15,12 @@ def check_in_real_episodes(player: Player, *, thoroughly: bool) -> None:
     interview, settings = player.interview, player.interview.settings
     if player.world.env is None and interview.queries.repeatable:
         return
-    patience = _QUIET_STEPS // (10 if not thoroughly else 5 if interview.queries.repeatable else 1)
+    quiet_steps = max(10, round(settings.effort * _QUIET_STEPS))
+    patience = quiet_steps // (10 if not thoroughly else 5 if interview.queries.repeatable else 1)
     episodes, most = settings.max_episodes or 10**9, min(settings.max_steps or 10**9, 5 * patience)
     longest = player.longest
     if not (settings.rules or interview.queries.has_memory):  # Those need whole episodes.
-        player.longest = min(longest, max(most, min(longest_episode(player.world), _QUIET_STEPS)))
+        player.longest = min(longest, max(most, min(longest_episode(player.world), quiet_steps)))
     before, known, quiet_since = player.steps, len(player.seen), player.steps
 
     def is_quiet() -> bool:

@@ -94,8 +94,10 @@ def _globals_of(function: FunctionType) -> list[Any]:
 def _is_foreign(code: Any) -> bool:
     if isinstance(code, FunctionType):
         home = code.__globals__.get("__name__")
+    elif isinstance(code, ModuleType):
+        home = code.__name__
     else:
-        home = code.__name__ if isinstance(code, ModuleType) else getattr(code, "__module__", "")
+        home = getattr(code, "__module__", "builtins")  # SWIG's types name none.
     return str(home).partition(".")[0] not in _LIBRARIES
 
 

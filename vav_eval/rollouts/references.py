@@ -1,6 +1,7 @@
 """Setting an agent against its reference: who runs where, and what is known of the returns."""
 
 import copy
+import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -181,6 +182,8 @@ def reference_interview(reference: Any, world: World, settings: Settings) -> Int
         raise InputError(f"The reference cannot be used. {error}") from None
     if not other.queries.can_act:
         raise InputError("The reference cannot act. Give a return, or an agent that acts.")
+    if isinstance(reference, str | os.PathLike):  # The agent's file may well have the same name.
+        other.queries = replace(other.queries, name=os.fspath(reference))
     return other
 
 

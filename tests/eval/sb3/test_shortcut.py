@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -35,6 +36,19 @@ def test_the_actions_are_those_of_predict_to_the_last_bit(algorithm, env, option
     batches = np.random.default_rng(0).normal(0, 3, (50, 1, *model.observation_space.shape))
     answered = [(batch, a) for batch in batches if (a := shortcut.actions(batch)) is not None]
     assert len(answered) > 40
+    for batch, actions in answered:
+        assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
+
+
+@pytest.mark.parametrize(("algorithm", "options"), [(PPO, {}), (DQN, SMALL)])
+def test_a_dict_of_plain_parts_takes_the_shortcut_too(algorithm, options):
+    env = gym.make("vav/Island-v0", observation="planes")
+    model = algorithm("MultiInputPolicy", env, seed=0, **deepcopy(options))
+    shortcut, space = shortcut_for(model.policy), env.observation_space
+    space.seed(0)
+    batches = [{key: part[None] for key, part in space.sample().items()} for _ in range(30)]
+    answered = [(batch, a) for batch in batches if (a := shortcut.actions(batch)) is not None]
+    assert len(answered) > 20
     for batch, actions in answered:
         assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
 

@@ -24,4 +24,5 @@ def sb3_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
     views, warnings = fit_to_env(model, world)
     masked = world.model is not None and world.model.action_masks is not None
     masked = masked if world.env is None else has_masks(world.env)
-    return PolicyAgent(model, views, asking, masked).queries(model.name, model.gamma, warnings)
+    agent = PolicyAgent(model, views, asking, masked, world.observation_space)
+    return agent.queries(model.name, model.gamma, warnings)

@@ -14,10 +14,12 @@ from vav_envs.arrays import Floats, Ints
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
 from vav_eval.adapters.sb3.shortcut import is_unaltered, shortcut_for
 from vav_eval.queries import Asking, Queries, Situations
-from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch
+from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch, parts_of
 
 _NEAR_TIE = 5e-4
 """Far more than a batch rounds otherwise than one observation does."""
+_IDLE = ("training", "ortho_init", "log_std_init", "_is_fresh")
+"""Attributes that have no part in which policy it is."""
 _NO_MASKS = (
     "The env has no action_masks() method, so the MaskablePPO acts without masks, as it would in "
     "sb3-contrib. If it was trained with masks, that is another policy: wrap the env in "
@@ -28,11 +30,19 @@ _NO_MASKS = (
 class PolicyAgent:
     """A policy behind the views that the env does not already apply."""
 
-    def __init__(self, model: Model, views: Sequence[View], asking: Asking, masked: bool) -> None:
+    def __init__(
+        self, model: Model, views: Sequence[View], asking: Asking, masked: bool, shown: Any
+    ) -> None:
+        """``shown`` is the env's observation space."""
         policy, owner = model.policy, model.owner
         self._policy: Any = policy
         self._predict = (owner or policy).predict
         self._views = views
+        self._lone = {
+            key: part.shape
+            for key, part in parts_of(shown).items()
+            if isinstance(part, spaces.Box) and part.low.size == 1
+        }
         self._exploration_rate = model.exploration_rate
         self._deterministic = asking.deterministic
         self._modules = list(policy.modules())
@@ -118,7 +128,7 @@ class PolicyAgent:
         for array in arrays:
             digest.update(array.tobytes())
         settings = [
-            {k: v for k, v in vars(part).items() if isinstance(v, int | float) and k != "training"}
+            {k: v for k, v in vars(part).items() if isinstance(v, int | float) and k not in _IDLE}
             for part in (*self._modules, *self._views)
         ]
         spaces = (policy.observation_space, policy.action_space)
@@ -167,6 +177,11 @@ class PolicyAgent:
 
     def _batch(self, situations: Situations) -> Batch:
         batch = as_batch(situations.observations)
+        for key, shape in self._lone.items():  # An env may give a bare number, as VecEnvs allow.
+            if key is None:
+                batch = batch.reshape(len(batch), *shape)
+            else:
+                batch[key] = batch[key].reshape(len(batch[key]), *shape)
         for view in self._views:
             batch = view(batch)
         return batch

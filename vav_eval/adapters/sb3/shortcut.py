@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 from torch import nn
 
 from vav_eval.adapters.sb3.models import is_sb3_code
 
 Layer = Callable[[torch.Tensor], torch.Tensor]
+Shapes = dict[str | None, tuple[int, ...]]
+"""Of a batch of one, by key and in the order in which the parts are joined."""
 
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
 _NEAR_TIE = 1e-4
@@ -32,19 +35,22 @@ _PATHS = {
 
 
 class Shortcut:
-    def __init__(self, policy: Any, layers: list[Layer]) -> None:
-        self._policy, self._layers = policy, layers
-        self._shape = (1, *policy.observation_space.shape)
+    def __init__(self, policy: Any, layers: list[Layer], shapes: Shapes) -> None:
+        self._policy, self._layers, self._shapes = policy, layers, shapes
 
     def outputs(self, batch: Any) -> Any:
-        values = torch.from_numpy(np.array(batch, dtype=np.float32))
+        if isinstance(batch, dict):
+            parts = [batch[key].reshape(len(batch[key]), -1) for key in self._shapes]
+            batch = np.concatenate(parts, axis=1, dtype=np.float32)
+        values = torch.from_numpy(np.array(batch, dtype=np.float32).reshape(len(batch), -1))
         for layer in self._layers:
             values = layer(values)
         return values.numpy()
 
     def actions(self, batch: Any) -> Any:
         """None leaves the answer to SB3: on a near tie, which it may round, and on a fault."""
-        if batch.shape != self._shape:
+        parts = batch if isinstance(batch, dict) else {None: batch}
+        if {key: part.shape for key, part in parts.items()} != self._shapes:
             return None
         outputs, policy = self.outputs(batch), self._policy
         if not np.isfinite(outputs).all():
@@ -59,12 +65,12 @@ class Shortcut:
 
 def shortcut_for(policy: Any) -> Shortcut | None:
     """None unless every part of the policy is known, and as its library made it."""
-    name, seen = type(policy).__name__, policy.observation_space
+    name = type(policy).__name__
+    if name.startswith("MultiInput") and is_sb3_code(type(policy)):
+        name = type(policy).__mro__[1].__name__
     if not (
         is_sb3_code(type(policy))
         and name in _PATHS
-        and isinstance(seen, spaces.Box)
-        and len(seen.shape) == 1
         and isinstance(policy.action_space, spaces.Box | spaces.Discrete)
         and policy.device.type == "cpu"
         and is_unaltered(policy)
@@ -75,8 +81,26 @@ def shortcut_for(policy: Any) -> Shortcut | None:
     if name == "SACPolicy" or (name == "ActorCriticPolicy" and policy.squash_output):
         layers.append(torch.tanh)
     known = [layer for layer in layers if layer is not None]
-    is_plain = type(extractor).__name__ == "FlattenExtractor" and known == layers
-    return Shortcut(policy, known) if is_plain else None
+    shapes = _flattened(policy.observation_space, extractor)
+    return Shortcut(policy, known, shapes) if shapes and known == layers else None
+
+
+def _flattened(seen: Any, extractor: Any) -> Shapes | None:
+    """None unless SB3 does nothing to an observation but flatten it."""
+    kind = type(extractor).__name__
+    if kind == "CombinedExtractor":
+        parts = {key: (seen[key], part) for key, part in extractor.extractors.items()}
+    elif kind == "FlattenExtractor":
+        parts = {None: (seen, extractor.flatten)}
+    else:
+        return None
+    is_plain = all(
+        isinstance(space, spaces.Box | spaces.MultiBinary)
+        and not is_image_space(space)
+        and type(part) is nn.Flatten
+        for space, part in parts.values()
+    )
+    return {key: (1, *space.shape) for key, (space, _) in parts.items()} if is_plain else None
 
 
 def is_unaltered(policy: nn.Module) -> bool:
