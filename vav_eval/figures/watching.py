@@ -40,9 +40,9 @@ def _scores(example: Counterexample) -> str:
 
 def _story(example: Counterexample, replay: Replay) -> str:
     if example.better_score is None or replay.turn is None:
-        return "No correction was found, so this start may be hopeless."
+        return f"No correction was {'found' if example.tried else 'tried'}."
     text = f"Both episodes are the same until step {example.step + 1:,}."
     own, better = (action_text(replay, take, replay.turn) for take in replay.takes)
     if own != better:
-        text += f" There the agent takes {own}, and the correction takes {better}."
+        text += f" There the agent's choice is {own}, and the correction's is {better}."
     return text

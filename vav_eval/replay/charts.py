@@ -7,10 +7,11 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_eval.replay.data import ReplayData, Take
+from vav_eval.text import counted
 
 TITLES = "The agent", "Corrected"
 
-_ENDINGS = {"terminated": "ends", "truncated": "runs out of time", "cut": "is cut off"}
+_ENDINGS = {"terminated": "ends", "truncated": "times out", "cut": "is cut off"}
 _NAMED_ACTIONS = 4
 
 
@@ -55,12 +56,9 @@ def turn_name(replay: ReplayData) -> str:
 def take_text(replay: ReplayData, take: Take, index: int) -> str:
     if index >= take.last:
         steps = int(replay.moments[take.last])
-        return (
-            f"{_ENDINGS[take.ending]} after {steps:,} step{'s' * (steps != 1)}, "
-            f"scoring {number(take.score)}"
-        )
+        return f"{_ENDINGS[take.ending]}, scoring {number(take.score)} in {counted(steps, 'step')}"
     action = action_text(replay, take, index)
-    return f"{number(take.totals[index])} so far" + f"; takes {action}" * bool(action)
+    return f"{number(take.totals[index])} so far" + f"; next: {action}" * bool(action)
 
 
 def action_text(replay: ReplayData, take: Take, index: int) -> str:

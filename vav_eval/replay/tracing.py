@@ -96,7 +96,7 @@ def perform(
 
 
 def choose_moments(lengths: Sequence[int], turn: int | None) -> Ints:
-    """At most ``MOMENTS``: closely where things happen, and evenly over the rest."""
+    """At most ``MOMENTS``: closely where things happen, and thinly over the rest."""
     own, longest = lengths[0], max(lengths)
     if longest < MOMENTS:
         return np.arange(longest + 1)
@@ -106,8 +106,9 @@ def choose_moments(lengths: Sequence[int], turn: int | None) -> Ints:
     left = MOMENTS - len(close)
     # The agent's own episode gets its share of the rest, and at least half.
     first = min(own + 1, max(left // 2, left * own // longest))
-    evenly = [*np.linspace(0, own, first), *np.linspace(own, longest, left - first)]
-    return np.union1d(close, np.rint(evenly).astype(int))
+    # What the correction goes on to do matters most at first.
+    later = own + (longest - own) * np.linspace(0, 1, left - first) ** 2
+    return np.union1d(close, np.rint([*np.linspace(0, own, first), *later]).astype(int))
 
 
 def _numbers(name: str, value: Any) -> dict[str, float]:

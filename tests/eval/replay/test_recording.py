@@ -15,6 +15,7 @@ from tests.replayed import TURN, Ledge, Unseen, fall, report_on
 from vav_envs import InputError
 from vav_envs.reading.snapshot import borrowed
 from vav_eval import load_report, verify
+from vav_eval.counterexample import Counterexample
 from vav_eval.figures.recording import filmed, with_replays
 from vav_eval.replay import filming
 from vav_eval.replay.names import action_names
@@ -205,6 +206,25 @@ def test_actions_lose_their_names_under_a_wrapper_that_may_change_them():
     assert action_names(open_world(env))[2] == "push right"
     mirrored = gym.wrappers.TransformAction(env, lambda action: 2 - action, env.action_space)
     assert action_names(open_world(mirrored)) == {}
+
+
+def test_a_lander_with_no_render_mode_is_filmed_late_and_even_after_it_was_closed():
+    pytest.importorskip("Box2D")
+    env = gym.make("LunarLander-v3", max_episode_steps=8)
+    world = open_world(env)
+    with borrowed(env, disturb=True):
+        env.reset(seed=0)
+        score = sum(float(env.step(2)[1]) for _ in range(8))
+        (example,) = with_replays(world, (Counterexample(0, [2] * 8, score, 4),))
+    env.close()
+    assert example.replay.film is None
+    film = example.replay.filmed().film
+    own = gym.make("LunarLander-v3", render_mode="rgb_array")
+    own.reset(seed=0)
+    for shot in film.shots[0]:
+        assert np.array_equal(unpacked(film.images[shot], film.size), own.render())
+        own.step(2)
+    assert env.render_mode is None
 
 
 def test_mujoco_with_no_opengl_gives_a_reason_and_does_not_crash(monkeypatch):

@@ -12,10 +12,11 @@ from tests.browser import BROWSER, chromium
 from tests.replayed import TURN, Ledge, Unseen, report_on
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
+from vav_eval.counterexample import BadStarts, Search
 from vav_eval.figures.slides import slides_of_report
 from vav_eval.figures.viewer import step_through
 from vav_eval.report import html as pages
-from vav_eval.report.plots import gauge, spread
+from vav_eval.report.plots import gauge, spread, starts
 
 SHOWN = """each.decode().then(() => {
   const context = new OffscreenCanvas(1, 1).getContext("2d");
@@ -64,7 +65,7 @@ def test_a_browser_scrubs_by_mouse_touch_and_keyboard(tab, folder, width):
     assert shown(tab) == at(10)
     tab.drag(".jump")
     assert shown(tab) == at(TURN)
-    assert tab.of(".turning .status", "each.innerText")[1] == "3 so far; takes wait"
+    assert tab.of(".turning .status", "each.innerText")[1] == "3 so far; next: wait"
     tab.drag(".slider input", 0.3, 0.5)
     assert shown(tab) == at(5)
     for key, moment in (("ArrowLeft", 4), ("Home", 0), ("ArrowRight", 1), ("t", TURN)):
@@ -164,6 +165,25 @@ def test_the_histogram_counts_each_fair_episode_once_and_no_counterexample(repor
         bars = spread(replace(report, scores=scores)).bars
         assert [n for *_, n in bars] == [np.sum((a <= scores) & (scores < b)) for a, b, _ in bars]
         assert sum(n for *_, n in bars) == len(scores)
+
+
+def test_the_plot_of_starts_shades_the_bad_ones_and_skips_a_constant():
+    numbers = np.column_stack([np.ones(9), np.arange(9.0)])
+    bad = BadStarts("x", 2, 6, inside=False, score=-1, other_score=0)
+    scores = -1.0 * (abs(numbers[:, 1] - 4) > 2)
+    search = Search(9, starts=numbers, start_names=("one", "x"), scores=scores, bad_starts=bad)
+    (plot,) = starts(search)
+    shaded = [score for x, score in plot.points if any(a < x < b for a, b in plot.bad)]
+    assert (len(plot.points), shaded) == (9, [-1] * 4)
+
+
+def test_the_page_of_a_real_search_says_all_that_was_found():
+    report = verify(lambda seen: int(seen[1] < 6 and seen[0] % 1 > 0.9), Ledge(), search=40)
+    text = unescape(pages.report_page(report))
+    assert report.counterexamples[0].replay.filmed().frames
+    assert "Which starts are bad" in text
+    for finding in report.findings:
+        assert text.count(finding.partition("Counterexample 1: ")[2] or finding) == 1
 
 
 def test_a_gauge_shades_the_side_that_a_rule_allows(report):
