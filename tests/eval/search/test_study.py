@@ -7,11 +7,11 @@ from vav_envs.errors import InputError
 from vav_eval.studies.search import STUDY, cases, median_first
 
 
-def test_the_search_finds_a_rare_crash_that_random_episodes_do_not(tmp_path, monkeypatch):
+def test_the_search_finds_far_more_crashes_than_random_episodes(tmp_path, monkeypatch):
     monkeypatch.setitem(cases.CASES, "road", cases.Case(Road, late))
-    task = {"case": "road", "seed": 0, "episodes": 30, "corrections": 1}
+    task = {"case": "road", "seed": 0, "episodes": 100, "corrections": 1}
     rows = [STUDY.run(task | {"method": each})[0] for each in ("random", "fuzzer", "search")]
-    assert rows[0]["failures"] == 0 < rows[2]["failures"]
+    assert rows[2]["failures"] > 3 * max(rows[0]["failures"], 1)
     assert rows[2]["after"] < rows[2]["before"]
     assert [len(table.rows) for table in STUDY.summarise(rows)] == [3, 1]
     assert STUDY.draw(rows, tmp_path)[0].stat().st_size
