@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from vav_envs.family import family_of
+from vav_envs.flawed.plan import Plan
 from vav_envs.grid.layout import GridLayout
 from vav_envs.planning import EnvPlanner
 
@@ -25,11 +26,19 @@ def offered_layout(env: gym.Env[Any, Any]) -> GridLayout | None:
     return layout if isinstance(layout, GridLayout) else None
 
 
+def offered_plan(env: gym.Env[Any, Any]) -> Plan | None:
+    plan = getattr(env.unwrapped, "plan", None)
+    return plan if isinstance(plan, Plan) else None
+
+
 def recipe_for(env: gym.Env[Any, Any], algorithm: str) -> Recipe:
     if (layout := offered_layout(env)) and family_of(env) and algorithm == "ppo":
         return _many_layouts_recipe(layout)
     if (layout := offered_layout(env)) and algorithm in ("ppo", "a2c", "dqn"):
-        return _grid_recipe(layout, algorithm)
+        harder = (3 if layout.slip else 1) * (1 if layout.terminal else 2)
+        return _grid_recipe(max(layout.cells.size, 24) * harder, algorithm)
+    if (plan := offered_plan(env)) and algorithm in ("ppo", "a2c", "dqn"):
+        return _grid_recipe(plan.n_states, algorithm)
     planner = getattr(env.unwrapped, "planner", None)
     if isinstance(planner, EnvPlanner) and algorithm == "ppo":
         return _whole_episodes_recipe(planner.horizon, planner.gamma)
@@ -71,13 +80,12 @@ def _many_layouts_recipe(layout: GridLayout) -> Recipe:
     return Recipe(min(12_000 * layout.cells.size, _MAX_GRID_STEPS), 64, settings)
 
 
-def _grid_recipe(layout: GridLayout, algorithm: str) -> Recipe:
+def _grid_recipe(cells: int, algorithm: str) -> Recipe:
     """For rewards of at most 1, and episodes that start anywhere."""
     from stable_baselines3.common.utils import LinearSchedule
 
     def steps(for_each_cell: int) -> int:
-        harder = (3 if layout.slip else 1) * (1 if layout.terminal else 2)
-        return min(for_each_cell * max(layout.cells.size, 24) * harder, _MAX_GRID_STEPS)
+        return min(for_each_cell * cells, _MAX_GRID_STEPS)
 
     if algorithm == "dqn":
         settings = {

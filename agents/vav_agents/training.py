@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from vav_agents.recipes import offered_layout, recipe_for
+from vav_agents.recipes import offered_layout, offered_plan, recipe_for
+from vav_envs.arrays import Ints
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.family import family_of
-from vav_envs.grid.layout import GridLayout
 from vav_envs.layers import broken_env, usable_gamma
 from vav_envs.making import make_env
 from vav_envs.weights import Weights
@@ -93,11 +93,11 @@ def train(
 
 
 class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):
-    """Starts a grid's episodes in any cell that can be reached."""
+    """Starts a grid's episodes in any of some states."""
 
-    def __init__(self, env: gym.Env[Any, Any], layout: GridLayout) -> None:
+    def __init__(self, env: gym.Env[Any, Any], states: Ints) -> None:
         super().__init__(env)
-        self._states = layout.model(np.zeros(len(layout.feature_names)), 0.0).states
+        self._states = states
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -109,12 +109,17 @@ class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):
 
 def _for_training(env: gym.Env[Any, Any]) -> tuple[gym.Env[Any, Any], float]:
     """The env to learn in, and the number that its rewards are divided by."""
-    if (layout := offered_layout(env)) is None:
+    base: Any = env.unwrapped
+    if layout := offered_layout(env):
+        shape, model = layout.cells.shape, layout.model(np.zeros(len(layout.feature_names)), 0.0)
+    elif plan := offered_plan(env):
+        shape, model = plan.shape, base.tabular_model()
+    else:
         return env, 1.0
     scale = float(np.abs(env.get_wrapper_attr("weights")).max()) or 1.0
     scaled = gym.wrappers.TransformReward(env, lambda reward: float(reward) / scale)
-    episode = max(_GRID_EPISODE, 2 * sum(layout.cells.shape))
-    lessons = scaled if family_of(env) else _StartAnywhere(scaled, layout)
+    episode = max(_GRID_EPISODE, 2 * sum(shape))
+    lessons = scaled if family_of(env) else _StartAnywhere(scaled, model.states)
     return gym.wrappers.TimeLimit(lessons, episode), scale
 
 
