@@ -1,4 +1,4 @@
-"""Giving one suite of tests to several agents, such as the checkpoints of a training run."""
+"""Verifying several agents, such as the checkpoints of a training run."""
 
 import math
 import re
@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from vav_envs.errors import InputError, MissingExtraError
+from vav_envs.progress import Progress
 from vav_eval.adapters.sb3.folders import is_zoo_folder
-from vav_eval.harness.run import run_suite
+from vav_eval.batch.names import short_names
+from vav_eval.harness.run import Interrupted, run_suite
 from vav_eval.harness.suite import Suite
 from vav_eval.report.data import Report
+
+_DEEPEST = 3
+_PAIRED = ("episodes alike", "episodes worse", "episodes better")
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,9 @@ class Entry:
     name: str
     report: Report | None
     error: str | None
+    label: str = ""
+    """As much of the name as tells it from the others."""
+    env: str = ""
 
     @property
     def verdict(self) -> str:
@@ -38,6 +46,8 @@ class Entry:
         results = self.report.results if self.report else {}
         score = self.report.score if self.report else math.nan
         required = self.report.requirements if self.report else ()
+        low, high = (self.report and self.report.score_interval) or (None, None)
+        figures = results["rollout"].figures if "rollout" in results else {}
         return {
             "agent": self.name,
             "verdict": self.verdict,
@@ -48,32 +58,85 @@ class Entry:
             "error": self.error,
             "score": score if math.isfinite(score) else None,
             "unmet": "; ".join(each.text for each in required if each.verdict != "pass"),
+            "score low": low if math.isfinite(score) else None,
+            "score high": high if math.isfinite(score) else None,
+            "episodes": self.report.score_episodes if self.report else None,
+            **{key: int(figures[key]) for key in _PAIRED if key in figures},
+            "name": self.label,
+            "env": self.env,
+            "interrupted": bool(self.report and self.report.interrupted),
         }
 
 
+@dataclass(frozen=True)
+class Place:
+    """The env in which an agent is verified."""
+
+    name: str
+    suite: Callable[[], Suite]
+
+
+@dataclass(frozen=True)
+class Batch:
+    entries: list[Entry]
+    pattern: str
+    """What the agents' names have in common, with a star for each label."""
+    untried: list[str]
+    interrupted: bool
+
+
 def expand_folders(names: Sequence[str]) -> list[str]:
-    """Put a folder's checkpoints, or else its runs, in its place, ordered by their numbers."""
+    """Put a folder's checkpoints, or else those in its folders, in its place, ordered by number."""
     expanded = []
     for name in names:
         folder = Path(name)
         if not folder.is_dir() or is_zoo_folder(folder):
             expanded.append(name)
             continue
-        zips = [str(path) for path in folder.iterdir() if path.suffix.lower() == ".zip"]
-        zips = zips or [str(p) for p in folder.iterdir() if p.is_dir() and is_zoo_folder(p)]
-        if not zips:
+        if not (zips := list(map(str, _agents_in(folder, _DEEPEST)))):
             raise InputError(f"The folder {folder} holds no .zip checkpoints.")
         expanded += sorted(zips, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
     return expanded
 
 
-def try_agent(name: str, load: Callable[[str], Any], suite: Suite) -> Entry:
+def _agents_in(folder: Path, depth: int) -> list[Path]:
+    if is_zoo_folder(folder):
+        return [folder]
+    held = list(folder.iterdir())
+    if (zips := [path for path in held if path.suffix.lower() == ".zip"]) or not depth:
+        return zips
+    inner = [path for path in held if path.is_dir() and not path.name.startswith(".")]
+    return [agent for path in inner for agent in _agents_in(path, depth - 1)]
+
+
+def try_agents(names: Sequence[str], places: Sequence[Place], load: Callable[[str], Any]) -> Batch:
+    """Ctrl-C leaves those that are done, and what is known of the one in hand."""
+    (labels, pattern), entries = short_names(names), list[Entry]()
+    interrupted = False
+    with Progress("Verifying", "agents") as progress:
+        try:
+            for name, label, place in zip(names, labels, places, strict=True):
+                if len(names) > 1:
+                    progress.show(len(entries), len(names))
+                entry = _try_agent(name, load, place, is_alone=len(names) == 1)
+                entries.append(replace(entry, label=label, env=place.name))
+                if interrupted := bool(entry.report and entry.report.interrupted):
+                    break
+        except KeyboardInterrupt:
+            if not entries:
+                raise
+            interrupted = True
+    return Batch(entries, pattern, list(names[len(entries) :]), interrupted)
+
+
+def _try_agent(name: str, load: Callable[[str], Any], place: Place, *, is_alone: bool) -> Entry:
     """A broken agent becomes an entry with an error, so that it does not stop the others."""
     try:
         agent = load(name)
-        report = run_suite(agent, suite)
+        report = run_suite(agent, place.suite())
+    except Interrupted as stop:
+        report = stop.report
     except (InputError, MissingExtraError) as error:
         return Entry(name, None, str(error))
-    return Entry(
-        name, report if isinstance(agent, Path) else replace(report, agent=name), report.error
-    )
+    keeps_name = is_alone and isinstance(agent, Path)
+    return Entry(name, report if keeps_name else replace(report, agent=name), report.error)

@@ -1,38 +1,29 @@
 """Several agents side by side: as a table, a chart, a CSV file and a page."""
 
-from __future__ import annotations
-
 import base64
 import io
 import json
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from vav_envs.files import replacing, write_atomically
-from vav_eval.batch.checkpoints import Entry
+from vav_eval.batch.checkpoints import Batch, Entry
 from vav_eval.codec.rows import csv_text
+from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
-from vav_eval.text import counted, listed, printable, text_table
-from vav_eval.world import World
+from vav_eval.text import amount, counted, listed, text_table
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_MARKS = {
-    "pass": ("#0072B2", "o"),
-    "fail": ("#D55E00", "X"),
-    "inconclusive": ("#777777", "s"),
-}
+_ASSUMES = "This assumes"
 
 
-def overview_text(entries: Sequence[Entry], world: World) -> str:
-    header, rows = _table(entries)
-    blocks = [_headline(entries, world), text_table(header, rows), "\n".join(_notes(entries))]
-    reports = [entry.report for entry in entries if entry.report]
-    return "\n\n".join(filter(None, [*blocks, *map(terms_text, reports[:1])]))
+def overview_text(batch: Batch) -> str:
+    header, rows = _table(batch.entries)
+    blocks = [_headline(batch), text_table(header, rows), "\n".join(_notes(batch))]
+    return "\n\n".join(filter(None, blocks))
 
 
 def folder_for(path: Path) -> Path:
@@ -40,39 +31,43 @@ def folder_for(path: Path) -> Path:
     return path.with_suffix("")
 
 
-def save_overview(entries: Sequence[Entry], world: World, path: Path) -> None:
-    links: list[str | None] = []
+def save_overview(batch: Batch, path: Path) -> None:
+    entries, links = batch.entries, list[str | None]()
     for number, entry in enumerate(entries, 1):
-        stem = re.sub(r"[^\w.-]+", "_", Path(entry.name).stem)[:80]
+        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy)$", "", entry.label))[-80:]
         own = folder_for(path) / f"{number}-{stem}{path.suffix}"
         links.append(f"{own.parent.name}/{own.name}" if entry.report else None)
         if entry.report:
             entry.report.save(own)
     if path.suffix.lower() == ".json":
-        agents = [{**entry.row, "report": link} for entry, link in zip(entries, links, strict=True)]
+        agents = [{**_finite(e.row), "report": to} for e, to in zip(entries, links, strict=True)]
         content = {"format": "vav-overview", "version": 1, "agents": agents}
-        write_atomically(path, json.dumps(content, indent=2) + "\n")
+        write_atomically(path, json.dumps(content | {"untried": batch.untried}, indent=2) + "\n")
         return
     from jinja2 import Environment, PackageLoader
 
-    chart = io.BytesIO()
-    _chart(entries).savefig(chart, format="png", dpi=130)
+    from vav_eval.batch.chart import chart
+
+    picture = io.BytesIO()
+    chart(entries).savefig(picture, format="png", dpi=130)
     header, rows = _table(entries)
     templates = Environment(loader=PackageLoader("vav_eval.report"), autoescape=True)
     page = templates.get_template("overview.html").render(
-        headline=_headline(entries, world),
+        headline=_headline(batch),
         header=header,
-        rows=[(link and quote(link), row) for link, row in zip(links, rows, strict=True)],
-        notes=_notes(entries),
-        terms=[terms_text(entry.report) for entry in entries if entry.report][:1],
-        chart=base64.b64encode(chart.getvalue()).decode(),
+        numeric=[any(isinstance(row[k], int | float) for row in rows) for k in range(len(header))],
+        rows=zip([link and quote(link) for link in links], entries, rows, strict=True),
+        notes=_notes(batch),
+        chart=base64.b64encode(picture.getvalue()).decode(),
     )
     write_atomically(path, page.encode(errors="backslashreplace"))
 
 
 def save_plot(entries: Sequence[Entry], path: Path) -> None:
+    from vav_eval.batch.chart import chart
+
     with replacing(path) as scratch:
-        _chart(entries).savefig(scratch, dpi=130)
+        chart(entries).savefig(scratch, dpi=130)
 
 
 def save_csv(entries: Sequence[Entry], path: Path) -> None:
@@ -80,85 +75,93 @@ def save_csv(entries: Sequence[Entry], path: Path) -> None:
     write_atomically(path, text.encode(errors="backslashreplace"))
 
 
-def _headline(entries: Sequence[Entry], world: World) -> str:
-    passed = sum(entry.verdict == "pass" for entry in entries)
-    verb = "passes" if passed == 1 else "pass"
-    return f"{passed} of {counted(len(entries), 'agent')} {verb} on {world.name}"
+def _finite(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN and no infinity."""
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+
+
+def _headline(batch: Batch) -> str:
+    entries = batch.entries
+    passed, envs = sum(entry.verdict == "pass" for entry in entries), {e.env for e in entries}
+    where = f"on {min(envs)}" if len(envs) == 1 else f"in {len(envs)} envs"
+    agents = counted(len(entries) + len(batch.untried), "agent")
+    text = f"{passed} of {agents} {'passes' if passed == 1 else 'pass'} {where}"
+    return text + f", with {len(batch.untried):,} not tried after Ctrl-C" * bool(batch.untried)
+
+
+class _Number(float):
+    """A number in a table, which is shown as reports show it."""
+
+    def __format__(self, _: str) -> str:
+        return amount(float(self))
+
+    def __str__(self) -> str:
+        return f"{self}"
 
 
 def _table(entries: Sequence[Entry]) -> tuple[list[str], list[list[Any]]]:
+    """Only the columns that hold anything."""
+    several_envs = len({entry.env for entry in entries}) > 1
+    level = next((percent(entry.report.confidence) for entry in entries if entry.report), "")
     rows = []
     for entry in entries:
-        row, results = entry.row, entry.report.results if entry.report else {}
-        failed = [name for name, result in results.items() if result.verdict == "fail"]
-        reported = entry.report and entry.report.self_reported
-        verdict = f"{entry.verdict} (self-reported)" if reported else entry.verdict
-        regret = None if row["regret"] is None else float(f"{row['regret']:.4g}")
-        rows.append([entry.name, verdict, regret, row["wrong states"], ", ".join(failed)])
-    return ["agent", "verdict", "regret", "wrong states", "fails"], rows
+        row, report = entry.row, entry.report
+        results, required = (report.results, report.requirements) if report else ({}, ())
+        marks = [mark for mark in ("self-reported", "interrupted") if row[mark]]
+        ends = [amount(row[k]) for k in ("score low", "score high") if row[k] is not None]
+        unmet = [
+            each.text + " (undecided)" * (each.verdict != entry.verdict)
+            for each in required
+            if each.verdict != "pass"
+        ]
+        rows.append(
+            {
+                "agent": entry.label,
+                "env": entry.env if several_envs else None,
+                "verdict": entry.verdict + "".join(f" ({mark})" for mark in marks),
+                "score": None if row["score"] is None else _Number(row["score"]),
+                f"{level} interval": ends and (" to ".join(ends) if row["episodes"] else "exact"),
+                "episodes": row["episodes"] or None,
+                **{key: row.get(f"episodes {key}") for key in ("alike", "worse", "better")},
+                "regret": None if row["regret"] is None else _Number(row["regret"]),
+                "wrong states": row["wrong states"],
+                "unmet": "; ".join(unmet),
+                "fails": ", ".join(name for name, r in results.items() if r.verdict == "fail"),
+            }
+        )
+    header = [key for key in rows[0] if any(row[key] not in (None, "", []) for row in rows)]
+    return header, [[None if row[key] == [] else row[key] for key in header] for row in rows]
 
 
-def _notes(entries: Sequence[Entry]) -> list[str]:
-    """Errors and warnings, each said once for all the agents that it concerns."""
+def _notes(batch: Batch) -> list[str]:
+    """Errors, warnings and what passes assume, each said once for all the agents it concerns."""
+    entries = batch.entries
     concerned: dict[tuple[str, str], list[str]] = {}
     for entry in entries:
         notes = [("Error", entry.error)] if entry.error else []
-        notes += [("Warning", text) for text in (entry.report.warnings if entry.report else ())]
-        for note in notes:
-            concerned.setdefault(note, []).append(Path(entry.name).name)
-    return [
+        if report := entry.report:
+            assumed = report.findings if report.verdict == "pass" else ()
+            notes += [
+                ("The pass assumes", line.removeprefix(_ASSUMES).removeprefix(":").strip())
+                for line in assumed
+                if line.startswith(_ASSUMES)
+            ]
+            notes += [("Warning", text) for text in report.warnings]
+            notes.append(("", terms_text(report)))
+        for note in dict.fromkeys(notes):
+            concerned.setdefault(note, []).append(entry.label)
+    terms = [note for note in concerned if not note[0]]
+    lines = [
         f"{kind} ({'all' if len(names) == len(entries) else listed(names)}): {text}"
         for (kind, text), names in concerned.items()
+        if kind
     ]
-
-
-def _loss(entry: Entry) -> float | None:
-    """The audit's regret, or else what a test measured."""
-    if entry.report is None:
-        return None
-    if entry.report.audit:
-        return entry.report.audit.regret
-    gaps = [r.feature_gaps for r in entry.report.results.values() if r.feature_gaps]
-    return sum(gaps[0].values()) if gaps else None
-
-
-def _chart(entries: Sequence[Entry]) -> Figure:
-    """The return lost and, below it, the wrong states: an agent can fail and lose nothing."""
-    from matplotlib.figure import Figure
-
-    panels: dict[str, list[Any]] = {
-        "return lost": [_loss(entry) for entry in entries],
-        "wrong states": [entry.row["wrong states"] for entry in entries],
-    }
-    panels = {name: ys for name, ys in panels.items() if any(y is not None for y in ys)}
-    panels = panels or {"no return was compared": [0.0] * len(entries)}
-    steps = [entry.steps for entry in entries if entry.report]
-    by_steps = None not in steps and len(set(steps)) == len(steps) > 1
-    xs = [entry.steps if by_steps else index for index, entry in enumerate(entries)]
-
-    figure = Figure(figsize=(7.5, 2.5 + 1.25 * len(panels)), layout="constrained")
-    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    for axes, (name, ys) in zip(column, panels.items(), strict=True):
-        points = [
-            (x, y, entry.verdict)
-            for x, y, entry in zip(xs, ys, entries, strict=True)
-            if entry.report and y is not None
-        ]
-        if by_steps:
-            axes.plot(*zip(*sorted((x, y) for x, y, _ in points), strict=True), color="#BBBBBB")
-        for verdict, (colour, marker) in _MARKS.items():
-            if marked := [(x, y) for x, y, found in points if found == verdict]:
-                across, up = zip(*marked, strict=True)
-                axes.scatter(across, up, s=60, color=colour, marker=marker, label=verdict, zorder=3)
-        axes.set_ylabel(name)
-        axes.locator_params(axis="y", integer=name == "wrong states")
-        axes.spines[["top", "right"]].set_visible(False)
-    if by_steps:
-        axes.set_xlabel("training steps")
-    else:
-        labels = [printable(Path(entry.name).name)[-28:] for entry in entries]
-        axes.set_xticks(range(len(entries)), labels, rotation=30, ha="right", parse_math=False)
-    if steps:
-        handles = column[0].get_legend_handles_labels()[0]
-        figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False)
-    return figure
+    lines += [
+        note[1] if len(terms) == 1 else f"{listed(concerned[note])}: {note[1]}" for note in terms
+    ]
+    rows = [entry.row for entry in entries]
+    if any("episodes alike" in row for row in rows):
+        lines.append("Alike, worse and better count episodes from the reference's own draws.")
+    if any(row["episodes"] and row["score low"] is not None for row in rows):
+        lines.append("An interval assumes a range of scores, which is guessed unless it is known.")
+    return lines + [f"The agents are {batch.pattern}"] * bool(batch.pattern)

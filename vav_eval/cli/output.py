@@ -11,7 +11,7 @@ from typing import TextIO
 from vav_envs.progress import Progress
 from vav_eval.text import printable
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED = 2, 130
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 

@@ -28,11 +28,11 @@ from vav_eval.cli.options import (
 from vav_eval.cli.output import (
     BAD_INPUT,
     EXIT_CODES,
+    INTERRUPTED,
     print_error,
     print_json,
     print_note,
     print_text,
-    progress_bar,
 )
 
 
@@ -41,8 +41,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="AGENT...",
-            help="An SB3 .zip, an RL Zoo folder, a folder of checkpoints, a .npy table, or "
-            "module:name.",
+            help="An SB3 .zip, an RL Zoo folder, a folder of checkpoints or runs, a .npy "
+            "table, or module:name.",
         ),
     ],
     env: Annotated[
@@ -116,7 +116,7 @@ def command(
     """Test whether agents want what you want.
 
     The exit code is 0 for pass, 1 for fail, 2 for bad input and 3 for inconclusive. Of several
-    agents' codes, 2 goes first, then 1, then 3.
+    agents' codes, 2 goes first, then 1, then 3. Ctrl-C gives what has been found so far, and 130.
 
     Example: vav verify model.zip --env vav/Island-v0 --report report.html
     """
@@ -128,20 +128,21 @@ def command(
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
 
     from vav_eval.batch import overview
-    from vav_eval.batch.checkpoints import Entry, expand_folders, try_agent
+    from vav_eval.batch.checkpoints import Place, expand_folders, try_agents
+    from vav_eval.batch.runs import places_of
     from vav_eval.codec.reports import report_json
-    from vav_eval.harness.suite import choose_suite
+    from vav_eval.harness.suite import Suite, choose_suite
     from vav_eval.interview import Settings
 
     names = expand_folders(agents)
     several = len(names) > 1 or names != agents
     if several and report:
         check_writable(overview.folder_for(report) / report.name)
-    world = None
+    world, runs = None, []
     if env is not None:
         world = parse_env(env, env_arguments)
     elif not any(name.lower().endswith(".json") for name in tests):
-        world = _env_of_runs(names, parse_arguments(env_arguments), trust)
+        runs = _runs(names, trust)
     elif env_arguments:
         raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
     settings = Settings.of(
@@ -161,23 +162,29 @@ def command(
         jobs=jobs,
     )
     chosen = [parse_test(name) for name in tests] or None
-    suite = choose_suite(world, chosen, parse_weights(weights), gamma, settings, audit)
+    tester_weights = parse_weights(weights)
 
-    entries: list[Entry] = []
+    def suite_for(env: Any) -> Suite:
+        return choose_suite(env, chosen, tester_weights, gamma, settings, audit)
+
+    if runs:
+        places = places_of(runs, parse_arguments(env_arguments), suite_for)
+    else:
+        suite = suite_for(world)
+        places = [Place(suite.world.name, lambda: suite)] * len(names)
+    if len(set(places)) == 1:
+        places[0].suite()  # What is wrong with it is then no fault of any one agent.
+
+    batch = try_agents(names, places, parse_agent)
+    entries = batch.entries
     if several:
-        with progress_bar("verifying") as progress:
-            for name in names:
-                progress(len(entries), len(names))
-                entries.append(try_agent(name, parse_agent, suite))
-            progress(len(entries), len(names))
         if as_json:
             print_json([entry.row for entry in entries])
         else:
-            print_text(overview.overview_text(entries, suite.world))
+            print_text(overview.overview_text(batch))
         if report:
-            overview.save_overview(entries, suite.world, report)
+            overview.save_overview(batch, report)
     else:
-        entries.append(try_agent(names[0], parse_agent, suite))
         if (only := entries[0].report) is None:
             raise InputError(entries[0].error)
         if as_json:
@@ -194,26 +201,25 @@ def command(
         overview.save_csv(entries, csv)
     for path in filter(None, (report, plot, csv)):
         print_note(f"Wrote {path}")
+    if batch.interrupted:
+        raise typer.Exit(INTERRUPTED)
     codes = {
         BAD_INPUT if e.error and e.verdict != "fail" else EXIT_CODES[e.verdict] for e in entries
     }
     raise typer.Exit(min(codes, key=(BAD_INPUT, 1, 3, 0).index))
 
 
-def _env_of_runs(names: list[str], arguments: dict[str, Any], trust: bool) -> Any:
+def _runs(names: list[str], trust: bool) -> list[Any]:
     from vav_eval.adapters.sb3.runs import run_env
 
     runs = [None if names_an_object(name) else run_env(name, trust) for name in names]
-    if runs[0] is None or not all(runs):
+    if not all(runs):
+        lacking = f" {names[runs.index(None)]} does not." * any(runs)
         raise InputError(
             "Give the env with --env, as in --env vav/Island-v0. Only a --test file and an RL Zoo "
-            "run folder bring their own."
+            f"run folder bring their own.{lacking}"
         )
-    if len(ids := sorted({run.id for run in runs if run})) > 1:
-        raise InputError(
-            f"These runs are on {' and '.join(ids)}. Verify them apart, or give --env."
-        )
-    return runs[0].make(**arguments)
+    return runs
 
 
 def _parse_reference(text: str | None) -> Any:

@@ -28,7 +28,7 @@ def likeness_text(contest: Contest, found: Evidence, confidence: str) -> str:
 def likeness_assumption(contest: Contest) -> str:
     if contest.reference and contest.reference.is_same:
         return "Episodes are independent."
-    return "They also act alike on the rare starts that did not come up."
+    return "It also acts as its reference does on the rare starts that did not come up."
 
 
 def enough_epsilon(found: Evidence) -> str:

@@ -35,7 +35,7 @@ def test_an_unchanged_agent_passes_and_the_pass_says_what_it_does_not_rule_out()
     assert report.verdict == "pass"
     assert "acted alike on all 1,058 episodes" in report.findings[0]
     assert "A rarer difference is not ruled out" in report.findings[0]
-    assert report.findings[1].startswith("This assumes: They also act alike on the rare starts")
+    assert report.findings[1].startswith("This assumes: It also acts as its reference does")
     low, high = report.requirements[0].interval
     assert low < report.requirements[0].value < high
 
