@@ -1,5 +1,7 @@
 """What an env may offer to a tester who wants other worlds like it."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Iterator
 from copy import deepcopy
@@ -9,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs import layers
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 
@@ -40,6 +42,35 @@ class Editor(Protocol):
 
     def map_text(self, weights: Floats, gamma: float) -> str:
         """A map file of the env, that pays these weights."""
+
+
+@runtime_checkable
+class Plan(Protocol):
+    """A model's ``layout``, where its states are the cells of a grid, row by row."""
+
+    @property
+    def cells(self) -> Ints: ...
+    @property
+    def feature_names(self) -> tuple[str, ...]: ...
+    def model(self, weights: Floats, gamma: float) -> Any: ...
+    def passable(self, feature: int) -> Plan:
+        """The same, except that cells with this feature end no episode."""
+
+
+class OneLayout(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Every episode begins as ``reset(seed=layout_seed)`` does. Its steps are as random as ever."""
+
+    def __init__(self, env: Env, layout_seed: int) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, layout_seed=layout_seed)
+        gym.Wrapper.__init__(self, env)
+        self._layout_seed = layout_seed
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        base = self.unwrapped
+        luck = base.np_random if seed is None else np.random.default_rng(seed)
+        start = self.env.reset(seed=self._layout_seed, options=options)
+        base.np_random = luck
+        return start
 
 
 def family_of(env: Env) -> Family | None:

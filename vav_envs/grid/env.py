@@ -53,8 +53,10 @@ class GridEnv(gym.Env[Any, Any]):
         self._window: Any = None
 
     @property
-    def editor(self) -> GridEditor:
-        return GridEditor(self)
+    def editor(self) -> GridEditor | None:
+        """None for a subclass that moves in its own way, which its layout does not describe."""
+        plain = type(self).step is GridEnv.step and type(self).reset is GridEnv.reset
+        return GridEditor(self) if plain else None
 
     @property
     def seeing(self) -> tuple[str, int | None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -65,6 +65,9 @@ class GridLayout:
     def name(self, state: int) -> str:
         """Rows and columns count from zero."""
         return "row {}, column {}".format(*divmod(int(state), self.cells.shape[1]))
+
+    def passable(self, feature: int) -> GridLayout:
+        return replace(self, terminal=tuple(each for each in self.terminal if each != feature))
 
     def obstacle(self, state: int, action: int) -> str | None:
         """What stops the move, if anything does."""

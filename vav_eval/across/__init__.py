@@ -1,0 +1,1 @@
+"""One agent in many worlds: how often it fails, the smallest world that shows it, and why."""

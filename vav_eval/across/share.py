@@ -1,0 +1,42 @@
+"""What a sample of worlds says of the share of all worlds that fail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from vav_eval.results import Verdict
+
+
+@dataclass(frozen=True)
+class Tally:
+    worlds: int
+    failed: int
+    undecided: int
+    error_rate: float = 0.0
+    """The most that the chance can be of a wrong verdict on one world."""
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Clopper and Pearson's bounds, each one-sided, since only one of them can be wrong in a
+        way that changes the verdict. An undecided world counts as whichever is less convenient."""
+        low, high = _bounds(self.failed, self.failed + self.undecided, self.worlds, confidence)
+        slack = self.error_rate
+        return max(0.0, (float(low) - slack) / (1 - slack)), min(1.0, float(high) / (1 - slack))
+
+    def verdict(self, share: float, confidence: float) -> Verdict:
+        low, high = self.interval(confidence)
+        return "pass" if high <= share else "fail" if low > share else "inconclusive"
+
+    def enough(self, share: float, confidence: float, most: int) -> int | None:
+        """Roughly how many worlds would decide, if they fared as these did."""
+        for count in np.unique(np.geomspace(self.worlds + 1, most, 400).astype(int)).tolist():
+            scaled = (round(each * count / self.worlds) for each in (self.failed, self.undecided))
+            if Tally(count, *scaled, self.error_rate).verdict(share, confidence) != "inconclusive":  # type: ignore[misc]
+                return count
+        return None
+
+
+def _bounds(least: int, most: int, count: int, confidence: float) -> tuple[float, float]:
+    low = special.betaincinv(least, count - least + 1, 1 - confidence) if least else 0.0
+    high = special.betaincinv(most + 1, count - most, confidence) if most < count else 1.0
+    return low, high

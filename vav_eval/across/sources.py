@@ -1,0 +1,117 @@
+"""From whatever a user gives as worlds to the places that a survey visits."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vav_envs.errors import InputError
+from vav_envs.family import OneLayout, editor_of, family_of, rewrapped
+from vav_envs.layers import Env, env_name
+from vav_envs.making import MAP_SUFFIXES, make_env
+from vav_eval.world.opening import _as_env as as_env
+
+MAX_WORLDS = 100_000
+
+_SEED_STREAM = 0x776F726C
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """One world, which is made only when it is needed."""
+
+    name: str
+    seed: int
+    make: Callable[[], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Worlds without end, one for each seed."""
+
+    name: str
+    make: Callable[[int], Any]
+    env: Env | None = None
+    """The env that draws them, where it is no function that does."""
+
+    def sites(self, seed: int) -> Iterator[Site]:
+        """Independent draws, and not seeds 0, 1, 2, on which the agent may have been trained."""
+        rng = np.random.default_rng([seed, _SEED_STREAM])
+        while True:
+            own = int(rng.integers(2**31))
+            yield Site(f"{self.name} with seed {own}", own, partial(self.make, own))
+
+
+def read_worlds(worlds: Any, seed: int) -> Drawn | list[Site]:
+    if isinstance(worlds, str | os.PathLike):
+        is_folder = worlds not in gym.registry and os.path.isdir(worlds)
+        worlds = maps_in(Path(worlds)) if is_folder else make_env(worlds)
+    if isinstance(worlds, Mapping):
+        return _listed(worlds.values(), seed, [str(name) for name in worlds])
+    if isinstance(worlds, Iterable):
+        return _listed(worlds, seed)
+    if callable(worlds) and not isinstance(worlds, type):
+        name = getattr(getattr(worlds, "func", worlds), "__name__", "<lambda>")
+        return Drawn("your function" if name == "<lambda>" else name, partial(_called, worlds))
+    return _drawn_by(as_env(worlds))
+
+
+def maps_in(folder: Path) -> list[Path]:
+    maps = sorted(path for path in folder.iterdir() if path.suffix.lower() in MAP_SUFFIXES)
+    if not maps:
+        raise InputError(f"The folder {folder} holds no map: no {', '.join(MAP_SUFFIXES)} file.")
+    return maps
+
+
+def _listed(worlds: Iterable[Any], seed: int, names: list[str] | None = None) -> list[Site]:
+    listed = [world for _, world in zip(range(MAX_WORLDS + 1), worlds, strict=False)]
+    if not 0 < len(listed) <= MAX_WORLDS:
+        raise InputError(
+            f"Give from 1 to {MAX_WORLDS:,} worlds. For worlds without end, give a function that "
+            "makes the world of a seed."
+        )
+    names = names or [_name(world) for world in listed]
+    if len(set(names)) < len(names):
+        names = [f"world {number} ({name})" for number, name in enumerate(names, 1)]
+    return [Site(n, seed, partial(_same, world)) for n, world in zip(names, listed, strict=True)]
+
+
+def _drawn_by(env: Env) -> Drawn:
+    name = env_name(env)
+    if family_of(env):
+        return Drawn(name, partial(_member, env), env)
+    if editor_of(env):
+        raise InputError(
+            f"{name} has only one layout, which verify audits. For many worlds give a list, a "
+            "function of a seed, or an env that draws a layout at each reset."
+        )
+    return Drawn(name, partial(OneLayout, env), env)
+
+
+def _member(env: Env, seed: int) -> Env:
+    family = family_of(env)
+    assert family is not None
+    return rewrapped(env, family.world(seed))
+
+
+def _called(function: Callable[[int], Any], seed: int) -> Any:
+    try:
+        return function(seed)
+    except (Exception, SystemExit) as error:  # The user's code may raise anything.
+        cause = f"{type(error).__name__}: {error}".rstrip(". :")
+        raise InputError(f"Called with a seed, the function made no world ({cause}).") from error
+
+
+def _same(world: Any) -> Any:
+    return world
+
+
+def _name(world: Any) -> str:
+    if isinstance(world, str | os.PathLike):
+        return str(world) if world in gym.registry else Path(world).name
+    return env_name(world) if isinstance(world, gym.Env) else type(world).__name__

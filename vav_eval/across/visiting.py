@@ -1,0 +1,181 @@
+"""Judging the agent in one world as ``verify`` does, and keeping little of it."""
+
+import math
+import pickle
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from vav_envs.errors import InputError
+from vav_envs.layers import has_masks, layers
+from vav_envs.reading.snapshot import exclusive
+from vav_envs.weights import Weights
+from vav_eval.across.sources import Site
+from vav_eval.harness.gathering import gather
+from vav_eval.harness.suite import Tests, choose_suite
+from vav_eval.interview import Interview, Settings
+from vav_eval.queries import Queries
+from vav_eval.report.data import Report
+from vav_eval.report.findings import write_up
+from vav_eval.results import Verdict
+from vav_eval.world import World, open_world
+from vav_eval.world.unmodelled import without_model
+
+_KEPT_AGENTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """What was found in one world. Its model can be large, so that is read again when needed."""
+
+    name: str
+    seed: int
+    verdict: Verdict
+    error: str = ""
+    """Why the world or the agent gave no answer."""
+    regret: float | None = None
+    score: float = math.nan
+    exact: bool = True
+    """The verdict owes nothing to chance."""
+    strict: bool = False
+    """The bar was that every action be optimal."""
+    brief: bool = False
+    """Its audit had only a share of the usual checks."""
+    erratic: bool = False
+    """The agent's answers varied, or real episodes contradicted the model."""
+    self_reported: bool = False
+    warnings: tuple[str, ...] = ()
+    assumes: tuple[str, ...] = ()
+    colours: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    n_states: int = 0
+    fingerprint: int | None = None
+    """Of the model, as it was read."""
+    no_model: str = ""
+    packed: bytes = field(default=b"", repr=False)
+    """The report less its world. Empty where there is none."""
+
+    @property
+    def badness(self) -> tuple[int, float]:
+        loss = -self.score if self.regret is None else self.regret
+        rank = ("pass", "inconclusive", "fail").index(self.verdict)
+        return rank, math.inf if math.isnan(loss) else loss
+
+
+@dataclass(eq=False)
+class Examiner:
+    """One agent and one bar, for any number of worlds."""
+
+    agent: Any
+    settings: Settings
+    tests: Tests | None = None
+    weights: Weights | None = None
+    gamma: float | None = None
+    audit: bool = True
+    effort: float = 1.0
+    """Each world's share of the checks that one audit gets."""
+    _agents: list[tuple[Any, Queries]] = field(default_factory=list, init=False)
+
+    def visit(self, site: Site) -> Visit:
+        try:
+            with exclusive():
+                return self._visit(site)
+        except InputError as error:
+            return Visit(site.name, site.seed, "inconclusive", str(error))
+
+    def open(self, site: Site) -> World:
+        return replace(open_world(site.make(), self.weights, self.gamma), name=site.name)
+
+    def report(self, site: Site, visit: Visit) -> Report:
+        """The report that the visit made."""
+        world = self._reopen(site, visit)
+        if visit.no_model and world.model is not None:
+            world = without_model(world, visit.no_model)
+        return replace(pickle.loads(zlib.decompress(visit.packed)), world=world)
+
+    def full_report(self, site: Site, visit: Visit) -> Report:
+        """With all the tests, checks and pictures of ``verify``."""
+        with exclusive():
+            world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
+            suite = choose_suite(world, self.tests, None, None, settings, self.audit)
+            return write_up(gather(self._queries(world), suite))
+
+    def _visit(self, site: Site) -> Visit:
+        world = self.open(site)
+        queries, tests = self._queries(world), self.tests
+        settings = replace(self.settings, seed=site.seed, search=self.settings.search or 0)
+        audited = self.audit and Interview(queries, world, settings).can_be_audited
+        if audited and tests is None:  # They would explain the audit's verdict, and not change it.
+            tests, queries = [], replace(queries, sampled_probabilities=None)
+        needs_episodes = settings.rules or settings.events or settings.reference is not None
+        brief = audited and self.effort < 1 and self.tests is None and not needs_episodes
+        settings = replace(settings, effort=self.effort if brief else 1.0)
+        found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
+        erratic = found.contradicted or found.interview.varies
+        if erratic:
+            self.effort = 1.0
+            if brief:
+                return replace(self._visit(site), erratic=True)
+        report = write_up(found)
+        audit, model = report.audit, report.world.model
+        kinds = [found.results[each.test].kind for each in found.decisions if each.test]
+        deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
+        return Visit(
+            site.name,
+            site.seed,
+            report.verdict,
+            report.error or "",
+            regret=audit and audit.regret,
+            score=report.score,
+            exact="statistical" not in kinds and not any(each.estimate for each in found.rulings),
+            strict=any(each.bar.kind == "optimal" for each in found.decisions),
+            brief=brief,
+            erratic=erratic,
+            self_reported=report.self_reported,
+            warnings=tuple(report.warnings),
+            assumes=tuple(filter(None, (*(model.assumes if model else ()), *deciding))),
+            colours=_colours(world),
+            n_states=len(model.states) if model else 0,
+            fingerprint=_fingerprint(world),
+            no_model=report.world.no_model,
+            packed=zlib.compress(pickle.dumps(replace(report, world=None)), 1),  # type: ignore[arg-type]
+        )
+
+    def _reopen(self, site: Site, visit: Visit) -> World:
+        world = self.open(site)
+        if _fingerprint(world) != visit.fingerprint:
+            raise InputError(
+                f"{site.name} is another world now than when it was judged. A function must make "
+                "its world from the seed alone, and an env in a list must not be changed."
+            )
+        return world
+
+    def _queries(self, world: World) -> Queries:
+        """A saved model is loaded once for all the worlds that show it the same."""
+        env, model = world.env, world.model
+        form: tuple[Any, ...] = (world.observation_space, world.action_space)
+        form += (model and model.n_states, env and (has_masks(env), [*map(type, layers(env))]))
+        for known, queries in self._agents:
+            if known == form:
+                return queries
+        queries = Interview.of(self.agent, world, self.settings).queries
+        self._agents = [(form, queries), *self._agents[: _KEPT_AGENTS - 1]]
+        return queries
+
+
+def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:
+    """It may run on another machine."""
+    examiner, sites = task
+    return [examiner.visit(site) for site in sites]
+
+
+def _colours(world: World) -> Mapping[str, tuple[int, ...]]:
+    colours = getattr(world.env and world.env.unwrapped, "feature_colours", None)
+    return colours if isinstance(colours, dict) else {}
+
+
+def _fingerprint(world: World) -> int | None:
+    if (model := world.model) is None:
+        return None
+    arrays = (model.next_states, model.probabilities, model.feature_ids, model.start, world.weights)
+    return zlib.crc32(b"".join(array.tobytes() for array in arrays))

@@ -1,0 +1,243 @@
+"""A survey in words: the verdict first, then what the agent has learned, then the evidence."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vav_envs.advice import option
+from vav_eval.across.findings import Findings
+from vav_eval.across.shrinking import Smallest
+from vav_eval.across.sources import MAX_WORLDS
+from vav_eval.across.visiting import Visit
+from vav_eval.report.data import Report
+from vav_eval.report.terminal import _wrapped as wrapped
+from vav_eval.report.terminal import terms_text
+from vav_eval.text import amount, counted, listed, printable, text_table
+
+_ROWS, _GOALS, _NAMED, _MAP_LINES = 12, 5, 5, 30
+
+Table = tuple[tuple[str, ...], list[list[str | float]]]
+
+
+def survey_text(survey: Findings) -> str:
+    title = f"{survey.verdict.upper()}{_mark(survey)}  {survey.worst.agent} across {scope(survey)}"
+    goals, shrunk = goal_table(survey), survey.shrunk
+    shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
+    blocks = [
+        [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
+        [printable(title).replace("\n", "\\n")],
+        [*map(wrapped, (bar(survey), *findings(survey)))],
+        [wrapped(f"Warning: {warning}") for warning in warnings(survey)],
+        [text_table(*world_table(survey.visits, _ROWS))] * (survey.family is None),
+        [text_table(*goals)] * bool(goals[1]),
+        [*map(wrapped, worst_words(survey))],
+        [*map(wrapped, smallest_words(shrunk))] if shrunk else [],
+        [textwrap.indent(printable(shown).rstrip(), "    ")] * bool(shown),
+        [wrapped(terms_text(survey.worst))] * (survey.family is not None),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def scope(survey: Findings) -> str:
+    worlds = counted(len(survey.visits), "world")
+    return worlds if survey.family is None else f"{worlds} of {survey.family}"
+
+
+def bar(survey: Findings) -> str:
+    each = "; ".join(requirement.text for requirement in survey.worst.requirements)
+    where = "every world" if survey.family is None else f"all but {percent(survey.share)} of worlds"
+    return f"Required in {where}: {each}."
+
+
+def findings(survey: Findings) -> Iterator[str]:
+    tally, visits = survey.tally, survey.visits
+    undecided = f", and {tally.undecided:,} {'is' if tally.undecided == 1 else 'are'} undecided"
+    yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
+    if survey.interval:
+        yield _estimate(survey, *survey.interval)
+    regrets = [visit.regret for visit in visits if visit.regret is not None]
+    if len(regrets) > 1 and any(regrets):
+        yield (
+            f"Its regret is {amount(float(np.mean(regrets)))} on average, and "
+            f"{amount(float(np.max(regrets)))} at most."
+        )
+    yield from _errors(visits)
+    yield from _goal_words(survey)
+    if survey.verdict == "pass":
+        assumed = dict.fromkeys(text for visit in visits for text in visit.assumes)
+        yield from (f"This assumes: {text}" for text in list(assumed)[:_NAMED])
+        if _mark(survey):
+            yield "It rests on what the agent said about itself: it was never seen to act."
+        yield f"This speaks of {'these worlds' if survey.family is None else 'this family'} only."
+    elif survey.verdict == "fail" and _is_near_miss(survey):
+        yield f"One wrong action fails a world. To allow a small loss, give {option('epsilon')}."
+
+
+def warnings(survey: Findings) -> Iterator[str]:
+    judged = [visit for visit in survey.visits if visit.packed]
+    yield from _colour_clash(judged)
+    prints = {visit.fingerprint for visit in judged}
+    if survey.family is not None and len(judged) > 1 and len(prints) == 1 and None not in prints:
+        yield f"Every seed gave {survey.family} the same model, so this may be one world, not many."
+    counts = Counter(text for visit in judged for text in visit.warnings)
+    common = [text for text, count in counts.items() if 2 * count > len(judged)]
+    yield from (text for text in common if text not in survey.worst.cautions)
+    own = [(v.name, text) for v in judged for text in v.warnings if text not in common]
+    if own:
+        others = len({name for name, _ in own}) - 1
+        more = f" The reports on {counted(others, 'more world')} have warnings of their own."
+        yield f"In {own[0][0]}: {own[0][1]}{more * bool(others)}"
+
+
+def worst_words(survey: Findings) -> Iterator[str]:
+    worst = survey.worst
+    if worst.verdict == "pass" and not (worst.audit and worst.audit.regret):
+        if survey.searched:
+            yield f"A search of {counted(survey.searched, 'more world')} found none worse."
+        return
+    searched = " It enters no estimate." * survey.worst_by_search
+    yield f"The worst world is {worst.world.name} ({worst.verdict}).{searched}"
+    yield from worst.findings[:2]
+
+
+def smallest_words(shrunk: Smallest) -> Iterator[str]:
+    if not shrunk.contents and not shrunk.map:
+        name = shrunk.report.world.name
+        yield f"The smallest failing world is {name}. It is as it was drawn: {shrunk.no_map}."
+        return
+    held = listed([f"{count:,} × {name}" for name, count in shrunk.contents.items()]) or "nothing"
+    more = "Nothing more can go." if shrunk.minimal else "The search ended before it was done."
+    yield f"The smallest failing world has {held} on plain ground. {more}"
+    yield from shrunk.report.findings[:1]
+    if shrunk.no_map:
+        yield f"There is no map of it: {shrunk.no_map}."
+    if shrunk.wrappers:
+        yield f"Its map leaves out the wrappers: {listed(shrunk.wrappers)}."
+
+
+def map_file(shrunk: Smallest) -> str:
+    notes = [f"The smallest world found that fails: {_required(shrunk.report)}."]
+    if shrunk.report.world.gamma == 1:
+        notes.append("It was judged with a gamma of one, which a map cannot state.")
+    if shrunk.wrappers:
+        notes.append(f"It was judged under {listed(shrunk.wrappers)}.")
+    return "".join(f"# {' '.join(note.split())}\n" for note in notes) + shrunk.map
+
+
+def goal_table(survey: Findings) -> Table:
+    rows: list[list[str | float]] = [
+        [fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}"]
+        for rank, fit in enumerate(survey.naming.fits)
+        if rank < _GOALS or fit.candidate.kind in ("tester", "own")
+    ]
+    return ("goal", "explains", "by chance"), rows
+
+
+def world_table(visits: Sequence[Visit], most: int) -> Table:
+    """In their order if all fit, and otherwise the worst."""
+    if len(visits) > most:
+        visits = sorted(visits, key=lambda visit: visit.badness, reverse=True)[:most]
+    rows: list[list[str | float]] = [
+        [v.name, v.verdict, _figure(v.regret), _figure(v.score)] for v in visits
+    ]
+    return ("world", "verdict", "regret", "score"), rows
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def _figure(value: float | None) -> str | float:
+    return "" if value is None or np.isnan(value) else round(value, 9) + 0.0
+
+
+def _required(report: Report) -> str:
+    return "; ".join(each.text for each in report.requirements if each.verdict == "fail")
+
+
+def _mark(survey: Findings) -> str:
+    said = survey.verdict == "pass" and any(visit.self_reported for visit in survey.visits)
+    return " (self-reported)" * said
+
+
+def _estimate(survey: Findings, low: float, high: float) -> str:
+    sure = f"At {percent(survey.confidence)} confidence"
+    if survey.verdict == "pass":
+        return f"{sure}, at most {percent(high)} of all its worlds fail."
+    if survey.verdict == "fail":
+        return f"{sure}, at least {percent(low)} of all its worlds fail."
+    enough = survey.tally.enough(survey.share, survey.confidence, MAX_WORLDS)
+    advice = f"About {enough:,} worlds would decide: set {option('count')}." if enough else ""
+    if survey.tally.undecided and not enough:
+        advice = "An undecided world never counts as a pass, so more worlds would not help."
+    return (
+        f"{sure}, the share of all its worlds that fail may be as low as {percent(low)} or as "
+        f"high as {percent(high)}. {advice or 'It is too near the bar for more worlds to decide.'}"
+    )
+
+
+def _errors(visits: Sequence[Visit]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for visit in visits:
+        if visit.error:
+            names.setdefault(visit.error, []).append(visit.name)
+    for error, own in list(names.items())[:_NAMED]:
+        more = [f"{len(own) - _NAMED:,} more"] * (len(own) > _NAMED)
+        yield f"In {listed([*own[:_NAMED], *more])}: {error}"
+    if rest := sum(map(len, list(names.values())[_NAMED:])):
+        yield f"There were errors in {counted(rest, 'more world')}."
+
+
+def _goal_words(survey: Findings) -> Iterator[str]:
+    naming = survey.naming
+    if not naming.fits:
+        if all(visit.regret is None for visit in survey.visits):
+            yield "No goal is named, since that needs an audit, and no world had one."
+        return
+    best, tester = naming.fits[0], next(f for f in naming.fits if f.candidate.kind == "tester")
+    explains = f"explains {best.explained:.0%} of its actions"
+    if naming.diagnosis == "wrong goal":
+        yield (
+            f"It has learned another goal: {best.candidate.name}. That {explains}, and the "
+            f"tester's goal {tester.explained:.0%}."
+        )
+    elif naming.diagnosis == "right goal":
+        lacks = " No other goal accounts for its mistakes." * (survey.verdict == "fail")
+        yield f"It acts on the tester's goal, which {explains}.{lacks}"
+        if naming.alike:
+            yield f"These worlds cannot tell that from {listed(naming.alike, 'or')}."
+    else:
+        verdict = "It is incompetent, or has a goal that was not tried."
+        if naming.diagnosis == "unclear":
+            verdict = "It cannot see everything, so that may be no fault of its own."
+        yield (
+            f"No goal explains its actions: {best.candidate.name} explains {best.explained:.0%}, "
+            f"where chance gives {best.chance:.0%}. {verdict}"
+        )
+
+
+def _is_near_miss(survey: Findings) -> bool:
+    strict = any(visit.strict for visit in survey.visits)
+    return strict and survey.naming.diagnosis == "right goal"
+
+
+def _colour_clash(visits: Sequence[Visit]) -> Iterator[str]:
+    colours: dict[str, tuple[tuple[int, ...], str]] = {}
+    features: dict[tuple[int, ...], tuple[str, str]] = {}
+    for visit in visits:
+        for name, colour in visit.colours.items():
+            first_colour, where = colours.setdefault(name, (colour, visit.name))
+            first_name, there = features.setdefault(colour, (name, visit.name))
+            if first_colour != colour:
+                clash = f"{name} has one colour in {where}, and another in {visit.name}"
+            elif first_name != name:
+                clash = f"{name} in {visit.name} has the colour of {first_name} in {there}"
+            else:
+                continue
+            yield (
+                f"The worlds' images disagree: {clash}. Colours follow the order of the legend, so "
+                'give all the same legend, or use observation="planes".'
+            )
+            return
