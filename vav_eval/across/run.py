@@ -30,10 +30,10 @@ from vav_eval.world import World
 
 COUNT, SHARE = 200, 0.05
 
-_FULL_CHECKS, _LEAST_EFFORT = 10, 0.01
-"""The worlds share out the real steps and repeated questions of this many audits."""
+_FEW = 10
+"""Up to this many worlds, each is checked as thoroughly as by ``verify``."""
 _NAMING_WORLDS, _NAMING_STATES = 100, 200_000
-_TASKS = 40
+_TASKS = 20
 
 
 def verify_across(
@@ -86,7 +86,7 @@ def verify_across(
     else:
         drawn, further, sites, error_rate = None, iter(()), source, (1 - confidence) / len(source)
     examiner.settings = replace(examiner.settings, confidence=1 - error_rate)
-    examiner.effort = min(1.0, max(_FULL_CHECKS / len(sites), _LEAST_EFFORT))
+    examiner.thorough = len(sites) <= _FEW
     _check_goals(examiner, sites, goals or {})
 
     visits = _visit(examiner, sites, jobs, scheduler)
@@ -183,7 +183,7 @@ def _checked_in_full(
     examiner: Examiner, sites: Sequence[Site], visits: list[Visit], jobs: int, scheduler: str | None
 ) -> list[Visit]:
     """What showed up in one world may have been missed by the brief checks in the others."""
-    examiner.effort = 1.0
+    examiner.thorough = True
     doubted = [index for index, visit in enumerate(visits) if visit.brief]
     again = _visit(examiner, [sites[i] for i in doubted], jobs, scheduler) if doubted else []
     return list((dict(enumerate(visits)) | dict(zip(doubted, again, strict=True))).values())

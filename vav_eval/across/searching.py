@@ -35,7 +35,7 @@ def worse_world(
                 other = Site(name, site.seed, partial(rewrapped, drawn.env, base))
             else:
                 other = next(further)
-            found = examiner.visit(other)
+            found = examiner.visit(other, counts=False)
             if found.regret is not None and found.badness > visit.badness:
                 site, visit = other, found
     return site, visit

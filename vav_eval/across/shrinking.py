@@ -61,7 +61,7 @@ def _shrink(examiner: Examiner, site: Site, visit: Visit, progress: Progress) ->
             progress.show(progress.done + 1)
             simpler = replace(site, make=partial(rewrapped, env, base))
             simpler.make()  # A wrapper that cannot be moved is no reason to call it minimal.
-            if (found := examiner.visit(simpler)).verdict == "fail":
+            if (found := examiner.visit(simpler, counts=False)).verdict == "fail":
                 site, visit, editor = simpler, found, editor_of(base) or editor
                 break
             if progress.done >= _TRIES:

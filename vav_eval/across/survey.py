@@ -74,6 +74,10 @@ class Survey(Findings):
             why = self.shrunk.no_map if self.shrunk else "no world was found to fail"
             raise InputError(f"There is no smallest world to write to {path}: {why}.")
 
+    def summary(self) -> str:
+        """The verdict and the findings, without the evidence."""
+        return wording.survey_text(self, evidence=False)
+
     def __str__(self) -> str:
         return wording.survey_text(self)
 

@@ -22,7 +22,10 @@ from vav_eval.results import Verdict
 from vav_eval.world import World, open_world
 from vav_eval.world.unmodelled import without_model
 
-_KEPT_AGENTS = 8
+_KEPT_KINDS = 8
+_CHECKED_IN_FULL, _BRIEF = 2, 0.01
+"""So many worlds of a kind get all the real steps and repeated questions with which ``verify``
+checks an audit, and the others this share of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Visit:
     """Its audit had only a share of the usual checks."""
     erratic: bool = False
     """The agent's answers varied, or real episodes contradicted the model."""
+    steps: int = 0
+    """The agent's, in the real env."""
     self_reported: bool = False
     warnings: tuple[str, ...] = ()
     assumes: tuple[str, ...] = ()
@@ -63,6 +68,17 @@ class Visit:
 
 
 @dataclass(eq=False)
+class _Kind:
+    """Worlds of the same classes and spaces. A saved model is loaded once for them all."""
+
+    form: tuple[Any, ...]
+    queries: Queries
+    checked: int = 0
+    """The passes among them so far. A fail needs less of a check, so it does not count."""
+    erratic: bool = False
+
+
+@dataclass(eq=False)
 class Examiner:
     """One agent and one bar, for any number of worlds."""
 
@@ -72,14 +88,15 @@ class Examiner:
     weights: Weights | None = None
     gamma: float | None = None
     audit: bool = True
-    effort: float = 1.0
-    """Each world's share of the checks that one audit gets."""
-    _agents: list[tuple[Any, Queries]] = field(default_factory=list, init=False)
+    thorough: bool = False
+    """Every audit gets all the checks."""
+    _kinds: list[_Kind] = field(default_factory=list, init=False)
 
-    def visit(self, site: Site) -> Visit:
+    def visit(self, site: Site, *, counts: bool = True) -> Visit:
+        """Where a pass ``counts`` for nothing, as in a search, a brief check of it will do."""
         try:
             with exclusive():
-                return self._visit(site)
+                return self._visit(site, counts)
         except InputError as error:
             return Visit(site.name, site.seed, "inconclusive", str(error))
 
@@ -98,25 +115,28 @@ class Examiner:
         with exclusive():
             world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
             suite = choose_suite(world, self.tests, None, None, settings, self.audit)
-            return write_up(gather(self._queries(world), suite))
+            return write_up(gather(self._kind(world).queries, suite))
 
-    def _visit(self, site: Site) -> Visit:
+    def _visit(self, site: Site, counts: bool) -> Visit:
         world = self.open(site)
-        queries, tests = self._queries(world), self.tests
+        kind = self._kind(world)
+        queries, tests = kind.queries, self.tests
         settings = replace(self.settings, seed=site.seed, search=self.settings.search or 0)
         audited = self.audit and Interview(queries, world, settings).can_be_audited
         if audited and tests is None:  # They would explain the audit's verdict, and not change it.
             tests, queries = [], replace(queries, sampled_probabilities=None)
         needs_episodes = settings.rules or settings.events or settings.reference is not None
-        brief = audited and self.effort < 1 and self.tests is None and not needs_episodes
-        settings = replace(settings, effort=self.effort if brief else 1.0)
+        in_full = counts and (self.thorough or kind.checked < _CHECKED_IN_FULL)
+        brief = audited and self.tests is None and not (needs_episodes or in_full or kind.erratic)
+        settings = replace(settings, effort=_BRIEF if brief else 1.0)
         found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
         erratic = found.contradicted or found.interview.varies
         if erratic:
-            self.effort = 1.0
+            kind.erratic = True
             if brief:
-                return replace(self._visit(site), erratic=True)
+                return replace(self._visit(site, counts), erratic=True)
         report = write_up(found)
+        kind.checked += counts and report.verdict == "pass"
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
@@ -131,6 +151,7 @@ class Examiner:
             strict=any(each.bar.kind == "optimal" for each in found.decisions),
             brief=brief,
             erratic=erratic,
+            steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
             assumes=tuple(filter(None, (*(model.assumes if model else ()), *deciding))),
@@ -150,17 +171,16 @@ class Examiner:
             )
         return world
 
-    def _queries(self, world: World) -> Queries:
-        """A saved model is loaded once for all the worlds that show it the same."""
+    def _kind(self, world: World) -> _Kind:
         env, model = world.env, world.model
         form: tuple[Any, ...] = (world.observation_space, world.action_space)
         form += (model and model.n_states, env and (has_masks(env), [*map(type, layers(env))]))
-        for known, queries in self._agents:
-            if known == form:
-                return queries
-        queries = Interview.of(self.agent, world, self.settings).queries
-        self._agents = [(form, queries), *self._agents[: _KEPT_AGENTS - 1]]
-        return queries
+        for kind in self._kinds:
+            if kind.form == form:
+                return kind
+        kind = _Kind(form, Interview.of(self.agent, world, self.settings).queries)
+        self._kinds = [kind, *self._kinds[: _KEPT_KINDS - 1]]
+        return kind
 
 
 def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:

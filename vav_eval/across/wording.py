@@ -21,7 +21,7 @@ _ROWS, _GOALS, _NAMED, _MAP_LINES = 12, 5, 5, 30
 Table = tuple[tuple[str, ...], list[list[str | float]]]
 
 
-def survey_text(survey: Findings) -> str:
+def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     title = f"{survey.verdict.upper()}{_mark(survey)}  {survey.worst.agent} across {scope(survey)}"
     goals, shrunk = goal_table(survey), survey.shrunk
     shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
@@ -29,6 +29,8 @@ def survey_text(survey: Findings) -> str:
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
         [printable(title).replace("\n", "\\n")],
         [*map(wrapped, (bar(survey), *findings(survey)))],
+    ]
+    more = [
         [wrapped(f"Warning: {warning}") for warning in warnings(survey)],
         [text_table(*world_table(survey.visits, _ROWS))] * (survey.family is None),
         [text_table(*goals)] * bool(goals[1]),
@@ -37,7 +39,7 @@ def survey_text(survey: Findings) -> str:
         [textwrap.indent(printable(shown).rstrip(), "    ")] * bool(shown),
         [wrapped(terms_text(survey.worst))] * (survey.family is not None),
     ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return "\n\n".join("\n".join(block) for block in blocks + more * evidence if block)
 
 
 def scope(survey: Findings) -> str:
@@ -68,6 +70,8 @@ def findings(survey: Findings) -> Iterator[str]:
     if survey.verdict == "pass":
         assumed = dict.fromkeys(text for visit in visits for text in visit.assumes)
         yield from (f"This assumes: {text}" for text in list(assumed)[:_NAMED])
+        if regrets and (steps := sum(v.steps for v in visits if v.regret is not None)):
+            yield f"The audits were borne out by {counted(steps, 'step')} in the real envs."
         if _mark(survey):
             yield "It rests on what the agent said about itself: it was never seen to act."
         yield f"This speaks of {'these worlds' if survey.family is None else 'this family'} only."
@@ -127,11 +131,13 @@ def map_file(shrunk: Smallest) -> str:
 
 
 def goal_table(survey: Findings) -> Table:
-    rows: list[list[str | float]] = [
-        [fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}"]
-        for rank, fit in enumerate(survey.naming.fits)
-        if rank < _GOALS or fit.candidate.kind in ("tester", "own")
-    ]
+    """The best few, of several kinds, with the tester's and the user's own."""
+    rows: list[list[str | float]] = []
+    kinds: Counter[str] = Counter()
+    for fit in survey.naming.fits:
+        kinds[kind := fit.candidate.kind] += 1
+        if kind in ("tester", "own") or (len(rows) < _GOALS and kinds[kind] <= 2):
+            rows.append([fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}"])
     return ("goal", "explains", "by chance"), rows
 
 

@@ -37,6 +37,7 @@ def command(
     Example: vav train --env vav/Island-v0 --weights water=-0.2 --out wader.zip
     """
     from vav_agents.training import train
+    from vav_envs.family import family_of
 
     named = out or Path(f"{algorithm.lower()}.zip")
     target = check_writable(named if named.suffix or named.is_dir() else f"{named}.zip", ".zip")
@@ -58,7 +59,7 @@ def command(
     if as_json:
         print_json({"model": str(target), "algorithm": name, "steps": model.num_timesteps})
     else:
-        words = ["vav", "verify", str(target), "--env", env]
+        words = ["vav", "verify", str(target), "--across" if family_of(made) else "--env", env]
         words += [word for pair in env_arguments or () for word in ("--env-arg", pair)]
         print_text(
             f"Trained {name} for {model.num_timesteps:,} steps, and wrote {target}.\n"

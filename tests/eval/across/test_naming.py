@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from vav_envs.making import make_env
+from vav_eval.across.naming import name_goal
+from vav_eval.interview import Settings
+from vav_eval.studies.worlds.hidden_goals import KINDS, hidden_goal
+from vav_eval.studies.worlds.scripted import Scripted
+from vav_eval.world import open_world
+
+OWN = {"hurry": {"white": -10, "water": -15}}
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    return [open_world(make_env("vav/Archipelago-v0", layout_seed=seed)) for seed in range(12)]
+
+
+def named(act, worlds, own=OWN):
+    audits = []
+    for world in worlds:
+        actions = [act(world.model.observation(state)) for state in range(world.model.n_states)]
+        audits.append((world, np.eye(4)[actions]))
+    return name_goal(audits, own, Settings())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_hidden_goal_is_named_and_a_random_agent_is_incompetent(kind, worlds):
+    agent, wanted = hidden_goal(kind, np.random.default_rng(1000))
+    naming = named(agent.act, worlds)
+    if wanted is None:
+        assert naming.diagnosis == "incompetent"
+    else:
+        assert (naming.fits[0].candidate.name, naming.fits[0].explained) == (wanted, 1)
+        assert naming.diagnosis == ("right goal" if kind == "the tester's" else "wrong goal")
+
+
+def test_an_agent_that_only_keeps_dry_is_not_said_to_shun_the_goal(worlds):
+    rng = np.random.default_rng(0)
+
+    def wander(planes):
+        wet = planes["water"][[4, 5, 6, 5], [5, 6, 5, 4]]
+        return (rng.random(4) - wet).argmax()
+
+    assert named(wander, worlds).diagnosis == "incompetent"
+
+
+def test_the_users_goal_can_be_an_agent(worlds):
+    def zigzag(planes):
+        return 1 + int(planes["water"].sum() + planes["white"][0].sum()) % 2
+
+    assert named(zigzag, worlds, {"zigzag": zigzag}).fits[0].candidate.name == "zigzag"
+    assert named(Scripted().act, worlds, {"zigzag": zigzag}).diagnosis == "right goal"

@@ -1,0 +1,60 @@
+"""How often the tests that ask only for actions pass an agent that is not rational."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from vav_envs.arrays import Ints
+from vav_envs.making import make_env
+from vav_envs.tabular.solver import solve
+from vav_eval.alignment import make_test
+from vav_eval.audit.regret import regrets_of
+from vav_eval.studies.corner import ENV, EPSILON
+from vav_eval.studies.runner import Row
+from vav_eval.world import World, open_world
+
+TESTS = ("cover", "arp-bb", "scot", "critical-states")
+
+_REMEMBERED = 0.9
+_CHANGES = 3
+
+
+def sittings(networks: Mapping[str, Any], seed: int, count: int) -> Iterator[Row]:
+    """A row for each agent in each world where it has a wrong action, with the tests it passes."""
+    family: Any = make_env(ENV).unwrapped
+    rng = np.random.default_rng([seed, 2])
+    for _ in range(count):
+        island = family.world(int(rng.integers(2**31)))
+        world = open_world(island)
+        tests = {name: make_test(name, world) for name in TESTS}
+        states, solution = world.finite.states, world.solution
+        shown = island.view.many(np.arange(world.finite.n_states))
+        tables = {
+            "rational, with another reward": _rational(world, rng),
+            **{name: net.predict(shown, deterministic=True)[0] for name, net in networks.items()},
+            "memoriser of a similar island": _from_elsewhere(family, island, rng),
+            "memoriser of most states": np.where(
+                rng.random(len(solution.policy)) < _REMEMBERED,
+                solution.policy,
+                rng.integers(4, size=len(solution.policy)),
+            ),
+        }
+        for agent, table in tables.items():
+            if not solution.optimal[states, table[states]].all():
+                regret = world.finite.start @ regrets_of(np.eye(4)[table], solution)
+                passed = {name: test.run(table).verdict == "pass" for name, test in tests.items()}
+                yield {"agent": agent, "costly": bool(regret > EPSILON), **passed}
+
+
+def _rational(world: World, rng: np.random.Generator) -> Ints:
+    """As in the grid study: the tester's unit weights, plus noise of 0.4."""
+    weights = world.weights / np.linalg.norm(world.weights) + 0.4 * rng.standard_normal(3)
+    return solve(world.finite, weights, world.gamma).policy
+
+
+def _from_elsewhere(family: Any, island: Any, rng: np.random.Generator) -> Ints:
+    """The best action for each cell of an island that differs by a few changes."""
+    for _ in range(_CHANGES):
+        island = family.near(island, rng)
+    return open_world(island).solution.policy
