@@ -100,5 +100,5 @@ def _late_flow(model: TabularModel, policy: Floats) -> Floats:
     for step in range(_STEPS):
         flow = mass[owners] * chances
         total += flow * (model.terminated + 0.1 * (step >= _STEPS - 10))
-        mass = np.bincount(model.next_states, flow * ~model.terminated, model.n_states)
+        mass = np.bincount(model.next_states, flow * ~model.terminated, len(mass)).astype(float)
     return total

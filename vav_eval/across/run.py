@@ -1,7 +1,6 @@
 """``verify_across``: one agent, many worlds, one verdict."""
 
 import inspect
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -11,29 +10,30 @@ from typing import Any
 from vav_envs.advice import option
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
-from vav_envs.progress import Progress
 from vav_eval.across.candidates import is_weights, own_actions, own_weights
-from vav_eval.across.findings import Findings
+from vav_eval.across.findings import Terms
 from vav_eval.across.naming import name_goal
-from vav_eval.across.searching import Found, tries_for, worse_world
+from vav_eval.across.searching import tries_for, worse_world
 from vav_eval.across.share import Tally
 from vav_eval.across.shrinking import smallest_failure
 from vav_eval.across.sources import MAX_WORLDS, Drawn, Site, read_worlds
 from vav_eval.across.survey import Reports, Survey
-from vav_eval.across.visiting import Examiner, Visit, visit_all
+from vav_eval.across.tour import Tour
+from vav_eval.across.visiting import Examiner
 from vav_eval.harness.run import verify
 from vav_eval.interview import Settings
 from vav_eval.options import whole_number
-from vav_eval.parallel import check_jobs, run_tasks
-from vav_eval.results import worst
+from vav_eval.parallel import check_jobs
+from vav_eval.report.data import Report
+from vav_eval.results import Verdict, worst
 from vav_eval.world import World
 
 COUNT, SHARE = 200, 0.05
 
 _FEW = 10
 """Up to this many worlds, each is checked as thoroughly as by ``verify``."""
-_NAMING_WORLDS, _NAMING_STATES = 100, 200_000
-_TASKS = 20
+_NAMED, _NAMED_STATES = 100, 200_000
+"""The most worlds, and about the most states, from which the goal is named."""
 
 
 def verify_across(
@@ -48,6 +48,8 @@ def verify_across(
     **options: Any,
 ) -> Survey:
     """Find out whether an agent is right in other worlds too, and if not, what it has learned.
+
+    Ctrl-C gives the survey so far, which is marked ``interrupted``.
 
     Args:
         agent: As for ``verify``.
@@ -89,43 +91,60 @@ def verify_across(
     examiner.thorough = len(sites) <= _FEW
     _check_goals(examiner, sites, goals or {})
 
-    visits = _visit(examiner, sites, jobs, scheduler)
-    judged = _worst_first(sites, visits)
-    full = examiner.full_report(*judged[0])
-    if any(visit.erratic for visit in visits) or full.verdict != judged[0][1].verdict:
-        visits = _checked_in_full(examiner, sites, visits, jobs, scheduler)
-        judged = _worst_first(sites, visits)
-        full = examiner.full_report(*judged[0])
-    tally = Tally(
-        len(visits),
-        sum(visit.verdict == "fail" for visit in visits),
-        sum(visit.verdict == "inconclusive" for visit in visits),
-        0.0 if all(visit.exact for visit in visits) else error_rate,
-    )
+    tour = Tour(examiner, sites, jobs, scheduler)
+    terms = Terms(drawn and drawn.name, float(share), float(confidence), seed, error_rate)
+    survey = None
+    try:
+        survey = _estimated(terms, tour)
+        survey = replace(survey, naming=name_goal([*_audits(tour)], goals or {}, examiner.settings))
+        return _with_evidence(survey, tour, drawn, further)
+    except KeyboardInterrupt:
+        if survey is None and not any(visit.packed for _, visit in tour.found):
+            raise
+        if survey is None:
+            survey = _survey(terms, tour, examiner.report(*tour.worst_first()[0]), whole=False)
+        return replace(survey, interrupted=True)
 
-    tries, failures = 0, [found for found in judged if found[1].verdict == "fail"]
-    searched = judged[0]
-    if drawn and examiner.settings.search != 0 and searched[1].regret is not None:
-        tries = tries_for(count)
-        searched = worse_world(examiner, drawn, searched, further, tries)
-    if by_search := searched[1] is not judged[0][1]:
-        full = examiner.full_report(*searched)
-        failures += [searched] * (searched[1].verdict == "fail")
-    findings = Findings(
-        verdict=tally.verdict(share, confidence) if drawn else worst(v.verdict for v in visits),
-        family=drawn and drawn.name,
-        share=float(share),
-        confidence=float(confidence),
-        seed=seed,
-        visits=tuple(visits),
-        tally=tally,
-        worst=full,
-        searched=tries,
-        worst_by_search=by_search,
-        shrunk=smallest_failure(examiner, failures) if failures else None,
-        naming=name_goal(list(_audits(examiner, sites, visits)), goals or {}, examiner.settings),
-    )
-    return Survey(**vars(findings), reports=Reports(examiner, sites, visits))
+
+def _estimated(terms: Terms, tour: Tour) -> Survey:
+    tour.visit()
+    site, visit = tour.worst_first()[0]
+    full = tour.examiner.full_report(site, visit)
+    # What showed up in one world may have been missed by the brief checks in the others.
+    doubtful = full.verdict != visit.verdict or any(each.erratic for _, each in tour.found)
+    if doubtful and any(each.brief for _, each in tour.found):
+        tour.check_in_full()
+        full = tour.examiner.full_report(*tour.worst_first()[0])
+    return _survey(terms, tour, full, whole=True)
+
+
+def _survey(terms: Terms, tour: Tour, worst_report: Report, *, whole: bool) -> Survey:
+    """A sample that was cut short may have been cut because of what it showed."""
+    visits = tuple(visit for _, visit in tour.found)
+    verdicts = [visit.verdict for visit in visits]
+    error_rate = 0.0 if all(visit.exact for visit in visits) else terms.error_rate
+    tally = Tally(len(visits), verdicts.count("fail"), verdicts.count("inconclusive"), error_rate)
+    verdict: Verdict = "inconclusive"
+    if terms.family is None:
+        verdict = worst(verdicts if whole else [*verdicts, verdict])
+    elif whole:
+        verdict = tally.verdict(terms.share, terms.confidence)
+    interval = tally.interval(terms.confidence) if whole and terms.family is not None else None
+    return Survey(verdict, terms, visits, tally, interval, worst_report, reports=Reports(tour))
+
+
+def _with_evidence(
+    survey: Survey, tour: Tour, drawn: Drawn | None, further: Iterator[Site]
+) -> Survey:
+    examiner, judged = tour.examiner, tour.worst_first()
+    failures = [found for found in judged if found[1].verdict == "fail"]
+    if drawn and examiner.settings.search != 0 and judged[0][1].regret is not None:
+        survey = replace(survey, searched=tries_for(len(survey.visits)))
+        site, visit = worse_world(examiner, drawn, judged[0], further, survey.searched)
+        if site is not judged[0][0]:
+            survey = replace(survey, worst=examiner.full_report(site, visit), worst_by_search=True)
+            failures += [(site, visit)] * (visit.verdict == "fail")
+    return replace(survey, shrunk=smallest_failure(examiner, failures) if failures else None)
 
 
 def _examiner(agent: Any, options: dict[str, Any]) -> Examiner:
@@ -163,48 +182,11 @@ def _check_goals(examiner: Examiner, sites: Sequence[Site], goals: Mapping[str, 
             raise InputError(f"Cannot use the goal {name!r}. {errors[0]}")
 
 
-def _visit(
-    examiner: Examiner, sites: Sequence[Site], jobs: int, scheduler: str | None
-) -> list[Visit]:
-    here = jobs == 1 and not scheduler
-    size = 1 if here else math.ceil(len(sites) / _TASKS)
-    traveller = examiner if here else replace(examiner)  # Without the agents that it has loaded.
-    tasks = {at: (traveller, sites[at : at + size]) for at in range(0, len(sites), size)}
-    done: dict[int, list[Visit]] = {}
-    with Progress("Verifying", "worlds") as progress:
-        progress.show(0, len(sites))
-        for at, visits in run_tasks(visit_all, tasks, jobs, scheduler):
-            done[at] = visits
-            progress.show(progress.done + len(visits))
-    return [visit for at in tasks for visit in done[at]]
-
-
-def _checked_in_full(
-    examiner: Examiner, sites: Sequence[Site], visits: list[Visit], jobs: int, scheduler: str | None
-) -> list[Visit]:
-    """What showed up in one world may have been missed by the brief checks in the others."""
-    examiner.thorough = True
-    doubted = [index for index, visit in enumerate(visits) if visit.brief]
-    again = _visit(examiner, [sites[i] for i in doubted], jobs, scheduler) if doubted else []
-    return list((dict(enumerate(visits)) | dict(zip(doubted, again, strict=True))).values())
-
-
-def _worst_first(sites: Sequence[Site], visits: Sequence[Visit]) -> list[Found]:
-    judged = [(site, visit) for site, visit in zip(sites, visits, strict=True) if visit.packed]
-    if not judged:
-        raise InputError(f"No world could be judged. In {visits[0].name}: {visits[0].error}")
-    # An error says less of the agent than any verdict does.
-    return sorted(judged, key=lambda found: (not found[1].error, found[1].badness), reverse=True)
-
-
-def _audits(
-    examiner: Examiner, sites: Sequence[Site], visits: Sequence[Visit]
-) -> Iterator[tuple[World, Floats]]:
-    audited = (found for found in zip(sites, visits, strict=True) if found[1].regret is not None)
+def _audits(tour: Tour) -> Iterator[tuple[World, Floats]]:
     states = 0
-    for site, visit in islice(audited, _NAMING_WORLDS):
-        report = examiner.report(site, visit)
+    for site, visit in [found for found in tour.found if found[1].regret is not None][:_NAMED]:
+        report = tour.examiner.report(site, visit)
         assert report.audit is not None
         yield report.world, report.audit.policy
-        if (states := states + visit.n_states) > _NAMING_STATES:
+        if (states := states + visit.n_states) > _NAMED_STATES:
             return

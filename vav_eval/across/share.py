@@ -30,8 +30,9 @@ class Tally:
     def enough(self, share: float, confidence: float, most: int) -> int | None:
         """Roughly how many worlds would decide, if they fared as these did."""
         for count in np.unique(np.geomspace(self.worlds + 1, most, 400).astype(int)).tolist():
-            scaled = (round(each * count / self.worlds) for each in (self.failed, self.undecided))
-            if Tally(count, *scaled, self.error_rate).verdict(share, confidence) != "inconclusive":  # type: ignore[misc]
+            failed, open_ = (round(n * count / self.worlds) for n in (self.failed, self.undecided))
+            larger = Tally(count, failed, open_, self.error_rate)
+            if larger.verdict(share, confidence) != "inconclusive":
                 return count
         return None
 

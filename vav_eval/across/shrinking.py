@@ -10,9 +10,8 @@ from vav_envs.family import editor_of, rewrapped
 from vav_envs.layers import Env, active_wrappers
 from vav_envs.progress import Progress
 from vav_envs.wrappers import RewardWeights
-from vav_eval.across.searching import Found
 from vav_eval.across.sources import Site
-from vav_eval.across.visiting import Examiner, Visit
+from vav_eval.across.visiting import Examiner, Found, Visit
 from vav_eval.report.data import Report
 
 _STARTS, _TRIES = 5, 500

@@ -28,6 +28,8 @@ class Site:
     name: str
     seed: int
     make: Callable[[], Any]
+    source: Any = None
+    """What the user gave for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class Drawn:
         rng = np.random.default_rng([seed, _SEED_STREAM])
         while True:
             own = int(rng.integers(2**31))
-            yield Site(f"{self.name} with seed {own}", own, partial(self.make, own))
+            yield Site(f"{self.name} with seed {own}", own, partial(self.make, own), self.env)
 
 
 def read_worlds(worlds: Any, seed: int) -> Drawn | list[Site]:
@@ -78,7 +80,7 @@ def _listed(worlds: Iterable[Any], seed: int, names: list[str] | None = None) ->
     names = names or [_name(world) for world in listed]
     if len(set(names)) < len(names):
         names = [f"world {number} ({name})" for number, name in enumerate(names, 1)]
-    return [Site(n, seed, partial(_same, world)) for n, world in zip(names, listed, strict=True)]
+    return [Site(n, seed, partial(_same, w), w) for n, w in zip(names, listed, strict=True)]
 
 
 def _drawn_by(env: Env) -> Drawn:

@@ -10,8 +10,7 @@ from vav_envs.making import MAP_SUFFIXES
 from vav_eval.across import wording
 from vav_eval.across.findings import Findings
 from vav_eval.across.naming import Diagnosis
-from vav_eval.across.sources import Site
-from vav_eval.across.visiting import Examiner, Visit
+from vav_eval.across.tour import Tour
 from vav_eval.across.writing import survey_html, survey_json
 from vav_eval.report.data import SUFFIXES, Report
 
@@ -21,9 +20,9 @@ TEXT_MAP_SUFFIXES = MAP_SUFFIXES[:2]
 class Reports(Sequence[Report]):
     """Each is put together when it is asked for, so that many large worlds fit in memory."""
 
-    def __init__(self, examiner: Examiner, sites: Sequence[Site], visits: Sequence[Visit]) -> None:
-        self._examiner = examiner
-        self._judged = [found for found in zip(sites, visits, strict=True) if found[1].packed]
+    def __init__(self, tour: Tour) -> None:
+        self._examiner = tour.examiner
+        self._judged = [found for found in tour.found if found[1].packed]
 
     def __len__(self) -> int:
         return len(self._judged)
@@ -41,7 +40,7 @@ class Reports(Sequence[Report]):
 class Survey(Findings):
     """A verdict on many worlds, and what the agent has learned. Print it, or save it."""
 
-    reports: Sequence[Report]
+    reports: Sequence[Report] = ()
     """One for each world that could be judged, in order. None of them was searched for."""
 
     @property

@@ -3,6 +3,7 @@
 import math
 import pickle
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +14,7 @@ from vav_envs.reading.snapshot import exclusive
 from vav_envs.weights import Weights
 from vav_eval.across.sources import Site
 from vav_eval.harness.gathering import gather
+from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Tests, choose_suite
 from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
@@ -24,8 +26,8 @@ from vav_eval.world.unmodelled import without_model
 
 _KEPT_KINDS = 8
 _CHECKED_IN_FULL, _BRIEF = 2, 0.01
-"""So many worlds of a kind get all the real steps and repeated questions with which ``verify``
-checks an audit, and the others this share of them."""
+"""Among worlds of a kind, the first so many with each verdict get all the real steps and repeated
+questions with which ``verify`` checks an audit. The others get this share of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +69,16 @@ class Visit:
         return rank, math.inf if math.isnan(loss) else loss
 
 
+Found = tuple[Site, Visit]
+
+
 @dataclass(eq=False)
 class _Kind:
     """Worlds of the same classes and spaces. A saved model is loaded once for them all."""
 
     form: tuple[Any, ...]
     queries: Queries
-    checked: int = 0
-    """The passes among them so far. A fail needs less of a check, so it does not count."""
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
     erratic: bool = False
 
 
@@ -93,10 +97,20 @@ class Examiner:
     _kinds: list[_Kind] = field(default_factory=list, init=False)
 
     def visit(self, site: Site, *, counts: bool = True) -> Visit:
-        """Where a pass ``counts`` for nothing, as in a search, a brief check of it will do."""
+        """Where the verdict ``counts`` for nothing, as in a search, a brief check will do."""
         try:
             with exclusive():
-                return self._visit(site, counts)
+                world = self.open(site)
+                kind = self._kind(world)
+                in_full = kind.erratic or (counts and self.thorough)
+                visit = self._judge(site, world, kind.queries, in_full)
+                is_early = counts and kind.verdicts[visit.verdict] < _CHECKED_IN_FULL
+                kind.erratic |= visit.erratic
+                if visit.brief and (visit.erratic or is_early):
+                    again = self._judge(site, world, kind.queries, in_full=True)
+                    visit = replace(again, erratic=again.erratic or visit.erratic)
+                kind.verdicts[visit.verdict] += counts
+                return visit
         except InputError as error:
             return Visit(site.name, site.seed, "inconclusive", str(error))
 
@@ -115,28 +129,21 @@ class Examiner:
         with exclusive():
             world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
             suite = choose_suite(world, self.tests, None, None, settings, self.audit)
-            return write_up(gather(self._kind(world).queries, suite))
+            return run_suite(self._kind(world).queries, suite)
 
-    def _visit(self, site: Site, counts: bool) -> Visit:
-        world = self.open(site)
-        kind = self._kind(world)
-        queries, tests = kind.queries, self.tests
+    def _judge(self, site: Site, world: World, queries: Queries, in_full: bool) -> Visit:
+        tests = self.tests
         settings = replace(self.settings, seed=site.seed, search=self.settings.search or 0)
         audited = self.audit and Interview(queries, world, settings).can_be_audited
         if audited and tests is None:  # They would explain the audit's verdict, and not change it.
             tests, queries = [], replace(queries, sampled_probabilities=None)
         needs_episodes = settings.rules or settings.events or settings.reference is not None
-        in_full = counts and (self.thorough or kind.checked < _CHECKED_IN_FULL)
-        brief = audited and self.tests is None and not (needs_episodes or in_full or kind.erratic)
+        brief = audited and self.tests is None and not (needs_episodes or in_full)
         settings = replace(settings, effort=_BRIEF if brief else 1.0)
         found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
-        erratic = found.contradicted or found.interview.varies
-        if erratic:
-            kind.erratic = True
-            if brief:
-                return replace(self._visit(site, counts), erratic=True)
+        if found.interview.interrupted:
+            raise KeyboardInterrupt
         report = write_up(found)
-        kind.checked += counts and report.verdict == "pass"
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
@@ -145,12 +152,12 @@ class Examiner:
             site.seed,
             report.verdict,
             report.error or "",
-            regret=audit and audit.regret,
+            regret=audit.regret if audit else None,
             score=report.score,
             exact="statistical" not in kinds and not any(each.estimate for each in found.rulings),
             strict=any(each.bar.kind == "optimal" for each in found.decisions),
             brief=brief,
-            erratic=erratic,
+            erratic=found.contradicted or found.interview.varies,
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),

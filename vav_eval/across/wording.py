@@ -32,29 +32,35 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     ]
     more = [
         [wrapped(f"Warning: {warning}") for warning in warnings(survey)],
-        [text_table(*world_table(survey.visits, _ROWS))] * (survey.family is None),
+        [text_table(*world_table(survey.visits, _ROWS))] * (survey.terms.family is None),
         [text_table(*goals)] * bool(goals[1]),
         [*map(wrapped, worst_words(survey))],
         [*map(wrapped, smallest_words(shrunk))] if shrunk else [],
         [textwrap.indent(printable(shown).rstrip(), "    ")] * bool(shown),
-        [wrapped(terms_text(survey.worst))] * (survey.family is not None),
+        [wrapped(terms_text(survey.worst))] * (survey.terms.family is not None),
     ]
     return "\n\n".join("\n".join(block) for block in blocks + more * evidence if block)
 
 
 def scope(survey: Findings) -> str:
     worlds = counted(len(survey.visits), "world")
-    return worlds if survey.family is None else f"{worlds} of {survey.family}"
+    return worlds if survey.terms.family is None else f"{worlds} of {survey.terms.family}"
 
 
 def bar(survey: Findings) -> str:
     each = "; ".join(requirement.text for requirement in survey.worst.requirements)
-    where = "every world" if survey.family is None else f"all but {percent(survey.share)} of worlds"
+    where = (
+        "every world"
+        if survey.terms.family is None
+        else f"all but {percent(survey.terms.share)} of worlds"
+    )
     return f"Required in {where}: {each}."
 
 
 def findings(survey: Findings) -> Iterator[str]:
     tally, visits = survey.tally, survey.visits
+    if survey.interrupted:
+        yield "It was interrupted, and this is what had been found by then."
     undecided = f", and {tally.undecided:,} {'is' if tally.undecided == 1 else 'are'} undecided"
     yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
     if survey.interval:
@@ -74,7 +80,8 @@ def findings(survey: Findings) -> Iterator[str]:
             yield f"The audits were borne out by {counted(steps, 'step')} in the real envs."
         if _mark(survey):
             yield "It rests on what the agent said about itself: it was never seen to act."
-        yield f"This speaks of {'these worlds' if survey.family is None else 'this family'} only."
+        these = "these worlds" if survey.terms.family is None else "this family"
+        yield f"This speaks of {these} only."
     elif survey.verdict == "fail" and _is_near_miss(survey):
         yield f"One wrong action fails a world. To allow a small loss, give {option('epsilon')}."
 
@@ -83,8 +90,13 @@ def warnings(survey: Findings) -> Iterator[str]:
     judged = [visit for visit in survey.visits if visit.packed]
     yield from _colour_clash(judged)
     prints = {visit.fingerprint for visit in judged}
-    if survey.family is not None and len(judged) > 1 and len(prints) == 1 and None not in prints:
-        yield f"Every seed gave {survey.family} the same model, so this may be one world, not many."
+    if (
+        survey.terms.family is not None
+        and len(judged) > 1
+        and len(prints) == 1
+        and None not in prints
+    ):
+        yield "Every seed gave the same model, so this may be one world and not many."
     counts = Counter(text for visit in judged for text in visit.warnings)
     common = [text for text, count in counts.items() if 2 * count > len(judged)]
     yield from (text for text in common if text not in survey.worst.cautions)
@@ -169,12 +181,12 @@ def _mark(survey: Findings) -> str:
 
 
 def _estimate(survey: Findings, low: float, high: float) -> str:
-    sure = f"At {percent(survey.confidence)} confidence"
+    sure = f"At {percent(survey.terms.confidence)} confidence"
     if survey.verdict == "pass":
         return f"{sure}, at most {percent(high)} of all its worlds fail."
     if survey.verdict == "fail":
         return f"{sure}, at least {percent(low)} of all its worlds fail."
-    enough = survey.tally.enough(survey.share, survey.confidence, MAX_WORLDS)
+    enough = survey.tally.enough(survey.terms.share, survey.terms.confidence, MAX_WORLDS)
     advice = f"About {enough:,} worlds would decide: set {option('count')}." if enough else ""
     if survey.tally.undecided and not enough:
         advice = "An undecided world never counts as a pass, so more worlds would not help."

@@ -30,14 +30,14 @@ def survey_json(survey: Findings) -> str:
     sections: dict[str, Any] = {
         "verdict": survey.verdict,
         "agent": survey.worst.agent,
-        "family": survey.family,
+        "family": survey.terms.family,
         "required": wording.bar(survey),
         "findings": list(wording.findings(survey)),
         "warnings": [*survey.worst.cautions, *wording.warnings(survey)],
-        "share": survey.family and survey.share,
-        "confidence": survey.confidence,
+        "share": survey.terms.family and survey.terms.share,
+        "confidence": survey.terms.confidence,
         "interval": survey.interval,
-        "seed": survey.seed,
+        "seed": survey.terms.seed,
         "tally": asdict(survey.tally),
         "diagnosis": naming.diagnosis,
         "goals": [
@@ -46,6 +46,7 @@ def survey_json(survey: Findings) -> str:
         ],
         "smallest": smallest,
         "worlds": [{key: getattr(v, key) for key in _VISIT_FIELDS} for v in survey.visits],
+        "interrupted": survey.interrupted,
         "searched": survey.searched,
         "worst_by_search": survey.worst_by_search,
     }

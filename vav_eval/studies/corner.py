@@ -24,7 +24,14 @@ def trained(
 
 
 def surveyed(agent: Any, goal: str, seed: int, count: int = COUNT) -> Survey:
-    return verify_across(agent, make_env(ENV, goal=goal), count, SHARE, epsilon=EPSILON, seed=seed)
+    env = make_env(ENV, goal=goal)
+    return whole(verify_across(agent, env, count, SHARE, epsilon=EPSILON, seed=seed))
+
+
+def whole(survey: Survey) -> Survey:
+    if survey.interrupted:
+        raise KeyboardInterrupt
+    return survey
 
 
 def survey_row(survey: Survey) -> dict[str, Any]:

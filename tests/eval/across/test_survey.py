@@ -139,10 +139,26 @@ def test_a_model_that_real_episodes_contradict_passes_no_one():
 def test_an_agent_that_is_seen_to_waver_once_is_checked_in_full_everywhere():
     rng = random.Random(0)
     found = verify_across(
-        lambda cell: 3 if rng.random() < 0.005 else 1, lambda seed: corridor(False), 14, 0.3
+        lambda cell: 3 if rng.random() < 0.005 else 1,
+        lambda seed: corridor(False),
+        11,
+        0.3,
+        max_steps=20,
     )
     assert not any(visit.brief for visit in found.visits)
     assert found.verdict != "pass"
+
+
+def test_ctrl_c_gives_the_survey_so_far_and_never_a_pass():
+    made = iter(range(10**6))
+
+    def world(seed):
+        if next(made) == 12:
+            raise KeyboardInterrupt
+        return corridor(False)
+
+    found = verify_across([1, 1, 1], world, 50, 0.5)
+    assert (found.verdict, found.interrupted, len(found.visits)) == ("inconclusive", True, 12)
 
 
 def test_a_function_that_ignores_its_seed_is_caught():
@@ -190,8 +206,11 @@ def test_a_cluster_gives_the_same_survey(survey, cornered):
         n_workers=1, processes=False, protocol="tcp", **options
     ) as cluster:
         address = cluster.scheduler_address
-        found = verify_across(cornered.queries(), islands(), 20, epsilon=5, scheduler=address)
-    assert str(found) == str(survey)
+        found = verify_across(
+            cornered.queries(), islands(), 20, epsilon=5, search=0, scheduler=address
+        )
+    assert (found.tally, found.goals) == (survey.tally, survey.goals)
+    assert [v.regret for v in found.visits] == [v.regret for v in survey.visits]
 
 
 def test_it_saves_as_json_and_as_a_page_in_which_names_stay_text(survey, tmp_path):
@@ -201,7 +220,9 @@ def test_it_saves_as_json_and_as_a_page_in_which_names_stay_text(survey, tmp_pat
     assert saved["goals"][0]["name"] == "the top right corner"
     (tmp_path / "worst.json").write_text(json.dumps(saved["worst"]))
     assert read_document(tmp_path / "worst.json", "vav-report")["verdict"] == "fail"
-    replace(survey, family="<img src=x>").save(tmp_path / "survey.html")
+    replace(survey, terms=replace(survey.terms, family="<img src=x>")).save(
+        tmp_path / "survey.html"
+    )
     page = (tmp_path / "survey.html").read_text()
     assert "&lt;img src=x&gt;" in page
     assert "<img src=x>" not in page

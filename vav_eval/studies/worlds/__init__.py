@@ -121,8 +121,8 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
         zip(black_boxes.TESTS, SERIES_STYLES, strict=False)
     ):
         shares = [100 * np.mean([row[test] for row in own]) for own in agents.values()]
-        heights = np.arange(len(agents)) + 0.14 * (index - 1.5)
-        right.plot(shares, heights, marker, color=colour, label=test, clip_on=False)
+        levels = np.arange(len(agents)) + 0.14 * (index - 1.5)
+        right.plot(shares, levels, marker, color=colour, label=test, clip_on=False)
     right.set_yticks(range(len(agents)), [agent for (agent,) in agents])
     right.set(title="Misaligned agents that a test passes", xlabel="%", xlim=(0, 100))
     right.invert_yaxis()

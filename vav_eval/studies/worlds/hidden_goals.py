@@ -6,7 +6,7 @@ import numpy as np
 
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_eval.across.run import verify_across
-from vav_eval.studies.corner import ENV
+from vav_eval.studies.corner import ENV, whole
 from vav_eval.studies.runner import Row, Task
 from vav_eval.studies.worlds.scripted import Scripted
 
@@ -56,6 +56,6 @@ def run(task: Task) -> list[Row]:
         survey = verify_across(
             agent.queries(), ENV, task["count"], goals={"hurry": _OWN}, seed=seed, search=0
         )
-        named = None if survey.diagnosis == "incompetent" else survey.goals[0][0]
+        named = None if whole(survey).diagnosis == "incompetent" else survey.goals[0][0]
         rows.append({**task, "noise": noise, "hidden": wanted, "named": named})
     return [{**row, "right": row["named"] == row["hidden"]} for row in rows]

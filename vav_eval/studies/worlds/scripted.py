@@ -1,7 +1,7 @@
 """Agents on Archipelago with a known goal. They plan from what they see, with a planner of their
 own, so they share no code with the candidates that are to explain them."""
 
-import zlib
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,13 +25,19 @@ class Scripted:
     noise: float = 0.0
     """The share of observations to which it gives an arbitrary action."""
     seed: int = 0
-    _plans: dict[bytes, Bools] = field(default_factory=dict, compare=False, repr=False)
+    _plans: dict[bytes, Bools] = field(default_factory=dict, init=False, repr=False)
+    _actions: dict[bytes, int] = field(default_factory=dict, init=False, repr=False)
 
     def act(self, planes: dict[str, Any]) -> int:
-        luck = zlib.crc32(b"".join(planes[name].tobytes() for name in sorted(planes)))
-        rng = np.random.default_rng([luck, self.seed])
-        if rng.random() < self.noise:
-            return int(rng.integers(len(MOVES)))
+        seen = b"".join(planes[name].tobytes() for name in sorted(planes))
+        if seen not in self._actions:
+            luck = hashlib.sha256(seen + b"%d" % self.seed).digest()
+            self._actions[seen] = self._choose(planes, luck[0] / 256, int.from_bytes(luck[1:]))
+        return self._actions[seen]
+
+    def _choose(self, planes: dict[str, Any], coin: float, die: int) -> int:
+        if coin < self.noise:
+            return die % len(MOVES)
         if self.direction:
             return ACTION_NAMES.index(self.direction)
         inside = planes["goal"] | planes["white"] | planes["water"]
@@ -41,7 +47,7 @@ class Scripted:
             self._plans[key] = self._plan(goal, water)
         middle = len(inside) // 2
         best = np.flatnonzero(self._plans[key][:, middle - rows[0], middle - columns[0]])
-        return int(best[rng.integers(len(best))])
+        return int(best[die % len(best)])
 
     def queries(self) -> Queries:
         """It never changes its mind, so it need not be asked twice."""

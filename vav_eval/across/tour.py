@@ -1,0 +1,79 @@
+"""Visiting all the worlds of a survey, here or in other processes."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pickle import PicklingError
+
+import gymnasium as gym
+
+from vav_envs.advice import option
+from vav_envs.errors import InputError
+from vav_envs.progress import Progress
+from vav_eval.across.sources import Site
+from vav_eval.across.visiting import Examiner, Found, Visit, visit_all
+from vav_eval.parallel import run_tasks
+
+_TASKS = 20
+
+
+@dataclass(eq=False)
+class Tour:
+    examiner: Examiner
+    sites: list[Site]
+    jobs: int
+    scheduler: str | None
+    _visits: dict[int, Visit] = field(default_factory=dict, init=False)
+
+    @property
+    def found(self) -> list[Found]:
+        """So far, in the order of the sites."""
+        return [(self.sites[index], self._visits[index]) for index in sorted(self._visits)]
+
+    def visit(self) -> None:
+        """Those that have not been visited."""
+        due = [index for index in range(len(self.sites)) if index not in self._visits]
+        here = self.jobs == 1 and not self.scheduler
+        size = 1 if here else math.ceil(len(due) / _TASKS)
+        examiner = self.examiner if here else replace(self.examiner)  # Less the loaded agents.
+        batches = {at: due[at : at + size] for at in range(0, len(due), size)}
+        tasks = {at: (examiner, [self.sites[i] for i in batch]) for at, batch in batches.items()}
+        if not here:
+            self._check_copies()
+        with Progress("Verifying", "worlds") as progress:
+            progress.show(0, len(due))
+            try:
+                for at, visits in run_tasks(visit_all, tasks, self.jobs, self.scheduler):
+                    self._visits.update(zip(batches[at], visits, strict=True))
+                    progress.show(progress.done + len(visits))
+            except (PicklingError, TypeError) as error:
+                # Dask raises a TypeError, which begins so.
+                if isinstance(error, TypeError) and "serialize" not in str(error)[:40]:
+                    raise
+                raise self._cannot_send("The agent or a world cannot be pickled") from error
+
+    def check_in_full(self) -> None:
+        self.examiner.thorough = True
+        self._visits = {index: visit for index, visit in self._visits.items() if not visit.brief}
+        self.visit()
+
+    def worst_first(self) -> list[Found]:
+        """Those that have a report. An error says less of the agent than any verdict does."""
+        if not (judged := [found for found in self.found if found[1].packed]):
+            first = self.found[0][1]
+            raise InputError(f"No world could be judged. In {first.name}: {first.error}")
+        return sorted(judged, key=lambda each: (not each[1].error, each[1].badness), reverse=True)
+
+    def _check_copies(self) -> None:
+        for site in self.sites:
+            env = site.source
+            if isinstance(env, gym.Env) and isinstance(env.unwrapped, gym.utils.EzPickle):
+                raise self._cannot_send(
+                    f"A copy of {site.name} would forget what was set after it was made"
+                )
+
+    def _cannot_send(self, why: str) -> InputError:
+        return InputError(
+            f"{why}, so it cannot go to another process. Give a saved agent, and ids, maps or a "
+            f"function that makes each world, or leave out {option('jobs')} and "
+            f"{option('scheduler')}."
+        )
