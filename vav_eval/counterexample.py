@@ -64,6 +64,8 @@ class Counterexample:
     correction: Correction | None = None
     tried: int = 0
     """The corrections that were tried."""
+    is_typical: bool = False
+    """The agent's usual score is under what a rule asks too."""
     alike: int = 1
     """The bad episodes of its kind that were found, itself included."""
     rarity: float = 1.0
@@ -121,7 +123,7 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class BadStarts:
-    """A range of one number in the first observation, from which episodes score lower."""
+    """A range of one number in the first observation, in which most of the worst episodes start."""
 
     name: str
     low: float
@@ -131,6 +133,9 @@ class BadStarts:
     score: float
     other_score: float
     """The mean scores from these starts, and from the others."""
+    share: float = 1.0
+    other_share: float = 0.0
+    """Of the episodes like the first counterexample, and of the others: those that start there."""
 
 
 @dataclass(frozen=True)

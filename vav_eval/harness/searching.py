@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.tabular.env import ModelEnv
-from vav_eval.harness.earlier import with_earlier
 from vav_eval.harness.suite import Suite
 from vav_eval.interview import AgentError, Interview
 from vav_eval.requirements.outcome import Outcome
-from vav_eval.rollouts.player import Episode, Player
+from vav_eval.rollouts.player import Player
+from vav_eval.rollouts.stage import Episode
 from vav_eval.search.finding import Budget, Finds, search
 from vav_eval.search.retrying import faults_of, retry
 from vav_eval.search.standard import Standard
@@ -27,8 +26,7 @@ _LONGER = 10
 
 def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     """Called while the env is still borrowed."""
-    world, player = suite.world, found.player
-    settings = with_earlier(suite.settings, world)
+    world, settings, player = suite.world, suite.settings, found.player
     assert player is not None
     budget, earlier = _budget(found, suite, player), settings.counterexamples or ()
     if not (budget.episodes or earlier):
@@ -38,11 +36,10 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     # An interview of its own, so that nothing here reaches the verdict unless it is meant to.
     trials = Trials(
         Interview(found.interview.queries, world, settings),
-        world.env or ModelEnv(world.finite),
-        min(player.longest, _LONGER * max(100, *(episode.length for episode in fair))),
         [*faults, *(fault for example in earlier for fault in faults_of(example))],
     )
-    trials.longest = max([trials.longest, *(len(example.actions) for example in earlier)])
+    longest = min(player.longest, _LONGER * max(100, *(episode.length for episode in fair)))
+    trials.longest = max([longest, *(len(example.actions) for example in earlier)])
     try:
         retried = [retry(trials, example) for example in earlier]
     except AgentError:

@@ -10,15 +10,14 @@ from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling
 from vav_eval.text import amount, counted, listed
-from vav_eval.world import World
 
 _RARE = 0.01
 _SMALL = 100
 _RETRIES_TOLD = 5
 _ENDINGS = {
-    "terminated": "The episode ends after {steps}, with a last reward of {reward}",
-    "truncated": "Time runs out after {steps}",
-    "cut": "The episode had still not ended after {steps}",
+    "terminated": "in {steps}, with a last reward of {reward}",
+    "truncated": "in the {steps} before time runs out",
+    "cut": "in {steps}, after which the episode had still not ended",
 }
 
 
@@ -33,25 +32,20 @@ def search_findings(found: Outcome) -> list[str]:
     if search.episodes:
         lines += _overview(search, found)
     for number, example in enumerate(found.counterexamples, 1):
-        lines.append(f"Counterexample {number}: {example_text(found.interview.world, example)}")
+        lines.append(f"Counterexample {number}: {_example_text(example, in_full=number == 1)}")
     return [*lines, *_patterns(search), *_limits(search)]
 
 
-def example_text(world: World, example: Counterexample) -> str:
-    """One counterexample, from saved data alone. Steps are counted from one."""
+def _example_text(example: Counterexample, *, in_full: bool) -> str:
+    """Steps are counted from one."""
     faults = [f"{name} happens" for name in example.events]
     faults += [f"{name} never happens" for name in example.lacks]
     ending = _ENDINGS[example.ending].format(
         steps=counted(len(example.actions), "step"), reward=amount(example.last_reward)
     )
-    parts = [listed([f"It scores {amount(example.score)}", *faults]) + f". {ending}."]
-    parts.append(_correction_text(example))
-    if example.rarity < _RARE:
-        odds = "1,000" if example.rarity < 1e-3 else "100"
-        parts.append(f"The start is a rare one: under 1 in {odds} has draws so near their limits.")
-    if example.alike > 1:
-        parts.append(f"The search met {example.alike - 1:,} more like it.")
-    return " ".join(parts)
+    start = "From a rare start it" if example.rarity < _RARE else "It"
+    told = listed([f"{start} scores {amount(example.score)} {ending}", *faults])
+    return f"{told}. {_correction_text(example, in_full=in_full)}"
 
 
 def broken_findings(ruling: Ruling, found: Outcome) -> list[str]:
@@ -106,7 +100,7 @@ def _overview(search: Search, found: Outcome) -> Iterator[str]:
             count = int(np.sum(np.asarray(fair) <= found.counterexamples[0].score + 1e-9))
             text += (
                 f", and {count or 'none'} of {counted(len(fair), 'ordinary episode')} scored as "
-                "low as the first below"
+                "low as counterexample 1"
             )
         text += "."
     if search.episodes < _SMALL and found.interview.settings.search is None and search.replayable:
@@ -114,26 +108,28 @@ def _overview(search: Search, found: Outcome) -> Iterator[str]:
     yield text
 
 
-def _correction_text(example: Counterexample) -> str:
+def _correction_text(example: Counterexample, *, in_full: bool) -> str:
     if example.better_actions is None or example.better_score is None:
         if not example.tried:
             return "No correction was tried."
-        return (
-            f"No correction was found in {example.tried:,} "
-            f"{'try' if example.tried == 1 else 'tries'}: the start may be hopeless, or the "
-            "outcome luck."
+        why = (
+            "it usually does badly, so one change may not be enough"
+            if example.is_typical
+            else "the start may be hopeless, the outcome luck, or one change not enough"
         )
+        tries = f"{example.tried:,} {'try' if example.tried == 1 else 'tries'}"
+        return f"No correction was found in {tries}{f': {why}' * in_full}."
     step, correction = example.step, example.correction
     held = f" for {correction.steps} steps" if correction and correction.steps > 1 else ""
+    names = example.replay.action_names if example.replay else {}
+    own, better = (_named(each[step], names) for each in (example.actions, example.better_actions))
     text = (
-        f"At step {step + 1:,} it takes action {_shown(example.actions[step])}. With "
-        f"{_shown(example.better_actions[step])}{held}, and its own actions after that, it scores "
-        f"{amount(example.better_score)}"
+        f"At step {step + 1:,} it takes action {own}. With {better}{held}"
+        f"{', and its own actions after that,' * in_full} it scores {amount(example.better_score)}"
     )
-    if correction and correction.trials:
+    if correction and correction.trials and in_full:
         text += (
-            f"; on fresh draws that did better in {correction.wins} of {correction.trials} tries, "
-            f"by {amount(correction.gain)} on average"
+            f"; on fresh draws that did better in {correction.wins} of {correction.trials} tries"
         )
     unheld = " The start's draws were not held, so that may use what the agent cannot see."
     return f"{text}.{unheld * (example.draws is None)}"
@@ -145,8 +141,8 @@ def _patterns(search: Search) -> Iterator[str]:
         where = f"is {'' if starts.inside else 'not '}"
         where += low if low == high else f"between {low} and {high}"
         yield (
-            f"The bad starts are those where {starts.name} {where}: in the search they scored "
-            f"{amount(starts.score)} on average, and the others {amount(starts.other_score)}."
+            f"The bad starts are those where {starts.name} {where}: {starts.share:.0%} of the "
+            f"episodes like counterexample 1 begin there, and {starts.other_share:.0%} of the others."
         )
     odd, every = search.oddities, f"in all {counted(search.episodes, 'episode')} of the search"
     if odd.only_action is not None:
@@ -172,6 +168,11 @@ def _limits(search: Search) -> Iterator[str]:
         )
     if search.episodes and search.replayable and not search.held:
         yield "The draws of the env's reset could not be held, so the search only tried seeds."
+
+
+def _named(action: Any, names: dict[int, str]) -> str:
+    name = names.get(int(action), "") if names else ""
+    return f"{action} ({name})" if name not in ("", f"action {action}") else _shown(action)
 
 
 def _shown(action: Any) -> str:

@@ -72,7 +72,7 @@ class Confirmer:
         trials, bad = self._trials, self._bad
         if trials.is_fixed or trials.interview.queries.probabilities:
             return trials.is_fixed
-        return all(_same(trials.play(bad.start, bad.actions, detour), better) for _ in range(2))
+        return all(_same(trials.play(bad.start, bad.actions, detour, n), better) for n in range(2))
 
     def _unseen(self, step: int) -> _Unseen:
         start = self._bad.start

@@ -10,9 +10,10 @@ from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.counterexample import Counterexample, Search
 from vav_eval.interview import AgentError
+from vav_eval.replay.names import observation_names
 from vav_eval.search.grouping import kinds
 from vav_eval.search.keeping import corrected, kept, probe
-from vav_eval.search.patterns import bad_starts, number_names, oddities
+from vav_eval.search.patterns import bad_starts, number_names, oddities, telling
 from vav_eval.search.proposals import Proposals
 from vav_eval.search.standard import Standard
 from vav_eval.search.trials import Start, Trial, Trials
@@ -21,7 +22,7 @@ KINDS = 3
 """The most counterexamples that a search keeps."""
 
 _TRIES_TO_REPLAY = 3
-_PLOTTED_NUMBERS, _PLOTTED_STARTS = 4, 500
+_PLOTTED_STARTS = 500
 _WORST_ORDINARY = 2
 
 
@@ -43,6 +44,9 @@ class Finds:
     """All the bad episodes. It may begin with some that were played already."""
     search: Search = field(default_factory=lambda: Search(0))
     examples: list[Counterexample] = field(default_factory=list)
+    played: list[Trial] = field(default_factory=list)
+    new: set[Trial] = field(default_factory=set)
+    """Those whose start is no change to another's."""
 
     def worst_first(self) -> tuple[Counterexample, ...]:
         return tuple(sorted(self.examples, key=lambda e: (-len(e.events + e.lacks), e.score)))
@@ -57,32 +61,29 @@ def search(
     ordinary: Sequence[tuple[int, float]],
 ) -> None:
     """``ordinary`` are the seeds and scores of bad episodes that came by chance, worst first."""
-    played: list[Trial] = []
     try:
         if budget.episodes:
-            _explore(finds, played, trials, budget, standard, rng, ordinary)
+            _explore(finds, trials, budget, standard, rng, ordinary)
     finally:
-        chosen = _choose(finds, played, trials, standard)
+        chosen = _choose(finds, trials, standard)
     begun = trials.steps
     with Progress("Correcting", "steps", estimate=False) as progress:
         trials.on_episode = lambda: progress.show(trials.steps - begun)
         for index, trial in enumerate(chosen):
-            # Each gets two thirds of what is left, and the last gets it all.
-            left = begun + budget.correcting - trials.steps
-            share, example = left if trial is chosen[-1] else left * 2 // 3, finds.examples[index]
+            example = finds.examples[index]
+            share = budget.correcting // 6 if index else budget.correcting * 2 // 3
             finds.examples[index] = corrected(trials, trial, example, standard.goal, share, rng)
 
 
 def _explore(
     finds: Finds,
-    played: list[Trial],
     trials: Trials,
     budget: Budget,
     standard: Standard,
     rng: np.random.Generator,
     ordinary: Sequence[tuple[int, float]],
 ) -> None:
-    independent: list[Trial] = []
+    played = finds.played
     dimensions: int | None = 0
     replayable, error, begun = True, None, trials.steps
     try:
@@ -92,7 +93,7 @@ def _explore(
         is_dull = not played
         with Progress("Searching", "episodes") as progress:
             for trial, is_new in episodes(trials, Proposals(rng, dimensions), played):
-                independent += [trial] * is_new
+                finds.new.update([trial] * is_new)
                 is_dull &= not trial.faults and math.isclose(trial.score, standard.usual)
                 steps, count = trials.steps - begun, len(played)
                 progress.show(count, min(budget.episodes, budget.steps * count / steps))
@@ -104,7 +105,7 @@ def _explore(
     except (AgentError, InputError) as raised:
         error = str(raised)
     finally:
-        went = Search(
+        finds.search = Search(
             len(played),
             trials.steps - begun,
             held=dimensions is not None,
@@ -112,24 +113,29 @@ def _explore(
             error=error,
             oddities=oddities(played, trials.env.action_space),
         )
-        finds.search = _with_starts(went, trials, played, independent)
 
 
-def _choose(finds: Finds, played: list[Trial], trials: Trials, standard: Standard) -> list[Trial]:
+def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Trial]:
     """Of each kind of bad episode, the worst that replays. It becomes a counterexample."""
+    played = finds.played
     failures = [each for each in played if each.faults or standard.is_low(each.score)]
     finds.bad += failures
+    groups = kinds(finds.bad, played) if finds.bad and finds.search.replayable else []
+    # Where it does badly from any start, one episode shows that, and no start is to blame.
+    is_typical = standard.usual < standard.required and not any(each.faults for each in finds.bad)
     chosen, unreplayed = [], 0
-    for group in kinds(finds.bad, played)[:KINDS] if finds.bad and finds.search.replayable else ():
+    for group in groups[: 1 if is_typical else KINDS]:
         for trial in group[:_TRIES_TO_REPLAY]:
             if example := kept(trials, trial, standard):
                 finds.examples.append(replace(example, alike=len(group)))
                 chosen.append(trial)
                 break
             unreplayed += 1
-    finds.search = replace(
+    went = replace(
         finds.search, usual_score=standard.usual, failures=len(failures), unreplayed=unreplayed
     )
+    worst = groups[0] if chosen and chosen[0] in groups[0] and not is_typical else []
+    finds.search = _with_starts(went, trials, played, finds.new, worst)
     return chosen
 
 
@@ -151,21 +157,24 @@ def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Trial:
 
 
 def _with_starts(
-    went: Search, trials: Trials, played: Sequence[Trial], independent: Sequence[Trial]
+    went: Search, trials: Trials, played: list[Trial], new: set[Trial], worst: list[Trial]
 ) -> Search:
+    """``new`` owe their starts to no other episode, and ``worst`` are those of the worst kind."""
+    scores, every = np.array([each.score for each in played]), len(played) // _PLOTTED_STARTS + 1
     sizes = {len(trial.first) for trial in played}
-    space = trials.env.observation_space
-    names = number_names(space, sizes.pop()) if len(sizes) == 1 and independent else []
+    names = number_names(trials.env.observation_space, sizes.pop()) if len(sizes) == 1 else []
     if not names:
-        return replace(went, scores=np.array([each.score for each in played[:_PLOTTED_STARTS]]))
-    starts = np.nan_to_num([trial.first for trial in independent], posinf=0, neginf=0)
-    found, order = bad_starts(starts, np.array([each.score for each in independent]), names)
-    shown = played[:: math.ceil(len(played) / _PLOTTED_STARTS)]
-    telling = [index for index in order if np.ptp(starts[:, index])][:_PLOTTED_NUMBERS]
+        return replace(went, scores=scores[::every])
+    known = observation_names(trials.interview.world)
+    names = [known.get(name, name) for name in names]
+    starts = np.nan_to_num([trial.first for trial in played], posinf=0, neginf=0)
+    is_bad, is_new = (np.array([each in some for each in played]) for some in ({*worst}, new))
+    told = telling(starts, is_bad)
+    found = (bad_starts(names[i], starts[:, i], scores, is_bad, is_new) for i in told[:1])
     return replace(
         went,
-        starts=np.array([trial.first[telling] for trial in shown]),
-        start_names=tuple(names[index] for index in telling),
-        scores=np.array([trial.score for trial in shown]),
-        bad_starts=found,
+        starts=starts[::every, told],
+        start_names=tuple(names[index] for index in told),
+        scores=scores[::every],
+        bad_starts=next(found, None),
     )

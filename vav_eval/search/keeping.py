@@ -40,6 +40,7 @@ def kept(trials: Trials, bad: Trial, standard: Standard) -> Counterexample | Non
         events=tuple(sorted(name for name, happens in bad.faults if happens)),
         lacks=tuple(sorted(name for name, happens in bad.faults if not happens)),
         bar=(bad.score + standard.goal) / 2 if is_low else None,
+        is_typical=standard.usual < standard.required,
         rarity=bad.begun.rarity,
     )
 

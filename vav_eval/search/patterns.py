@@ -1,21 +1,21 @@
 """What the searched episodes have in common: which starts are bad, and what is plainly odd."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from scipy.special import ndtri
+from scipy.stats import hypergeom
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Bools, Floats
 from vav_envs.replaying.actions import Actions
 from vav_eval.counterexample import BadStarts, Oddities
 from vav_eval.search.trials import Trial
 
 _MAX_NUMBERS = 512
-_CUTS = np.linspace(0, 1, 11)
-_BY_CHANCE = 0.001
+_CUTS = np.linspace(0, 1, 21)
+_TOLD, _COPY, _MOST = 4, 0.98, 0.75
+_BY_CHANCE = 1e-4
 _FEWEST = 5
 
 
@@ -37,40 +37,56 @@ def _names(space: Any, name: str) -> Iterator[str]:
             yield f"{name}[{', '.join(map(str, place))}]" if place else name
 
 
-def bad_starts(
-    starts: Floats, scores: Floats, names: Sequence[str]
-) -> tuple[BadStarts | None, list[int]]:
-    """The range that best sets low scores apart, and the numbers in order of what they tell.
+def telling(starts: Floats, is_bad: Bools) -> list[int]:
+    """The columns of ``starts`` (N, D) that best set the bad ones apart, and are no copies."""
+    varying = np.flatnonzero(np.ptp(starts, axis=0)).tolist()
+    order = sorted(varying, key=lambda index: -_best_range(starts[:, index], is_bad)[0])
+    chosen: list[int] = []
+    for index in order:
+        alike = (abs(np.corrcoef(starts[:, index], starts[:, each])[0, 1]) for each in chosen)
+        if len(chosen) < _TOLD and max(alike, default=0) < _COPY:
+            chosen.append(index)
+    return chosen
 
-    ``starts`` (N, D) must have been drawn independently. None where chance could explain it.
+
+def bad_starts(
+    name: str, starts: Floats, scores: Floats, is_bad: Bools, is_new: Bools
+) -> BadStarts | None:
+    """A range of this column of ``starts`` that holds most of the bad ones and few others.
+
+    A changed start keeps much of its parent that does not matter. So the range counts only if
+    chance could not explain it among those that are new.
     """
-    count, ordered = len(scores), np.sort(scores)
-    ranks = (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")) / 2
-    if count < 2 * _FEWEST or not ranks.std():
-        return None, list(range(len(names)))
-    ranks = (ranks - ranks.mean()) / ranks.std()
-    best: dict[int, tuple[float, float, float]] = {}
-    looks = 0
-    for index, column in enumerate(starts.T):
-        cuts = np.unique(np.quantile(column, _CUTS, method="nearest"))
-        for low, high in (*combinations(cuts, 2), *zip(cuts, cuts, strict=True)):
-            inside = (low <= column) & (column <= high)
-            if _FEWEST <= (size := int(inside.sum())) <= count - _FEWEST:
-                deviations = ranks[inside].sum() / np.sqrt(size * (count - size) / (count - 1))
-                looks += 1
-                if abs(deviations) > abs(best.get(index, (0,))[0]):
-                    best[index] = deviations, low, high
-    order = sorted(range(len(names)), key=lambda index: -abs(best.get(index, (0,))[0]))
-    if not best or abs(best[order[0]][0]) < -ndtri(_BY_CHANCE / looks / 2):
-        return None, order
-    (deviations, low, high), column = best[order[0]], starts[:, order[0]]
-    is_inside = bool(deviations < 0)
-    bad = ((low <= column) & (column <= high)) == is_inside
-    if low == column.min() or high == column.max():  # Then the bad ones lie in one range too.
-        low, high, is_inside = column[bad].min(), column[bad].max(), True
-    means = float(scores[bad].mean()), float(scores[~bad].mean())
-    found = BadStarts(names[order[0]], float(low), float(high), is_inside, *means)
-    return found if means[0] < means[1] else None, order
+    merit, low, high, inside = _best_range(starts, is_bad)
+    marked = ((low <= starts) & (starts <= high)) == inside
+    hits, drawn, bad = ((each & is_new).sum() for each in (marked & is_bad, marked, is_bad))
+    if not merit or hypergeom.sf(hits - 1, is_new.sum(), bad, drawn) > _BY_CHANCE:
+        return None
+    means = float(scores[marked].mean()), float(scores[~marked].mean())
+    shares = float(marked[is_bad].mean()), float(marked[~is_bad].mean())
+    return BadStarts(name, low, high, inside, *means, *shares)
+
+
+def _best_range(column: Floats, is_bad: Bools) -> tuple[float, float, float, bool]:
+    """How much more of the bad than of the others it holds, its ends, and whether it is inside."""
+    if min(is_bad.sum(), (~is_bad).sum()) < _FEWEST:
+        return 0.0, 0.0, 0.0, True
+    bad, others = np.sort(column[is_bad]), np.sort(column[~is_bad])
+    best = 0.0, 0.0, 0.0, True
+    for inside, own in ((True, bad), (False, others)):
+        cuts = np.quantile(own, _CUTS, method="nearest")
+        held, stray = (
+            (each.searchsorted(cuts, "right") - each.searchsorted(cuts)[:, None]) / len(each)
+            for each in (bad, others)
+        )  # From the cut of the row to that of the column.
+        held, stray = (held, stray) if inside else (1 - held, 1 - stray)
+        merits = np.triu((held - stray) * (held >= _MOST))
+        if not inside:  # Bad starts on one side only are a range of their own.
+            merits *= (cuts[:, None] > bad[0]) & (cuts < bad[-1])
+        low, high = np.unravel_index(merits.argmax(), merits.shape)
+        if merits[low, high] > best[0]:
+            best = float(merits[low, high]), float(cuts[low]), float(cuts[high]), inside
+    return best
 
 
 def oddities(played: Sequence[Trial], space: Space[Any]) -> Oddities:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,7 +19,8 @@ from vav_envs.replaying.origin import numbers_in
 from vav_envs.replaying.starts import Begun, begin
 from vav_eval.counterexample import Ending
 from vav_eval.interview import AgentError, Interview
-from vav_eval.rules import Step, happens
+from vav_eval.rollouts.stage import Episode, Record, Stage
+from vav_eval.rules import Step
 
 Fault = tuple[str, bool]
 """An event, and whether it is at fault by happening or by not happening."""
@@ -73,14 +74,14 @@ class Trial:
         return -len(self.faults), self.score
 
 
-class Trials:
-    """One agent in one env, which the caller has borrowed."""
+class Trials(Stage):
+    """One agent in its world's env, which the caller has borrowed."""
 
-    def __init__(
-        self, interview: Interview, env: Env, longest: int, faults: Iterable[Fault] = ()
-    ) -> None:
-        self.interview, self.env, self.longest = interview, env, longest
+    def __init__(self, interview: Interview, faults: Iterable[Fault] = ()) -> None:
+        super().__init__(interview)
         self.faults = tuple(dict.fromkeys(faults))
+        self._events = [name for name, _ in self.faults]
+        self._unkept = Record(Episode(0, np.zeros(0), np.zeros(0)))
         self.on_episode: Callable[[], None] = lambda: None
         self.steps = 0
         """All that were taken so far."""
@@ -89,7 +90,7 @@ class Trials:
         self._watches = queries.has_memory or not queries.repeatable
         self.is_fixed = queries.repeatable and not queries.probabilities
         """The agent is known to act the same whenever it sees the same."""
-        self._masked = has_masks(env)
+        self._masked = has_masks(self.env)
 
     def play(
         self,
@@ -97,19 +98,22 @@ class Trials:
         script: Sequence[Any] = (),
         detour: Detour | None = None,
         fresh: int | None = None,
+        repeat: int = 0,
     ) -> Trial:
         """Take the actions of ``script``, then the detour, and then the agent's own.
 
-        ``fresh`` seeds all that is drawn after the script, or from the detour's step on.
+        ``fresh`` seeds all that is drawn after the script, or from the detour's step on. An
+        agent that samples draws otherwise in each ``repeat``.
         """
-        with _guarded(self.env):
+        with self._playing():
             trial, observation = self._begin(start)
-            self.interview.begin_episode()
+            self.interview.begin_episode(start.seed + repeat)
             turn, states = len(script) if detour is None else detour.step, None
             while trial.ending == "cut" and (step := len(trial.actions)) < self.longest:
                 if fresh is not None and step == turn:
                     seed_globals(fresh)
                     reseed(self.env, fresh)
+                    self.interview.reseed(fresh)
                     states = own_states(self.env), global_states()
                 forced = script[step : step + 1] if step < turn else self._held(detour, trial)
                 if self._watches or not forced:
@@ -124,7 +128,7 @@ class Trials:
 
         It stops at the first observation that is not as in ``like``.
         """
-        with _guarded(self.env):
+        with self._playing():
             trial, observation = self._begin(start)
             trial.seen.append(_digest(observation))
             for step, action in enumerate(actions):
@@ -143,6 +147,16 @@ class Trials:
         states = own_states(self.env), global_states()
         has_more = self.replay(start, ()).begun.has_more
         return has_more or states != (own_states(self.env), global_states())
+
+    @contextmanager
+    def _playing(self) -> Iterator[None]:
+        try:
+            with self.watching() if self.faults else nullcontext():
+                yield
+        except (AgentError, InputError):
+            raise
+        except (Exception, SystemExit) as error:  # The user's code may raise anything.
+            raise broken_env(self.env, error) from error
 
     def _begin(self, start: Start) -> tuple[Trial, Any]:
         seed_globals(start.seed)
@@ -164,6 +178,7 @@ class Trials:
         world, plain = self.interview.world, isinstance(action, int)
         before = deepcopy(observation) if self.faults else None
         trial.actions.append(action if plain else _copy(action))
+        self._frames.clear()
         observation, reward, terminated, truncated, info = self.env.step(
             action if plain else _copy(action)
         )
@@ -176,11 +191,8 @@ class Trials:
         if self.faults:
             ending = bool(terminated), bool(truncated)
             step = Step(before, trial.actions[-1], reward, observation, *ending, info)
-            for name, _ in self.faults:
-                if happens(
-                    name, step, features, world.feature_names, self.interview.settings.events
-                ):
-                    trial.events.setdefault(name, len(trial.actions) - 1)
+            for name in self._events_in(step, features, self._unkept):
+                trial.events.setdefault(name, len(trial.actions) - 1)
         return observation
 
     def _end(self, trial: Trial, observation: Any) -> Trial:
@@ -191,16 +203,6 @@ class Trials:
         trial.last = numbers_in(observation)
         trial.faults = frozenset(f for f in self.faults if (f[0] in trial.events) == f[1])
         return trial
-
-
-@contextmanager
-def _guarded(env: Env) -> Iterator[None]:
-    try:
-        yield
-    except (AgentError, InputError):
-        raise
-    except (Exception, SystemExit) as error:  # The user's code may raise anything.
-        raise broken_env(env, error) from error
 
 
 def _copy(action: Any) -> Any:

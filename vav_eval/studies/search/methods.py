@@ -7,7 +7,6 @@ import numpy as np
 
 from vav_envs.reading.snapshot import borrowed
 from vav_eval.interview import Interview, Settings
-from vav_eval.rollouts.ranges import LONGEST_EPISODE
 from vav_eval.search.correcting import correct
 from vav_eval.search.finding import episodes
 from vav_eval.search.keeping import probe
@@ -46,8 +45,8 @@ def run(task: Task) -> list[Row]:
     case, rng = case_of(task["case"]), np.random.default_rng(task["seed"])
     world = open_world(case.make())
     assert world.env is not None
-    with borrowed(world.env, disturb=True) as env:
-        trials = Trials(Interview.of(case.agent, world, Settings()), env, LONGEST_EPISODE)
+    with borrowed(world.env, disturb=True):
+        trials = Trials(Interview.of(case.agent, world, Settings()))
         proposals = METHODS[task["method"]](rng, probe(trials, rng)[0])
         played = [each for each, _ in islice(episodes(trials, proposals, []), task["episodes"])]
         failed = [index for index, trial in enumerate(played) if case.fails(trial)]
