@@ -10,6 +10,7 @@ from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling
 from vav_eval.text import amount, counted, listed
+from vav_eval.world import World
 
 _RARE = 0.01
 _SMALL = 100
@@ -32,12 +33,13 @@ def search_findings(found: Outcome) -> list[str]:
     if search.episodes:
         lines += _overview(search, found)
     for number, example in enumerate(found.counterexamples, 1):
-        lines.append(f"Counterexample {number}: {_example_text(example, in_full=number == 1)}")
+        text = example_text(found.interview.world, example, in_full=number == 1)
+        lines.append(f"Counterexample {number}: {text}")
     return [*lines, *_patterns(search), *_limits(search)]
 
 
-def _example_text(example: Counterexample, *, in_full: bool) -> str:
-    """Steps are counted from one."""
+def example_text(world: World, example: Counterexample, *, in_full: bool = True) -> str:
+    """From saved data alone. Steps are counted from one."""
     faults = [f"{name} happens" for name in example.events]
     faults += [f"{name} never happens" for name in example.lacks]
     ending = _ENDINGS[example.ending].format(
@@ -142,7 +144,7 @@ def _patterns(search: Search) -> Iterator[str]:
         where += low if low == high else f"between {low} and {high}"
         yield (
             f"The bad starts are those where {starts.name} {where}: {starts.share:.0%} of the "
-            f"episodes like counterexample 1 begin there, and {starts.other_share:.0%} of the others."
+            f"episodes like counterexample 1 begin there, and {starts.other_share:.0%} of the rest."
         )
     odd, every = search.oddities, f"in all {counted(search.episodes, 'episode')} of the search"
     if odd.only_action is not None:

@@ -52,7 +52,7 @@ def correct(
         correction = confirmer.confirm(detour, better, least, end + steps)
         return None if correction is None else Corrected(detour.step, better, correction)
 
-    for detour in _detours(bad, trials.env.action_space, rng):
+    for detour in _detours(bad, trials.world.action_space or trials.env.action_space, rng):
         if tried >= _MAX_TRIED or trials.steps >= end:
             break
         better, tried = trials.play(bad.start, bad.actions, detour), tried + 1

@@ -111,7 +111,7 @@ def _explore(
             held=dimensions is not None,
             replayable=replayable,
             error=error,
-            oddities=oddities(played, trials.env.action_space),
+            oddities=oddities(played, trials.world.action_space),
         )
 
 
@@ -162,7 +162,7 @@ def _with_starts(
     """``new`` owe their starts to no other episode, and ``worst`` are those of the worst kind."""
     scores, every = np.array([each.score for each in played]), len(played) // _PLOTTED_STARTS + 1
     sizes = {len(trial.first) for trial in played}
-    names = number_names(trials.env.observation_space, sizes.pop()) if len(sizes) == 1 else []
+    names = number_names(trials.world.observation_space, sizes.pop()) if len(sizes) == 1 else []
     if not names:
         return replace(went, scores=scores[::every])
     known = observation_names(trials.interview.world)

@@ -89,7 +89,7 @@ def _best_range(column: Floats, is_bad: Bools) -> tuple[float, float, float, boo
     return best
 
 
-def oddities(played: Sequence[Trial], space: Space[Any]) -> Oddities:
+def oddities(played: Sequence[Trial], space: Space[Any] | None) -> Oddities:
     if not played or max(len(trial.actions) for trial in played) < 2:
         return Oddities()
     first = played[0].actions[0]

@@ -12,11 +12,12 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.layers import Env, action_mask, broken_env, has_masks
+from vav_envs.layers import broken_env
 from vav_envs.reading.snapshot import seed_globals
 from vav_envs.replaying.generators import global_states, own_states, reseed
 from vav_envs.replaying.origin import numbers_in
 from vav_envs.replaying.starts import Begun, begin
+from vav_envs.tabular.env import ModelEnv
 from vav_eval.counterexample import Ending
 from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.stage import Episode, Record, Stage
@@ -90,7 +91,6 @@ class Trials(Stage):
         self._watches = queries.has_memory or not queries.repeatable
         self.is_fixed = queries.repeatable and not queries.probabilities
         """The agent is known to act the same whenever it sees the same."""
-        self._masked = has_masks(self.env)
 
     def play(
         self,
@@ -117,7 +117,7 @@ class Trials(Stage):
                     states = own_states(self.env), global_states()
                 forced = script[step : step + 1] if step < turn else self._held(detour, trial)
                 if self._watches or not forced:
-                    mask = action_mask(self.env) if self.interview.queries.needs_masks else None
+                    mask = self._mask_now() if self.interview.queries.needs_masks else None
                     action = self.interview.act(observation, f"at step {step + 1}", mask)
                 observation = self._step(trial, observation, forced[0] if forced else action)
             trial.drew = states is not None and states != (own_states(self.env), global_states())
@@ -165,11 +165,14 @@ class Trials(Stage):
         kept = replace(begun, observation=None, base_observation=numbers_in(begun.base_observation))
         return Trial(Start(start.seed, begun.draws), kept, first, first), begun.observation
 
+    def _mask_now(self) -> Any:
+        return self._mask(self.env.state if isinstance(self.env, ModelEnv) else None)
+
     def _held(self, detour: Detour | None, trial: Trial) -> list[Any]:
         """The detour's action, for as long as it lasts and the env's masks allow it."""
         if detour is None or not len(trial.actions) - detour.step == trial.held < detour.steps:
             return []
-        if self._masked and not _allows(self.env, detour.action):
+        if not _allows(self.world.action_space, self._mask_now(), detour.action):
             return []
         trial.held += 1
         return [detour.action]
@@ -219,8 +222,9 @@ def _digest(observation: Any) -> int:
     return hash(repr(observation))
 
 
-def _allows(env: Env, action: Any) -> bool:
-    space, mask = env.action_space, action_mask(env)
+def _allows(space: Any, mask: Any, action: Any) -> bool:
+    if mask is None:
+        return True
     if isinstance(space, spaces.Discrete):
         return bool(mask[action - space.start])
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):

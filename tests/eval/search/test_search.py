@@ -18,6 +18,7 @@ from tests.eval.search.roads import (
     careful,
     late,
 )
+from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, verify
 
@@ -332,3 +333,37 @@ def test_no_earlier_counterexamples_are_no_ground_for_a_pass():
 def test_what_is_no_counterexample_is_refused(given):
     with pytest.raises(InputError):
         verify(late, Road(), counterexamples=given)
+
+
+def test_an_event_in_a_skipped_frame_is_found():
+    class Skip(gym.Wrapper):
+        def step(self, action):
+            return self.env.step(action) and self.env.step(action)
+
+    class Pothole(Road):
+        def step(self, action):
+            *step, _ = super().step(action)
+            return *step, {"jolt": self.steps == 1 and self.colour > 0.9999}
+
+    assert verify(careful, Skip(Pothole()), rules="P(jolt) <= 0", **QUICK).verdict == "fail"
+
+
+def test_a_finite_model_can_be_searched_when_that_is_asked_for():
+    model = tabular_model(gym.make("FrozenLake-v1", is_slippery=False))
+    route = {0: 1, 4: 1, 8: 2, 9: 1, 13: 2, 14: 3, 10: 2}
+    report = verify(lambda state: route.get(state, 0), model, rules="score >= 1", search=3)
+    example = report.counterexamples[0]
+    assert (example.score, example.better_score) == (0, 1)
+
+
+def test_ctrl_c_keeps_what_the_search_has_found():
+    def impatient(seen):
+        asked.append(seen)
+        if len(asked) == 400:
+            raise KeyboardInterrupt
+        return late(seen)
+
+    asked = []
+    report = verify(impatient, Road(), max_episodes=10, search=10_000)
+    assert report.interrupted
+    assert report.counterexamples[0].score <= -100
