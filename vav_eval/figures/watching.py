@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from vav_eval.counterexample import Counterexample
 from vav_eval.replay import Replay
 from vav_eval.replay.charts import action_text, number
@@ -24,12 +26,25 @@ def showings(report: ReportData) -> list[Showing]:
     ]
     for rule in report.requirements:
         if (episode := rule.episode) and episode.replay:
+            if any(_alike(episode.replay, each.replay) for each in found):
+                continue
             event = f" It happens at step {episode.step:,}." if episode.step else ""
             text = f"After reset(seed={episode.seed}) it scores {number(episode.score)}.{event}"
             found.append(
                 Showing(episode.replay, f"An episode that counts against {rule.text}", text)
             )
     return found
+
+
+def _alike(one: Replay, other: Replay) -> bool:
+    """The same episode of the agent's, with nothing more to mark in ``one``."""
+    first, second = one.takes[0], other.takes[0]
+    return (
+        one.turn is None
+        and first.score == second.score
+        and one.moments[first.last] == other.moments[second.last]
+        and np.array_equal(first.observations[[0, -1]], second.observations[[0, -1]])
+    )
 
 
 def _scores(example: Counterexample) -> str:

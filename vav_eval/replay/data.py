@@ -43,6 +43,8 @@ class Film:
     """For each take, the image of each of its moments."""
     size: tuple[int, int] = (0, 0)
     """The width and height to show them at."""
+    coarse: bool = False
+    """They are shown much enlarged, so their pixels should stay sharp."""
     skips: bool = False
     """The env draws slowly, so some moments repeat the image before."""
     missing: str = ""

@@ -68,7 +68,9 @@ class EnvCamera:
                 shots.append(row)
         if reel.blank:
             raise NoFrames("the env's frames are blank")
-        return Film(tuple(reel.images), tuple(map(tuple, shots)), reel.size, pace.skips)
+        return Film(
+            tuple(reel.images), tuple(map(tuple, shots)), reel.size, reel.coarse, pace.skips
+        )
 
 
 class _Pace:

@@ -19,7 +19,7 @@ class Reel:
     def __init__(self, budget: int) -> None:
         self.images: dict[bytes, int] = {}
         self.size = 0, 0
-        self.blank = True
+        self.blank, self.coarse = True, False
         self._bytes_left, self._quality = budget, 0
 
     def add(self, frame: Image, *, left: int) -> int:
@@ -28,7 +28,8 @@ class Reel:
         picture = PIL.Image.fromarray(frame)
         if not self.images:
             zoom = min(room / side for room, side in zip(_ROOM, picture.size, strict=True))
-            self.size = _scaled(picture.size, zoom if zoom < 1 or zoom >= 2 else 1)
+            self.coarse = zoom >= 2
+            self.size = _scaled(picture.size, zoom if self.coarse else min(zoom, 1))
         # One frame may take up to twice its share, so that a busy one does not spoil the rest.
         allowed = 2 * self._bytes_left // (left + 2)
         while True:

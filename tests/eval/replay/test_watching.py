@@ -9,12 +9,15 @@ import PIL.Image
 import pytest
 
 from tests.browser import BROWSER, chromium
-from tests.replayed import TURN, Ledge, Unseen, report_on
+from tests.replayed import TURN, Ledge, Unseen, fall, report_on
+from vav_envs.reading.snapshot import borrowed
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
 from vav_eval.counterexample import BadStarts, Search
+from vav_eval.figures.recording import filmed, with_replays
 from vav_eval.figures.slides import slides_of_report
 from vav_eval.figures.viewer import step_through
+from vav_eval.figures.watching import showings
 from vav_eval.report import html as pages
 from vav_eval.report.plots import gauge, spread, starts
 
@@ -127,6 +130,15 @@ def test_a_loaded_report_gives_the_same_page_with_its_rule_breaking_episodes(fol
     assert page == (folder / "report.html").read_text("utf-8")
     assert page.count('class="test replay"') == 4
     assert "counts against P(terminated) <= 0.5" in unescape(page)
+
+
+def test_an_episode_that_is_a_counterexample_too_is_played_once(report):
+    worst = report.requirements[0].episode
+    world = report.world
+    with borrowed(world.env, disturb=True):
+        both = replace(report, counterexamples=with_replays(world, (fall(world.env, worst.seed),)))
+    titles = [each.title for each in showings(filmed(both))]
+    assert [title.split()[-1] for title in titles] == ["10", "0.5"]
 
 
 def test_an_actions_name_stays_text():
