@@ -19,7 +19,14 @@ from vav_eval.cli.options import (
     parse_env,
     parse_weights,
 )
-from vav_eval.cli.output import BAD_INPUT, EXIT_CODES, print_json, print_note, print_text
+from vav_eval.cli.output import (
+    BAD_INPUT,
+    EXIT_CODES,
+    INTERRUPTED,
+    print_json,
+    print_note,
+    print_text,
+)
 
 Across = Annotated[
     list[str] | None,
@@ -99,6 +106,8 @@ def survey(
             smallest = None
     for path in filter(None, (report, csv, smallest)):
         print_note(f"Wrote {path}")
+    if found.interrupted:
+        raise typer.Exit(INTERRUPTED)
     broken = found.verdict == "inconclusive" and any(visit.error for visit in found.visits)
     raise typer.Exit(BAD_INPUT if broken else EXIT_CODES[found.verdict])
 
