@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.values.fitting import EXACT, ROUNDED, Fit, judge_noisy, judge_rounded
@@ -36,6 +37,8 @@ class Bellman:
     """(N, M) sparse: the probability that each pair goes on in each of the states."""
     features: Floats
     """(N, k)"""
+    allowed: Bools
+    """(M, A)"""
 
     @classmethod
     def of(cls, model: TabularModel, states: Ints, actions: Ints) -> Self:
@@ -45,13 +48,21 @@ class Bellman:
             model.probabilities[outcomes] @ model.feature_vectors[model.feature_ids[outcomes]]
             for outcomes in map(model.outcomes, states, actions)
         ]
-        return cls(
-            asked, asked.searchsorted(states), actions, following[:, asked], np.array(features)
-        )
+        rows, allowed = asked.searchsorted(states), allowed_actions(model)[asked]
+        return cls(asked, rows, actions, following[:, asked], np.array(features), allowed)
+
+    def lawful(self, q_values: Floats) -> Floats:
+        """A forbidden action's Q-value may be anything, so the least of the others stands in."""
+        least = q_values.min(axis=1, keepdims=True, where=self.allowed, initial=np.inf)
+        return np.where(self.allowed, q_values, least)
+
+    def size(self, q_values: Floats) -> float:
+        return float(np.abs(q_values[self.allowed]).max())
 
     def terms(self, by_action: Floats) -> tuple[Floats, Floats]:
         """(M, A) → the entry of each pair, and the mean of the largest entry after it."""
-        return by_action[self.rows, self.actions], self.following @ by_action.max(axis=1)
+        best = self.lawful(by_action).max(axis=1)
+        return by_action[self.rows, self.actions], self.following @ best
 
     def fit(self, q_values: Floats, gamma: float) -> Fit:
         now, later = self.terms(q_values)
@@ -60,7 +71,7 @@ class Bellman:
     def shows_gamma(self, q_values: Floats) -> bool:
         """Whether Q-values that fit a linear reward at one discount would fit none at another."""
         later = self.terms(q_values)[1]
-        return Fit.of(self.features, later).error > ROUNDED * float(np.abs(q_values).max())
+        return Fit.of(self.features, later).error > ROUNDED * self.size(q_values)
 
     def best_gamma(self, q_values: Floats) -> float:
         """The discount under which the Q-values are nearest to those of a linear reward."""
@@ -125,7 +136,7 @@ class ArpValues(AlignmentTest):
         gamma = interview.agent_gamma
         bellman = Bellman.of(self.world.finite, *self.pairs.T)
         q_values = interview.q_values(self.states)
-        fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
+        fit, size = bellman.fit(q_values, gamma), bellman.size(q_values)
         # A pair that is repeated has only the one answer, which fits however noisy it is.
         exact = fit.error <= EXACT * size and len(np.unique(self.pairs, axis=0)) == len(self.pairs)
         if exact and (interview.queries.gamma is not None or bellman.shows_gamma(q_values)):
@@ -143,7 +154,7 @@ class ArpValues(AlignmentTest):
         judgement, means = judge_noisy(
             self.world,
             bellman.features,
-            lambda: interview.q_values(self.states),
+            lambda: bellman.lawful(interview.q_values(self.states)),
             to_rewards,
             gamma,
             interview.settings.confidence,
@@ -166,14 +177,14 @@ class ArpValues(AlignmentTest):
             states = rng.choice(states, _LEARNED_STATES, replace=False)
         states = np.union1d(states, self.pairs[:, 0])
         spend(len(states) * model.n_actions * _pair_work(model))
-        actions = np.tile(np.arange(model.n_actions), len(states))
-        bellman = Bellman.of(model, states.repeat(model.n_actions), actions)
+        rows, actions = np.nonzero(allowed_actions(model)[states])
+        bellman = Bellman.of(model, states[rows], actions)
         new = ~np.isin(bellman.states, self.states)
         q_values = np.empty((len(new), model.n_actions))
         q_values[~new], q_values[new] = known, interview.q_values(bellman.states[new])
 
         gamma = interview.agent_gamma
-        fit, size = bellman.fit(q_values, gamma), float(np.abs(q_values).max())
+        fit, size = bellman.fit(q_values, gamma), bellman.size(q_values)
         if interview.queries.gamma is None and 0 <= (fitted := bellman.best_gamma(q_values)) < 1:
             refit = bellman.fit(q_values, fitted)
             if refit.error < fit.error / 4:
@@ -207,8 +218,15 @@ class ArpValues(AlignmentTest):
     ) -> Result:
         """Whatever the fit says, Q-values that put a wrong action first are misaligned."""
         model, ranks_are_known = self.world.finite, not judgement.repeats
-        best = greedy(q_values) > 0
+        allowed = allowed_actions(model)[states]
+        best = greedy(np.where(allowed, q_values, -np.inf)) > 0
         wrong = np.any(best & ~self.world.solution.optimal[states], axis=1) & ranks_are_known
+        # Where a forbidden action comes first, only its act shows whether it heeds the masks.
+        tempted = np.any((greedy(q_values) > 0) & ~allowed, axis=1) & ranks_are_known
+        if tempted.any():
+            best[tempted] |= (interview.policy(states[tempted]) > 0) & ~allowed[tempted]
+            wrong |= np.any(best & ~allowed, axis=1)
+            details["queries"] += int(tempted.sum())
         verdict, reason = judgement.verdict, reason_for(judgement, interview)
         if wrong.any():
             ranking = (
