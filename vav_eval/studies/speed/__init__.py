@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
 from vav_eval.studies.runner import Row, Study, Table, Task
 from vav_eval.studies.speed.benchmarks import BENCHMARKS
+from vav_eval.studies.speed.solving import BASELINE
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -32,7 +33,13 @@ def run(task: Task) -> list[Row]:
 
 def summarise(rows: list[Row]) -> list[Table]:
     columns = ["what", "seconds", "baseline", "baseline seconds", "times faster", "peak MiB"]
-    return [Table("Speed", columns, [[row[column] for column in columns] for row in rows])]
+    title = "Speed"
+    if not any(row["baseline"].startswith(BASELINE) for row in rows):
+        title += (
+            f". To time the solver beside {BASELINE} too, install vav[speed], with "
+            'pip install ".[speed]" in the checkout.'
+        )
+    return [Table(title, columns, [[row[column] for column in columns] for row in rows])]
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:

@@ -22,22 +22,19 @@ from vav_eval.elicitation import elicit
 from vav_eval.harness.run import verify
 from vav_eval.studies.runner import Row
 from vav_eval.studies.speed.baseline import paper_faces
+from vav_eval.studies.speed.defaults import default_verify, no_model
+from vav_eval.studies.speed.solving import solving
 from vav_eval.studies.speed.timing import seconds, side_by_side, timing_row
+from vav_eval.studies.speed.worlds import random_grid
 
 Benchmark = Callable[[bool, int], Iterator[Row]]
-
-
-def _grid(size: int, n_features: int, seed: int, slip: float = 0.0) -> Any:
-    return gym.make(
-        "vav/Gridworld-v0", size=size, n_features=n_features, layout_seed=seed, slip=slip
-    )
 
 
 def building(quick: bool, seed: int) -> Iterator[Row]:
     for size, n_features in [(8, 8)] if quick else [(8, 5), (8, 8), (16, 8)]:
         ours, theirs = [], []
         for index in range(3 if quick else 20 if size == 8 else 5):
-            env = _grid(size, n_features, 100 * seed + index)
+            env = random_grid(size, n_features, 100 * seed + index)
             base = env.unwrapped
             baseline = partial(paper_faces, base.layout, base.weights, base.gamma)
             ours.append(np.median([seconds(partial(make_test, "arp-bb", env)) for _ in range(9)]))
@@ -54,9 +51,14 @@ def slippery_scaling(quick: bool, seed: int) -> Iterator[Row]:
     yield _scaling(100 if quick else 316, 0.1, 1 if quick else 3, seed)
 
 
+def slippery_million(quick: bool, seed: int) -> Iterator[Row]:
+    if not quick:
+        yield _scaling(1000, 0.1, 1, seed)
+
+
 def _scaling(large: int, slip: float, rounds: int, seed: int) -> Row:
     def build_and_audit(size: int) -> None:
-        env = _grid(size, 8, seed, slip)
+        env = random_grid(size, 8, seed, slip)
         table = np.random.default_rng(seed).integers(4, size=size * size)
         verify(table, env, tests=[make_test("arp-bb", env)])
 
@@ -70,7 +72,9 @@ def reporting(quick: bool, seed: int) -> Iterator[Row]:
     from vav_eval.report.html import report_page
 
     sizes = (100, 32) if quick else (1000, 316)
-    large, small = (verify(np.zeros(n * n), _grid(n, 8, seed), tests=["arp-bb"]) for n in sizes)
+    large, small = (
+        verify(np.zeros(n * n), random_grid(n, 8, seed), tests=["arp-bb"]) for n in sizes
+    )
     kilobytes = len(report_page(large).encode()) // 1000
     times = side_by_side(partial(report_page, large), partial(report_page, small), 1)
     what = f"write its HTML report ({kilobytes:,} kB)"
@@ -104,7 +108,7 @@ def maze(quick: bool, seed: int) -> Iterator[Row]:
 
 def batches(quick: bool, seed: int) -> Iterator[Row]:
     rng, count = np.random.default_rng(seed), 100 if quick else 1000
-    model = tabular_model(_grid(8, 8, seed))
+    model = tabular_model(random_grid(8, 8, seed))
     weights = rng.standard_normal((count, 8))
     times = side_by_side(
         partial(optimal_actions, model, weights, 0.9),
@@ -192,6 +196,10 @@ BENCHMARKS: dict[str, Benchmark] = {
         scaling,
         reporting,
         slippery_scaling,
+        slippery_million,
+        solving,
+        default_verify,
+        no_model,
         maze,
         batches,
         stepping,
