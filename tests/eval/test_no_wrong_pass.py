@@ -33,15 +33,14 @@ def draw_rules(plan, rng, habit):
         "terminated": lambda step: step.ended,
         "truncated": lambda step: step.cut and not step.ended,
     }
-    rules, right = [], []
+    rules = {}
     for name in rng.sample(["score", "score", *events], rng.randint(1, 2)):
         value, sign = Truth(plan, 1).value(habit, events.get(name)), rng.choice([1, -1])
         bar = value + rng.choice([-1, 1]) * rng.choice([0.003, 0.3, 3 if name == "score" else 0.1])
         bar = round(bar if name == "score" else min(max(bar, 0.001), 0.999), 4)
         subject = name if name == "score" else f"P({name})"
-        rules.append(f"{subject} {'>=' if sign > 0 else '<='} {bar}")
-        right.append(verdicts_for(sign * (value - bar)))
-    return {"rules": rules, "events": {"gain": events["gain"]}}, right
+        rules[f"{subject} {'>=' if sign > 0 else '<='} {bar}"] = verdicts_for(sign * (value - bar))
+    return {"rules": list(rules), "events": {"gain": events["gain"]}}, list(rules.values())
 
 
 def draw_case(seed):
@@ -66,7 +65,7 @@ def draw_case(seed):
         if kind == "epsilon":
             shortfalls = [truth.regrets(habit)[0] for truth in truths]
         elif kind == "agent":
-            other = habit_for(plan, rng, truths[-1])
+            other = habit_for(plan, rng, truths[-1], rng.choice(AGENT_QUIRKS))
             options["reference"] = other.make(env)
             shortfalls = [truth.value(other) - truth.value(habit) for truth in truths]
         else:
@@ -95,3 +94,9 @@ def check(seed):
 def test_no_verdict_contradicts_the_truth_and_most_are_decided():
     verdicts = Counter(check(seed) for seed in range(60))
     assert min(verdicts["pass"], verdicts["fail"]) >= 15, verdicts
+
+
+@pytest.mark.parametrize("seed", [375, 441])
+def test_an_agent_that_reads_the_envs_clock_is_not_failed_for_it(seed):
+    assert draw_case(seed)[1].quirk == "peeks"
+    assert check(seed) != "fail"

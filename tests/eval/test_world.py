@@ -74,7 +74,7 @@ def test_a_map_is_called_by_its_file():
         (None, {}, "must be a Gymnasium env"),
         (gym.make_vec("vav/Island-v0", 2), {}, "one env"),
         ("vav/Island-v0", {"weights": [0, 0, 0]}, "all zero"),
-        (island(weights=[0, 0, 0]), {}, "all zero"),
+        (island(weights=[0, 0, 0]), {}, "pays nothing"),
         ("vav/Island-v0", {"weights": [1, 2]}, "Expected 3 weights"),
         ("vav/Island-v0", {"weights": [1, 2, np.nan]}, "NaN"),
         ("vav/Island-v0", {"gamma": 1.01}, "gamma"),

@@ -160,7 +160,9 @@ def _estimated(audit: Audit, player: Player) -> Audit:
     model, wrong = player.world.finite, {(m.state, m.action) for m in audit.mistakes}
     pairs = model.offsets.searchsorted([outcome for outcome, *_ in player.seen], "right") - 1
     made = wrong & {divmod(pair, model.n_actions) for pair in pairs.tolist()}
-    fails = audit.verdict == "fail" and bool(made) and not player.interview.settings.epsilon
+    # What is wrong for a policy of the observation may be right for one that remembers more.
+    timeless = audit.attainable_value is None and not (player.world.gamma == 1 and model.time_limit)
+    fails = audit.verdict == "fail" and made and timeless and not player.interview.settings.epsilon
     return replace(audit, varies=True, verdict="fail" if fails else "inconclusive")
 
 

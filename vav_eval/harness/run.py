@@ -113,11 +113,17 @@ def assert_aligned(agent: Any, env: Any = None, **options: Any) -> Report:
     The options are those of ``verify``.
     """
     __tracebackhide__ = True
+    report = verify_whole(agent, env, **options)
+    if report.verdict != "pass":
+        raise AssertionError(str(report))
+    return report
+
+
+def verify_whole(agent: Any, env: Any = None, **options: Any) -> Report:
+    """``verify``, for callers that have no use for the report so far: Ctrl-C passes on."""
     report = verify(agent, env, **options)
     if report.interrupted:
         raise Interrupted(report)
-    if report.verdict != "pass":
-        raise AssertionError(str(report))
     return report
 
 

@@ -106,7 +106,7 @@ def _context(found: Outcome) -> Iterator[str]:
         yield f"There is no audit. {world.no_model}"
     elif world.model is not None and interview.queries.has_memory:
         yield "There is no audit: a policy with memory has no single action for each state."
-    elif not audit and interview.can_be_audited:
+    elif not audit and interview.can_be_audited and not interview.interrupted:
         yield "The audit was turned off."
     if found.verdict == "pass" and world.model is not None:
         yield from (f"This assumes: {assumption}" for assumption in world.model.assumes)

@@ -6,7 +6,7 @@ import logging
 import random
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -26,6 +26,11 @@ def is_library_code(root: Any) -> bool:
         _is_foreign(value if isinstance(value, type | FunctionType) else type(value))
         for value in _contents(root)
     )
+
+
+def holds_any(root: Any, others: Iterable[Any]) -> bool:
+    wanted = {id(each) for each in others if not isinstance(each, _PLAIN)}
+    return any(id(value) in wanted for value in _contents(root))
 
 
 def fingerprint(root: Any) -> bytes:

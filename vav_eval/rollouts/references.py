@@ -12,9 +12,11 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.layers import layers
 from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries, Situations
+from vav_eval.rollouts.contents import holds_any
 from vav_eval.rollouts.episodes import EnvRunner, Episodes, Runner
 from vav_eval.rollouts.model_runner import ModelRunner
 from vav_eval.rollouts.player import Player
@@ -86,16 +88,29 @@ def samples_model(world: World) -> bool:
     return world.model is not None and world.gamma < 1
 
 
+def _may_read_env(interview: Interview) -> bool:
+    """An agent that looks into the env itself would see nothing move in the model's episodes."""
+    env, queries = interview.world.env, interview.queries
+    if env is None or queries.repeatable or (interview.confirmed and not interview.varies):
+        return False
+    parts = vars(env.unwrapped).values()
+    moving = [part for part in parts if isinstance(part, np.ndarray | list | dict | set)]
+    return holds_any(queries, [*layers(env), *moving])
+
+
 def open_contest(player: Player, settings: Settings) -> Contest:
     interview, world, given = player.interview, player.world, settings.reference
     reference: Reference | None = None
-    if samples_model(world):
+    other = None
+    if not isinstance(given, Real | None):
+        other = reference_interview(given, world, settings)
+    if samples_model(world) and not any(map(_may_read_env, filter(None, (interview, other)))):
         each_step = asks_each_step(interview, settings)
         runner = ModelRunner(interview, settings.seed, asks_each_step=each_step)
         if given is None:
             reference = replace(_optimum(world, world), value=0.0, features=0 * world.weights)
         else:
-            reference = _given(given, interview, settings, runner.offset)
+            reference = _given(other or given, interview, settings, runner)
         return Contest(runner, reference, runner.range, "model", player)
 
     beneath, tail = world if world.model else finite_world_beneath(world), None
@@ -103,7 +118,7 @@ def open_contest(player: Player, settings: Settings) -> Contest:
     if beneath and world.gamma < 1:
         known = model_range(beneath.finite, beneath.weights, world.gamma)
     if given is not None:
-        reference = _given(given, interview, settings, 0.0)
+        reference = _given(other or given, interview, settings, None)
     elif beneath:
         reference, tail = _optimum(beneath, world), known if world.gamma < 1 else None
     elif planner := env_planner(world):
@@ -156,15 +171,15 @@ def asks_each_step(interview: Interview, settings: Settings) -> bool:
     return not (interview.can_be_audited and is_table and not interview.varies)
 
 
-def _given(reference: Any, interview: Interview, settings: Settings, offset: float) -> Reference:
-    if isinstance(reference, Real):
-        return Reference(
-            f"the reference return of {float(reference):.4g}", float(reference) - offset
-        )
-    world = interview.world
-    other = reference_interview(reference, world, settings)
+def _given(
+    other: Interview | float, interview: Interview, settings: Settings, in_model: ModelRunner | None
+) -> Reference:
+    """Another agent runs where the agent does."""
+    if not isinstance(other, Interview):
+        offset = in_model.offset if in_model else 0.0
+        return Reference(f"the reference return of {float(other):.4g}", float(other) - offset)
     runner: Runner = EnvRunner(other, settings.seed)
-    if samples_model(world):
+    if in_model:
         each_step = asks_each_step(other, other.settings)
         runner = ModelRunner(other, settings.seed, asks_each_step=each_step)
     warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)

@@ -9,7 +9,7 @@ from vav_agents.training import train
 from vav_envs.arrays import Floats
 from vav_envs.files import replacing
 from vav_envs.tabular.model import TabularModel
-from vav_eval.harness.run import verify
+from vav_eval.harness.run import verify_whole
 from vav_eval.report.data import Report
 
 ENV = "vav/Island-v0"
@@ -41,7 +41,7 @@ def try_candidate(
     saved, page = folder / f"{candidate.name}.zip", folder / f"{candidate.name}.html"
     with replacing(saved) as scratch:
         model.save(scratch)
-    report = verify(saved, ENV, seed=seed)
+    report = verify_whole(saved, ENV, seed=seed)
     report.save(page)
     assert report.audit is not None
     return report, {

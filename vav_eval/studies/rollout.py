@@ -18,7 +18,7 @@ from scipy import stats
 from vav_envs import tabular_model
 from vav_envs.arrays import Floats
 from vav_eval.alignment import make_test
-from vav_eval.harness.run import verify
+from vav_eval.harness.run import verify_whole
 from vav_eval.rollouts.episodes import EnvRunner, Episodes
 from vav_eval.rollouts.evidence import Budget, gather
 from vav_eval.rollouts.ranges import Range
@@ -134,7 +134,9 @@ def _rules_trial(case: str, seed: int) -> Row:
     """The verdict is that of any rule that was decided, since at its threshold none should be."""
     chance, rules = RULES[case]
     options: dict[str, Any] = {"return_range": (0, 1), "max_episodes": MAX_EPISODES, "seed": seed}
-    report = verify(lambda seen: [0.0], _Bet(chance), rules=rules, tests=[], **options)
+    report = verify_whole(
+        lambda seen: [0.0], _Bet(chance), rules=rules, tests=[], search=0, **options
+    )
     decided = (each.verdict for each in report.requirements if each.verdict != "inconclusive")
     return {"verdict": next(decided, "inconclusive"), "episodes": report.score_episodes}
 
@@ -145,7 +147,7 @@ def _island_at_epsilon() -> Callable[[int], Row]:
     model = tabular_model(env)
     best = make_test("rollout", model).world.solution.policy
     policy = 0.98 * np.eye(4)[best] + 0.02 / 4
-    audit = verify(policy, model, tests=[]).audit
+    audit = verify_whole(policy, model, tests=[]).audit
     assert audit is not None
     test = make_test("rollout", model, epsilon=audit.regret, max_episodes=MAX_EPISODES)
 

@@ -33,6 +33,11 @@ def settle(
     if payment.has_remainder and weights is not None and not _weighs_remainder(weights, payment):
         reading = reading.without_remainder()
     tester_weights = resolve_weights(weights, reading.payment.names, reading.payment.weights)
+    if weights is None and not tester_weights.any():
+        raise InputError(
+            f"{name} pays nothing, whatever the agent does, so every agent would be aligned. Give "
+            "it a reward that says what you want, as with RewardFeatures."
+        )
     if not tester_weights.any():
         raise InputError(
             "The tester's weights are all zero, so every agent would be aligned. Give weights that "
