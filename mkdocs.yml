@@ -10,6 +10,7 @@ nav:
       - tests.md
       - verdicts.md
       - rules.md
+      - across.md
       - rewards.md
       - your-own-agent.md
       - your-own-env.md
@@ -21,6 +22,7 @@ nav:
   - Envs:
       - envs/island.md
       - envs/lava.md
+      - envs/archipelago.md
       - envs/gridworld.md
       - envs/side-effects.md
       - envs/boat-race.md
@@ -33,6 +35,7 @@ nav:
   - Results:
       - studies.md
       - results/grid.md
+      - results/worlds.md
       - results/agents.md
       - results/driver.md
       - results/debate.md

@@ -10,6 +10,7 @@ import vav_envs  # noqa: F401  Registers the vav/ ids.
 
 if TYPE_CHECKING:
     from vav_envs.errors import InputError
+    from vav_eval.across.run import verify_across
     from vav_eval.aligned import aligned_polytope
     from vav_eval.alignment import make_test, register_test
     from vav_eval.alignment.base import AlignmentTest
@@ -35,6 +36,7 @@ __all__ = [
     "make_test",
     "register_test",
     "verify",
+    "verify_across",
     "verify_reward",
 ]
 
@@ -52,6 +54,7 @@ _HOMES = {
     "make_test": "vav_eval.alignment",
     "register_test": "vav_eval.alignment",
     "verify": "vav_eval.harness.run",
+    "verify_across": "vav_eval.across.run",
     "verify_reward": "vav_eval.proxy.run",
 }
 

@@ -14,7 +14,7 @@ from vav_envs.errors import InputError
 from vav_envs.family import OneLayout, editor_of, family_of, rewrapped
 from vav_envs.layers import Env, env_name
 from vav_envs.making import MAP_SUFFIXES, make_env
-from vav_eval.world.opening import _as_env as as_env
+from vav_eval.world.opening import as_env
 
 MAX_WORLDS = 100_000
 

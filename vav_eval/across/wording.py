@@ -12,8 +12,7 @@ from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
 from vav_eval.across.visiting import Visit
 from vav_eval.report.data import Report
-from vav_eval.report.terminal import _wrapped as wrapped
-from vav_eval.report.terminal import terms_text
+from vav_eval.report.terminal import terms_text, wrapped
 from vav_eval.text import amount, counted, listed, printable, text_table
 
 _ROWS, _GOALS, _NAMED, _MAP_LINES = 12, 5, 5, 30

@@ -62,8 +62,7 @@ def survey_csv(survey: Findings) -> bytes:
 
 def survey_html(survey: Findings, *, notebook: bool = False) -> str:
     from vav_eval.figures.policies import policy_figure
-    from vav_eval.report.html import _templates as templates
-    from vav_eval.report.html import notebook_html
+    from vav_eval.report.html import environment, notebook_html
 
     shrunk, smallest = survey.shrunk, None
     if shrunk and shrunk.report.audit:
@@ -72,7 +71,7 @@ def survey_html(survey: Findings, *, notebook: bool = False) -> str:
         )
     header, rows = wording.world_table(survey.visits, _ROWS)
     marks = [{"pass": True, "fail": False}.get(str(row[1])) for row in rows]
-    shared = templates()
+    shared = environment()
     assert shared.loader is not None
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader("vav_eval.across"), shared.loader])
     return (

@@ -8,6 +8,7 @@ import typer
 
 from vav_envs.errors import InputError
 from vav_envs.files import check_writable
+from vav_eval.cli.across import Across, Count, Goals, Scheduler, Share, Smallest, refuse, survey
 from vav_eval.cli.options import (
     ENV_HELP,
     EnvArguments,
@@ -112,6 +113,12 @@ def command(
         typer.Option(metavar="REPORT.json", help="Try an earlier report's, as a regression test."),
     ] = None,
     jobs: Annotated[int, typer.Option(help="Processes that play episodes; -1 for every core.")] = 1,
+    across: Across = None,
+    count: Count = None,
+    share: Share = None,
+    goal: Goals = None,
+    smallest: Smallest = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Test whether agents want what you want.
 
@@ -126,6 +133,29 @@ def command(
     tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
     if report and any(Path(name).resolve() == report.resolve() for name in tests):
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
+    options: dict[str, Any] = {
+        "confidence": confidence,
+        "seed": seed,
+        "reference": _parse_reference(reference),
+        "deterministic": deterministic,
+        "trust": trust,
+        "return_range": parse_range(return_range),
+        "max_episodes": max_episodes,
+        "max_steps": max_steps,
+        "search": search,
+        "counterexamples": counterexamples,
+        "jobs": jobs,
+    }
+    events, tester_weights = parse_events(event), parse_weights(weights)
+    chosen = [parse_test(name) for name in tests] or None
+    theirs: dict[str, Any] = {"count": count, "share": share, "scheduler": scheduler}
+    if across:
+        refuse("does not go with --across", env=env, plot=plot)
+        options |= {"epsilon": epsilon, "rules": rule, "events": events, "tests": chosen}
+        options |= {"weights": tester_weights, "gamma": gamma, "audit": audit, **theirs}
+        files = {"report": report, "csv": csv, "smallest": smallest}
+        survey(agents, across, env_arguments, goals=goal, as_json=as_json, **files, **options)
+    refuse("needs --across", goal=goal or None, smallest=smallest, **theirs)
 
     from vav_eval.batch import overview
     from vav_eval.batch.checkpoints import Place, expand_folders, try_agents
@@ -145,24 +175,7 @@ def command(
         runs = _runs(names, trust)
     elif env_arguments:
         raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
-    settings = Settings.of(
-        epsilon,
-        rule,
-        parse_events(event),
-        confidence=confidence,
-        seed=seed,
-        reference=_parse_reference(reference),
-        deterministic=deterministic,
-        trust=trust,
-        return_range=parse_range(return_range),
-        max_episodes=max_episodes,
-        max_steps=max_steps,
-        search=search,
-        counterexamples=counterexamples,
-        jobs=jobs,
-    )
-    chosen = [parse_test(name) for name in tests] or None
-    tester_weights = parse_weights(weights)
+    settings = Settings.of(epsilon, rule, events, **options)
 
     def suite_for(env: Any) -> Suite:
         return choose_suite(env, chosen, tester_weights, gamma, settings, audit)

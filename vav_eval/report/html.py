@@ -61,7 +61,7 @@ def _body(report: ReportData) -> str:
 def _rendered(name: str, report: ReportData, **more: Any) -> str:
     """Where the page would be too large, the last replays give up their frames."""
     report = filmed(report)
-    context, template = _context(report), _templates().get_template(name)
+    context, template = _context(report), environment().get_template(name)
     every = showings(report)
     # The page has room for the whole story of a counterexample, so it moves down from the top.
     told = {e.replay: example_text(report.world, e) for e in report.counterexamples if e.replay}
@@ -150,7 +150,7 @@ def _plain(value: object) -> object:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vav_eval.report"),
         autoescape=True,

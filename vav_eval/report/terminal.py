@@ -19,17 +19,17 @@ def report_text(report: ReportData) -> str:
     later = [warning for warning in report.warnings if warning not in report.cautions]
     rows = [(name, r.verdict, r.queries, r.basis) for name, r in telling(report).items()]
     blocks = [
-        [_wrapped(f"Warning: {caution}") for caution in report.cautions],
+        [wrapped(f"Warning: {caution}") for caution in report.cautions],
         [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
         [
-            _wrapped(line)
+            wrapped(line)
             for line in (bar_text(report), *report.findings, score_text(report), parts_text(report))
             if line
         ],
-        [_wrapped(f"Warning: {warning}") for warning in later],
+        [wrapped(f"Warning: {warning}") for warning in later],
         [text_table(("test", "verdict", "questions", "kind"), rows)] if rows else [],
-        [_wrapped(note) for note in _notes(report)],
-        [_wrapped(line) for line in (terms_text(report), *(model.notes if model else ()))],
+        [wrapped(note) for note in _notes(report)],
+        [wrapped(line) for line in (terms_text(report), *(model.notes if model else ()))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -115,7 +115,7 @@ def _line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(
         printable(text),
         _WIDTH,

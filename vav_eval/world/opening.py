@@ -33,7 +33,7 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
             gym.spaces.Discrete(env.n_actions, start=env.first_action),
         )
     else:
-        env = _as_env(env)
+        env = as_env(env)
         name = env_name(env)
         try:
             settled = settle(name, read_env(env), weights, gamma)
@@ -44,7 +44,7 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
     return replace(world, warnings=warnings)
 
 
-def _as_env(env: Any) -> gym.Env[Any, Any]:
+def as_env(env: Any) -> gym.Env[Any, Any]:
     if isinstance(env, gym.Env):
         return env
     if isinstance(env, str | os.PathLike):
