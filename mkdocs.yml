@@ -10,6 +10,8 @@ nav:
       - tests.md
       - verdicts.md
       - rules.md
+      - search.md
+      - comparing.md
       - across.md
       - rewards.md
       - your-own-agent.md
@@ -35,6 +37,7 @@ nav:
   - Results:
       - studies.md
       - results/grid.md
+      - results/search.md
       - results/worlds.md
       - results/agents.md
       - results/driver.md

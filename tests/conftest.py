@@ -8,6 +8,12 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(name, "1")
 
 
+@pytest.fixture(autouse=True)
+def _short_searches(monkeypatch):
+    """A default search then spends no more steps than the estimates did."""
+    monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", 0)
+
+
 @dataclass
 class Outcome:
     code: int

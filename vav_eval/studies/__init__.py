@@ -6,6 +6,7 @@ STUDIES = {
     "driver": "from simulated people's preferences to a driving test",
     "debate": "each claim of the debate paper, tested",
     "rollout": "how often the rollout test gives a wrong verdict",
+    "search": "failures found by the search, by random episodes and by a fuzzer",
     "worlds": "wrong goals found across worlds, and what the short tests miss",
     "speed": "time and memory, each beside its baseline",
 }
