@@ -5,7 +5,6 @@ import random
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
@@ -51,6 +50,11 @@ class Branches:
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
         self._limit = 0
+        self._codes: dict[tuple[int, int], tuple[CodeType, int | None]] = {}
+        self._pending: list[tuple[_Script, int, float, float]] | None = None
+        """The runs to come, each as a script with the three values below. None in a single run."""
+        self._node, self._chance, self._overall = 0, 1.0, 1.0
+        """The latest turn of a loop, and the chance of the choices since then and of them all."""
         self._dice: random.Random | None = None
         self._real = self._running = False
         self._begin(None, 0)
@@ -59,7 +63,7 @@ class Branches:
         """Each result, with its chance and its choices."""
         self._limit = self.runs + limit
         self._begin([((), 0, 1.0, 1.0)], limit)
-        leaves = []
+        leaves: list[tuple[int, float, _Result, _Script]] = []
         while self._pending:
             script, self._node, self._chance, self._overall = self._pending.pop()
             for result in self._run(run, script):
@@ -145,7 +149,7 @@ class Branches:
         self._made.append(option)
         if not self._real:
             frame: Any = sys._getframe(1)
-            while frame.f_code is not _RUN and _while_loop(frame.f_code, frame.f_lasti) is None:
+            while frame.f_code is not _RUN and self._loop(frame) is None:
                 frame = frame.f_back
             if frame.f_code is _RUN:  # A loop's draws may be retries, which add no results.
                 self._overall *= chances[option] if chances else 1 / count
@@ -189,9 +193,10 @@ class Branches:
             call, frame = frame, frame.f_back
         if call is self._call or not is_new:  # One call may make many choices.
             return None
-        self._call, inner = call, []
+        self._call = call
+        inner: list[FrameType] = []
         while frame.f_code is not _RUN:
-            if (loop := _while_loop(frame.f_code, frame.f_lasti)) is not None:
+            if (loop := self._loop(frame)) is not None:
                 site = frame.f_lasti, [(each.f_code, each.f_lasti) for each in inner]
                 first = self._loops.get((frame, loop))
                 if first and first[0] != site:
@@ -207,6 +212,12 @@ class Branches:
             inner.append(frame)
             frame = frame.f_back
         return None
+
+    def _loop(self, frame: FrameType) -> int | None:
+        key = id(frame.f_code), frame.f_lasti  # Code is slow to hash.
+        if key not in self._codes:
+            self._codes[key] = frame.f_code, _while_loop(frame.f_code, frame.f_lasti)
+        return self._codes[key][1]
 
     def _note_turn(self, loop: _Script, frame: FrameType) -> None:
         if (variables := self.describe(dict(frame.f_locals), True)) is None:
@@ -256,7 +267,6 @@ def _too_many(ways: int) -> TooManyWays:
 _RUN = Branches._run.__code__
 
 
-@lru_cache(maxsize=4096)
 def _while_loop(code: CodeType, offset: int) -> int | None:
     """Where the innermost loop round an instruction starts, if that is a ``while`` loop."""
     steps = list(dis.get_instructions(code))

@@ -103,7 +103,7 @@ class _Search:
         self._machine = self._new_machine()
         self._starts = Starts(self._machine, memory, branches)
         self._check, self._progress = check, progress
-        self._max_states = max(MAX_EXPLORED_STATES, 2 * places.count if places else 0)
+        self._max_states = max(MAX_EXPLORED_STATES, 2 * places.size if places else 0)
         self._first_run = 0
         self._timeline = Timeline()
         self._found: set[int] = set()

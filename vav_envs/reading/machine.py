@@ -72,7 +72,7 @@ class Machine:
         for chance, result, _ in self._branches.every(partial(self.step, node, action), limit):
             chances[result] = chances.get(result, 0.0) + chance
         return [
-            Outcome(tidy(chance), *result[:-1], self._details[result[-1]])
+            Outcome._make((tidy(chance), *result[:-1], self._details[result[-1]]))
             for result, chance in chances.items()
         ]
 

@@ -19,7 +19,7 @@ _MAX_MERGING_WORK = 300_000
 class Places(NamedTuple):
     """The numbers that a base env has for its states, whatever its wrappers show."""
 
-    count: int
+    size: int
     current: Callable[[], int]
 
 
@@ -130,7 +130,7 @@ def _own_numbers(
 ) -> tuple[int, Callable[[Node], int | None]]:
     """How many numbers the env has for its states, and that of a node."""
     if places is not None:
-        count, number = places.count, lambda node: node.place
+        count, number = places.size, lambda node: node.place
     elif isinstance(space, gym.spaces.Discrete) and space.n <= _MAX_NUMBERED:
         shown = [int(np.ravel(seen)[0]) - int(space.start) for seen in machine.observations]
         count, number = int(space.n), lambda node: shown[node.view]

@@ -50,7 +50,9 @@ def taken_over(
         source.refuse(f"{UNHELD}: the system's")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
-        return entropy() if a is None else real_seed(generator, a, version)
+        if a is None:
+            entropy()
+        real_seed(generator, a, version)
 
     generator, real_seed = stand_ins[np.random.Generator], random.Random.seed
     of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
@@ -132,4 +134,4 @@ class _Watch:
         return _GLOBAL[random.Random].getstate(), inner, state
 
     def _of_torch(self) -> bytes | None:
-        return self._torch and self._torch.get_rng_state().numpy().tobytes()
+        return None if self._torch is None else self._torch.get_rng_state().numpy().tobytes()
