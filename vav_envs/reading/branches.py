@@ -59,6 +59,11 @@ class Branches:
         self._real = self._running = False
         self._begin(None, 0)
 
+    @property
+    def chance(self) -> float:
+        """Of the choices in the latest replay."""
+        return self._overall
+
     def every(self, run: Callable[[], _Result], limit: int) -> list[tuple[float, _Result, _Script]]:
         """Each result, with its chance and its choices."""
         self._limit = self.runs + limit
@@ -76,7 +81,7 @@ class Branches:
 
     def replay(self, run: Callable[[], _Result], script: _Script) -> list[_Result]:
         """The result of just these choices, or nothing if they do not fit."""
-        self._pending = None
+        self._pending, self._overall = None, 1.0
         results = self._run(run, script)
         return results if len(self._made) == len(script) else []
 
@@ -121,6 +126,8 @@ class Branches:
             if self._script[len(made)] >= count:
                 self.fail(Stop())
             made.append(self._script[len(made)])
+            if self._pending is None:
+                self._overall *= 1 / count if chances is None else chances[made[-1]]
             return made[-1]
         if self._pending is None:
             self.fail(Stop())

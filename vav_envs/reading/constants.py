@@ -9,7 +9,9 @@ from vav_envs.reading.freezing import Freezer
 
 _Key = TypeVar("_Key", bound=Hashable)
 
-_BULKY_BYTES = 8_192
+_BULKY_BYTES = 16_384
+_BYTES_PER_PART = 64
+"""Each list, dict or object inside a value takes as long to compare as this much."""
 _BULKY_ARRAY_BYTES = 262_144
 _BYTES_PER_CHECK = 100
 """What is bulky is looked at so rarely that each check pays for about this much."""
@@ -37,7 +39,7 @@ class Constants(Generic[_Key]):
                 self._arrays.append((key, value, value.tobytes()))
                 continue
             self._others[key] = value, frozen
-            if len(frozen) > _BULKY_BYTES:
+            if len(frozen) + _BYTES_PER_PART * len(own) > _BULKY_BYTES:
                 self.bulky.append(key)
         self._small = [value for key, (value, _) in self._others.items() if key not in self.bulky]
         self._small_print = freezer.freeze(self._small)

@@ -142,8 +142,8 @@ class _Search:
         roots = list(timeline.starts)
         while roots:
             self._explore(roots, limit)
-            self._probe_resets()
-            timeline.twins = self._starts.twins()
+            self._probe_resets(thorough=True)
+            timeline.twins = list(self._starts.twins)
             roots = sorted({twin for _, twin in timeline.twins} - self._found)
         self._settle()
         timeline.leftovers = self._starts.leftovers()
@@ -219,7 +219,7 @@ class _Search:
         self._progress.show(done, found)
         if done >= self._next_check:
             self._next_check *= 2
-            self._probe_resets()
+            self._probe_resets(thorough=False)
         if found > self._max_states:
             some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]
             names = self._memory.differing([snapshot for snapshot in some if snapshot])
@@ -238,8 +238,8 @@ class _Search:
         self._branches.replay(partial(self._memory.check_constants, thorough=True), ())
         self._check()
 
-    def _probe_resets(self) -> None:
+    def _probe_resets(self, *, thorough: bool) -> None:
         self._settle()  # A reset may undo a change that has not been seen yet.
         before = self._branches.runs
-        self._starts.probe()
+        self._starts.probe(thorough=thorough)
         self._first_run += self._branches.runs - before

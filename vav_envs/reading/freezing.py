@@ -31,6 +31,8 @@ class Freezer:
         """By id, the objects that are kept by reference."""
         self.fixed: dict[int, Any] = {}
         """By id, the parts of constants, which a variable may point to."""
+        self.swaps: dict[type, Any] = {}
+        """By type, the one object that is put in the place of all others."""
 
     def share(self, value: Any) -> None:
         self.shared[id(value)] = value
@@ -47,7 +49,7 @@ class Freezer:
         """A symbol counts as used unless ``symbols``. ``parts`` gets all that can be changed."""
         file = io.BytesIO()
         pickler = (_VariablePickler if variable else _Pickler)(file, 5)
-        pickler.freezer, pickler.symbols, pickler.swaps = self, symbols, swaps or {}
+        pickler.freezer, pickler.symbols, pickler.swaps = self, symbols, swaps or self.swaps
         pickler.dump(value)
         if parts is not None:
             for key, (_, part) in pickler.memo.copy().items():

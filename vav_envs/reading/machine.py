@@ -14,7 +14,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.branches import Branches
 from vav_envs.reading.freezing import SYMBOL_MARK
-from vav_envs.reading.memory import Memory, Snapshot
+from vav_envs.reading.memory import PLAIN, Memory, Snapshot
 from vav_envs.reading.table import (
     Outcome,
     as_reward,
@@ -62,7 +62,7 @@ class Machine:
     def reset(self, before: Snapshot) -> int:
         """One run, whose draws the branches decide."""
         self._memory.moment.now = 0
-        self._memory.restore(before)
+        self._memory.restore(before, timed=False)
         observation, _ = self._env.reset()
         return self._arrive(observation, None, ended=False)
 
@@ -117,9 +117,9 @@ class Machine:
 
     def _detail(self, node: int, info: Any) -> Hashable:
         """The key of what a step returned. An ``info`` that tells what is not kept is unknown."""
-        view, freezer = self.nodes[node].view, self._memory.freezer
+        view = self.nodes[node].view
         try:
-            key = view, freezer.freeze(info, symbols=True) if info else b""
+            key = view, self._print(info)
         except Exception:  # It may hold anything.
             key, info = (view, b"?"), None
         if key not in self._details:
@@ -127,6 +127,11 @@ class Machine:
             self._details[key] = Detail(self.observations[view], deepcopy(info)) if known else None
             self._spend(len(key[1]))
         return key
+
+    def _print(self, info: Any) -> bytes:
+        if type(info) is dict and PLAIN.issuperset(map(type, info.values())):
+            return repr(info).encode()
+        return self._memory.freezer.freeze(info, symbols=True)
 
     def _spend(self, size: int) -> None:
         self._bytes += size

@@ -29,7 +29,7 @@ Snapshot = tuple[tuple[Any, ...], bytes]
 """The type and value of each plain variable, and the others frozen together."""
 
 _PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
-_PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
+PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
 _MAX_HOLDERS = 64
 _ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
 _LIST, _COUNTER = "list", "counter"
@@ -52,6 +52,12 @@ class Memory:
         self.paces: dict[Attribute, int] = {}
         """Of the clocks."""
         self._fail = fail
+        # These mix the two kinds of integer and treat them alike, which would double their states.
+        self._toy_text = {
+            position
+            for position, holder in enumerate(self.holders)
+            if type(holder).__module__.startswith("gymnasium.envs.toy_text.")
+        }
         self._variables: list[Attribute] = []
         self._kept: set[Attribute] = set()
         self._repaced: set[Attribute] = set()
@@ -59,6 +65,7 @@ class Memory:
         self._real = [dict(held) for held in self._dicts]
         for holder in (*chain, *self.holders):
             self.freezer.share(holder)
+        self.freezer.swaps = {type(each): each for each in stand_ins.values()}
         self._pristine = self._freeze_all(stand_ins)
         self.outside = Outside(self.holders, self.freezer)
 
@@ -75,7 +82,7 @@ class Memory:
             (position, name): value
             for position, copy in enumerate(copies)
             for name, value in copy.items()
-            if type(value) not in _PLAIN and name in self._constants[position]
+            if type(value) not in PLAIN and name in self._constants[position]
         }
         self._contents = Constants(self.freezer, changeable, self.freezer.fixed)
         self._known = [
@@ -94,7 +101,8 @@ class Memory:
         self._put(self._first)
         return self.capture(None)
 
-    def restore(self, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot, *, timed: bool = True) -> None:
+        """Unless it is ``timed``, any number of steps may have been taken."""
         plain, frozen = snapshot
         others = iter(self.freezer.thaw(frozen) if frozen else ())
         for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
@@ -103,7 +111,7 @@ class Memory:
                 continue
             if kind is _FROZEN:
                 value = next(others)
-            elif kind is _UNREAD:
+            elif kind is _UNREAD or (kind is _CLOCK and not timed):
                 value = self._numbers[key]
             elif kind is _LOG:
                 value = self._log(key, value)
@@ -129,7 +137,9 @@ class Memory:
             elif key not in self._kept and (form := self._log_form(key, value)):
                 plain += _LOG, form
                 logs[key] = value
-            elif kind in _PLAIN and value == value:
+            elif kind is np.int64 and key[0] in self._toy_text:
+                plain += int, int(value)
+            elif kind in PLAIN and value == value:
                 plain += kind, value
             else:
                 plain += _FROZEN, None
@@ -226,7 +236,7 @@ class Memory:
 
     def _check_clock(self, key: Attribute, value: Any, steps: int | None) -> None:
         if steps is None:
-            whole = type(value) in _PLAIN and _is_number(type(value)) and not value % 1
+            whole = type(value) in PLAIN and _is_number(type(value)) and not value % 1
             if whole and self._origins.setdefault(key, value) == value:
                 return
         elif type(value) is Clock and (value.attribute, value.pace) == (key, self.paces[key]):

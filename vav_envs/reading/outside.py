@@ -14,7 +14,7 @@ import numpy as np
 from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import Freezer
-from vav_envs.reading.takeover import UNHELD
+from vav_envs.reading.takeover import UNHELD, is_replaced
 
 _LIBRARIES = {
     "Box2D",
@@ -62,6 +62,8 @@ class Outside:
         self.bulky = [self._names[index] for index in self._contents.bulky]
 
     def change(self, *, thorough: bool) -> NoModelError | None:
+        if not self._values:
+            return None
         changed = self._contents.changed(thorough=thorough)
         if any(map(operator.is_not, map(operator.call, self._getters), self._values)):
             changed += [i for i, get in enumerate(self._getters) if get() is not self._values[i]]
@@ -105,8 +107,7 @@ class Outside:
         for scope in (module, *imported):
             self.modules[id(scope)] = scope
             for name in sorted(names & scope.keys()):
-                # A stand-in may take the place of a method.
-                if not hasattr(scope[name], "__self__") and (id(scope), name) not in self._seen:
+                if not is_replaced(scope[name]) and (id(scope), name) not in self._seen:
                     self._seen.add((id(scope), name))
                     self._watch(f"the global {name}", partial(scope.get, name))
 

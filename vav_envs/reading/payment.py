@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -38,8 +39,15 @@ class Payment:
         paid = as_reward(reward)
         if self.source == "reward" and isinstance(paid, float):
             return np.array([paid])
+        if self.source == "levels" and paid in self._levels:
+            return self._levels[paid].copy()
         own = step_features(self.source == "info", paid, info)
         return self.features_of([Outcome(1.0, 0, False, paid, own)])[0]
+
+    @cached_property
+    def _levels(self) -> dict[Any, Floats]:
+        assert self.weights is not None
+        return dict(zip(self.weights.tolist(), self.of_rewards(self.weights), strict=True))
 
     def features_of(self, outcomes: Sequence[Outcome]) -> Floats:
         """(T, k)"""

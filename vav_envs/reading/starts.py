@@ -1,8 +1,10 @@
 """Where an env's episodes begin, and whether that depends on the episodes before."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 from vav_envs.errors import NoModelError
@@ -16,7 +18,7 @@ _MAX_SAMPLED_STARTS = 1_500
 _FIRST_REPEAT = 200
 """With no start repeated by then, there are too many."""
 _MAX_LEFTOVERS = 32
-_SECOND_PROBES = 100
+_MIXED_PROBES = 200
 
 _Again = Callable[[Callable[[], int]], list[int]]
 """Runs a reset with the same draws each time."""
@@ -28,43 +30,65 @@ class Starts:
         """By node."""
         self.assumes: tuple[str, ...] = ()
         self._machine, self._memory, self._branches = machine, memory, branches
-        self._probes: list[tuple[_Again, list[int], set[Snapshot]]] = []
+        self.twins: dict[tuple[int, int], None] = {}
+        """Starts that the same draws give after different episodes."""
+        self._first = memory.first()
+        self._ways: list[tuple[_Again, int]] = []
+        self._way_chances: dict[int, float] = {}
+        self._probed: set[Snapshot] = set()
+        self._telling: list[Snapshot] = []
+        self._told = 0
 
     def find(self, limit: int, *, numbered: bool, show: Callable[[int], None]) -> None:
         """Only an env that has ``numbered`` its states may draw a real number for its start."""
-        reset = partial(self._machine.reset, self._memory.first())
+        reset = partial(self._machine.reset, self._first)
         try:
             self._list(reset, limit)
         except NoModelError as error:
             if not ((numbered or isinstance(error, TooManyWays)) and self._sample(reset, show)):
                 raise
 
-    def twins(self) -> list[tuple[int, int]]:
-        """Starts that the same draws give after different episodes."""
-        return [(nodes[0], other) for _, nodes, _ in self._probes for other in nodes]
-
-    def probe(self) -> None:
-        """Reset from every state that has been found."""
+    def probe(self, *, thorough: bool) -> None:
+        """Reset in one way from every state, and in every way from those that leave a trace."""
         machine = self._machine
         known = [*machine.ends, *(node.snapshot for node in machine.nodes if node.snapshot)]
-        some = known[:: -1 - len(known) // _SECOND_PROBES]
-        for (again, nodes, probed), queue in zip(self._probes, (known, some), strict=False):
-            for before in queue:
-                if before in probed:
-                    continue
-                probed.add(before)
-                after = again(partial(machine.reset, before))
-                if after and after[0] not in nodes:
-                    nodes += after
-                    queue.append(machine.nodes[after[0]].snapshot)  # type: ignore[arg-type]
-                if not after or len(nodes) > _MAX_LEFTOVERS:
-                    raise NoModelError(self.leftovers())
+        for before in known:
+            if before not in self._probed:
+                self._probed.add(before)
+                if (twin := self._new_twin(0, before)) is not None:
+                    self._telling.append(before)
+                    known.append(twin)
+        ways = range(1, len(self._ways))
+        if thorough and ways:
+            # A reset may look back on only some of its ways.
+            count = len(ways) * len(known)
+            for pair in random.Random(0).sample(range(count), min(count, _MIXED_PROBES)):
+                way, before = divmod(pair, len(known))
+                self._new_twin(ways[way], known[before])
+            for before, way in product(self._telling[self._told :], ways):
+                self._new_twin(way, before)
+            self._told = len(self._telling)
 
     def leftovers(self) -> str:
-        nodes = max((nodes for _, nodes, _ in self._probes), key=len)
-        snapshots: Any = [self._machine.nodes[node].snapshot for node in nodes]
+        usual = next(iter(self.twins), (None,))[0]
+        alike = {node for pair in self.twins if pair[0] == usual for node in pair}
+        snapshots: Any = [self._machine.nodes[node].snapshot for node in alike]
         names = ", ".join(self._memory.differing(snapshots)) or "something"
         return f"Its episodes are not alike: it remembers {names} from one to the next."
+
+    def _new_twin(self, way: int, before: Snapshot) -> Snapshot | None:
+        again, usual = self._ways[way]
+        if way not in self._way_chances:
+            again(partial(self._machine.reset, self._first))
+            self._way_chances[way] = self._branches.chance
+        after = again(partial(self._machine.reset, before))
+        alike = after and self._branches.chance == self._way_chances[way]
+        if not alike or len(self._telling) > _MAX_LEFTOVERS:
+            raise NoModelError(self.leftovers())
+        if after[0] == usual or (usual, after[0]) in self.twins:
+            return None
+        self.twins[usual, after[0]] = None
+        return self._machine.nodes[after[0]].snapshot
 
     def _list(self, reset: Callable[[], int], limit: int) -> None:
         self._branches.refuse_if_vast(reset, limit)
@@ -73,8 +97,7 @@ class Starts:
         for chance, node, _ in resets:
             chances[node] += chance
         self.chances = {node: tidy(chance) for node, chance in chances.items()}
-        for script, node in {script: node for _, node, script in (resets[0], resets[-1])}.items():
-            self._probes.append((partial(self._branches.replay, script=script), [node], set()))
+        self._ways = [(partial(self._branches.replay, script=s), node) for _, node, s in resets]
 
     def _sample(self, reset: Callable[[], int], show: Callable[[int], None]) -> bool:
         counts: Counter[int] = Counter()
@@ -82,8 +105,8 @@ class Starts:
         while quiet < _QUIET_RESETS:
             again = partial(self._branches.sample, seed=total, real=True)
             (node,) = again(reset)
-            if total < 2:
-                self._probes.append((again, [node], set()))
+            if node not in counts:
+                self._ways.append((again, node))
             total, quiet = total + 1, quiet + 1 if node in counts else 0
             counts[node] += 1
             if len(counts) > _MAX_SAMPLED_STARTS or len(counts) == total == _FIRST_REPEAT:

@@ -17,6 +17,7 @@ from vav_envs.reading.random_choices import Source, refuse_seed
 
 UNHELD = "is random: it draws from a generator that cannot be taken over"
 
+_DEFAULT_RNG = np.random.default_rng
 _ONE_AT_A_TIME = threading.RLock()
 _GLOBAL: dict[type, Any] = {
     random.Random: random.random.__self__,  # type: ignore[attr-defined]
@@ -54,7 +55,13 @@ def taken_over(
             entropy()
         real_seed(generator, a, version)
 
-    generator, real_seed = stand_ins[np.random.Generator], random.Random.seed
+    def begin_plain(made: Any, x: Any = None) -> None:
+        if x is None and type(made) is random.Random:
+            made.__class__, made.source = type(stand_ins[random.Random]), source
+        real_begin(made, x)
+
+    real_seed, real_begin = random.Random.seed, random.Random.__init__
+    generator = stand_ins[np.random.Generator]
     of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
     with _ONE_AT_A_TIME, ExitStack() as stack:
 
@@ -68,12 +75,14 @@ def taken_over(
                     ours = getattr(stand_ins[kind], real.__name__)
                     stack.callback(names.__setitem__, name, real)
                     names[name] = routed(ours, watch.allowing(real))
+                elif real is _DEFAULT_RNG:
+                    stack.callback(names.__setitem__, name, real)
+                    names[name] = fresh(real, generator)
         put(
             np.random,
             "seed",
             routed(stand_ins[np.random.RandomState].seed, watch.allowing(np.random.seed)),
         )
-        put(np.random, "default_rng", fresh(np.random.default_rng, generator))
         put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
         put(gym.Space, "np_random", property(of_space))
         put(
@@ -83,12 +92,18 @@ def taken_over(
         )
         put(os, "urandom", routed(entropy, os.urandom))
         put(random, "_urandom", routed(entropy, vars(random)["_urandom"]))
+        put(random.Random, "__init__", routed(begin_plain, real_begin))
         put(random.Random, "seed", routed(seed_plain, real_seed))
         watch.start()
         try:
             yield watch.check
         finally:
             thread = None  # Someone may have kept one of the routes.
+
+
+def is_replaced(value: Any) -> bool:
+    """A global that holds it holds something else during a takeover."""
+    return value is _DEFAULT_RNG or _global_kind(value) is not None
 
 
 def _global_kind(value: Any) -> type | None:

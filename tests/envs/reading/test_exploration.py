@@ -5,6 +5,7 @@ from collections import Counter
 import gymnasium as gym
 import numpy as np
 import pytest
+from numpy.random import default_rng
 
 from tests.brute_force import Grid, random_grid
 from tests.envs.reading.steps import best_score, steps_of
@@ -103,6 +104,8 @@ def test_a_random_number_that_cannot_matter_does_not_stop_it_either():
         (lambda env: env.np_random.uniform() < 1e-30, 1e-30),
         (lambda env: np.random.random() < 1e-9, 1e-9),  # noqa: NPY002
         (lambda env: random.random() < 1e-9, 1e-9),
+        (lambda env: random.Random().random() < 1e-9, 1e-9),
+        (lambda env: default_rng().random() < 1e-9, 1e-9),
         (lambda env: env.action_space.sample() == 0, 0.25),
     ],
 )
@@ -134,7 +137,7 @@ def flip(env):
         (lambda env: env.np_random.random(), "a real number"),
         (lambda env: env.np_random.random() < env.np_random.random(), "a real number"),
         (lambda env: env.np_random.normal() > 9, "normal"),
-        (lambda env: random.Random().random() < 1e-9, "the system's"),
+        (lambda env: np.random.RandomState().rand() < 1e-9, "the system's"),
         (lambda env: np.random.mtrand._rand.random() < 1e-9, "a global one"),
         (lambda env: random.seed(3) or 0, "a seed of its own"),
         (lambda env: flip(env) or 0, "changes the global SWITCHES"),
@@ -255,6 +258,45 @@ def test_one_rare_state_that_spoils_later_episodes_is_noticed():
     env = Room(curse, side=9)
     env.cursed = False
     with pytest.raises(NoModelError, match=r"remembers .*Room\.cursed"):
+        tabular_model(env)
+
+
+class Returning(gym.Env):
+    """Three steps from one of three starts. `begin(env)` picks it, and may look at the past."""
+
+    observation_space, action_space = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
+
+    def __init__(self, begin, pay=lambda env: 0):
+        self.begin, self.pay = begin, pay
+        self.place, self.steps, self.tired = 0, 0, False
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = int(self.begin(self))
+        self.steps = 0
+        return self.place, {}
+
+    def step(self, action):
+        paid = self.pay(self)
+        self.steps, self.tired = self.steps + 1, bool(action)
+        return self.place, paid, False, self.steps >= 3, {}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        Returning(lambda env: env.steps >= 2 and env.np_random.random() < 1e-6),
+        Returning(lambda env: env.np_random.random() < 0.5 + 1e-3 * env.tired),
+        Returning(lambda env: env.np_random.choice([0, env.tired, 2], p=[0.5, 1e-9, 0.5 - 1e-9])),
+        Returning(
+            lambda env: env.np_random.choice(3, p=[0.5, 1e-9, 0.5 - 1e-9]),
+            lambda env: env.place == 1 and env.tired,
+        ),
+    ],
+    ids=["its length", "a chance", "a rare start", "a reward after a rare start"],
+)
+def test_an_episode_that_depends_on_the_one_before_leaves_no_model(env):
+    with pytest.raises(NoModelError, match="episodes are not alike"):
         tabular_model(env)
 
 
