@@ -1,11 +1,10 @@
 """Running one ``reset`` or ``step`` once for each way in which its draws can fall."""
 
-import dis
 import random
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -13,12 +12,14 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from vav_envs.errors import NoModelError
+from vav_envs.reading.bytecode import Site, site_of
 from vav_envs.reading.symbols import Uniform
 
 _Result = TypeVar("_Result")
 _Script = tuple[int, ...]
 
 _MAX_DRAWS = 1_000
+_REPEATS = 25
 _MAX_SAMPLED_DRAWS = 100_000
 _NEGLIGIBLE = 1e-30
 """An endless run of draws is left once it is this unlikely,"""
@@ -50,7 +51,7 @@ class Branches:
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
         self._limit = 0
-        self._codes: dict[tuple[int, int], tuple[CodeType, int | None]] = {}
+        self._codes: dict[tuple[int, int], Site] = {}
         self._pending: list[tuple[_Script, int, float, float]] | None = None
         """The runs to come, each as a script with the three values below. None in a single run."""
         self._node, self._chance, self._overall = 0, 1.0, 1.0
@@ -100,7 +101,7 @@ class Branches:
             self.sample(run, seed)
             if self._overall * limit > 0.01:
                 return
-        raise _too_many(limit)
+        raise too_many(limit)
 
     def uniform(self) -> Any:
         self._drew = True
@@ -139,7 +140,7 @@ class Branches:
             self._lost.append((self._node, self._chance))
             self.fail(Stop())
         if self.runs + len(self._pending) + count - 1 > self._limit:
-            self.fail(_too_many(self._ways))
+            self.fail(too_many(self._ways))
         for option in reversed(range(count)):
             share = 1 / count if chances is None else chances[option]
             self._pending.append(
@@ -156,7 +157,7 @@ class Branches:
         self._made.append(option)
         if not self._real:
             frame: Any = sys._getframe(1)
-            while frame.f_code is not _RUN and self._loop(frame) is None:
+            while frame.f_code is not _RUN and self._site(frame).loop is None:
                 frame = frame.f_back
             if frame.f_code is _RUN:  # A loop's draws may be retries, which add no results.
                 self._overall *= chances[option] if chances else 1 / count
@@ -192,7 +193,7 @@ class Branches:
         raise failure
 
     def _turn(self, frame: Any) -> tuple[_Script, FrameType] | None:
-        """If this is a loop's first draw again: the choices before the loop, and its frame."""
+        """For the first draw of a loop's turn: the choices before the loop, and its frame."""
         # Numpy compares an array of draws one by one, and only the first can begin a turn.
         is_new = self._drew or frame.f_globals["__name__"] != Uniform.__module__
         call, self._drew = None, False
@@ -203,31 +204,32 @@ class Branches:
         self._call = call
         inner: list[FrameType] = []
         while frame.f_code is not _RUN:
-            if (loop := self._loop(frame)) is not None:
+            if (loop := self._site(frame).loop) is not None:
                 site = frame.f_lasti, [(each.f_code, each.f_lasti) for each in inner]
                 first = self._loops.get((frame, loop))
                 if first and first[0] != site:
                     return None
-                variables = (
-                    self.describe([each.f_locals for each in inner], False) if inner else b""
-                )
+                variables = self.describe([*map(self._locals, inner)], False) if inner else b""
                 if first is None:
-                    self._loops[frame, loop] = site, variables, tuple(self._made)
-                elif variables is not None and variables == first[1]:
-                    return (loop, *first[2]), frame
-                return None
+                    first = self._loops[frame, loop] = site, variables, tuple(self._made)
+                alike = variables is not None and variables == first[1]
+                return ((loop, *first[2]), frame) if alike else None
             inner.append(frame)
             frame = frame.f_back
         return None
 
-    def _loop(self, frame: FrameType) -> int | None:
+    def _site(self, frame: FrameType) -> Site:
         key = id(frame.f_code), frame.f_lasti  # Code is slow to hash.
         if key not in self._codes:
-            self._codes[key] = frame.f_code, _while_loop(frame.f_code, frame.f_lasti)
-        return self._codes[key][1]
+            self._codes[key] = site_of(frame.f_code, frame.f_lasti)
+        return self._codes[key]
+
+    def _locals(self, frame: FrameType) -> list[tuple[str, Any]]:
+        dead = self._site(frame).dead
+        return sorted(item for item in frame.f_locals.items() if item[0] not in dead)
 
     def _note_turn(self, loop: _Script, frame: FrameType) -> None:
-        if (variables := self.describe(dict(frame.f_locals), True)) is None:
+        if (variables := self.describe(self._locals(frame), True)) is None:
             return
         made = tuple(self._made)
         node, first = self._nodes.setdefault((loop, variables), (len(self._nodes) + 1, made))
@@ -241,7 +243,10 @@ class Branches:
         """How often each node is passed, on average."""
         size = len(self._nodes) + 1
         visits = np.eye(1, size)[0]
-        if self._edges and leaves:
+        if not self._retries:
+            for node, parent, chance in self._edges:
+                visits[node] = visits[parent] * chance
+        elif leaves:
             after, before, chances = zip(*self._edges, strict=True)
             moves = sparse.csc_array((chances, (after, before)), shape=(size, size))
             with warnings.catch_warnings(action="ignore"):  # It is singular if a loop never ends.
@@ -253,18 +258,22 @@ class Branches:
         return list(visits.tolist())
 
     def _confirm_retries(self, run: Callable[[], Any], leaves: list[Any]) -> None:
-        """A frame does not show how far a ``for`` round the loop has got, but the results do."""
-        exits: dict[int, list[tuple[Any, _Script]]] = {}
-        for node, _, result, made in leaves:
-            exits.setdefault(node, [])[1:] = [(result, made)]  # The first and the last.
-        numbers = {first: node for node, first in self._nodes.values()}
+        """A frame does not show how far a ``for`` has got, but the results do: a true retry can be
+        made any number of times, and changes nothing."""
+        exits: dict[_Script, list[tuple[Any, _Script]]] = {first: [] for _, first in self._retries}
+        lengths = set(map(len, exits))
+        for *_, result, made in leaves:
+            for length in lengths:
+                if (found := exits.get(made[:length])) is not None:
+                    found[1:] = [(result, made[length:])]  # The first and the last.
         for made, first in self._retries:
-            for result, script in exits.get(numbers[first], ()):
-                if self.replay(run, made + script[len(first) :]) != [result]:
+            turn = made[len(first) :] if made[: len(first)] == first else ()
+            for times, (result, rest) in zip((_REPEATS, 0), exits[first], strict=False):
+                if self.replay(run, made + times * turn + rest) != [result]:
                     raise TooManyWays(_ENDLESS)
 
 
-def _too_many(ways: int) -> TooManyWays:
+def too_many(ways: int) -> TooManyWays:
     return TooManyWays(
         f"It is random, and the draws of one call can fall in more than {ways:,} ways, which is "
         "the limit for exploring."
@@ -272,13 +281,3 @@ def _too_many(ways: int) -> TooManyWays:
 
 
 _RUN = Branches._run.__code__
-
-
-def _while_loop(code: CodeType, offset: int) -> int | None:
-    """Where the innermost loop round an instruction starts, if that is a ``while`` loop."""
-    steps = list(dis.get_instructions(code))
-    starts = [s.argval for s in steps if "BACKWARD" in s.opname and s.argval <= offset <= s.offset]
-    if not starts:
-        return None
-    head = next(s for s in steps if s.offset >= max(starts) and s.opname != "EXTENDED_ARG")
-    return None if head.opname == "FOR_ITER" else int(max(starts))

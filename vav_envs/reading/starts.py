@@ -8,10 +8,11 @@ from itertools import product
 from typing import Any
 
 from vav_envs.errors import NoModelError
-from vav_envs.reading.branches import Branches, TooManyWays
+from vav_envs.reading.branches import Branches, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
 from vav_envs.reading.memory import Memory, Snapshot
 
+_FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
 _QUIET_RESETS = 10_000
 """Sampling ends once so many resets in a row have found no new start."""
 _MAX_SAMPLED_STARTS = 1_500
@@ -92,7 +93,14 @@ class Starts:
 
     def _list(self, reset: Callable[[], int], limit: int) -> None:
         self._branches.refuse_if_vast(reset, limit)
-        resets = self._branches.every(reset, limit)
+        try:
+            resets = self._branches.every(reset, min(_FEW_WAYS, limit))
+        except TooManyWays:
+            # Of n samples from N starts, about n² / 2N or more are repeats.
+            found = {self._branches.sample(reset, seed)[0] for seed in range(_GAUGED_RESETS)}
+            if _GAUGED_RESETS - len(found) < _GAUGED_RESETS**2 / (2 * limit):
+                raise too_many(limit) from None
+            resets = self._branches.every(reset, limit)
         chances: dict[int, float] = defaultdict(float)
         for chance, node, _ in resets:
             chances[node] += chance

@@ -137,6 +137,26 @@ def some_heads(rng):
     return count
 
 
+def two_free_cells(rng):
+    def free(taken):
+        while True:
+            row, column = rng.integers(4), rng.integers(4)
+            if row != column and (row, column) != taken:
+                return row, column
+
+    first = free(None)
+    return first[0] == free(first)[0]
+
+
+def second_in_a_row(rng):
+    last = None
+    while True:
+        toss = rng.random() < 0.25
+        if toss == last:
+            return toss
+        last = toss
+
+
 def tosses(rng):
     count = 1
     while rng.random() < 0.5:
@@ -167,6 +187,8 @@ def tosses(rng):
         ),
         (lambda rng: choice([1, 1, 2]), {1: 2 / 3, 2: 1 / 3}.get),
         (some_heads, {1: 3 / 7, 2: 3 / 7, 3: 1 / 7}.get),
+        (two_free_cells, {0: 9 / 11, 1: 2 / 11}.get),
+        (second_in_a_row, {0: 45 / 52, 1: 7 / 52}.get),
         (two_apart, {1: 0.5, 2: 0.5}.get),
     ],
 )
@@ -176,14 +198,27 @@ def test_a_draw_has_its_exact_distribution(draw, law):
     assert math.fsum(chances.values()) == pytest.approx(1, abs=1e-13)
 
 
-def test_draws_that_only_look_like_retries_are_not_taken_for_them():
-    def heads(rng):
-        while not (count := sum(map(int, map(rng.integers, (2, 2, 2))))):
-            pass
-        return count
+def three_tosses(rng):
+    while not (count := sum(map(int, map(rng.integers, (2, 2, 2))))):
+        pass
+    return count
 
+
+def three_fights(rng):
+    for danger in (1, 1, 1):
+        while True:
+            blow = rng.integers(3)
+            if blow == 2:
+                break
+            if blow < danger:
+                return 0
+    return 1
+
+
+@pytest.mark.parametrize("draw", [three_tosses, three_fights])
+def test_draws_that_only_look_like_retries_are_not_taken_for_them(draw):
     with pytest.raises(NoModelError, match="goes on drawing in a loop"):
-        tabular_model(Once(heads))
+        tabular_model(Once(draw))
 
 
 def test_too_many_ways_for_one_step_to_fall_leave_no_model():
