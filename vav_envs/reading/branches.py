@@ -48,6 +48,8 @@ class Branches:
         self.describe: Callable[[Any, bool], Hashable | None] = lambda variables, whole: None
         """Some variables, with the env's state if ``whole``. None if they cannot be compared."""
         self.runs = 0
+        self.takes_seeds = False
+        """The env has been given a seed, and may pass it on."""
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
         self._limit = 0

@@ -19,7 +19,7 @@ from vav_envs.reading.machine import Machine
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.random_choices import stand_ins
-from vav_envs.reading.starts import Starts
+from vav_envs.reading.starts import SEEDS, Starts
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
 from vav_envs.reading.timeline import Graph, Piece, Timeline
@@ -128,6 +128,7 @@ class _Search:
         machine, sample, dice = self._new_machine(), self._branches.sample, random.Random(0)
         reset = partial(machine.reset, self._memory.first())
         (node,) = sample(reset, 0, real=self._places is not None)
+        sample(partial(machine.reseed, self._memory.first(), SEEDS[-1]), 0, real=True)
         for now in range(steps):
             self._memory.moment.now, mask = now, machine.nodes[node].mask
             action = dice.choices(range(machine.n_actions), mask)[0]

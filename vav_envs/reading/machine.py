@@ -1,7 +1,9 @@
 """An env as a machine that can be put in any state that it has been in, and asked what follows."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from copy import deepcopy
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -45,7 +47,7 @@ class Machine:
         self.nodes: list[Node] = []
         self.observations: list[Any] = []
         self.ends: dict[Snapshot, None] = {}
-        """Some states in which an episode ended."""
+        """The states in which an episode ended."""
         self._env, self._memory, self._branches, self._place = env, memory, branches, place
         self._base = env.unwrapped
         self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
@@ -64,7 +66,20 @@ class Machine:
         self._memory.moment.now = 0
         self._memory.restore(before, timed=False)
         observation, _ = self._env.reset()
-        return self._arrive(observation, None, ended=False)
+        return self.number(self._node(observation, None))
+
+    def reseed(self, before: Snapshot, seed: int) -> list[Node]:
+        """A reset with a seed: its node with the generators taken over again, and as it is."""
+        self._memory.moment.now = 0
+        self._memory.restore(before, timed=False)
+        with ExitStack() as stack:
+            if torch := sys.modules.get("torch"):
+                stack.callback(torch.set_rng_state, torch.get_rng_state())
+            stack.callback(setattr, self._branches, "takes_seeds", False)
+            self._branches.takes_seeds = True
+            observation, _ = self._env.reset(seed=seed)
+        self._memory.unseed()
+        return [self._node(observation, None, swap=each) for each in (True, False)]
 
     def outcomes(self, node: int, action: int, limit: int) -> list[Outcome]:
         """At the memory's moment. Next states are nodes."""
@@ -82,22 +97,27 @@ class Machine:
         observation, paid, terminated, truncated, info = self._env.step(action + self._first_action)
         ended, reward = bool(terminated), as_reward(paid)
         features = step_features(self._in_info, reward, info)
-        after = self._arrive(observation, 1, ended=ended)
+        after = self.number(self._node(observation, 1, ended=ended))
         altered, detail = is_altered(self._base, reward), self._detail(after, info)
         return after, ended, reward, features, altered, bool(truncated) and not ended, detail
 
-    def _arrive(self, observation: Any, steps: int | None, *, ended: bool) -> int:
+    def number(self, node: Node) -> int:
+        if (number := self._numbers.setdefault(node, len(self.nodes))) == len(self.nodes):
+            self.nodes.append(node)
+            self._spend(len(node.snapshot[1]) if node.snapshot else 0)
+        return number
+
+    def _node(
+        self, observation: Any, steps: int | None, *, ended: bool = False, swap: bool = False
+    ) -> Node:
         mask = None if ended or self._ask_mask is None else self._mask()
         view, place = self._view(observation), self._place and self._place()
         self._memory.check_constants()
-        snapshot = self._memory.capture(steps, ended=ended)
-        if ended:
+        snapshot = self._memory.capture(steps, ended=ended, swap=swap)
+        if ended and snapshot not in self.ends:
             self.ends[snapshot] = None
-        node = Node(None if ended else snapshot, view, mask, place)
-        if (number := self._numbers.setdefault(node, len(self.nodes))) == len(self.nodes):
-            self.nodes.append(node)
             self._spend(len(snapshot[1]))
-        return number
+        return Node(None if ended else snapshot, view, mask, place)
 
     def _mask(self) -> tuple[bool, ...] | None:
         mask = np.asarray(self._ask_mask(), dtype=bool).ravel().tolist()  # type: ignore[misc]

@@ -51,13 +51,11 @@ class Memory:
         self.holders = _holders(chain, watched)
         self.paces: dict[Attribute, int] = {}
         """Of the clocks."""
-        self._fail = fail
-        # These mix the two kinds of integer and treat them alike, which would double their states.
-        self._toy_text = {
-            position
-            for position, holder in enumerate(self.holders)
-            if type(holder).__module__.startswith("gymnasium.envs.toy_text.")
-        }
+        self._fail, self._stand_ins = fail, stand_ins
+        # These begin with a numpy integer and no last action, which only their pictures read.
+        # Telling that from the same place after a step would nearly double their states.
+        kinds = [type(holder).__module__.rpartition(".")[0] for holder in self.holders]
+        self._is_toy_text = kinds == ["gymnasium.envs.toy_text"]
         self._variables: list[Attribute] = []
         self._kept: set[Attribute] = set()
         self._repaced: set[Attribute] = set()
@@ -119,8 +117,18 @@ class Memory:
                 value = Clock(self._numbers[key], self.moment, self._due(key, 0), self.paces[key])
             self._dicts[key[0]][key[1]] = value
 
-    def capture(self, steps: int | None, *, ended: bool = False) -> Snapshot:
-        """The state after ``steps`` more steps, or after a reset if that is None."""
+    def unseed(self) -> None:
+        """Take over the generators again, after a reset with a seed has made new ones."""
+        for held, constants in zip(self._dicts, self._constants, strict=True):
+            for name, value in constants.items():
+                if type(value) in self.freezer.swaps:
+                    held[name] = value
+
+    def capture(self, steps: int | None, *, ended: bool = False, swap: bool = False) -> Snapshot:
+        """The state after ``steps`` more steps, or after a reset if that is None.
+
+        With ``swap``, a real generator in it is taken for its stand-in.
+        """
         plain: list[Any] = []
         others, logs = [], {}
         for key in self._variables:
@@ -132,12 +140,14 @@ class Memory:
                 plain += _CLOCK, None
             elif value is _ABSENT:
                 plain += _ABSENT, None
-            elif key not in self._kept and _is_number(kind):
+            elif key not in self._kept and (
+                _is_number(kind) or (self._is_toy_text and key[1] == "lastaction")
+            ):
                 plain += _UNREAD, None
             elif key not in self._kept and (form := self._log_form(key, value)):
                 plain += _LOG, form
                 logs[key] = value
-            elif kind is np.int64 and key[0] in self._toy_text:
+            elif self._is_toy_text and kind is np.int64:
                 plain += int, int(value)
             elif kind in PLAIN and value == value:
                 plain += kind, value
@@ -145,7 +155,10 @@ class Memory:
                 plain += _FROZEN, None
                 others.append(value)
         parts: dict[int, Any] | None = {} if logs else None
-        frozen = self.freezer.freeze(others, variable=True, parts=parts) if others else b""
+        swaps = self._stand_ins | self.freezer.swaps if swap else None
+        frozen = b""
+        if others:
+            frozen = self.freezer.freeze(others, variable=True, swaps=swaps, parts=parts)
         for key, log in logs.items():  # One that has another name can be looked at by that.
             twice = sum(other is log for other in logs.values()) > 1
             if twice or id(log) in (parts or ()) or id(log) in self.freezer.fixed:
@@ -271,6 +284,15 @@ class Memory:
                             ) from None
                         del attributes[name]
         return self.freezer.freeze(state, swaps=stand_ins)
+
+
+def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:
+    """They are the same but for the types of numbers, and for what nothing reads in the first."""
+    (plain, frozen), (others, other_frozen) = snapshot, other
+    return frozen == other_frozen and all(
+        kind is _UNREAD or value == theirs
+        for kind, value, theirs in zip(plain[::2], plain[1::2], others[1::2], strict=True)
+    )
 
 
 def _is_number(kind: type) -> bool:

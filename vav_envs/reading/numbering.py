@@ -76,7 +76,7 @@ def numbered(graph: Graph, machine: Machine, space: gym.Space[Any], places: Plac
     observations = {numbers[s]: machine.observations[nodes[s].view] for s in states}
     note = (
         "The model was found by exploration: every action and every random draw was tried in "
-        f"each of {len(rows):,} states."
+        + (f"each of {len(rows):,} states." if len(rows) > 1 else "its one state.")
     )
     return Table(start, rows, observations, masks, (note,), graph.time_limit)
 

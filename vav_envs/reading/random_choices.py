@@ -196,7 +196,7 @@ def stand_ins(source: Source) -> dict[type, Any]:
 
 
 def refuse_seed(source: Source, seed: Any) -> None:
-    if seed is not None:
+    if seed is not None and not getattr(source, "takes_seeds", False):
         source.refuse("gives its generator a seed of its own, so its draws are no longer chance")
 
 

@@ -175,6 +175,8 @@ class _Copier:
             raise TypeError("it belongs to another process")
         if library in ("pygame", "_thread") or isinstance(value, _SHARED):
             return value
+        if "gymnasium.MujocoRenderer" in ancestry(value):
+            return value  # Half a copy of its OpenGL context would complain when it is collected.
         if name == "P":
             with suppress(Exception):  # This is only the quick way, for a large table.
                 return pickle.loads(pickle.dumps(value))

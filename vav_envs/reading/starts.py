@@ -10,7 +10,7 @@ from typing import Any
 from vav_envs.errors import NoModelError
 from vav_envs.reading.branches import Branches, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
-from vav_envs.reading.memory import Memory, Snapshot
+from vav_envs.reading.memory import Memory, Snapshot, reads_like
 
 _FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
 _QUIET_RESETS = 10_000
@@ -19,6 +19,7 @@ _MAX_SAMPLED_STARTS = 1_500
 _FIRST_REPEAT = 200
 """With no start repeated by then, there are too many."""
 _MAX_LEFTOVERS = 32
+SEEDS = (1, 1_234, 918_273_645, 2**31 - 2)
 _MIXED_PROBES = 200
 
 _Again = Callable[[Callable[[], int]], list[int]]
@@ -48,6 +49,8 @@ class Starts:
         except NoModelError as error:
             if not ((numbered or isinstance(error, TooManyWays)) and self._sample(reset, show)):
                 raise
+        for seed in SEEDS:
+            self._check_seed(seed)
 
     def probe(self, *, thorough: bool) -> None:
         """Reset in one way from every state, and in every way from those that leave a trace."""
@@ -76,6 +79,21 @@ class Starts:
         snapshots: Any = [self._machine.nodes[node].snapshot for node in alike]
         names = ", ".join(self._memory.differing(snapshots)) or "something"
         return f"Its episodes are not alike: it remembers {names} from one to the next."
+
+    def _check_seed(self, seed: int) -> None:
+        """A seed may choose among the starts, and leave nothing else that is ever read."""
+        machine = self._machine
+        (seeded,) = self._branches.sample(partial(machine.reseed, self._first, seed), 0, real=True)
+        for node, start in product(seeded, self.chances):
+            usual: Any = machine.nodes[start]
+            if node[1:] == usual[1:] and reads_like(node.snapshot, usual.snapshot):  # type: ignore[arg-type]
+                if (twin := machine.number(node)) not in self.chances:
+                    self.twins[start, twin] = None
+                return
+        raise NoModelError(
+            f"It depends on its seed: reset(seed={seed}) leaves it in a state that no reset "
+            "without a seed does. Draw what varies from self.np_random, at every reset."
+        )
 
     def _new_twin(self, way: int, before: Snapshot) -> Snapshot | None:
         again, usual = self._ways[way]

@@ -47,7 +47,9 @@ def taken_over(
         """A generator with a seed is a function of that seed, and one without is chance."""
         return routed(lambda seed=None: made if seed is None else real(seed), real)
 
-    def entropy(*arguments: Any) -> Any:
+    def entropy(size: int = 0) -> bytes:
+        if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
+            return bytes(size)
         source.refuse(f"{UNHELD}: the system's")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:

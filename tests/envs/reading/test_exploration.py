@@ -141,6 +141,7 @@ def flip(env):
         (lambda env: np.random.mtrand._rand.random() < 1e-9, "a global one"),
         (lambda env: random.seed(3) or 0, "a seed of its own"),
         (lambda env: flip(env) or 0, "changes the global SWITCHES"),
+        (lambda env: env.np_random_seed == 77_777, "depends on its seed"),
         (lambda env: env.episodes > 100_000, r"remembers Room\.episodes"),
         (lambda env: time.perf_counter_ns() % 1009, "outside its attributes"),
     ],
@@ -309,6 +310,25 @@ def test_a_layout_that_depends_on_the_seed_is_noticed():
 
     with pytest.raises(NoModelError, match="depends on its seed"):
         tabular_model(Seeded(lambda env, reward: reward - env.at(1, env.pit)))
+
+
+class Levelled(Room):
+    def reset(self, seed=None, options=None):
+        self.given, self.level = seed, (seed or 0) % 100_000
+        if seed is not None:
+            self.legacy = np.random.RandomState(seed)
+            random.seed(seed)
+        self.plain = random.Random(seed)
+        return super().reset(seed=seed)
+
+
+def test_a_seed_that_is_kept_must_never_be_read():
+    def draws(env, reward):
+        return reward - env.legacy.randint(2) * env.plain.randrange(2)
+
+    assert best_score(tabular_model(Levelled(draws, side=2))) == -2.5
+    with pytest.raises(NoModelError, match="depends on its seed"):
+        tabular_model(Levelled(lambda env, reward: reward - (env.level == 77_777), side=2))
 
 
 def test_exploration_stops_at_its_limit(monkeypatch):
