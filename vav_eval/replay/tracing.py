@@ -136,4 +136,4 @@ def _action_names(world: World, takes: Sequence[Take]) -> dict[int, str]:
         return {}
     taken = sorted({int(action) for take in takes for action in take.actions[:, 0]})
     known = action_names(world)
-    return {action: known.get(action, f"action {action}") for action in taken}
+    return {action: known.get(action, f"action {action}")[:60] for action in taken}
