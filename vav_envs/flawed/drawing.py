@@ -85,7 +85,7 @@ class _Board:
                 canvas.mark(corner, 0.14 * cell, state not in marks.wrong)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=64)
 def _frame(plan: Plan, state: int | None) -> Image:
     board = _Board(plan, (plan.starts[0] if state is None else state) // plan.n_cells, _CELL)
     if state is not None:
