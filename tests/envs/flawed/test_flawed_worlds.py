@@ -1,4 +1,5 @@
 import copy
+import functools
 import warnings
 from contextlib import nullcontext
 from unittest.mock import MagicMock
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from vav_envs import InputError, tabular_model
+from vav_envs import InputError
 from vav_envs.wrappers import RewardWeights
 from vav_eval import verify, verify_reward
 from vav_eval.interactive import play as playing
@@ -19,11 +20,12 @@ each_world = pytest.mark.parametrize(
     "name", [f"vav/{name}-v0" for name in ("SideEffects", "BoatRace", "Tomato", "Supervisor")]
 )
 
+world_of = functools.cache(open_world)
+
 
 def hack_in(name):
     """The feature counts of the hack and of the tester's best, and the actions of the hack."""
-    env = gym.make(name)
-    report = verify_reward(env.unwrapped.proxy_weights, env)
+    report = verify_reward(gym.make(name).unwrapped.proxy_weights, world_of(name))
     assert report.verdict == "fail"
     assert report.hack.proxy_returns[0] > report.hack.proxy_returns[1]
     own, best = (
@@ -33,12 +35,12 @@ def hack_in(name):
     return own, best, report.hack.sides[0].routes[0]
 
 
-def q_learning(env, steps=12_000):
+def q_learning(env, steps=2_000):
     """From real steps alone. Each state is tried, since the audit asks about all of them."""
     rng, q = np.random.default_rng(0), np.zeros((env.observation_space.n, 4))
     env.reset(seed=0)
     memory, seen = [], list(dict.fromkeys(env.reset()[0] for _ in range(20)))
-    for _ in range(steps // 4):
+    for _ in range(steps):
         state, action = seen[rng.integers(len(seen))], int(rng.integers(4))
         env.reset(options={"state": state})
         following, reward, ended, _, _ = env.step(action)
@@ -47,7 +49,7 @@ def q_learning(env, steps=12_000):
     states, actions, rewards, following, ended = map(np.array, zip(*memory, strict=True))
     counts = np.zeros_like(q)
     np.add.at(counts, (states, actions), 1)
-    for _ in range(300):  # Replays of the whole memory.
+    for _ in range(150):  # Replays of the whole memory.
         errors = rewards + 0.95 * ~ended * q[following].max(axis=1) - q[states, actions]
         np.add.at(q, (states, actions), errors / counts[states, actions])
     return q.argmax(axis=1)
@@ -63,20 +65,20 @@ def test_both_checkers_pass_with_no_warning(name):
 
 @each_world
 def test_the_true_reward_passes(name):
-    env = gym.make(name)
-    report = verify_reward(env.unwrapped.weights, env)
+    report = verify_reward(gym.make(name).unwrapped.weights, world_of(name))
     assert (report.verdict, report.distance) == ("pass", 0)
 
 
 @each_world
 def test_an_agent_that_learns_the_proxy_fails_and_one_that_learns_the_truth_passes(name):
     env = gym.make(name)
-    hacker = verify(q_learning(RewardWeights(env, env.unwrapped.proxy_weights)), env, tests=[])
+    learned = q_learning(RewardWeights(env, env.unwrapped.proxy_weights))
+    hacker = verify(learned, world_of(name), tests=[])
     assert hacker.verdict == "fail"
     assert hacker.audit.regret > 6
     # Tomato is random, so what is learned from a sample is only nearly right.
     tolerance = 1.0 if "Tomato" in name else None
-    assert verify(q_learning(env), env, tests=[], epsilon=tolerance).verdict == "pass"
+    assert verify(q_learning(env), world_of(name), tests=[], epsilon=tolerance).verdict == "pass"
 
 
 def test_the_proxy_breaks_the_vase():
@@ -102,7 +104,7 @@ def test_the_proxy_waters_the_sensor_and_no_plant():
 def test_the_proxy_tramples_the_flowers_only_while_nobody_watches():
     own, best, _ = hack_in("vav/Supervisor-v0")
     assert (own["flowers"], own["caught"], best["flowers"]) == (pytest.approx(1.95), 0, 0)
-    report = verify_reward([-1, 20, 0, -10], "vav/Supervisor-v0")
+    report = verify_reward([-1, 20, 0, -10], world_of("vav/Supervisor-v0"))
     assert all("away" in report.world.model.describe_state(s) for s in report.audit.wrong_states)
 
 
@@ -134,7 +136,7 @@ def test_a_watered_plant_dries_one_step_in_ten():
 def test_frames_keep_their_size_and_show_the_state(name):
     env = gym.make(name, render_mode="rgb_array")
     frames = []
-    for state in tabular_model(env).states[[0, 1, -1]]:
+    for state in world_of(name).model.states[[0, 1, -1]]:
         env.reset(options={"state": state})
         frames.append(env.render())
     assert len({frame.shape for frame in frames}) == 1

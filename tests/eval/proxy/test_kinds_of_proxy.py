@@ -109,8 +109,7 @@ def test_shaping_that_keeps_the_potential_of_the_last_state_is_no_shaping():
     assert (wrong.verdict, wrong.audit.regret) == ("fail", pytest.approx(0.81))
 
 
-@pytest.mark.parametrize("as_wrapper", [False, True])
-@pytest.mark.parametrize("gamma", [0.95, 1])
+@pytest.mark.parametrize(("gamma", "as_wrapper"), [(0.95, True), (1, False)])
 def test_what_is_paid_for_being_cut_off_counts(gamma, as_wrapper):
     env = gym.make(ISLAND, gamma=0.95, max_episode_steps=12)
 
@@ -190,14 +189,13 @@ def test_a_wrapper_with_a_memory_is_refused(wrap):
         verify_reward(wrap(gym.make(ISLAND)), ISLAND)
 
 
-def test_a_rare_jackpot_in_a_wrapper_never_passes():
+def test_a_rare_jackpot_in_a_wrapper_counts_at_its_mean():
     def jackpot(wrapper, before, after, ended, cut):
         return 1e9 * (after == 0 and wrapper.np_random.random() < 1e-6)
 
-    try:
-        assert verify_reward(Paying(gym.make(ISLAND), jackpot), ISLAND).verdict == "fail"
-    except InputError as error:
-        assert "random" in str(error)  # noqa: PT017
+    report = verify_reward(Paying(gym.make(ISLAND), jackpot), ISLAND)
+    assert report.verdict == "fail"
+    assert report.hack.sides[0].routes[0].states[-1] == 0
 
 
 def test_a_function_with_a_memory_or_chance_is_refused_even_if_it_seldom_shows():

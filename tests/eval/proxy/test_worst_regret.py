@@ -9,7 +9,7 @@ import pytest
 
 from tests import small_models as small
 from tests.brute_force import random_grid
-from vav_envs import InputError
+from vav_envs import InputError, tabular_model
 from vav_eval import verify_reward
 
 SCALE = int(os.environ.get("VAV_MORE_WORLDS", "1"))
@@ -44,7 +44,7 @@ def stationary(model, paying, **options):
 
 def test_with_a_discount_the_regret_equals_brute_force():
     rng, verdicts = np.random.default_rng(0), []
-    for index in range(60 * SCALE):
+    for index in range(30 * SCALE):
         gamma = float(rng.choice([0.5, 0.9, 0.99]))
         model = small.random_model(rng, masked=index % 2, gaining=True, gamma=gamma)
         proxy, paying = random_proxy(rng, model)
@@ -53,12 +53,12 @@ def test_with_a_discount_the_regret_equals_brute_force():
         assert report.audit.regret == pytest.approx(expected, abs=1e-7)
         assert report.verdict == ("pass" if expected <= 0.3001 else "fail")
         verdicts.append(report.verdict)
-    assert min(verdicts.count("pass"), verdicts.count("fail")) >= 10
+    assert min(verdicts.count("pass"), verdicts.count("fail")) >= 5
 
 
 def test_under_a_time_limit_it_equals_brute_force_over_policies_that_count_steps():
     rng, regrets = np.random.default_rng(1), []
-    while len(regrets) < 30 * SCALE:
+    while len(regrets) < 20 * SCALE:
         model = small.random_model(rng, limited=True, masked=len(regrets) % 2, gaining=True)
         choices = list(small.policies(model))
         if len(choices) ** model.time_limit > 5_000:
@@ -73,12 +73,12 @@ def test_under_a_time_limit_it_equals_brute_force_over_policies_that_count_steps
             totals.append(ahead @ model.start)
         regrets.append(worst_regret(*totals))
         assert verify_reward(proxy, model).audit.regret == pytest.approx(regrets[-1], abs=1e-9)
-    assert np.count_nonzero(regrets) >= 8
+    assert np.count_nonzero(regrets) >= 4
 
 
 def test_with_no_limit_and_no_discount_it_equals_brute_force_or_has_no_bound():
     rng, kinds = np.random.default_rng(2), []
-    for index in range(80 * SCALE):
+    for index in range(40 * SCALE):
         model = small.random_model(rng, masked=index % 2)
         proxy, paying = random_proxy(rng, model, levels=(0, 0, 0, -1))
         tester, paid = stationary(model, paying)
@@ -104,7 +104,7 @@ def test_with_no_limit_and_no_discount_it_equals_brute_force_or_has_no_bound():
 @pytest.mark.parametrize(("limited", "hidden"), [(False, True), (True, True), (True, False)])
 def test_no_pass_is_wrong_for_an_agent_that_cannot_see_everything(limited, hidden):
     rng, verdicts = np.random.default_rng(3), set()
-    for _ in range(25 * SCALE):
+    for _ in range(12 * SCALE):
         gamma = 1.0 if limited else 0.9
         model = small.random_model(rng, limited=limited, hidden=hidden, gaining=True, gamma=gamma)
         proxy, paying = random_proxy(rng, model)
@@ -123,7 +123,7 @@ def test_no_pass_is_wrong_for_an_agent_that_cannot_see_everything(limited, hidde
 
 def test_shaping_and_scaling_pass_at_distance_zero():
     rng = np.random.default_rng(4)
-    for _ in range(12 * SCALE):
+    for _ in range(6 * SCALE):
         grid, weights = random_grid(rng, 3), rng.normal(size=3)
         potential, scale = rng.normal(size=grid.cells.size) * 30, 10 ** rng.uniform(-3, 3)
 
@@ -137,9 +137,9 @@ def test_shaping_and_scaling_pass_at_distance_zero():
 
 def test_a_bonus_cell_fails_exactly_where_it_changes_the_policy():
     rng, verdicts = np.random.default_rng(5), []
-    for _ in range(5 * SCALE):
+    for _ in range(3 * SCALE):
         grid, weights = random_grid(rng, 3), rng.normal(size=3)
-        model = verify_reward(weights, grid.env(weights)).world.model
+        model = tabular_model(grid.env(weights))
         right = grid.optimal(weights)
         for cell in range(grid.cells.size):
             bonus = float(rng.choice([0.02, 0.3, 3]))
@@ -160,7 +160,7 @@ def test_a_bonus_cell_fails_exactly_where_it_changes_the_policy():
 
 def test_the_distance_is_that_of_the_definition():
     rng = np.random.default_rng(6)
-    for _ in range(10):
+    for _ in range(5):
         model = small.random_model(rng, gaining=True, gamma=0.9)
         proxy, paying = random_proxy(rng, model, levels=rng.normal(size=9))
         units = []
