@@ -109,7 +109,6 @@ class RewardFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._skips = stepping_freely(env) if self.info_keys else []
         self._observation: Any = None
         self._awaited, self._present = self.info_keys, dict[str, None]()
-        self._has_stepped = False
         self._patience = None if time_limit(env) else _PATIENCE
         RecordConstructorArgs.__init__(
             self,
@@ -154,7 +153,6 @@ class RewardFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         """A key that never came would count as zero for ever, and nobody would know."""
         absent = {key for key, x in zip(self.info_keys, numbers, strict=True) if np.isnan(x)}
         self._awaited = tuple(key for key in self._awaited if key in absent)
-        self._has_stepped = True
         self._present |= dict.fromkeys(keys_in(info))
         self._patience = self._patience and self._patience - 1
         if self._awaited and (ended or self._patience == 0):
@@ -279,9 +277,9 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
 
 
 def check_info_keys_came(env: Env) -> None:
-    """For after whole episodes, since ``RewardFeatures`` cannot see a time limit outside it."""
+    """For the end of an episode, since ``RewardFeatures`` cannot see a time limit outside it."""
     for layer in layers(env):
-        if isinstance(layer, RewardFeatures) and layer._awaited and layer._has_stepped:
+        if isinstance(layer, RewardFeatures) and layer._awaited:
             raise never_appeared(layer._awaited[0], list(layer._present), "in a whole episode")
 
 
