@@ -23,6 +23,7 @@ from vav_envs.reading.starts import SEEDS, Starts
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
 from vav_envs.reading.timeline import Graph, Piece, Timeline
+from vav_envs.reading.wall_clock import clocks_hidden
 
 MAX_EXPLORED_STATES = 20_000
 """Unless the base env says that it has more."""
@@ -47,9 +48,14 @@ def explore(env: Env, places: Places | None) -> Table:
     branches.describe = memory.describe
     memory.freezer.share(branches)
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
+    modules = memory.outside.modules.values()
     raised: Exception | None = None
     try:
-        with progress, taken_over(branches, generators, memory.outside.modules.values()) as check:
+        with (
+            progress,
+            taken_over(branches, generators, modules) as check,
+            clocks_hidden(branches, modules),
+        ):
             while True:
                 memory.begin()
                 try:

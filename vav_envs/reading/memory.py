@@ -21,7 +21,15 @@ from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import NO_STATE, Freezer
 from vav_envs.reading.outside import Outside, is_users_class
 from vav_envs.reading.snapshot import DISPLAY
-from vav_envs.reading.symbols import NUMBERS, Clock, Moment, UnreadCounts, UnreadLog, UnreadNumber
+from vav_envs.reading.symbols import (
+    NUMBERS,
+    Clock,
+    Moment,
+    Uniform,
+    UnreadCounts,
+    UnreadLog,
+    UnreadNumber,
+)
 
 Attribute = tuple[int, str]
 """The position of an object that holds state, and the name of one of its attributes."""
@@ -297,7 +305,7 @@ def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:
 
 def _is_number(kind: type) -> bool:
     # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
-    return kind in (int, float, UnreadNumber, Clock) or issubclass(kind, NUMBERS[2:])
+    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, NUMBERS[2:])
 
 
 def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:

@@ -15,6 +15,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.takeover import UNHELD, is_replaced
+from vav_envs.reading.wall_clock import is_clock
 
 _LIBRARIES = {
     "Box2D",
@@ -107,7 +108,8 @@ class Outside:
         for scope in (module, *imported):
             self.modules[id(scope)] = scope
             for name in sorted(names & scope.keys()):
-                if not is_replaced(scope[name]) and (id(scope), name) not in self._seen:
+                replaced = is_replaced(scope[name]) or is_clock(scope[name])
+                if not replaced and (id(scope), name) not in self._seen:
                     self._seen.add((id(scope), name))
                     self._watch(f"the global {name}", partial(scope.get, name))
 

@@ -50,7 +50,7 @@ def taken_over(
     def entropy(size: int = 0) -> bytes:
         if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
             return bytes(size)
-        source.refuse(f"{UNHELD}: the system's")
+        source.refuse(f"{UNHELD}: the system's. Draw from self.np_random instead")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
         if a is None:

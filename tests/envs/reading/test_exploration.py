@@ -1,6 +1,7 @@
 import random
 import time
 from collections import Counter
+from datetime import datetime
 
 import gymnasium as gym
 import numpy as np
@@ -143,7 +144,8 @@ def flip(env):
         (lambda env: flip(env) or 0, "changes the global SWITCHES"),
         (lambda env: env.np_random_seed == 77_777, "depends on its seed"),
         (lambda env: env.episodes > 100_000, r"remembers Room\.episodes"),
-        (lambda env: time.perf_counter_ns() % 1009, "outside its attributes"),
+        (lambda env: time.time_ns() % 100_000 == 0, "the time of day"),
+        (lambda env: datetime.now().microsecond, "outside its attributes"),
     ],
 )
 def test_what_cannot_be_followed_exactly_leaves_no_model(extra, reason):
@@ -238,6 +240,7 @@ def test_an_array_that_is_a_view_of_another_stays_one(made_in):
 def test_totals_and_counts_that_nothing_reads_are_no_part_of_the_state():
     def keep_totals(env, reward):
         env.total = getattr(env, "total", 0) + reward
+        env.seconds, env.roll = time.time() - 5, env.np_random.random()
         env.heat[tuple(env.position)] += 1
         env.actions[env.last_action] += 1
         return reward
