@@ -190,6 +190,12 @@ def test_a_key_that_gives_no_number_is_refused_by_an_episode_and_by_verify(key, 
         verify(lambda _: 0, RewardFeatures(Corridor(), info_keys=[key], weights=[1]))
 
 
+def test_a_key_that_never_appears_is_refused_under_a_short_time_limit_outside():
+    env = RewardFeatures(gym.make("Pendulum-v1").unwrapped, info_keys=["cost"], weights=[-1])
+    with pytest.raises(InputError, match="'cost', which never appeared"):
+        verify(lambda _: np.zeros(1), gym.wrappers.TimeLimit(env, 5), rules="P(cost) <= 0.2")
+
+
 def test_a_key_that_never_appears_is_refused_where_episodes_never_end():
     env = RewardFeatures(gym.make("CliffWalking-v1"), info_keys=["cost"], weights=[1])
     with pytest.raises(InputError, match=r"in 1,000 steps\. It had 'prob'"):

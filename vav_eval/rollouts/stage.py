@@ -16,6 +16,7 @@ from vav_envs.layers import action_mask, active_wrappers, broken_env
 from vav_envs.reading.snapshot import seed_globals
 from vav_envs.tabular.env import ModelEnv
 from vav_envs.tabular.following import Contradiction, Follower
+from vav_envs.wrappers import check_info_keys_came
 from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.ranges import LONGEST_EPISODE, step_limit
 from vav_eval.rules import Step, happens
@@ -151,6 +152,8 @@ class Stage:
             episode.features += discount * features
             episode.terminated, episode.cut = ending[0], not any(ending)
             discount *= gamma
+        if not episode.cut:
+            check_info_keys_came(env)
         episode.score = float(world.weights @ episode.totals)
         if not math.isfinite(episode.score):
             raise InputError(f"{world.name} paid a reward that is NaN or infinite. Fix the env.")
