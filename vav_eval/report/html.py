@@ -63,10 +63,9 @@ def _rendered(name: str, report: ReportData, **more: Any) -> str:
     report = filmed(report)
     context, template = _context(report), environment().get_template(name)
     every = showings(report)
-    # The page has room for the whole story of a counterexample, so it moves down from the top.
+    # The page has room for the whole story of a counterexample.
     told = {e.replay: example_text(report.world, e) for e in report.counterexamples if e.replay}
     shown = [replace(each, text=told.get(each.replay, each.text)) for each in every[:MAX_REPLAYS]]
-    context["captions"] = tuple(each.text for each in shown)
     while True:
         players = list(map(player, shown))
         html = template.render(context, players=players, unplayed=len(every) - len(shown), **more)
