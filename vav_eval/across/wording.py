@@ -102,7 +102,7 @@ def warnings(survey: Findings) -> Iterator[str]:
     own = [(v.name, text) for v in judged for text in v.warnings if text not in common]
     if own:
         others = len({name for name, _ in own}) - 1
-        more = f" The reports on {counted(others, 'more world')} have warnings of their own."
+        more = f" There are other warnings in {counted(others, 'more world')}."
         yield f"In {own[0][0]}: {own[0][1]}{more * bool(others)}"
 
 

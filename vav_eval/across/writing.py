@@ -15,7 +15,7 @@ from vav_eval.codec.rows import csv_text
 from vav_eval.codec.values import to_plain
 from vav_eval.figures.figure import Table
 
-_ROWS, _BINS = 20, 12
+_ROWS, _BINS = 12, 12
 _VISIT_FIELDS = ("name", "seed", "verdict", "regret", "score", "error", "warnings")
 
 
