@@ -27,7 +27,7 @@ from vav_eval.world.unmodelled import without_model
 _KEPT_KINDS = 8
 _CHECKED_IN_FULL, _BRIEF = 2, 0.01
 """Among worlds of a kind, the first so many with each verdict get all the real steps and repeated
-questions with which ``verify`` checks an audit. The others get this share of them."""
+questions with which ``verify`` checks an audit. The others get this share, in one episode."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class Examiner:
             tests, queries = [], replace(queries, sampled_probabilities=None)
         needs_episodes = settings.rules or settings.events or settings.reference is not None
         brief = audited and self.tests is None and not (needs_episodes or in_full)
-        settings = replace(settings, effort=_BRIEF if brief else 1.0)
+        settings = replace(settings, effort=_BRIEF, max_episodes=1) if brief else settings
         found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
         if found.interview.interrupted:
             raise KeyboardInterrupt
