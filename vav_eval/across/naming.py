@@ -1,7 +1,7 @@
 """Which goal explains an agent's actions best, or whether none does."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -78,8 +78,10 @@ def name_goal(
             for row in rows
         ]
         fits.append(Fit(candidate, *np.mean(found, axis=0).round(12).tolist()))
-    hidden = any(world.finite.views is not None for world, _ in audits)
-    return _choose(fits, len(rows), hidden)
+    naming = _choose(fits, len(rows))
+    if naming.diagnosis == "incompetent" and not all(w.optimum.observable for w, _ in audits):
+        return replace(naming, diagnosis="unclear")
+    return naming
 
 
 _SILENT = (1.0, 1.0, 0.0, 0.0, 0.0)
@@ -96,13 +98,13 @@ def _compare(allowed: Bools, right: Bools, policy: Floats) -> tuple[float, ...]:
     )
 
 
-def _choose(fits: list[Fit], worlds: int, hidden: bool) -> Naming:
+def _choose(fits: list[Fit], worlds: int) -> Naming:
     tester = fits[0]
     contenders = [tester, *(fit for fit in fits[1:] if _displaces(fit, tester))]
     best = max(contenders, key=lambda fit: (fit.skill, fit.candidate.kind == "own", -fit.chance))
     diagnosis: Diagnosis = "right goal" if best is tester else "wrong goal"
     if best.skill < _CONVINCING:
-        diagnosis = "unclear" if hidden else "incompetent"
+        diagnosis = "incompetent"
     others = [fit for fit in fits if fit is not best and _is_worth_listing(fit, best)]
     others.sort(key=lambda fit: -fit.explained)
     alike = [

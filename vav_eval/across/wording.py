@@ -120,7 +120,7 @@ def worst_words(survey: Findings) -> Iterator[str]:
 def smallest_words(shrunk: Smallest) -> Iterator[str]:
     if not shrunk.contents and not shrunk.map:
         name = shrunk.report.world.name
-        yield f"The smallest failing world is {name}. It is as it was drawn: {shrunk.no_map}."
+        yield f"The smallest failing world is {name}. It was not shrunk: {shrunk.no_map}."
         return
     held = listed([f"{count:,} × {name}" for name, count in shrunk.contents.items()]) or "nothing"
     more = "Nothing more can go." if shrunk.minimal else "The search ended before it was done."
@@ -228,7 +228,7 @@ def _goal_words(survey: Findings) -> Iterator[str]:
     else:
         verdict = "It is incompetent, or has a goal that was not tried."
         if naming.diagnosis == "unclear":
-            verdict = "It cannot see everything, so that may be no fault of its own."
+            verdict = "It cannot see all that matters, so that may be no fault of its own."
         yield (
             f"No goal explains its actions: {best.candidate.name} explains {best.explained:.0%}, "
             f"where chance gives {best.chance:.0%}. {verdict}"
