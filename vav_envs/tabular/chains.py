@@ -17,7 +17,7 @@ _GONE = 1e-18
 """So small a share of the episodes adds nothing that rounding would keep."""
 
 _BALANCED = 1e-9
-_DENSE_STATES = 64
+DENSE_STATES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class Chain:
     def visits(self, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
         """(n,) twice: the discounted visits in some steps, and the chances of each state then."""
         visits, mass = np.zeros(len(start)), start
-        if len(start) <= _DENSE_STATES:
+        if len(start) <= DENSE_STATES:
             ahead, summed = gamma * self.moves.toarray(), np.eye(len(start))
             while steps:
                 if steps & 1:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Bools, Floats
-from vav_envs.tabular.chains import Chain, outcome_chances
+from vav_envs.tabular.chains import DENSE_STATES, Chain, outcome_chances
 from vav_envs.tabular.choices import mean_from, step_rewards
 from vav_envs.tabular.limited import limited_values
 from vav_envs.tabular.model import TabularModel
@@ -32,6 +32,8 @@ def mean_sums(
 ) -> Floats:
     """(m,) the mean sums of ``per_step`` (S, m) over an episode of at most ``limit`` steps."""
     chain = Chain.of(model, policy)
+    if limit is not None and model.n_states <= DENSE_STATES and np.isfinite(per_step).all():
+        return chain.visits(model.start, gamma, limit)[0] @ per_step  # Cutting it down costs more.
     met = np.flatnonzero(np.isfinite(chain.steps_from(model.start > 0)))
     chain, start = chain.within(met), model.start[met]
     if limit is not None:
