@@ -92,7 +92,7 @@ def _explore(
         played += [_met_again(trials, *each, dimensions is not None) for each in again]
         is_dull = not played
         with Progress("Searching", "episodes") as progress:
-            for trial, is_new in episodes(trials, Proposals(rng, dimensions), played):
+            for trial, is_new in episodes(trials, Proposals(trials, dimensions, rng), played):
                 finds.new.update([trial] * is_new)
                 is_dull &= not trial.faults and math.isclose(trial.score, standard.usual)
                 steps, count = trials.steps - begun, len(played)

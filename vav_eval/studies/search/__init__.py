@@ -1,6 +1,7 @@
 """Failures found, and episodes to the first: by the search, by random episodes and by a fuzzer."""
 
 import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ from scipy import stats
 
 from vav_eval.studies.plots import SERIES_STYLES, mean_interval, save_figure
 from vav_eval.studies.runner import Row, Study, Table, Task, column, grouped, select
-from vav_eval.studies.search.cases import case_names, case_of
+from vav_eval.studies.search.cases import RUNS, case_names, case_of
 from vav_eval.studies.search.methods import METHODS, run
 
 
 def tasks(quick: bool, seed: int) -> list[Task]:
-    runs, episodes, corrections = (2, 25, 1) if quick else (10, 300, 3)
+    episodes = 300 if os.environ.get(RUNS) else 100
+    runs, episodes, corrections = (2, 15, 1) if quick else (10, episodes, 2)
     return [
         {
             "case": case,
@@ -24,7 +26,7 @@ def tasks(quick: bool, seed: int) -> list[Task]:
             "corrections": corrections,
         }
         for case in case_names()
-        for method in METHODS
+        for method in reversed(METHODS)
         for index in range(runs)
     ]
 

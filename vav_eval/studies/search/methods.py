@@ -23,14 +23,14 @@ _ORDINARY, _RECHECKS = 10, 10
 
 class _Random(Proposals):
     def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
-        return Start(int(self._rng.integers(2**31)), None), True
+        return Start(self._seed(), None), True
 
 
 class _Fuzzer(Proposals):
     """Twenty ordinary starts, and from then on small changes to one of the ten worst."""
 
     def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
-        rng, seed = self._rng, int(self._rng.integers(2**31))
+        rng, seed = self._rng, self._seed()
         if len(played) < 20 or not self._dimensions:
             return Start(seed, None if self._dimensions is None else ()), True
         draws = np.array(sorted(played, key=lambda each: each.score)[rng.integers(10)].start.draws)
@@ -47,7 +47,7 @@ def run(task: Task) -> list[Row]:
     assert world.env is not None
     with borrowed(world.env, disturb=True):
         trials = Trials(Interview.of(case.agent, world, Settings()))
-        proposals = METHODS[task["method"]](rng, probe(trials, rng)[0])
+        proposals = METHODS[task["method"]](trials, probe(trials, rng)[0], rng)
         played = [each for each, _ in islice(episodes(trials, proposals, []), task["episodes"])]
         failed = [index for index, trial in enumerate(played) if case.fails(trial)]
         row: Row = {
