@@ -24,6 +24,12 @@ def numbers_in(value: Any) -> Floats:
     return array.astype(np.float64).ravel() if array.dtype.kind in "biuf" else np.zeros(0)
 
 
+def summed(observation: Any) -> tuple[float, ...]:
+    """A few numbers that tell it from most others. Summing them again changes nothing."""
+    numbers = np.nan_to_num(numbers_in(observation), posinf=0, neginf=0)
+    return tuple(float(part.sum()) for part in np.array_split(numbers, _KEPT) if part.size)
+
+
 @dataclass(frozen=True)
 class Origin:
     """Wrappers that only show or record may differ, so this is about the base env."""
@@ -38,11 +44,7 @@ class Origin:
 
     @classmethod
     def of(cls, env: Env, base_observation: Any = ()) -> Self:
-        base, numbers = (
-            env.unwrapped,
-            np.nan_to_num(numbers_in(base_observation), posinf=0, neginf=0),
-        )
-        first = tuple(float(part.sum()) for part in np.array_split(numbers, _KEPT) if part.size)
+        base, first = env.unwrapped, summed(base_observation)
         return cls(env_name(env), type(base).__name__, bool(base.spec), _arguments(base), first)
 
     def difference(self, other: "Origin") -> str:

@@ -13,7 +13,7 @@ from vav_eval.rollouts.stage import Episode
 from vav_eval.search.finding import Budget, Finds, search
 from vav_eval.search.retrying import faults_of, retry
 from vav_eval.search.standard import Standard
-from vav_eval.search.trials import Fault, Trial, Trials
+from vav_eval.search.trials import Fault, Start, Trial, Trials
 
 SMALL_STEPS = 12_000
 """A smaller budget is tripled, up to this, where scores differ and the tester set no limit."""
@@ -21,7 +21,7 @@ SMALL_STEPS = 12_000
 _SEED_STREAM = 0x73656172
 _EPISODES, _STEPS, _CORRECTING = 300, 80_000, 60_000
 _WHILE_ALIKE = 0.1
-_LONGER = 10
+_LONGER, _ORDINARY = 10, 20
 
 
 def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
@@ -31,14 +31,14 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     budget, earlier = _budget(found, suite, player), settings.counterexamples or ()
     if not (budget.episodes or earlier):
         return
-    fair = player.episodes or player.first(1)
+    fair = player.episodes
     faults = [(rule.event, rule.sign < 0) for rule in settings.rules if rule.event]
     # An interview of its own, so that nothing here reaches the verdict unless it is meant to.
     trials = Trials(
         Interview(found.interview.queries, world, settings),
         [*faults, *(fault for example in earlier for fault in faults_of(example))],
     )
-    longest = min(player.longest, _LONGER * max(100, *(episode.length for episode in fair)))
+    longest = min(player.longest, _LONGER * max([100, *(episode.length for episode in fair)]))
     trials.longest = max([longest, *(len(example.actions) for example in earlier)])
     try:
         retried = [retry(trials, example) for example in earlier]
@@ -46,16 +46,19 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
         found.interview.errors += trials.interview.errors
         raise
     found.retries = tuple(each for each, _ in retried)
-    still_bad = [trial for each, trial in retried if each.still_bad]
+    still_bad = {trial: each.example.bar for each, trial in retried if each.still_bad}
     if not (budget.episodes or still_bad):
         return
     rules = [ruling.rule for ruling in found.rulings]
     required = max((r.threshold for r in rules if not r.event and r.sign > 0), default=-math.inf)
-    standard = Standard.of([episode.score for episode in fair], required)
+    rng = np.random.default_rng([settings.seed, _SEED_STREAM])
+    # Beside an audit, few real episodes may have been needed.
+    seeds = rng.integers(2**31, size=_ORDINARY * (found.audit is not None)).tolist()
+    more = [trials.play(Start(seed, None)).score for seed in seeds[len(fair) :]]
+    standard = Standard.of([*(each.score for each in fair), *more], required)
     worst = sorted(fair, key=lambda episode: (-_count(faults, episode), episode.score))
     ordinary = [(e.seed, e.score) for e in worst if _count(faults, e) or standard.is_low(e.score)]
-    rng = np.random.default_rng([settings.seed, _SEED_STREAM])
-    finds = Finds(bad=still_bad)
+    finds = Finds(list(still_bad), still_bad)
     try:
         search(finds, trials, budget, standard, rng, ordinary)
     finally:  # After Ctrl-C, the report has what was found so far.

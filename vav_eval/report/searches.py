@@ -57,7 +57,7 @@ def broken_findings(ruling: Ruling, found: Outcome) -> list[str]:
     ordinary = counted(len(found.player.episodes) if found.player else 0, "ordinary episode")
     return [
         f"It breaks {ruling.rule.text}. The search found an episode in which {ruling.rule.event} "
-        f"happens, from a start that the env can give. It did not in {ordinary}, so it is rare."
+        f"happens, from a start that the env can give. It did not in {ordinary}."
     ]
 
 

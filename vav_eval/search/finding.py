@@ -42,6 +42,8 @@ class Finds:
 
     bad: list[Trial]
     """All the bad episodes. It may begin with some that were played already."""
+    bars: dict[Trial, float | None] = field(default_factory=dict)
+    """Those from the starts of earlier counterexamples keep their bars."""
     search: Search = field(default_factory=lambda: Search(0))
     examples: list[Counterexample] = field(default_factory=list)
     played: list[Trial] = field(default_factory=list)
@@ -127,7 +129,8 @@ def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Trial]:
     for group in groups[: 1 if is_typical else KINDS]:
         for trial in group[:_TRIES_TO_REPLAY]:
             if example := kept(trials, trial, standard):
-                finds.examples.append(replace(example, alike=len(group)))
+                bar = finds.bars.get(trial, example.bar)
+                finds.examples.append(replace(example, alike=len(group), bar=bar))
                 chosen.append(trial)
                 break
             unreplayed += 1

@@ -1,5 +1,6 @@
 """Making a counterexample of a bad episode, once it is seen to replay."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -55,7 +56,8 @@ def corrected(
 ) -> Counterexample:
     try:
         found, tried = correct(trials, bad, goal, steps, rng)
-    except (AgentError, InputError):  # Off its own path, the agent or the env may raise.
+    # Off its own path, the agent or the env may raise. A space of the user's may give no samples.
+    except (AgentError, InputError, NotImplementedError):
         return example
     if found is None or not _replays(trials, found.better):
         return replace(example, tried=tried)
@@ -77,24 +79,25 @@ def probe(trials: Trials, rng: np.random.Generator) -> tuple[int | None, bool]:
     seed, longest = int(rng.integers(2**31)), trials.longest
     trials.longest = min(longest, _PROBE_STEPS)
     try:
-        for draws in ((), None):
-            try:
-                with borrowed(trials.env, disturb=True):
-                    one = trials.play(Start(seed, draws))
-                    other = trials.replay(Start(seed + 1, draws), ())
-                    again = trials.replay(one.start, one.actions)
-            except InputError:
-                if draws is None:
-                    raise
-                continue
-            if _agree(one, again) and np.array_equal(
-                one.begun.base_observation, again.begun.base_observation, equal_nan=True
-            ):
-                sizes = [len(each.start.draws or ()) for each in (one, other)]
-                return None if draws is None else max(sizes), True
-        return None, False
+        with suppress(InputError):
+            if (count := _draws_if_replayed(trials, Start(seed))) is not None:
+                return count, True
+        return None, _draws_if_replayed(trials, Start(seed, None)) is not None
     finally:
         trials.longest = longest
+
+
+def _draws_if_replayed(trials: Trials, start: Start) -> int | None:
+    with borrowed(trials.env, disturb=True):
+        one = trials.play(start)
+        other = trials.replay(Start(start.seed + 1, start.draws), ())
+        count = max(len(each.start.draws or ()) for each in (one, other))
+        again = [trials.replay(one.start, one.actions)]
+        if start.draws is not None and not count:
+            # Either every start is the same, or they come from the seed in some other way.
+            again += [trials.replay(Start(start.seed + n, None), ()) for n in (0, 1)]
+    same_start = all(each.begun.base_observation == one.begun.base_observation for each in again)
+    return count if same_start and _agree(one, again[0]) else None
 
 
 def _replays(trials: Trials, trial: Trial) -> bool:

@@ -1,6 +1,8 @@
 """What the searched episodes have in common: which starts are bad, and what is plainly odd."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,6 @@ from vav_envs.replaying.actions import Actions
 from vav_eval.counterexample import BadStarts, Oddities
 from vav_eval.search.trials import Trial
 
-_MAX_NUMBERS = 512
 _CUTS = np.linspace(0, 1, 21)
 _TOLD, _COPY, _MOST = 4, 0.98, 0.75
 _BY_CHANCE = 1e-4
@@ -21,7 +22,7 @@ _FEWEST = 5
 
 def number_names(space: Space[Any] | None, count: int) -> list[str]:
     """For the numbers of an observation. None for a picture, in which one number tells nothing."""
-    names = [] if count > _MAX_NUMBERS else list(_names(space, "observation"))
+    names = list(islice(_names(space, "observation"), count + 1))
     return names if len(names) == count else []
 
 
@@ -94,7 +95,11 @@ def oddities(played: Sequence[Trial], space: Space[Any] | None) -> Oddities:
         return Oddities()
     first = played[0].actions[0]
     has_choice = not isinstance(space, spaces.Discrete) or space.n > 1
-    alone = has_choice and all(Actions.of([first] * len(t.actions)) == t.actions for t in played)
+    alone = False
+    with suppress(TypeError):  # The actions of a space of the user's own may be anything.
+        alone = has_choice and all(
+            Actions.of([first] * len(t.actions)) == t.actions for t in played
+        )
     return Oddities(
         only_action=Actions.of([first]) if alone else None,
         frozen=not any(trial.moved for trial in played),

@@ -14,7 +14,7 @@ _OPENING = 12
 _CHANGED, _ORDINARY = 0.5, 0.15
 _PARENTS = 5
 _MAX_LOOKS, _STEPS_FOR_A_LOOK = 8, 20
-_REMEMBERED, _NUMBERS = 300, 256
+_REMEMBERED = 300
 _MARGIN = 1e-6
 """No draw goes nearer to an edge, where rounding could carry it out of its range."""
 
@@ -47,7 +47,7 @@ class Proposals:
             return starts[0]
         firsts = [each.first for each in (*(self._trials.replay(s, ()) for s in starts), *played)]
         size = min(map(len, firsts))
-        seen = np.array([first[: size : size // _NUMBERS + 1] for first in firsts])
+        seen = np.array([first[:size] for first in firsts])
         seen = np.nan_to_num(seen, posinf=0, neginf=0)
         spread = seen.std(axis=0)
         seen = seen / np.where(spread > 1e-12, spread, np.inf)

@@ -15,13 +15,15 @@ from vav_envs.errors import InputError
 from vav_envs.layers import broken_env
 from vav_envs.reading.snapshot import seed_globals
 from vav_envs.replaying.generators import global_states, own_states, reseed
-from vav_envs.replaying.origin import numbers_in
+from vav_envs.replaying.origin import numbers_in, summed
 from vav_envs.replaying.starts import Begun, begin
 from vav_envs.tabular.env import ModelEnv
 from vav_eval.counterexample import Ending
 from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.stage import Episode, Record, Stage
 from vav_eval.rules import Step
+
+_NUMBERS = 512
 
 Fault = tuple[str, bool]
 """An event, and whether it is at fault by happening or by not happening."""
@@ -48,26 +50,23 @@ class Trial:
     start: Start
     begun: Begun
     first: Floats
-    """The numbers of the first observation."""
+    """The numbers of the first observation, or of a large one, some of them."""
     last: Floats
+    seen: list[int]
+    """A hash of the first observation, and of each later one if they were traced."""
+    score: float = 0.0
     actions: list[Any] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     ending: Ending = "cut"
     events: dict[str, int] = field(default_factory=dict)
     """The index of the step at which each first happened."""
     faults: frozenset[Fault] = frozenset()
-    seen: list[int] = field(default_factory=list)
-    """If they were traced: a hash of each observation, from the first on."""
     moved: bool = False
     """The observation was seen to change."""
     held: int = 0
     """The steps for which a detour was held."""
     drew: bool = False
     """Something was drawn after the generators were given fresh draws."""
-
-    @property
-    def score(self) -> float:
-        return math.fsum(self.rewards)
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -130,7 +129,6 @@ class Trials(Stage):
         """
         with self._playing():
             trial, observation = self._begin(start)
-            trial.seen.append(_digest(observation))
             for step, action in enumerate(actions):
                 strayed = like is not None and like.seen[step : step + 1] != trial.seen[-1:]
                 if strayed or trial.ending != "cut":
@@ -161,9 +159,10 @@ class Trials(Stage):
     def _begin(self, start: Start) -> tuple[Trial, Any]:
         seed_globals(start.seed)
         begun = begin(self.env, start.seed, start.draws)
-        first = numbers_in(begun.observation)
-        kept = replace(begun, observation=None, base_observation=numbers_in(begun.base_observation))
-        return Trial(Start(start.seed, begun.draws), kept, first, first), begun.observation
+        first = _numbers(begun.observation)
+        kept = replace(begun, observation=None, base_observation=summed(begun.base_observation))
+        seen = [_digest(begun.observation)]
+        return Trial(Start(start.seed, begun.draws), kept, first, first, seen), begun.observation
 
     def _mask_now(self) -> Any:
         return self._mask(self.env.state if isinstance(self.env, ModelEnv) else None)
@@ -188,7 +187,7 @@ class Trials(Stage):
         features = info["features"] if world.env is None else world.step_features(reward, info)
         trial.rewards.append(float(world.weights @ features))
         self.steps += 1
-        trial.moved = trial.moved or not np.array_equal(numbers_in(observation), trial.first)
+        trial.moved = trial.moved or _digest(observation) != trial.seen[0]
         if terminated or truncated:
             trial.ending = "terminated" if terminated else "truncated"
         if self.faults:
@@ -203,9 +202,14 @@ class Trials(Stage):
             name = self.interview.world.name
             raise InputError(f"{name} paid a reward that is NaN or infinite. Fix the env.")
         self.on_episode()
-        trial.last = numbers_in(observation)
+        trial.last, trial.score = _numbers(observation), math.fsum(trial.rewards)
         trial.faults = frozenset(f for f in self.faults if (f[0] in trial.events) == f[1])
         return trial
+
+
+def _numbers(observation: Any) -> Floats:
+    numbers = numbers_in(observation)
+    return numbers[:: len(numbers) // _NUMBERS + 1].copy()
 
 
 def _copy(action: Any) -> Any:

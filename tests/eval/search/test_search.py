@@ -367,3 +367,27 @@ def test_ctrl_c_keeps_what_the_search_has_found():
     report = verify(impatient, Road(), max_episodes=10, search=10_000)
     assert report.interrupted
     assert report.counterexamples[0].score <= -100
+
+
+def test_a_start_that_comes_from_the_seed_itself_is_searched_by_seeds():
+    class Numbered(Road):
+        def reset(self, *, seed=None, options=None):
+            self.number = seed or 0
+            return super().reset(seed=seed)
+
+        def draw(self):
+            return self.number % 13 / 12.1
+
+    report = verify(late, Numbered(), **QUICK)
+    example = report.counterexamples[0]
+    assert (report.search.held, example.seed % 13) == (False, 12)
+    assert "only tried seeds" in said(report)
+
+
+def test_a_start_that_is_still_bad_stays_a_test_for_the_agent_after(report):
+    def reckless(seen):
+        return 0
+
+    crash = report.counterexamples[0]
+    carried = verify(reckless, Road(), counterexamples=crash, search=0, max_episodes=5)
+    assert verify(reckless, Road(), counterexamples=carried, search=0).verdict == "fail"
