@@ -65,13 +65,13 @@ def model_from_arrays(
     if (features is None) == (rewards is None) or (features is None) != (weights is None):
         raise InputError("Give either features and weights, or rewards.")
     if features is None:
-        paid = _per_outcome(
+        paid, rows = _per_outcome(
             "rewards", _numbers("rewards", rewards)[..., None], where, n_actions, n_states
         )
         names, weights = reward_levels(paid)
         yielded = paid if names == ONLY_REWARD else (paid == weights).astype(np.float64)
     else:
-        yielded = _per_outcome(
+        yielded, rows = _per_outcome(
             "features", _numbers("features", features), where, n_actions, n_states
         )
         names = tuple(f"feature_{index}" for index in range(yielded.shape[1]))
@@ -91,7 +91,7 @@ def model_from_arrays(
         next_states=next_states,
         probabilities=np.concatenate([chances, np.ones(len(idle))])[order],
         terminated=ends[next_states],
-        feature_ids=np.concatenate([ids.ravel(), np.zeros_like(idle)])[order],
+        feature_ids=np.concatenate([ids.ravel()[rows], np.zeros_like(idle)])[order],
         feature_vectors=vectors,
         start=_start(start, ends),
         feature_names=names,
@@ -164,19 +164,21 @@ def _normalised(chances: Floats, pairs: Ints, ends: Any, n_actions: int) -> Floa
 
 def _per_outcome(
     what: str, array: Floats, where: tuple[Any, ...], n_actions: int, n_states: int
-) -> Floats:
-    """(T, k) from (S, k), (S, A, k) or (S, A, S, k)."""
+) -> tuple[Floats, Ints]:
+    """The rows of (S, k), (S, A, k) or (S, A, S, k) that are yielded, and (T,) each outcome's."""
     shapes = [(n_states,), (n_states, n_actions), (n_states, n_actions, n_states)]
     if array.shape[:-1] not in shapes or not array.size:
         tail, got = (", k", array.shape) if what == "features" else ("", array.shape[:-1])
         allowed = " or ".join(f"({', '.join(map(str, shape))}{tail})" for shape in shapes)
         raise InputError(f"{what} must have the shape {allowed}, but has {got}.")
     check_size("The model", n_states, n_actions, array.shape[-1])
-    values = array[where[2]] if array.ndim == 2 else array[where[: array.ndim - 1]]
-    if len(wrong := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+    index = where[2:] if array.ndim == 2 else where[: array.ndim - 1]
+    used, rows = np.unique(np.ravel_multi_index(index, array.shape[:-1]), return_inverse=True)
+    values = array[np.unravel_index(used, array.shape[:-1])]
+    if len(wrong := np.flatnonzero(~np.isfinite(values).all(axis=1)[rows])):
         state, action = where[0][wrong[0]], where[1][wrong[0]]
         raise InputError(f"{what} must be finite, but is not at state {state}, action {action}.")
-    return values
+    return values, rows
 
 
 def _terminal_states(terminal: Any, n_states: int) -> Any:
