@@ -8,10 +8,14 @@ from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.dynamics import Dynamics
-from vav_envs.tabular.sweeps import CYCLE, UNDERFLOW, Sweeps
+from vav_envs.tabular.sweeps import CYCLE, UNDERFLOW, Sweeps, sweep
 
 _FORCING = 0.01
 """A policy is evaluated until its residual is this share of the gain that led to it."""
+_MANY = 0.01
+"""While more than this share of the states switch, a few plain sweeps are evaluation enough."""
+_CLOSE = 1e-7
+"""A policy that stands at this residual will most likely stand at any."""
 
 
 def head_start(
@@ -28,9 +32,10 @@ def head_start(
     ``rewards`` (S, A, 2) come with their sizes. ``values`` are the policy's, if they are known.
     """
     order, n_actions = dynamics.order, dynamics.n_actions
+    halves = order.halves
     # Each half is laid out action by action, so that the best is a maximum of whole rows.
     each_action = np.arange(n_actions)[:, None]
-    pairs = [order.states[half] * n_actions + each_action for half in order.halves]
+    pairs = [order.states[half] * n_actions + each_action for half in halves]
     moves = [order.rows(dynamics.matrix, own.ravel(), gamma) for own in pairs]
     flat = rewards.reshape(-1, 2)
     pay = [flat[:, 0][own] for own in pairs]
@@ -41,35 +46,57 @@ def head_start(
         least = min(own.max(axis=0).min(initial=0) for own in pay)
         values = np.full(len(policy), least / (1 - gamma))
     values, actions = values[order.states], policy[order.states]
-    paid, sizes = np.empty((2, len(policy)))
+    rows = [
+        actions[half] * r.shape[1] + np.arange(r.shape[1])
+        for half, r in zip(halves, pay, strict=True)
+    ]
+    parts = [matrix[own] for matrix, own in zip(moves, rows, strict=True)]
+    paid = np.concatenate([r.take(own) for r, own in zip(pay, rows, strict=True)])
 
-    parts: dict[int, sparse.csr_array] = {}
-    left, tolerance = 4 * order.budget, 1.0
+    def improve(index: int) -> Floats:
+        """Switch one half to its best actions, and return the gains, as shares of the sizes."""
+        half, own = halves[index], rows[index]
+        q = (moves[index] @ values).reshape(pay[index].shape)
+        q += pay[index]
+        best = q.max(axis=0, out=values[half])
+        gains = (best - q.take(own)) / (np.abs(best) + floor[half])
+        if len(better := np.flatnonzero(gains > noise)):
+            own[better] = q.take(better, axis=1).argmax(axis=0) * len(own) + better
+            parts[index] = _with_rows(parts[index], moves[index], own, better)
+            paid[half][better] = pay[index].take(own[better])
+        return gains[better]
+
+    left, tolerance, changed = 4 * order.budget, 1.0, len(policy)
     while left > 0:
-        gain, changed = 0.0, 0
-        for index, (half, matrix, own) in enumerate(zip(order.halves, moves, pay, strict=True)):
-            q = (matrix @ values).reshape(own.shape)
-            q += own
-            count = own.shape[1]
-            rows = actions[half] * count + np.arange(count)
-            values[half] = best = q.max(axis=0)
-            sizes[half] = np.abs(best) + floor[half]
-            gains = best - q.take(rows)
-            better = np.flatnonzero(gains > noise * sizes[half])
-            if len(better) or index not in parts:
-                actions[half][better] = q.take(better, axis=1).argmax(axis=0)
-                rows[better] = actions[half][better] * count + better
-                parts[index], paid[half] = matrix[rows], own.take(rows)
-                gain = (gains[better] / sizes[half][better]).max(initial=gain)
-                changed += len(better)
-        if not changed and tolerance <= noise:
-            break
-        sweeps = Sweeps(order, list(parts.values()), gamma)
-        if changed:
-            sweeps.left = CYCLE if changed > len(policy) / 100 else 8 * CYCLE
-        most = sweeps.left
-        tolerance = gain * _FORCING if changed else tolerance * _FORCING**3
-        sweeps.settle(values, paid, max(tolerance, 2 * sweeps.rounding), sizes)
-        left -= most - sweeps.left + 2 * CYCLE
-    policy[:] = actions.take(order.places)
+        if changed > len(policy) * _MANY:
+            sweep(list(zip(halves, parts, strict=True)) * CYCLE, values, paid)
+            left -= 3 * CYCLE
+        else:
+            sweeps = Sweeps(order, parts, gamma)
+            most = sweeps.left = 8 * CYCLE if changed else sweeps.left
+            last = not changed and tolerance <= _CLOSE
+            if not changed:
+                tolerance = sweeps.rounding if last else _CLOSE
+            sweeps.settle(values, paid, max(tolerance, sweeps.rounding), np.abs(values) + floor)
+            if last:
+                break
+            left -= most - sweeps.left + 2 * CYCLE
+        gains = np.concatenate([improve(0), improve(1)])
+        if changed := len(gains):
+            tolerance = _FORCING * gains.max()
+    policy[order.states] = np.concatenate([own // max(len(own), 1) for own in rows])
     return values.take(order.places)
+
+
+def _with_rows(
+    part: sparse.csr_array, moves: sparse.csr_array, rows: Ints, changed: Ints
+) -> sparse.csr_array:
+    """``moves[rows]``, from a ``part`` that differs only in some rows, and may be written over."""
+    if len(changed) < len(rows) / 4:
+        new, firsts = moves[rows[changed]], part.indptr[changed]
+        counts = np.diff(new.indptr)
+        if (counts == part.indptr[changed + 1] - firsts).all():
+            places = np.arange(new.nnz) + (firsts - new.indptr[:-1]).repeat(counts)
+            part.data[places], part.indices[places] = new.data, new.indices
+            return part
+    return moves[rows]

@@ -138,13 +138,15 @@ class Sweeps:
             for half, part in steps:
                 np.add(part @ sums, paid[half], out=residual[half])
             residual -= sums
-            np.abs(residual, out=change)
-            if (change <= tolerance * scale).all():
+            # A sample mostly shows that there is more to do, at a fraction of the cost.
+            if all(
+                (np.abs(residual[::stride]) <= tolerance * scale[::stride]).all()
+                for stride in (61, 1)
+            ):
                 return True
             # Sweeping the correction, and not the sums, keeps rounding from building up.
             change[:] = residual
-            for half, part in (steps * CYCLE)[1:]:
-                np.add(part @ change, residual[half], out=change[half])
+            sweep(steps[1:] + steps * (CYCLE - 1), change, residual)
             sums += change
             self.left -= CYCLE
             if past.count or self.left > 0:
@@ -154,6 +156,12 @@ class Sweeps:
     def _sizes(self, paid: Floats, sizes: Floats, mean: Floats | None = None) -> Floats:
         self.settle(sizes, paid, _ROUGH * (1 - self.gamma), mean=mean)
         return np.abs(sizes)
+
+
+def sweep(steps: list[tuple[slice, sparse.csr_array]], sums: Floats, paid: Floats) -> None:
+    """Bring each half up to date in turn, in place, by its moves."""
+    for half, part in steps:
+        np.add(part @ sums, paid[half], out=sums[half])
 
 
 class _Past:
