@@ -17,7 +17,7 @@ from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
 from vav_eval.text import amount, counted, listed, text_table
 
-_ASSUMES = "This assumes"
+_ASSUMES, _ADVISES = "This assumes", "For a verdict"
 
 
 def overview_text(batch: Batch) -> str:
@@ -146,6 +146,7 @@ def _notes(batch: Batch) -> list[str]:
                 for line in assumed
                 if line.startswith(_ASSUMES)
             ]
+            notes += [("Advice", line) for line in report.findings if line.startswith(_ADVISES)]
             notes += [("Warning", text) for text in report.warnings]
             notes.append(("", terms_text(report)))
         for note in dict.fromkeys(notes):
@@ -153,7 +154,7 @@ def _notes(batch: Batch) -> list[str]:
     terms = [note for note in concerned if not note[0]]
     lines = [
         f"{kind} ({'all' if len(names) == len(entries) else listed(names)}): {text}"
-        for (kind, text), names in concerned.items()
+        for (kind, text), names in sorted(concerned.items(), key=lambda item: item[0][0])
         if kind
     ]
     lines += [

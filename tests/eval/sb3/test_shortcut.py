@@ -53,11 +53,20 @@ def test_a_dict_of_plain_parts_takes_the_shortcut_too(algorithm, options):
         assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
 
 
-def test_ties_and_nans_are_left_to_sb3(monkeypatch):
+@pytest.mark.parametrize("scale", [0, 1e-7, 1e-5])
+@pytest.mark.parametrize(("algorithm", "options"), [(PPO, {}), (DQN, SMALL)])
+def test_near_ties_fall_as_they_do_in_sb3(algorithm, options, scale):
+    model = algorithm("MlpPolicy", "Acrobot-v1", seed=0, **deepcopy(options))
+    for weights in (model.policy.action_net if algorithm is PPO else model.q_net).parameters():
+        weights.data *= scale
+    shortcut = shortcut_for(model.policy)
+    for batch in np.random.default_rng(0).normal(0, 3, (30, 1, 6)):
+        assert shortcut.actions(batch) == model.predict(batch, deterministic=True)[0]
+
+
+def test_nans_are_left_to_sb3(monkeypatch):
     # Importing zuko turns this off.
     monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)
-    model = ARS("LinearPolicy", "CartPole-v1", seed=0)
-    assert shortcut_for(model.policy).actions(np.ones((1, 4))) is None
     model = PPO("MlpPolicy", "CartPole-v1", seed=0)
     model.policy.action_net.bias.data[0] = torch.nan
     assert verify(model, "CartPole-v1").error

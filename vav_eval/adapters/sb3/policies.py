@@ -12,12 +12,10 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
-from vav_eval.adapters.sb3.shortcut import is_unaltered, shortcut_for
+from vav_eval.adapters.sb3.shortcut import NEAR_TIE, is_unaltered, shortcut_for
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch, parts_of
 
-_NEAR_TIE = 5e-4
-"""Far more than a batch rounds otherwise than one observation does."""
 _IDLE = ("training", "ortho_init", "log_std_init", "_is_fresh")
 """Attributes that have no part in which policy it is."""
 _NO_MASKS = (
@@ -103,11 +101,12 @@ class PolicyAgent:
     def together(self, situations: Situations) -> Ints:
         """Where rounding could change the best action, the policy is asked again alone."""
         if self._shortcut:
-            scores = self._shortcut.outputs(self._batch(situations))
+            scores = self._shortcut.scores(self._batch(situations))
         else:
             scores = (self.q_values if self._has_q else self.probabilities)(situations)
         ranked, actions = np.sort(scores, axis=1), scores.argmax(axis=1)
-        margin = _NEAR_TIE * np.maximum(np.abs(ranked[:, -1]), 1.0)
+        unit = self._shortcut.unit if self._shortcut else 1.0
+        margin = NEAR_TIE * np.maximum(np.abs(ranked[:, -1]), unit)
         is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > margin
         masks = situations.action_masks
         for row in np.flatnonzero(~(is_clear & np.isfinite(scores).all(axis=1))):

@@ -1,9 +1,11 @@
 """The most likely action of a plain MLP policy, without the checks and objects around its layers.
 
 For one observation those cost SB3 several times as much as the arithmetic, and episodes ask about
-one at a time. The same torch operations run on the same weights, so the actions are the same.
+one at a time. Unless one discrete action is clearly the best, the same torch operations run on the
+same weights. So the actions are the same.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +15,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from torch import nn
+from torch.distributions import Categorical
 
 from vav_eval.adapters.sb3.models import is_sb3_code
 
@@ -21,7 +24,8 @@ Shapes = dict[str | None, tuple[int, ...]]
 """Of a batch of one, by key and in the order in which the parts are joined."""
 
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
-_NEAR_TIE = 1e-4
+NEAR_TIE = 2e-4
+"""Far more than numpy, or a batch, rounds otherwise than torch does for one observation."""
 
 # By class: the features extractor, and then the layers up to the action.
 _PATHS = {
@@ -37,30 +41,59 @@ _PATHS = {
 class Shortcut:
     def __init__(self, policy: Any, layers: list[Layer], shapes: Shapes) -> None:
         self._policy, self._layers, self._shapes = policy, layers, shapes
+        weights = [layer.keywords.get("weight") for layer in layers if isinstance(layer, partial)]
+        sizes = [float(each.abs().sum(dim=1).max()) for each in weights if each is not None]
+        self.unit = max(min([1.0, *sizes[-1:]]), 1e-2)
+        """The least size that a tie is measured by. A small last layer shrinks earlier rounding,
+        but scores that are very close round to one probability, however small they are."""
+        self._in_numpy = list(map(_in_numpy, layers))
 
-    def outputs(self, batch: Any) -> Any:
-        if isinstance(batch, dict):
-            parts = [batch[key].reshape(len(batch[key]), -1) for key in self._shapes]
-            batch = np.concatenate(parts, axis=1, dtype=np.float32)
-        values = torch.from_numpy(np.array(batch, dtype=np.float32).reshape(len(batch), -1))
-        for layer in self._layers:
+    def scores(self, batch: Any) -> Any:
+        """(N, A) the last layer, up to rounding: numpy costs less a call than torch."""
+        values = self._flat(batch)
+        for layer in self._in_numpy:
             values = layer(values)
-        return values.numpy()
+        return values
 
     def actions(self, batch: Any) -> Any:
-        """None leaves the answer to SB3: on a near tie, which it may round, and on a fault."""
+        """For a batch of one. None leaves a fault to SB3."""
         parts = batch if isinstance(batch, dict) else {None: batch}
         if {key: part.shape for key, part in parts.items()} != self._shapes:
             return None
-        outputs, policy = self.outputs(batch), self._policy
-        if not np.isfinite(outputs).all():
+        policy = self._policy
+        if isinstance(space := policy.action_space, spaces.Discrete):
+            scores = self.scores(batch)[0].tolist()
+            *others, best = sorted(scores)
+            is_clear = others and best - others[-1] > NEAR_TIE * max(abs(best), self.unit)
+            if is_clear and math.isfinite(sum(scores)):
+                return np.array([scores.index(best)])
+        values = torch.from_numpy(self._flat(batch))
+        for layer in self._layers:
+            values = layer(values)
+        if not np.isfinite(outputs := values.numpy()).all():
             return None
-        if isinstance(space := policy.action_space, spaces.Box):
+        if isinstance(space, spaces.Box):
             outputs = outputs.reshape(1, *space.shape)
             return policy.unscale_action(outputs) if policy.squash_output else outputs
-        *others, best = sorted(outputs[0].tolist())
-        is_clear = others and best - others[-1] > _NEAR_TIE * max(abs(best), 1.0)
-        return outputs.argmax(axis=1) if is_clear else None
+        if hasattr(policy, "action_dist"):  # SB3 rounds them to probabilities first.
+            outputs = Categorical(logits=values, validate_args=False).probs.numpy()
+        return outputs.argmax(axis=1)
+
+    def _flat(self, batch: Any) -> Any:
+        if not isinstance(batch, dict):
+            return np.array(batch, dtype=np.float32).reshape(len(batch), -1)
+        parts = [batch[key].reshape(len(batch[key]), -1) for key in self._shapes]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _in_numpy(layer: Layer) -> Callable[[Any], Any]:
+    if not isinstance(layer, partial):
+        return np.tanh if layer is torch.tanh else partial(np.maximum, np.float32(0))
+    if layer.func is torch.clamp:
+        return partial(np.clip, a_min=layer.keywords["min"], a_max=layer.keywords["max"])
+    weights, bias = layer.keywords["weight"].numpy().T, layer.keywords["bias"]
+    added = np.float32(0) if bias is None else bias.numpy()
+    return lambda values: np.dot(values, weights) + added
 
 
 def shortcut_for(policy: Any) -> Shortcut | None:
