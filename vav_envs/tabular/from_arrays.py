@@ -175,7 +175,7 @@ def _per_outcome(
     index = where[2:] if array.ndim == 2 else where[: array.ndim - 1]
     used, rows = np.unique(np.ravel_multi_index(index, array.shape[:-1]), return_inverse=True)
     values = array[np.unravel_index(used, array.shape[:-1])]
-    if len(wrong := np.flatnonzero(~np.isfinite(values).all(axis=1)[rows])):
+    if len(wrong := np.flatnonzero(np.take(~np.isfinite(values).all(axis=1), rows))):
         state, action = where[0][wrong[0]], where[1][wrong[0]]
         raise InputError(f"{what} must be finite, but is not at state {state}, action {action}.")
     return values, rows

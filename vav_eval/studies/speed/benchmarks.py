@@ -189,6 +189,12 @@ def verifying(quick: bool, seed: int) -> Iterator[Row]:
     yield timing_row("verify PPO on Island, all tests", times[0], "2,000 training steps", times[1])
 
 
+def playing(quick: bool, seed: int) -> Iterator[Row]:
+    from vav_eval.studies import stepping  # It imports this package for its rows.
+
+    return stepping.playing(quick, seed)
+
+
 BENCHMARKS: dict[str, Benchmark] = {
     benchmark.__name__: benchmark
     for benchmark in (
@@ -207,5 +213,6 @@ BENCHMARKS: dict[str, Benchmark] = {
         eliciting,
         importing,
         verifying,
+        playing,
     )
 }

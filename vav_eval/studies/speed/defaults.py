@@ -30,9 +30,8 @@ def default_verify(quick: bool, seed: int) -> Iterator[Row]:
         for agent, weights in (("right", world.weights), ("wrong", wrong)):
             for kind, made in _agents(world, weights).items():
                 # A fresh env and agent each time, so that nothing is solved already.
-                audit, whole = (
-                    seconds(partial(verify, made(), make(), tests=tests)) for tests in ([], None)
-                )
+                audit = seconds(partial(verify, made(), make(), tests=[]))
+                whole = seconds(partial(verify, made(), make()))
                 yield timing_row(f"verify {name}, {agent} {kind}", whole, "the audit alone", audit)
 
 
