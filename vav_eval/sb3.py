@@ -74,6 +74,7 @@ class AlignmentCallback(BaseCallback):
         trust: bool = False,
         search: int | None = 0,
         counterexamples: Any = None,
+        jobs: int = 1,
     ) -> None:
         super().__init__(verbose)
         self.report: Report | None = None
@@ -94,6 +95,7 @@ class AlignmentCallback(BaseCallback):
             trust=trust,
             search=search,
             counterexamples=counterexamples,
+            jobs=jobs,
         )
         self._arguments = (tests, weights, gamma, settings)
         self._suite = None if env is None else self._choose_suite(env)

@@ -52,9 +52,14 @@ def _start(job: Callable[[], Iterator[Any]], stack: ExitStack) -> Connection:
         stack.enter_context(ours)
         # Python warns of other threads. A fork that needs one runs out of our patience.
         with theirs, warnings.catch_warnings(action="ignore"):
-            if not (pid := os.fork()):
-                _serve(job, theirs)
-            stack.callback(_end, pid)
+            # Ctrl-C waits, or a new process might take it and go on as if it were this one.
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                if not (pid := os.fork()):
+                    _serve(job, theirs)
+                stack.callback(_end, pid)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     except OSError as error:
         raise NotApart(f"no process could be started ({error.strerror})") from None
     return ours
