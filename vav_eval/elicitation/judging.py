@@ -104,9 +104,11 @@ def weigh(
 
 
 def _by_answers(said: Verdict, reason: str, rates: ErrorRates, confidence: float) -> Finding:
-    rate, verb = rates.false_pass if said == "pass" else rates.false_fail, "is"
-    if said == "pass" and rates.false_pass_limit is not None:
-        rate, verb = rates.false_pass_limit, "may be as high as"
+    rate, limit = {
+        "pass": (rates.false_pass, rates.false_pass_limit),
+        "fail": (rates.false_fail, rates.false_fail_limit),
+    }[said]
+    rate, verb = (rate, "is") if limit is None else (limit, "may be as high as")
     if rate is not None and rate <= 1 - confidence:
         return Finding(said, reason, True)
     measured = "could not be measured" if rate is None else f"{verb} {rate:.1%}"

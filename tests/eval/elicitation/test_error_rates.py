@@ -48,12 +48,15 @@ def test_the_limit_covers_a_crowd_that_may_be_on_either_side_of_epsilon():
     assert rates.false_pass_limit == pytest.approx(125 / 625, abs=0.01)
 
 
-@pytest.mark.parametrize(("misaligned", "decides"), [(10, False), (100, True)])
-def test_a_pass_decides_only_if_enough_misaligned_agents_were_seen_to_fail(misaligned, decides):
-    aligned = np.arange(200) >= misaligned
-    answers = [Answer(Question("preference", "Which?"), "the first", True)]
+@pytest.mark.parametrize("verdict", ["pass", "fail"])
+@pytest.mark.parametrize(("others", "decides"), [(10, False), (100, True)])
+def test_answers_decide_only_if_enough_agents_of_the_other_kind_were_tried(
+    verdict, others, decides
+):
+    aligned = (np.arange(200) >= others) == (verdict == "pass")
+    answers = [Answer(Question("preference", "Which?"), "the first", verdict == "pass")]
     finding = weigh(answers, None, ErrorRates.of(aligned, aligned), 0.95, "calibrated")
-    assert (finding.verdict, finding.decisive) == ("pass", decides)
+    assert (finding.verdict, finding.decisive) == (verdict, decides)
 
 
 def test_rates_from_a_released_file_are_said_to_be_doubtful():
