@@ -20,6 +20,7 @@ _MAX_TRIED = 240
 _ENOUGH, _WORTH_SHOWING = 0.75, 0.1
 """Shares of the way from the episode's score to the goal."""
 _CONFIRMATIONS = 4
+_CLEARLY = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,21 @@ def correct(
         correction = confirmer.confirm(detour, better, least, end + steps)
         return None if correction is None else Corrected(detour.step, better, correction)
 
+    def sharpened(found: Corrected) -> Corrected:
+        """The same action a little later or longer, if that gains clearly more."""
+        step, action, hold = found.step, found.better.actions[found.step], found.correction.steps
+        near = [Detour(step, action, length) for length in (2 * hold, 3 * hold)]
+        near += [Detour(step + count * hold, action, hold) for count in (1, 2)]
+        played = [
+            (detour, trials.play(bad.start, bad.actions, detour))
+            for detour in ([] if bad.faults else near)
+            if Actions.of([action]) != bad.actions[detour.step : detour.step + 1]
+            and detour.step < len(bad.actions)
+        ]
+        wanted = bad.score + _CLEARLY * (found.better.score - bad.score)
+        best = max(played, key=lambda each: each[1].rank, default=None)
+        return (best and best[1].rank > (0, wanted) and confirmed(*best)) or found
+
     for detour in _detours(bad, trials.world.action_space or trials.env.action_space, rng):
         if tried >= _MAX_TRIED or trials.steps >= end:
             break
@@ -64,11 +80,11 @@ def correct(
         if not enough or confirmations >= _CONFIRMATIONS // 2:
             hopeful.append((detour, better))
         elif found := confirmed(detour, better):
-            return found, tried
+            return sharpened(found), tried
     hopeful.sort(key=lambda each: each[1].rank, reverse=True)
     for index, (detour, better) in enumerate(hopeful[: _CONFIRMATIONS - confirmations]):
         if (not index or trials.steps < end + steps) and (found := confirmed(detour, better)):
-            return found, tried
+            return sharpened(found), tried
     return None, tried
 
 
