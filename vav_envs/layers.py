@@ -56,6 +56,13 @@ _REWARD_NORMALISERS = {"gymnasium.NormalizeReward", "mo_gymnasium.MONormalizeRew
 _REWARD_MAPS = {"gymnasium.ClipReward", "gymnasium.TransformReward", "mo_gymnasium.MOClipReward"}
 _ACTION_SCALERS = {"gymnasium.ClipAction", "gymnasium.RescaleAction"}
 _PLAIN_STEPS = {"gymnasium.ObservationWrapper", "gymnasium.RewardWrapper", "gymnasium.Wrapper"}
+_BLIND_TO_TIME = {
+    "gymnasium.ActionWrapper",
+    "mo_gymnasium.LinearReward",
+    "vav_envs.FeatureObservation",
+    "vav_envs.RewardWeights",
+    "vav_envs.VectorReward",
+}
 
 
 def layers(env: Env) -> list[Env]:
@@ -116,6 +123,11 @@ def keeps_actions(layer: Env) -> bool:
     """It is known to pass each action on as it is."""
     ours = type(layer).__module__ == "vav_envs.wrappers"
     return ours or _steps_like(layer, _PLAIN_STEPS | {"mo_gymnasium.LinearReward"})
+
+
+def passes_truncation(layer: Env) -> bool:
+    """It is known to take one inner step, and to hand on its truncation without acting on it."""
+    return _steps_like(layer, _PLAIN_STEPS | _BLIND_TO_TIME) and "step" not in vars(layer)
 
 
 def why_opaque(layer: Env) -> str:

@@ -19,7 +19,9 @@ from vav_envs.reading.machine import Machine
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.random_choices import stand_ins
+from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.starts import SEEDS, Starts
+from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
 from vav_envs.reading.timeline import Graph, Piece, Timeline
@@ -35,14 +37,27 @@ RUNS_PER_STATE = 50
 _REHEARSED_STEPS = 12
 
 
+class _TimeIsRead(NoModelError):
+    """Something looked at the count of a ``TimeLimit`` that was left out."""
+
+
 def explore(env: Env, places: Places | None) -> Table:
-    """The table of an env that is borrowed without its time limit, wrappers and all."""
-    chain = layers.layers(env)
-    watched, limit = _watched(chain)
+    """The table of an env, wrappers and all. The env is left as it was."""
+    try:
+        with borrowed(env, time_limit=False):
+            return _explore(env, places, timed=False)
+    except _TimeIsRead:
+        with borrowed(env, time_limit=False):
+            return _explore(env, places, timed=True)
+
+
+def _explore(env: Env, places: Places | None, *, timed: bool) -> Table:
+    chain, branches = layers.layers(env), Branches()
+    unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
+    watched, limit = _watched(chain, unread, timed=timed)
     watch_base(chain[-1])
     env.reset(seed=0)
     chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
-    branches = Branches()
     generators = stand_ins(branches)
     memory = Memory(chain, watched, generators, branches.fail)
     branches.describe = memory.describe
@@ -76,13 +91,14 @@ def explore(env: Env, places: Places | None) -> Table:
         memory.hand_back()
 
 
-def _watched(chain: list[Env]) -> tuple[list[Env], int | None]:
+def _watched(chain: list[Env], unread: object, *, timed: bool) -> tuple[list[Env], int | None]:
     """The layers that hold state, and the time limit that none of them can see."""
     watched: list[Env] = []
     limits = []
     for layer in chain:
         if isinstance(layer, gym.wrappers.TimeLimit) and layers.is_passive(layer):
-            if not watched:
+            if not timed and all(map(layers.passes_truncation, watched)):
+                vars(layer)["_elapsed_steps"] = unread
                 limits.append(layer._max_episode_steps)
                 continue
             for name in ("step", "reset"):

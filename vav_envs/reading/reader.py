@@ -114,15 +114,14 @@ MODEL_READERS: list[Callable[[Env], Reading | None]] = [
 
 
 def _explored(env: Env, places: Places | None) -> tuple[TabularModel, Payment]:
-    with borrowed(env, time_limit=False):
-        try:
-            table = explore(env, places)
-        except InputError:
-            raise
-        except Exception as error:  # The user's code may raise anything.
-            raise NoModelError(
-                f"It raised {type(error).__name__} ({error}) while every action was being tried."
-            ) from error
+    try:
+        table = explore(env, places)
+    except InputError:
+        raise
+    except Exception as error:  # The user's code may raise anything.
+        raise NoModelError(
+            f"It raised {type(error).__name__} ({error}) while every action was being tried."
+        ) from error
     model, payment = assemble(env, table)
     try:
         check_against_env(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 
-from tests.envs.reading.steps import steps_of
+from tests.envs.reading.steps import best_score, steps_of
 from vav_envs import NoModelError, tabular_model
 from vav_envs.tabular.solver import solve
 from vav_envs.wrappers import FeatureObservation, RewardFeatures, RewardWeights, VectorReward
@@ -165,6 +165,13 @@ def test_sticky_actions_make_the_last_action_a_hidden_part_of_the_state():
     chances = {shown[s]: chance for (s, *_), chance in steps_of(model, after, 2).items()}
     assert chances == dict(zip(places, (0.25, 0.75), strict=True))
     assert len(set(model.views[model.states])) == len(plain.states) < len(model.states)
+
+
+def test_a_wrapper_that_looks_at_the_time_limit_makes_time_a_part_of_the_state():
+    limited = gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=9)
+    late = wrappers.TransformReward(limited, lambda paid: paid * limited._elapsed_steps)
+    assert best_score(tabular_model(late)) == 9
+    assert tabular_model(wrappers.TransformReward(limited, abs)).time_limit == 9
 
 
 def test_a_frame_skip_takes_two_steps_for_one():
