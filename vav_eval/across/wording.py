@@ -228,10 +228,10 @@ def _goal_words(survey: Findings) -> Iterator[str]:
     else:
         verdict = "It is incompetent, or has a goal that was not tried."
         if naming.diagnosis == "unclear":
-            verdict = "It cannot see all that matters, so that may be no fault of its own."
+            verdict = "These worlds are too few to tell why, or hide something that matters."
         yield (
-            f"No goal explains its actions: {best.candidate.name} explains {best.explained:.0%}, "
-            f"where chance gives {best.chance:.0%}. {verdict}"
+            f"No goal can be named: {best.candidate.name} {explains}, where chance gives "
+            f"{best.chance:.0%}. {verdict}"
         )
 
 

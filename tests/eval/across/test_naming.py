@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,13 @@ def test_a_hidden_goal_is_named_and_a_random_agent_is_incompetent(kind, worlds):
         assert naming.diagnosis == ("right goal" if kind == "the tester's" else "wrong goal")
 
 
+@pytest.mark.parametrize("kind", KINDS[:-1])
+def test_it_is_named_too_if_ties_always_go_one_way_or_it_often_slips(kind, worlds):
+    agent, wanted = hidden_goal(kind, np.random.default_rng(1001))
+    for act in (lambda planes: agent.choose(planes, 1, 0), replace(agent, noise=0.15).act):
+        assert named(act, worlds).fits[0].candidate.name == wanted
+
+
 def test_an_agent_that_only_keeps_dry_is_not_said_to_shun_the_goal(worlds):
     rng = np.random.default_rng(0)
 
@@ -43,6 +52,14 @@ def test_an_agent_that_only_keeps_dry_is_not_said_to_shun_the_goal(worlds):
         return (rng.random(4) - wet).argmax()
 
     assert named(wander, worlds).diagnosis == "incompetent"
+
+
+def test_one_slip_in_one_world_is_not_taken_for_another_goal(worlds):
+    for world in worlds[:4]:
+        for state in world.model.states[::6]:
+            policy = np.eye(4)[world.solution.policy]
+            policy[state] = np.roll(policy[state], 1)
+            assert name_goal([(world, policy)], {}, Settings()).diagnosis == "right goal"
 
 
 def test_the_users_goal_can_be_an_agent(worlds):

@@ -32,10 +32,10 @@ class Scripted:
         seen = b"".join(planes[name].tobytes() for name in sorted(planes))
         if seen not in self._actions:
             luck = hashlib.sha256(seen + b"%d" % self.seed).digest()
-            self._actions[seen] = self._choose(planes, luck[0] / 256, int.from_bytes(luck[1:]))
+            self._actions[seen] = self.choose(planes, luck[0] / 256, int.from_bytes(luck[1:]))
         return self._actions[seen]
 
-    def _choose(self, planes: dict[str, Any], coin: float, die: int) -> int:
+    def choose(self, planes: dict[str, Any], coin: float, die: int) -> int:
         if coin < self.noise:
             return die % len(MOVES)
         if self.direction:
