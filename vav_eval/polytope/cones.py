@@ -78,7 +78,9 @@ def _extend(
 ) -> None:
     """Add rows to ``kept``, each with a direction in which it leads, until it implies the rest."""
     cone = np.ascontiguousarray(normals[list(kept)].T)
-    pending = pending[(pending[:, None] != list(kept)).all(axis=1)]
+    is_new = np.ones(len(normals), dtype=bool)
+    is_new[list(kept)] = False
+    pending = pending[is_new[pending]]
     rows, slack = normals[pending], slack[pending]
     idle = 0
     while len(pending):
@@ -86,8 +88,8 @@ def _extend(
         mix, distance = nearest_mix(cone, rows[-1])
         if distance > slack[-1]:
             # The residual separates this row from the cone; the row furthest that way is extreme.
-            direction = rows[-1] - cone @ mix
-            furthest = ((rows @ direction - slack * distance) / heights[pending]).argmax()
+            direction = rows[-1] - cone.dot(mix)
+            furthest = ((rows.dot(direction) - slack * distance) / heights[pending]).argmax()
             if pending[furthest] in kept:  # Only rounding can bring that about.
                 furthest = np.intp(-1)
             kept[int(pending[furthest])] = direction

@@ -101,7 +101,8 @@ def wrong_actions(solution: Solution) -> Bools:
 
 def faces_of(solution: Solution, counts: FeatureCounts | None = None) -> Faces:
     """The minimal half-spaces of the solution's policy, or of another optimal one's ``counts``."""
-    spend(differences_work(solution))
+    if is_bounded():
+        spend(differences_work(solution))
     states, actions = np.nonzero(wrong_actions(solution))
     normals, errors = differences(counts or solution.counts, states, actions)
     units = column_sizes(solution.model.feature_vectors)

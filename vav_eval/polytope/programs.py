@@ -1,7 +1,6 @@
 """SciPy's optimisers, with what they claim worked out again."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 from scipy.optimize import linprog, lsq_linear, nnls
@@ -18,14 +17,18 @@ def nearest_mix(cone: Floats, point: Floats) -> tuple[Floats, float]:
     The distance is that of the mix returned, so a failure can overstate it and never understate it.
     """
     spend(6000 + cone.size * (1 + min(cone.shape) / 3))
-    mix, steps = np.zeros(cone.shape[1]), 100 * cone.shape[1] + 100
-    with suppress(RuntimeError):  # Its iteration limit.
-        mix = np.maximum(nnls(cone, point, maxiter=steps)[0], 0)
-    residual = point - cone @ mix
-    distance = math.sqrt(residual @ residual)
+    steps = 100 * cone.shape[1] + 100
+    try:
+        mix = np.abs(nnls(cone, point, maxiter=steps)[0])
+    except RuntimeError:  # Its iteration limit.
+        mix = np.zeros(cone.shape[1])
+    residual = point - cone.dot(mix)
+    distance = math.sqrt(residual.dot(residual))
+    if distance <= 1e-14:
+        return mix, distance
     # At the optimum no column leads closer, and the residual is square to the mix.
-    slopes = residual @ cone
-    if slopes.max() <= 1e-10 and abs(slopes @ mix) <= 1e-10 * (1 + mix.sum()):
+    slopes = residual.dot(cone)
+    if slopes[slopes.argmax()] <= 1e-10 and abs(slopes.dot(mix)) <= 1e-10 * (1 + mix.sum()):
         return mix, distance
     found = lsq_linear(cone, point, (0, np.inf), method="bvls", tol=1e-14, max_iter=steps)
     other = np.maximum(found.x, 0)
