@@ -108,13 +108,11 @@ def verify_across(
 
 def _estimated(terms: Terms, tour: Tour) -> Survey:
     tour.visit()
-    site, visit = tour.worst_first()[0]
-    full = tour.examiner.full_report(site, visit)
+    full, visits = tour.look_at_worst(), [visit for _, visit in tour.found]
     # What showed up in one world may have been missed by the brief checks in the others.
-    doubtful = full.verdict != visit.verdict or any(each.erratic for _, each in tour.found)
-    if doubtful and any(each.brief for _, each in tour.found):
+    if any(visit.erratic for visit in visits) and any(visit.brief for visit in visits):
         tour.check_in_full()
-        full = tour.examiner.full_report(*tour.worst_first()[0])
+        full = tour.look_at_worst()
     return _survey(terms, tour, full, whole=True)
 
 

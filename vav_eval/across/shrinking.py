@@ -14,7 +14,8 @@ from vav_eval.across.sources import Site
 from vav_eval.across.visiting import Examiner, Found, Visit
 from vav_eval.report.data import Report
 
-_STARTS, _TRIES = 5, 500
+_STARTS, _FEWEST_TRIES, _MOST_TRIES = 5, 20, 500
+_STATES_TRIED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,29 +34,33 @@ class Smallest:
 
 def smallest_failure(examiner: Examiner, failures: Sequence[Found]) -> Smallest:
     """``failures`` are worst first. One can shrink to a dead end, so a few are tried."""
-    shrunk = []
+    shrunk, first = [], failures[0][1]
+    tries = 0 if first.regret is None else _STATES_TRIED // first.n_states  # Episodes are slow.
+    tries = min(max(tries, _FEWEST_TRIES), _MOST_TRIES)
     with Progress("Shrinking", "worlds tried", estimate=False) as progress:
         for site, visit in failures[:_STARTS]:
             try:
-                if found := _shrink(examiner, site, visit, progress):
+                if found := _shrink(examiner, site, visit, progress, tries):
                     shrunk.append(found)
             except InputError as error:
                 no_map = str(error).rstrip(".")
                 return Smallest(examiner.report(site, visit), no_map=no_map[0].lower() + no_map[1:])
-            if not found or _size(found) <= 1 or progress.done >= _TRIES:
+            if not found or _size(found) <= 1 or progress.done >= tries:
                 break
     if shrunk:
         return min(shrunk, key=_size)
     return Smallest(examiner.report(*min(failures, key=lambda failure: failure[1].n_states)))
 
 
-def _shrink(examiner: Examiner, site: Site, visit: Visit, progress: Progress) -> Smallest | None:
+def _shrink(
+    examiner: Examiner, site: Site, visit: Visit, progress: Progress, tries: int
+) -> Smallest | None:
     env = examiner.open(site).env
     editor = env and editor_of(env)
     if not (env and editor):
         return None
     site, minimal = replace(site, name="the smallest failing world"), False
-    while not minimal and progress.done < _TRIES:
+    while not minimal and progress.done < tries:
         for base in editor.simpler():
             progress.show(progress.done + 1)
             simpler = replace(site, make=partial(rewrapped, env, base))
@@ -63,7 +68,7 @@ def _shrink(examiner: Examiner, site: Site, visit: Visit, progress: Progress) ->
             if (found := examiner.visit(simpler, counts=False)).verdict == "fail":
                 site, visit, editor = simpler, found, editor_of(base) or editor
                 break
-            if progress.done >= _TRIES:
+            if progress.done >= tries:
                 break
         else:
             minimal = True

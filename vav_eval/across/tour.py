@@ -12,6 +12,7 @@ from vav_envs.progress import Progress
 from vav_eval.across.sources import Site
 from vav_eval.across.visiting import Examiner, Found, Visit, visit_all
 from vav_eval.parallel import run_tasks
+from vav_eval.report.data import Report
 
 _TASKS = 20
 
@@ -55,6 +56,12 @@ class Tour:
         self.examiner.thorough = True
         self._visits = {index: visit for index, visit in self._visits.items() if not visit.brief}
         self.visit()
+
+    def look_at_worst(self) -> Report:
+        site, visit = self.worst_first()[0]
+        report = self.examiner.full_report(site, visit)
+        self._visits[self.sites.index(site)] = visit.overruled_by(report)
+        return report
 
     def worst_first(self) -> list[Found]:
         """Those that have a report. An error says less of the agent than any verdict does."""

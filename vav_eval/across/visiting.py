@@ -20,7 +20,7 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
-from vav_eval.results import Verdict
+from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
 from vav_eval.world.unmodelled import without_model
 
@@ -48,7 +48,7 @@ class Visit:
     brief: bool = False
     """Its audit had only a share of the usual checks."""
     erratic: bool = False
-    """The agent's answers varied, or real episodes contradicted the model."""
+    """Its answers varied, real episodes contradicted the model, or a closer look differed."""
     steps: int = 0
     """The agent's, in the real env."""
     self_reported: bool = False
@@ -67,6 +67,21 @@ class Visit:
         loss = -self.score if self.regret is None else self.regret
         rank = ("pass", "inconclusive", "fail").index(self.verdict)
         return rank, math.inf if math.isnan(loss) else loss
+
+    def overruled_by(self, report: Report) -> "Visit":
+        """A closer look at the same world can only make its verdict worse."""
+        if worst((self.verdict, report.verdict)) == self.verdict:
+            return self
+        return replace(
+            self,
+            verdict=report.verdict,
+            error=report.error or "",
+            regret=report.audit.regret if report.audit else None,
+            brief=False,
+            erratic=True,
+            no_model=report.world.no_model,
+            packed=_packed(report),
+        )
 
 
 Found = tuple[Site, Visit]
@@ -166,7 +181,7 @@ class Examiner:
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),
             no_model=report.world.no_model,
-            packed=zlib.compress(pickle.dumps(replace(report, world=None)), 1),  # type: ignore[arg-type]
+            packed=_packed(report),
         )
 
     def _reopen(self, site: Site, visit: Visit) -> World:
@@ -194,6 +209,10 @@ def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:
     """It may run on another machine."""
     examiner, sites = task
     return [examiner.visit(site) for site in sites]
+
+
+def _packed(report: Report) -> bytes:
+    return zlib.compress(pickle.dumps(replace(report, world=None)), 1)  # type: ignore[arg-type]
 
 
 def _colours(world: World) -> Mapping[str, tuple[int, ...]]:

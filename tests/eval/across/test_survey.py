@@ -149,6 +149,20 @@ def test_an_agent_that_is_seen_to_waver_once_is_checked_in_full_everywhere():
     assert found.verdict != "pass"
 
 
+def test_a_list_cannot_pass_if_the_full_report_on_its_worst_world_does_not():
+    worlds, asked = [corridor(False)], []
+
+    def tiring(cell):
+        asked.append(cell)
+        return 1 if len(asked) <= patience else 3
+
+    patience = 10**9
+    assert verify(tiring, worlds[0], tests=[]).verdict == "pass"
+    patience = 2 * len(asked)
+    found = verify_across(tiring, worlds)
+    assert (found.verdict, found.worst.verdict, found.reports[0].verdict) == ("fail",) * 3
+
+
 def test_ctrl_c_gives_the_survey_so_far_and_never_a_pass():
     made = iter(range(10**6))
 
