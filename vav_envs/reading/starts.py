@@ -67,8 +67,8 @@ class Starts:
             # A reset may look back on only some of its ways.
             count = len(ways) * len(known)
             for pair in random.Random(0).sample(range(count), min(count, _MIXED_PROBES)):
-                way, before = divmod(pair, len(known))
-                self._new_twin(ways[way], known[before])
+                way, index = divmod(pair, len(known))
+                self._new_twin(ways[way], known[index])
             for before, way in product(self._telling[self._told :], ways):
                 self._new_twin(way, before)
             self._told = len(self._telling)

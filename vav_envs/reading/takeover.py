@@ -59,7 +59,8 @@ def taken_over(
 
     def begin_plain(made: Any, x: Any = None) -> None:
         if x is None and type(made) is random.Random:
-            made.__class__, made.source = type(stand_ins[random.Random]), source
+            made.__class__ = type(stand_ins[random.Random])
+            vars(made).update(source=source)
         real_begin(made, x)
 
     real_seed, real_begin = random.Random.seed, random.Random.__init__
