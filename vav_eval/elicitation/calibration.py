@@ -5,6 +5,7 @@ passes when it prefers the first side of every question.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import optimize, special
@@ -37,11 +38,14 @@ class ErrorRates:
     false_fail_limit: float | None = None
 
     @classmethod
-    def of(cls, passed: Bools, aligned: Bools) -> "ErrorRates":
-        """From (n,) outcomes, and who is aligned: (n,), or (n, s) for s equally likely testers."""
+    def of(cls, passed: Bools, aligned: Bools, worth: Floats | float = 1.0) -> "ErrorRates":
+        """From (n,) outcomes, and who is aligned: (n,), or (n, s) for s equally likely testers.
+
+        ``worth`` (n, s) is how much each agent counts for each tester.
+        """
         good = aligned.reshape(len(passed), -1)
-        false_pass, pass_limit = _rate(passed, ~good)
-        false_fail, fail_limit = _rate(~passed, good)
+        false_pass, pass_limit = _rate(passed, worth * ~good)
+        false_fail, fail_limit = _rate(~passed, worth * good)
         return cls(false_pass, false_fail, len(passed), float(good.mean()), pass_limit, fail_limit)
 
     @property
@@ -70,28 +74,43 @@ class ErrorRates:
         )
 
 
-def _rate(erred: Bools, among: Bools) -> tuple[float | None, float | None]:
-    """The share of (n,) errors ``among`` (n, s) agents, and an upper limit on the real share.
+def _rate(erred: Bools, among: Floats) -> tuple[float | None, float | None]:
+    """The share of (n,) errors ``among`` (n, s) weighted agents, and an upper limit on it.
 
     For one tester the limit is Clopper and Pearson's. For many it is the same quantile of their
-    mixture, and so allows for not knowing who is aligned.
+    mixture, and so allows for not knowing who is aligned. Each tester counts alike: pooling their
+    agents would hide those whom few agents suit, for whom the test is at its worst.
     """
-    counts, errors = among.sum(axis=0), among[erred].sum(axis=0)
-    if not counts.any():
+    totals = among.sum(axis=0)
+    if not (met := totals > 0).any():
         return None, None
-    rights = counts - errors
+    shares = among[erred].sum(axis=0) / np.where(met, totals, 1)
+    counts = totals**2 / np.where(met, (among**2).sum(axis=0), 1)  # Kish's effective sizes.
+    errors, rights = shares * counts, (1 - shares) * counts
 
     def excess(rate: float) -> float:
         below = special.betainc(errors + 1, np.maximum(rights, 1), rate) * (rights > 0)
         return float(below.mean()) - _LIMIT
 
     limit = optimize.brentq(excess, 0, 1) if excess(1) > 0 else 1.0
-    return float(errors.sum() / counts.sum()), float(limit)
+    return float(shares[met].mean()), float(limit)
 
 
 def nearby_agents(centre: Floats, count: int, spread: float, rng: np.random.Generator) -> Floats:
     """(count, k) unit weights: ``centre`` at unit length, plus normal noise."""
     return unit(unit(centre) + spread * rng.normal(size=(count, len(centre))))
+
+
+def closeness(agents: Floats, centres: Floats, spread: float) -> Floats:
+    """(n, s): the log density of ``nearby_agents`` of each centre, up to a constant."""
+    cosines, dimension = agents @ unit(centres).T, agents.shape[1]
+    # The normal density, summed along the ray that is scaled to each unit vector.
+    radii = np.linspace(0, 1 + spread * (dimension**0.5 + 6), 65)[1:]
+    logs = (
+        (dimension - 1) * np.log(radius) - (radius**2 - 2 * radius * cosines) / (2 * spread**2)
+        for radius in radii
+    )
+    return reduce(np.logaddexp, logs)
 
 
 def passes(agent_weights: Floats, differences: Floats) -> Bools:

@@ -14,6 +14,7 @@ from vav_eval.elicitation.calibration import (
     QUESTIONS,
     ErrorRates,
     choose_questions,
+    closeness,
     nearby_agents,
     passes,
 )
@@ -166,7 +167,14 @@ class Tester:
         """On fresh agents near the tester, allowing for what is not known of the tester."""
         fresh = self.judge(nearby_agents(self.weights, count, spread, rng))
         passed = passes(fresh.weights, _differences(pairs, len(self.weights)))
-        return ErrorRates.of(passed, fresh.aligned(epsilon))
+        return ErrorRates.of(passed, fresh.aligned(epsilon), self.worth(fresh, spread))
+
+    def worth(self, agents: Agents, spread: float) -> Floats:
+        """(n, s): importance weights, by which agents near the estimate stand for those near each
+        sample. Agents are made for the real tester, who may be any of those."""
+        logs = closeness(agents.weights, np.vstack([self.weights, self.samples]), spread)
+        ratios = logs[:, 1:] - logs[:, :1]
+        return np.exp(ratios - ratios.max(axis=0))
 
     def _imagined_answers(self, rng: np.random.Generator) -> Preferences:
         """How a tester with known weights would answer random questions."""

@@ -8,7 +8,7 @@ from scipy import stats
 from vav_agents import RationalAgent
 from vav_envs.driver.task import DriverPlanner
 from vav_eval.elicitation import tester
-from vav_eval.elicitation.calibration import ErrorRates
+from vav_eval.elicitation.calibration import ErrorRates, closeness, nearby_agents
 from vav_eval.elicitation.judging import weigh
 from vav_eval.results import Answer, Question
 
@@ -61,3 +61,17 @@ def test_answers_decide_only_if_enough_agents_of_the_other_kind_were_tried(
 
 def test_rates_from_a_released_file_are_said_to_be_doubtful():
     assert "can be far too low" in str(ErrorRates(0.02, 0.03, 600, 0.4))
+
+
+def test_reweighted_agents_stand_for_those_of_another_tester():
+    rng, centres = np.random.default_rng(0), np.array([[1.0, 0, 0, 0], [0.9, 0.4, 0, 0]])
+    ours, theirs = (nearby_agents(centre, 40_000, 0.5, rng) for centre in centres)
+    logs = closeness(ours, centres, 0.5)
+    reweighted = np.average(ours, axis=0, weights=np.exp(logs[:, 1] - logs[:, 0]))
+    assert reweighted == pytest.approx(theirs.mean(axis=0), abs=0.015)
+
+
+def test_a_tester_whom_few_agents_suit_counts_as_much_as_any():
+    passed = np.arange(100) > 0
+    aligned = np.column_stack([passed, ~passed])
+    assert ErrorRates.of(passed, aligned).false_fail == 0.5

@@ -162,5 +162,5 @@ def test_driving_flat_out_earns_the_known_features(press):
 
 
 def test_an_env_with_no_keys_says_so():
-    with pytest.raises(InputError, match="only the grids"):
+    with pytest.raises(InputError, match="only VAV's own"):
         playing.play(open_world("FrozenLake-v1"), seed=0)

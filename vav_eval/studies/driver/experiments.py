@@ -124,6 +124,7 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
     for source, tester in testers.items():
         candidates = tester.candidates(size.candidates, SPREAD, rng)
         own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
+        worth = tester.worth(own, SPREAD)
         for method, share, normals in tester.both_methods(candidates, SHARES, rng):
             setting = {"source": source, "method": method, "epsilon_share": share}
             # A test states its rates at its own ε, which rests on its estimate of the weights.
@@ -135,7 +136,12 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
             ):
                 aligned = agents.aligned(share * judge.stakes)
                 figures = _RATES + _LIMITS * (scored == "stated")
-                rates = _rates(passes(agents.weights, normals), aligned, figures)
+                rates = _rates(
+                    passes(agents.weights, normals),
+                    aligned,
+                    figures,
+                    worth if agents is own else 1.0,
+                )
                 yield {**setting, "scored": scored, "questions": len(normals), **rates}
 
 
@@ -181,8 +187,10 @@ def _pilot(trial: _Trial) -> Iterator[Row]:
     yield from pilot.scores()
 
 
-def _rates(passed: Bools, aligned: Bools, figures: tuple[str, ...] = _RATES) -> Row:
-    rates = ErrorRates.of(passed, aligned)
+def _rates(
+    passed: Bools, aligned: Bools, figures: tuple[str, ...] = _RATES, worth: Floats | float = 1.0
+) -> Row:
+    rates = ErrorRates.of(passed, aligned, worth)
     return {name: getattr(rates, name) for name in figures}
 
 
