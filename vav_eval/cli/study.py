@@ -37,7 +37,7 @@ def command(
         raise unknown("study", name, STUDIES)
     from vav_eval.studies.runner import run_study
 
-    study = importlib.import_module(f"vav_eval.studies.{name}").STUDY
+    study = importlib.import_module(f"vav_eval.studies.{name.replace('-', '.')}").STUDY
     folder = out or Path("vav-results", f"{name}-quick" if quick else name)
     with progress_bar(name) as progress:
         findings = run_study(

@@ -5,6 +5,8 @@ STUDIES = {
     "grid": "accuracy and questions of each test on random grids",
     "driver": "from simulated people's preferences to a driving test",
     "debate": "each claim of the debate paper, tested",
+    "debate-hard": "the debate on hard vaults and with learned mechanisms, beside tuned probes",
+    "debate-language": "the debate on a language model's latent",
     "rollout": "how often the rollout test gives a wrong verdict",
     "search": "failures found by the search, by random episodes and by a fuzzer",
     "worlds": "wrong goals found across worlds, and what the short tests miss",
