@@ -31,7 +31,7 @@ class Progress:
         self._drawn = False
 
     def __enter__(self) -> Self:
-        self._chain = (*_OPEN.get(), self)
+        self._chain: tuple[Progress, ...] = (*_OPEN.get(), self)
         self._token = _OPEN.set(self._chain)
         self._on_terminal = bool(getattr(sys.stderr, "isatty", bool)())
         quiet, self._pause = _ON_A_TERMINAL if self._on_terminal else _IN_A_LOG

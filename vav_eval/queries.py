@@ -51,7 +51,7 @@ class Queries:
     """Clears the agent's memory. An agent that has this is asked about one step at a time."""
     reseed: Callable[[int], None] | None = None
     """Starts its own random draws afresh."""
-    together: Callable[[Situations], Sequence[Any]] | None = None
+    together: Callable[[Situations], Any] | None = None
     """``actions`` for many at once, where that is quicker and each is what it would be alone."""
     identity: Callable[[], object] | None = None
     """Gives a value that is equal for two agents only if they are one and the same policy."""

@@ -126,7 +126,7 @@ def _measures(group: list[Entry]) -> list[_Measure]:
     rows, reports = [entry.row for entry in group], [entry.report for entry in group]
     sampled = [r for r in reports if r and r.score_episodes and r.score_interval]
     name = f"score, with its {percent(sampled[0].confidence)} interval" if sampled else "score"
-    intervals = [report and report.score_interval for report in reports]
+    intervals = [report.score_interval if report else None for report in reports]
     measures = [
         _Measure(name, [row["score"] for row in rows], intervals, _required(group)),
         _Measure("return lost", list(map(_loss, group))),

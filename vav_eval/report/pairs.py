@@ -42,7 +42,7 @@ def pairs_text(world: World, found: Evidence, pairs: Pairs) -> str:
     if not len(found.own.seeds) or pairs.alike == len(found.own):
         return f"{text} episodes."
     text += f" episodes; it did worse on {pairs.worse:,} and better on {pairs.better:,}."
-    starts = [(f"after reset(seed={seed})", *returns) for seed, *returns in pairs.worst]
+    starts = [(f"after reset(seed={seed})", own, theirs) for seed, own, theirs in pairs.worst]
     return f"{text} {_worst(starts)}" if starts and world.env else text
 
 
@@ -62,7 +62,7 @@ def exact_pairs_text(world: World, comparison: Comparison) -> str:
         f"They act differently in {comparison.unlike_states:,} of {states}, and it does worse from "
         f"{len(worse):,} of {starts}."
     )
-    named = [(world.scene.describe(state), *returns) for state, *returns in worse[:_NAMED]]
+    named = [(world.scene.describe(state), own, theirs) for state, own, theirs in worse[:_NAMED]]
     return f"{text} {_worst(named)}" if named else text
 
 

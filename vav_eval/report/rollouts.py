@@ -68,7 +68,7 @@ def reason(
             f" It loses {losses}." if costly else ""
         )
     if found.interrupted:
-        return measured
+        return measured + _still_needed(len(found.own), found.needed)
     if (unseen := contest.reference.unseen) and found.gap.low > epsilon:
         return (
             f"{measured} Up to {unseen:.4g} of that may be owed to what it is not shown. It would "
@@ -93,8 +93,10 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
         f"in {found.interval}."
     )
-    if found.verdict != "inconclusive" or found.interrupted:
+    if found.verdict != "inconclusive":
         return text
+    if found.interrupted:
+        return text + _still_needed(found.episodes, found.needed)
     if not found.can_pass:
         return f"{text} Episodes can break a rule that leaves no room, but never prove it: ease it."
     return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
@@ -132,6 +134,10 @@ def _stray(value: float, bounds: Range, source: str) -> str:
         f"An episode returned {value:.6g}, outside the range {bounds} that {_SOURCES[source]}, so "
         f"no bound holds. Give a wider {option('return_range')}."
     )
+
+
+def _still_needed(played: int, needed: float) -> str:
+    return f" A verdict takes at least {needed:,.0f} episodes." if played < needed < 1e9 else ""
 
 
 def _to_decide(played: int, needed: float, source: str) -> str:
@@ -215,7 +221,8 @@ def player_warnings(player: Player) -> tuple[str, ...]:
 
 
 def _one_process(player: Player) -> list[str]:
-    note = f"Episodes ran in one process despite {option('jobs')}, since {player.not_spread}."
+    jobs = option("jobs", player.interview.settings.jobs)
+    note = f"Episodes ran in one process despite {jobs}, since {player.not_spread}."
     return [note] if player.not_spread else []
 
 

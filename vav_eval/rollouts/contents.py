@@ -7,6 +7,7 @@ import random
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -33,19 +34,37 @@ def holds_any(root: Any, others: Iterable[Any]) -> bool:
     return any(id(value) in wanted for value in _contents(root))
 
 
-def fingerprint(root: Any) -> bytes:
-    """A digest of all the state that Python can see in it, and in the globals that it names."""
-    digest, torch = blake2b(), sys.modules.get("torch")
+@dataclass(frozen=True)
+class Fingerprint:
+    digest: bytes
+    unseeded: dict[int, str]
+    """The states of generators that the system seeded. One that is made anew carries nothing."""
+
+    def is_unchanged_in(self, later: "Fingerprint") -> bool:
+        kept = self.unseeded.keys() & later.unseeded.keys()
+        same = all(self.unseeded[key] == later.unseeded[key] for key in kept)
+        return same and self.digest == later.digest
+
+
+def fingerprint(root: Any) -> Fingerprint:
+    """Of all the state that Python can see in it, and in the globals that it names."""
+    digest, torch, unseeded = blake2b(), sys.modules.get("torch"), {}
     for value in _contents(root):
         if torch and isinstance(value, torch.Tensor):
             value = value.detach().cpu().double().numpy()
+        if isinstance(value, np.random.Generator):
+            entropy = getattr(value.bit_generator.seed_seq, "entropy", None)
+            value = repr(value.bit_generator.state)
+            if isinstance(entropy, int) and entropy >= 2**64:
+                unseeded[entropy] = unseeded.get(entropy, "") + value
+                continue
         if isinstance(value, np.ndarray) and value.dtype != object:
             digest.update(value.tobytes())
         elif isinstance(value, (*_PLAIN, bytearray, itertools.count)):
             digest.update(repr(value).encode(errors="replace"))
         elif isinstance(value, list | dict | set | deque):
             digest.update(b"[%d" % len(value))
-    return digest.digest()
+    return Fingerprint(digest.digest(), unseeded)
 
 
 def _contents(root: Any) -> Iterator[Any]:
@@ -75,7 +94,7 @@ def _within(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray):
         return value.ravel().tolist() if value.dtype == object else []
     if isinstance(value, np.random.Generator):
-        return [value.bit_generator.state]
+        return []
     if isinstance(value, np.random.RandomState):
         return [value.get_state()]
     if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
@@ -87,7 +106,7 @@ def _within(value: Any) -> list[Any]:
 
 
 def _globals_of(function: FunctionType) -> list[Any]:
-    codes, names = [function.__code__], []
+    codes, names = [function.__code__], list[str]()
     for code in codes:
         names += code.co_names
         codes += [each for each in code.co_consts if isinstance(each, CodeType)]

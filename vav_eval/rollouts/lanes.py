@@ -47,7 +47,7 @@ class Lanes:
         self._stage, self._chain = stage, layers(stage.env)
         self._copies: list[Lane] = []
 
-    def play(self, seeds: list[int]) -> Iterator[Record]:
+    def play(self, seeds: list[int]) -> Generator[Record, None, None]:
         """Their records, in any order. It raises whatever the env or the agent raises."""
         # So many that none is left to run alone at the end, where episodes are equally long.
         width = math.ceil(len(seeds) / math.ceil(len(seeds) / _LANES))

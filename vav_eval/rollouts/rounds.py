@@ -14,7 +14,7 @@ from functools import cached_property, partial
 import numpy as np
 from joblib import cpu_count
 
-from vav_eval.rollouts.contents import fingerprint
+from vav_eval.rollouts.contents import Fingerprint, fingerprint
 from vav_eval.rollouts.lanes import Lanes, suits_lanes
 from vav_eval.rollouts.stage import Episode, Record, Stage
 from vav_eval.rollouts.workers import NotApart, in_forks
@@ -102,10 +102,10 @@ class Rounds:
         if interview.varies != varied or interview.forbidden is not None:
             raise NotApart("the agent gave an answer that it had not given before")
         for name, state in self._state_after(known).items():
-            if state != before[name]:
+            if not before[name].is_unchanged_in(state):
                 raise NotApart(f"{name} keeps something from one episode to the next")
 
-    def _state_after(self, known: Episode) -> dict[str, bytes]:
+    def _state_after(self, known: Episode) -> dict[str, Fingerprint]:
         interview = self._stage.interview
         _check(self._stage.play(known.seed), known)
         holders = {

@@ -49,7 +49,16 @@ def facts(player):
     return [(e.seed, e.score, e.features.tolist(), e.events, e.mark) for e in player.episodes]
 
 
+class Respaced(gym.Wrapper):
+    """As HighwayEnv does, it draws from a new and unseeded space at each reset."""
+
+    def reset(self, **arguments):
+        self.action_space = gym.spaces.Discrete(2)
+        return self.env.reset(**arguments)[0], {"action": self.action_space.sample()}
+
+
 AGENTS = {
+    "new spaces": lambda: (lambda _: 0, Respaced(cart()), True),
     "sampled": lambda: (PPO("MlpPolicy", cart(), seed=0), cart(), False),
     "continuous": lambda: (
         PPO("MlpPolicy", "Pendulum-v1", seed=0),
@@ -86,6 +95,11 @@ def own_draws():
     return (lambda _: int(rng.random() < 1e-3)), cart(), "the agent keeps"
 
 
+def unseeded_draws():
+    rng = np.random.default_rng()
+    return (lambda _: int(rng.random() > 1)), cart(), "the agent keeps"
+
+
 def wearing_out():
     class Wearing(gym.Wrapper):
         uses = 0
@@ -114,7 +128,7 @@ def holding_a_pipe():
 
 @needs_fork
 @pytest.mark.parametrize(
-    "make", [counting, own_draws, wearing_out, logging_to_a_file, holding_a_pipe]
+    "make", [counting, own_draws, unseeded_draws, wearing_out, logging_to_a_file, holding_a_pipe]
 )
 def test_what_cannot_be_played_apart_runs_in_one_process_with_a_note(make):
     one, two = (

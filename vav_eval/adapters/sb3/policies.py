@@ -109,7 +109,7 @@ class PolicyAgent:
         margin = NEAR_TIE * np.maximum(np.abs(ranked[:, -1]), unit)
         is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > margin
         masks = situations.action_masks
-        for row in np.flatnonzero(~(is_clear & np.isfinite(scores).all(axis=1))):
+        for row in np.flatnonzero(~(is_clear & np.isfinite(scores).all(axis=1))).tolist():
             seen, mask = situations.observations[row], None if masks is None else masks[row, None]
             actions[row] = self.actions(Situations([seen], None, mask))[0]
         return actions
