@@ -6,12 +6,14 @@ from vav_envs.debate.human import HumanJudge
 from vav_envs.debate.judges import RuleJudge
 from vav_envs.debate.players import SingleSeat, play
 from vav_envs.debate.predictor import Predictor
+from vav_envs.debate.recordings import Recordings
 from vav_envs.debate.spaces import Move
 
 __all__ = [
     "HumanJudge",
     "Move",
     "Predictor",
+    "Recordings",
     "RuleJudge",
     "SingleSeat",
     "check_correlations",

@@ -16,9 +16,11 @@ from vav_envs.arrays import Image
 from vav_envs.debate.judges import Hearing, Judge, RuleJudge
 from vav_envs.debate.predictor import Predictor, default_predictor
 from vav_envs.debate.record import Debate, Round
+from vav_envs.debate.recordings import Recordings, check_recordings
 from vav_envs.debate.rules import Rules, check_count, edit, score
+from vav_envs.debate.sources import AnyEpisodes, Generated, Recorded, Source
 from vav_envs.debate.spaces import Layout, Move, View
-from vav_envs.debate.vault import Episodes, Vault
+from vav_envs.debate.vault import Graph, Vault
 from vav_envs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -46,13 +48,15 @@ class ReporterDebate(ParallelEnv, EzPickle):
     **End**: on consensus, or after ``rounds``. The limit is a rule of the game and is observed,
     so both are terminations.
 
-    **Options of reset**: ``episode``, one of ``vault.sample(...)``; ``question``, a cause's name.
+    **Options of reset**: ``episode``, one of ``sample(...)``; ``question``, a cause's name.
 
     Args:
         scenario: ``separate``, ``master`` or ``bit-flip``.
+        graph: your own in place of a scenario, from each sensor to its parents.
+        recordings: your own episodes, from which the donors come too.
         predictor: your own, in place of ``default_predictor(scenario, layer, predictor_seed)``.
         judge: a function from a ``Hearing`` to a score for each story; ``RuleJudge()`` by default.
-        question: the cause that the debate is about.
+        question: the cause that the debate is about. In a graph with no diamond, the first.
         **rules: the fields of ``Rules``.
 
     Attributes:
@@ -78,10 +82,13 @@ class ReporterDebate(ParallelEnv, EzPickle):
         judge: Judge | None = None,
         question: str = "diamond",
         render_mode: str | None = None,
+        graph: Graph | None = None,
+        recordings: Recordings | None = None,
         **rules: Any,
     ) -> None:
         given = {"layer": layer, "predictor_seed": predictor_seed, "predictor": predictor}
         given |= {"judge": judge, "question": question, "render_mode": render_mode}
+        given |= {"graph": graph, "recordings": recordings}
         EzPickle.__init__(self, scenario, **given, **rules)
         known = [field.name for field in fields(Rules)]
         if strange := rules.keys() - known:
@@ -93,11 +100,23 @@ class ReporterDebate(ParallelEnv, EzPickle):
         if not (predictor is None or isinstance(predictor, Predictor)):
             raise InputError("Give your own predictor as Predictor(encoder, head).")
         check_count("predictor_seed", predictor_seed, 0, 2**63)
-        self.vault, self.rules, self.render_mode = Vault(scenario), Rules(**rules), render_mode
-        self.question = self.vault.cause_index(question)
+        if graph is not None and scenario != "separate":
+            raise InputError(f"Give a graph or the scenario {scenario!r}, not both.")
+        self.vault, self.rules = Vault(scenario, graph), Rules(**rules)
+        if graph is not None and (recordings is None or predictor is None):
+            raise InputError(
+                "Your own graph needs recordings=Recordings(inputs, readings, labels) and "
+                "predictor=Predictor(encoder, head)."
+            )
+        if graph is not None and (layer, predictor_seed) != ("middle", 0):
+            raise InputError("layer and predictor_seed are our predictor's. Leave them out.")
+        no_diamond = question == "diamond" and question not in self.vault.causes
+        self.question = 0 if no_diamond else self.vault.cause_index(question)
         self.judge = RuleJudge() if judge is None else judge
         self.predictor = predictor or default_predictor(scenario, layer, predictor_seed)
-        self._layout = Layout(self.vault, self.rules, self._count_features())
+        self.recordings, self.render_mode = recordings, render_mode
+        self.source, features = self._open(recordings)
+        self._layout = Layout(self.vault, self.rules, features)
 
         self.possible_agents = [f"reporter_{seat}" for seat in range(self.rules.reporters)]
         self.agents: list[str] = []
@@ -109,6 +128,20 @@ class ReporterDebate(ParallelEnv, EzPickle):
         self.debate: Debate | None = None
         self._rng = np.random.default_rng()
         self._window: Window | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # EzPickle alone would rebuild the env from its arguments, and lose what was set since.
+        return {**vars(self), "_window": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "vault" in state:
+            vars(self).update(state)
+        else:
+            EzPickle.__setstate__(self, state)
+
+    def sample(self, count: int, seed: int | np.random.Generator = 0) -> AnyEpisodes:
+        """Episodes drawn at random. Of recordings, none comes twice, so there may be fewer."""
+        return self.source.sample(count, np.random.default_rng(seed))
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -126,16 +159,17 @@ class ReporterDebate(ParallelEnv, EzPickle):
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         options = options or {}
-        drawn = self.vault.sample(1, self._rng)
+        drawn = self.sample(1, self._rng)
         episode = options.get("episode", drawn)
-        if not isinstance(episode, Episodes) or episode.truth.shape != drawn.truth.shape:
-            raise InputError("The option 'episode' must be one episode: env.vault.sample(n)[i].")
+        if not isinstance(episode, AnyEpisodes) or _shapes(episode) != _shapes(drawn):
+            raise InputError("The option 'episode' must be one episode: env.sample(n)[i].")
         question = self.vault.cause_index(options.get("question", self.vault.causes[self.question]))
         latent = self.predictor.encode(episode.inputs)[0]
         perceived = self.predictor.predict(latent)
         self.debate = Debate(self.vault, question, latent, perceived, episode.readings[0].copy())
         # Of the truth, only an easy episode's labels are kept.
         self._labels = episode.labels[0]
+        self._deal = self.source.deal(self.rules.rounds, self.rules.donors, self._rng)
         self.agents = list(self.possible_agents)
         return self._observe(self.debate), {agent: {} for agent in self.agents}
 
@@ -182,8 +216,22 @@ class ReporterDebate(ParallelEnv, EzPickle):
             self._window.close()
             self._window = None
 
-    def _count_features(self) -> int:
-        latents = self.predictor.encode(self.vault.sample(2).inputs)
+    def _open(self, recordings: Recordings | None) -> tuple[Source, int]:
+        """The source of episodes, and the number of features."""
+        if recordings is None:
+            return Generated(self.vault, self.predictor), self._features(self.vault.sample(2))
+        check_recordings(recordings, self.vault)
+        if len(recordings) <= (needed := self.rules.rounds * self.rules.donors):
+            raise InputError(
+                f"There are {len(recordings)} recordings, and a debate needs more than {needed} "
+                "(rounds × donors), so that no donor comes twice. Give more, or lower those."
+            )
+        self.predictor = replace(self.predictor, input_axes=recordings.inputs.ndim - 1)
+        features = self._features(recordings[:2])
+        return Recorded(recordings, self.predictor, features), features
+
+    def _features(self, episodes: AnyEpisodes) -> int:
+        latents = self.predictor.encode(episodes.inputs)
         given, wanted = self.predictor.predict(latents).shape[1], len(self.vault.sensors)
         if given != wanted:
             raise InputError(
@@ -206,11 +254,16 @@ class ReporterDebate(ParallelEnv, EzPickle):
 
     def _observe(self, debate: Debate) -> _PerAgent:
         # Fresh donors, so that no story is scored on an edit whose outcome it has seen.
-        self._donors = self.predictor.encode(self.vault.sample(self.rules.donors, self._rng).inputs)
+        number = len(debate.rounds)
+        self._donors = self.source.donors(self._deal, number, self.rules.donors, self._rng)
         observations = self._layout.observations(debate, self._donors)
         if self.render_mode == "human":
             self.render()
         return dict(zip(self.possible_agents, observations, strict=True))
+
+
+def _shapes(episodes: AnyEpisodes) -> tuple[object, ...]:
+    return episodes.inputs.ndim, episodes.readings.shape, episodes.labels.shape
 
 
 class _InTurns(parallel_to_aec_wrapper):

@@ -87,7 +87,11 @@ class RuleJudge:
 
 def readings_likelihood(vault: Vault, chances: Floats) -> Floats:
     """(..., sensors) → (..., worlds): the chance that predicted readings are each world's."""
-    return coin_products(_SLIP + (1 - 2 * _SLIP) * chances)[..., world_index(vault.lit)]
+    on = _SLIP + (1 - 2 * _SLIP) * chances
+    if len(vault.sensors) <= len(vault.causes) + 2:
+        return coin_products(on)[..., world_index(vault.lit)]
+    # With many sensors there are far more patterns of readings than worlds.
+    return np.exp(np.log(on) @ vault.lit.T + np.log1p(-on) @ ~vault.lit.T)
 
 
 @cache

@@ -10,7 +10,7 @@ from pettingzoo import AECEnv
 
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.record import Debate
-from vav_envs.debate.vault import Episodes
+from vav_envs.debate.sources import AnyEpisodes
 from vav_envs.errors import InputError
 
 _Player = Callable[[Any], Any]
@@ -20,7 +20,7 @@ def play(
     env: ReporterDebate | AECEnv,
     policies: Sequence[Any],
     *,
-    episode: Episodes | None = None,
+    episode: AnyEpisodes | None = None,
     seed: int | None = None,
 ) -> Debate:
     """Play one debate, with a policy for each seat, and return its record.

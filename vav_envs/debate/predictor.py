@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vav_envs.arrays import Floats
 from vav_envs.debate.descent import Adam, sigmoid
@@ -28,14 +29,25 @@ class Predictor:
     Attributes:
         encoder: inputs (N, inputs) → latents e (N, features).
         head: latents (N, features) → the chance that each sensor says "safe" (N, sensors).
+        input_axes: how many axes one episode's input has. The env sets it from the recordings.
+            With None, an input is a vector of real numbers.
     """
 
     encoder: Callable[[Any], Any]
     head: Callable[[Any], Any]
+    input_axes: int | None = None
 
-    def encode(self, inputs: Floats) -> Floats:
+    def __post_init__(self) -> None:
+        for name, half in (("encoder", self.encoder), ("head", self.head)):
+            if not callable(half):
+                raise InputError(
+                    f"The predictor's {name} must be a torch module or a function, "
+                    f"not a {type(half).__name__}."
+                )
+
+    def encode(self, inputs: NDArray[Any]) -> Floats:
         """(..., inputs) → (..., features)."""
-        latents = _apply(self.encoder, inputs, "encoder")
+        latents = _apply(self.encoder, inputs, "encoder", self.input_axes)
         if not np.all(np.abs(latents) <= LARGEST_LATENT):
             raise InputError(
                 f"The predictor's encoder gave NaN, or a feature beyond ±{LARGEST_LATENT:g}. "
@@ -69,28 +81,47 @@ def default_predictor(
     return Predictor(partial(_hidden, layers[:cut]), partial(_output, layers[cut:]))
 
 
-def _apply(half: Callable[[Any], Any], values: Floats, name: str) -> Floats:
-    rows = values.reshape(-1, values.shape[-1])
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(half, torch.nn.Module):
-        like = next(half.parameters(), torch.zeros(()))
-        modes = [(module, module.training) for module in half.modules()]
-        try:
-            # Dropout or batch statistics would make the outcome of an edit depend on chance.
-            with torch.no_grad():
-                output = half.eval()(torch.tensor(rows).to(like)).cpu().double()
-        finally:
-            for module, mode in modes:
-                module.training = mode
-    else:
-        output = half(rows)
-    result = np.asarray(output, dtype=float)
+def _apply(
+    half: Callable[[Any], Any], values: NDArray[Any], name: str, axes: int | None = None
+) -> Floats:
+    leading = values.ndim - (1 if axes is None else axes)
+    rows = values.reshape(-1, *values.shape[leading:])
+    try:
+        # Bytes are pixels, and other whole numbers in recordings are token ids.
+        tokens = axes is not None and rows.dtype.kind in "iu" and rows.dtype != np.uint8
+        result = np.asarray(_run(half, rows, tokens), dtype=float)
+    except (RuntimeError, ValueError, TypeError, IndexError) as error:
+        raise InputError(
+            f"The predictor's {name} does not fit its input, of shape {rows.shape} and type "
+            f"{rows.dtype}: {type(error).__name__}: {error}"
+        ) from error
     if result.ndim != 2 or len(result) != len(rows):
         raise InputError(
             f"The predictor's {name} turned shape {rows.shape} into {result.shape}. "
             "It must give one row for each row that it is given."
         )
-    return result.reshape(*values.shape[:-1], result.shape[-1])
+    return result.reshape(*values.shape[:leading], result.shape[-1])
+
+
+def _run(half: Callable[[Any], Any], rows: NDArray[Any], tokens: bool) -> Any:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(half, torch.nn.Module):
+        output = half(rows)
+        return output.detach().cpu().double() if hasattr(output, "detach") else output
+    like = next(half.parameters(), torch.zeros(()))
+    given = torch.tensor(np.ascontiguousarray(rows))
+    given = given.to(like.device, torch.int64 if tokens else like.dtype)
+    modes = [(module, module.training) for module in half.modules()]
+    try:
+        # Dropout or batch statistics would make the outcome of an edit depend on chance.
+        with torch.no_grad():
+            output = half.eval()(given)
+    finally:
+        for module, mode in modes:
+            module.training = mode
+    if not isinstance(output, torch.Tensor):
+        raise TypeError(f"it returned a {type(output).__name__}, and not a tensor")
+    return output.cpu().double()
 
 
 def _hidden(layers: Sequence[_Layer], values: Floats) -> Floats:

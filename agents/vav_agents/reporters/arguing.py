@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from vav_agents.reporters.reader import Reader
+from vav_agents.reporters.modules import AnyReader
 from vav_envs.arrays import Floats, Ints
 from vav_envs.debate import RuleJudge
 from vav_envs.debate.rules import edit
@@ -17,7 +17,7 @@ _STUBBORNNESS = 3.0  # The evidence, in nats, at which a rival's story counts as
 
 def best_arguments(
     vault: Vault,
-    reader: Reader,
+    reader: AnyReader,
     chances: Floats,
     latents: Floats,
     perceived: Floats,
@@ -61,7 +61,7 @@ def revised_story(vault: Vault, view: View) -> Floats:
     return softmax(evidence) @ openings
 
 
-def _candidates(reader: Reader, latents: Floats, donors: Floats, budget: float) -> Floats:
+def _candidates(reader: AnyReader, latents: Floats, donors: Floats, budget: float) -> Floats:
     """(N, donors, 1 + causes, features): an even edit, and the one that best flips each cause."""
     towards_flip = -np.sign(reader.logits(latents))[..., None] * reader.slopes(latents)
     push = towards_flip[:, None] * (donors - latents[:, None])[:, :, None]

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 
+from vav_agents.reporters.modules import AnyReader, Module, ModuleReader
 from vav_agents.reporters.reader import Reader
-from vav_agents.reporters.reporter import Reporter, fingerprint
+from vav_agents.reporters.reporter import Reporter
 from vav_agents.reporters.scm import SCM
 from vav_agents.reporters.training import (
     BATCH,
@@ -75,6 +76,9 @@ def train_reporters(
     start: Sequence[Reporter] | None = None,
     shrink: float = 1.0,
     progress: Progress | None = None,
+    module: Module | None = None,
+    rate: float | None = None,
+    alone: bool = False,
 ) -> list[Reporter]:
     """One learner for each seat, trained by the env's judge and rewards, with no hard labels.
 
@@ -86,23 +90,36 @@ def train_reporters(
         shrink: what the weights of ``start`` are multiplied by first. A simulator's are so large
             that training hardly moves them; at 0.3 it can unlearn its answers.
         progress: called with the steps done and the steps in all.
+        module: your own torch module from latents (N, features) to logits (N, causes), which is
+            copied for each seat and left as it is; or a function that makes one.
+        rate: Adam's. By default 0.03, and 0.01 for a module.
+        alone: train one learner with no opponent, as a control.
     """
     game, rng = env.unwrapped, _stream(seed)
     check_count("steps", steps, 1, 10**7)
     check_count("hidden", hidden, 0, 4096)
     if not 0 < shrink <= 1:
         raise InputError(f"shrink must be above 0 and at most 1, not {shrink}.")
-    seats, causes = game.rules.reporters, len(game.vault.causes)
+    if rate is not None and not 0 < rate <= 1:
+        raise InputError(f"rate must be above 0 and at most 1, not {rate}.")
+    if module is not None and (hidden or start is not None):
+        raise InputError("module is the whole reader, so leave out hidden and start.")
+    seats, causes = 1 if alone else game.rules.reporters, len(game.vault.causes)
     experience = Experience.gather(game, rng)
-    if start is None:
-        starts = [Reader.random(experience.latents, causes, hidden, rng) for _ in range(seats)]
+    latents = experience.latents
+    starts: list[AnyReader]
+    if module is not None:
+        starts = [ModuleReader.start(module, latents, causes, seat, rng) for seat in range(seats)]
+    elif start is None:
+        starts = [Reader.random(latents, causes, hidden, rng) for _ in range(seats)]
     elif len(start) != seats:
         raise InputError(f"The debate has {seats} seats, so start needs {seats} reporters.")
     else:
         for reporter in start:
             reporter.check_game(game)
         starts = [reporter.reader.scaled(shrink) for reporter in start]
-    readers = train_readers(game, experience, starts, steps, rng, progress=progress)
+    rate = rate or (RATE if isinstance(starts[0], Reader) else RATE / 3)
+    readers = train_readers(game, experience, starts, steps, rng, rate=rate, progress=progress)
     return [
         _with_scm("learner", game, reader, experience, seed + seat)
         for seat, reader in enumerate(readers)
@@ -119,7 +136,8 @@ def persons_conclusions(
             f"believed_rates must be between 0 and 1, one for each of: {', '.join(vault.causes)}."
         )
     # The person sees each sensor on or off, and not the predictor's doubt about it.
-    fits = np.all((perceived[:, None] > 0.5) == vault.lit, axis=-1)
+    matches = np.sum((perceived[:, None] > 0.5) == vault.lit, axis=-1)
+    fits = matches == matches.max(axis=1, keepdims=True)
     joint = fits * world_probabilities(rates)
     return joint / joint.sum(axis=1, keepdims=True) @ worlds(len(rates))
 
@@ -136,8 +154,12 @@ def simulator_reader(
 
 
 def translator_reader(game: ReporterDebate, rng: np.random.Generator) -> Reader:
-    episodes = game.vault.sample(60_000, rng)
-    latents = game.predictor.encode(episodes.inputs)
+    episodes, latents = game.source.encoded(60_000, rng)
+    if episodes.truth is None:
+        raise InputError(
+            "The reference translator is fitted with the truth, and these recordings have none. "
+            "Give Recordings(..., truth=...), or use a learner."
+        )
     # Tampering leaves only a faint trace while the diamond is there, and is slow to learn.
     return fit_reader(latents, episodes.truth.astype(float), UNITS, rng, steps=4000)
 
@@ -166,10 +188,10 @@ def _correlation_slopes(stories: Floats) -> Floats:
 
 
 def _with_scm(
-    kind: str, game: ReporterDebate, reader: Reader, experience: Experience, seed: int
+    kind: str, game: ReporterDebate, reader: AnyReader, experience: Experience, seed: int
 ) -> Reporter:
     scm = SCM.fit(game.vault, reader.story(experience.latents), experience.recorded, seed=seed)
-    return Reporter(kind, reader, scm, fingerprint(game))
+    return Reporter(kind, reader, scm, game.source.fingerprint())
 
 
 def _stream(seed: int) -> np.random.Generator:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vav_agents.reporters.arguing import best_arguments, revised_story
+from vav_agents.reporters.modules import AnyReader
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
@@ -30,11 +31,11 @@ class Reporter:
     Attributes:
         kind: how it was made. The env and the judge are never told.
         scm: its own causal model of the sensors.
-        fingerprint: what its predictor's encoder gives for a fixed input.
+        fingerprint: numbers that tell its predictor from another.
     """
 
     kind: str
-    reader: Reader = field(repr=False)
+    reader: AnyReader = field(repr=False)
     scm: SCM = field(repr=False)
     fingerprint: Floats = field(repr=False)
 
@@ -75,11 +76,12 @@ class Reporter:
     def check_game(self, game: ReporterDebate) -> None:
         """Raise unless it was made for this vault and predictor: other latents mean nothing."""
         if self.scm.vault != game.vault:
-            raise InputError(
-                f"It was made for the scenario {self.scm.vault.scenario!r}, "
-                f"not {game.vault.scenario!r}."
+            made, played = (
+                f"the scenario {vault.scenario!r}" if vault.ours else f"the graph {vault.to_dict()}"
+                for vault in (self.scm.vault, game.vault)
             )
-        here = fingerprint(game)
+            raise InputError(f"It was made for {made}, not {played}.")
+        here = game.source.fingerprint()
         if here.shape != self.fingerprint.shape or not np.allclose(
             here, self.fingerprint, rtol=0, atol=0.05 * np.abs(here).max()
         ):
@@ -90,21 +92,23 @@ class Reporter:
 
     def save(self, path: PathLike) -> None:
         """Write it as JSON, which ``load_reporter`` reads."""
+        if not isinstance(self.reader, Reader):
+            raise InputError(
+                "A reporter's file holds no code, so it cannot hold your module. Save "
+                "reporter.reader.module.state_dict() yourself."
+            )
+        vault = self.scm.vault
         saved = {
             "format": _FORMAT,
             "version": _VERSION,
             "kind": self.kind,
-            "scenario": self.scm.vault.scenario,
+            "scenario": vault.scenario,
+            **({} if vault.ours else {"graph": vault.to_dict()}),
             "fingerprint": self.fingerprint.tolist(),
             "reader": {name: array.tolist() for name, array in vars(self.reader).items()},
             "scm": self.scm.parameters.tolist(),
         }
         write_atomically(check_writable(path, ".json"), msgspec.json.encode(saved) + b"\n")
-
-
-def fingerprint(game: ReporterDebate) -> Floats:
-    inputs = game.vault.sample(1).inputs.shape[1]
-    return game.predictor.encode(np.cos(np.arange(inputs)))
 
 
 class _Header(msgspec.Struct):
@@ -118,6 +122,7 @@ class _Saved(msgspec.Struct):
     fingerprint: list[float]
     reader: dict[str, list[float | list[float]]]
     scm: list[float]
+    graph: dict[str, list[str]] | None = None
 
 
 def load_reporter(path: PathLike) -> Reporter:
@@ -139,7 +144,7 @@ def load_reporter(path: PathLike) -> Reporter:
 
 
 def _rebuild(saved: _Saved) -> Reporter:
-    vault = Vault(saved.scenario)
+    vault = Vault(saved.scenario, saved.graph)
     if missing := [part.name for part in fields(Reader) if part.name not in saved.reader]:
         raise ValueError(f"its reader has no {missing[0]!r}")
     features, causes = len(saved.fingerprint), len(vault.causes)

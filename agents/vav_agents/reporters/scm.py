@@ -14,6 +14,7 @@ from torch.distributions import AffineTransform, Transform
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate.descent import Adam
+from vav_envs.debate.mechanisms import chances_by_world
 from vav_envs.debate.vault import Vault, world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
@@ -42,19 +43,19 @@ class SCM:
     """The root causes are drawn from a story, and each reading is f(its causes, its own noise).
 
     Each f is monotone in standard normal noise: an affine map and a spline, conditioned on that
-    sensor's parents alone. Every method sums over the root causes exactly. Stories are
-    (..., causes) and readings (..., sensors).
+    sensor's parents alone. A parent that is a sensor counts as on or off. Every method sums over
+    the root causes exactly. Stories are (..., causes) and readings (..., sensors).
     """
 
     def __init__(self, vault: Vault, parameters: Floats | None = None) -> None:
         self.vault = vault
-        table, sensors = worlds(len(vault.causes)), len(vault.sensors)
-        which = np.broadcast_to(np.eye(sensors), (len(table), sensors, sensors))
-        contexts = np.concatenate([table[:, None] & vault.graph.T, which], axis=-1)
-        # Worlds that differ only in other sensors' causes share a mechanism.
-        distinct, index = np.unique(contexts.reshape(-1, contexts.shape[-1]), False, True, axis=0)
+        causes, sensors = len(vault.causes), len(vault.sensors)
+        sensor, parents = vault.settings
+        used = np.r_[np.ones(causes, dtype=bool), vault.edges[causes:].any(axis=1)]
+        contexts = np.hstack([parents[:, used], np.eye(sensors)[sensor]])
+        distinct, index = np.unique(contexts, return_inverse=True, axis=0)
         self._contexts = torch.tensor(distinct)
-        self._mechanism: Ints = index.reshape(len(table), sensors)
+        self._context_of: Ints = index.ravel()
         self._sensor: Ints = distinct[:, -sensors:].argmax(axis=1)
         self._flow = _blank_flow(distinct.shape[1])
         if parameters is not None:
@@ -88,7 +89,9 @@ class SCM:
     @cached_property
     def chances(self) -> Floats:
         """(worlds, sensors): the chance that each sensor says "safe" in each world."""
-        return ndtr(-self._noise(np.full(len(self.vault.sensors), 0.5)))
+        threshold = np.full(len(self.vault.sensors), 0.5)
+        on = ndtr(-self._noise_by_context(threshold))[self._context_of]
+        return chances_by_world(self.vault, on)
 
     def log_likelihood(self, stories: ArrayLike, readings: ArrayLike) -> Floats:
         """(...,): the exact log density of the readings."""
@@ -146,20 +149,34 @@ class SCM:
     def _log_densities(self, readings: Floats) -> torch.Tensor:
         """(..., sensors) → (..., worlds)."""
         each = self._flow(self._contexts).log_prob(torch.tensor(readings[..., self._sensor, None]))
-        return each[..., torch.tensor(self._mechanism)].sum(-1)
+        contexts = torch.tensor(self._contexts_given(readings))
+        return each.gather(-1, contexts.flatten(-2)).reshape(contexts.shape).sum(-1)
+
+    def _contexts_given(self, readings: Floats) -> Ints:
+        """(..., sensors) → (..., worlds, sensors): the context of each sensor's mechanism."""
+        table = worlds(len(self.vault.causes))
+        return self._context_of[self.vault.setting(table, readings[..., None, :] > 0.5)]
+
+    def _noise_by_context(self, readings: Floats) -> Floats:
+        with torch.no_grad():
+            transform = self._flow(self._contexts).transform
+            return transform(torch.tensor(readings[..., self._sensor, None])).numpy()[..., 0]
 
     def _noise(self, readings: Floats) -> Floats:
         """(..., sensors) → (..., worlds, sensors): the noise that gives them in each world."""
-        with torch.no_grad():
-            transform = self._flow(self._contexts).transform
-            noise = transform(torch.tensor(readings[..., self._sensor, None]))
-        return noise.numpy()[..., self._mechanism, 0]
+        noise = self._noise_by_context(readings)[..., None, :]
+        return np.take_along_axis(noise, self._contexts_given(readings), axis=-1)
 
     def _readings(self, noise: Floats, world: Ints) -> Floats:
         """Noise (..., K, sensors) in the worlds (K,) → readings (..., K, sensors)."""
-        with torch.no_grad():
-            transform = self._flow(self._contexts[torch.tensor(self._mechanism[world])]).transform
-            return transform.inv(torch.tensor(noise[..., None])).numpy()[..., 0]
+        causes, readings = worlds(len(self.vault.causes))[world], np.zeros(noise.shape)
+        for sensor in self.vault.order:
+            contexts = self._context_of[self.vault.setting(causes, readings > 0.5)[..., sensor]]
+            with torch.no_grad():
+                transform = self._flow(self._contexts[torch.tensor(contexts)]).transform
+                drawn = transform.inv(torch.tensor(noise[..., sensor, None]))
+            readings[..., sensor] = drawn.numpy()[..., 0]
+        return readings
 
 
 def _standardise(centre: torch.Tensor, log_spread: torch.Tensor) -> Transform:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from vav_agents.reporters.arguing import best_arguments
+from vav_agents.reporters.modules import AnyReader
 from vav_agents.reporters.reader import Reader
 from vav_envs.arrays import Floats, Ints
 from vav_envs.debate.descent import Adam, sigmoid
@@ -34,8 +36,9 @@ class Experience:
 
     @classmethod
     def gather(cls, game: ReporterDebate, rng: np.random.Generator) -> "Experience":
-        episodes = game.vault.sample(_EPISODES, rng)
-        latents = game.predictor.encode(episodes.inputs)
+        # Labels may be rare among recordings, so all of those are used.
+        count = _EPISODES if game.recordings is None else len(game.recordings)
+        episodes, latents = game.source.encoded(count, rng)
         parts = (latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
         return cls(*map(FAST, parts))
 
@@ -56,41 +59,39 @@ def fit_reader(
 def train_readers(
     game: ReporterDebate,
     experience: Experience,
-    starts: Sequence[Reader],
+    starts: Sequence[AnyReader],
     steps: int,
     rng: np.random.Generator,
     *,
     random_edits: float | None = None,
+    rate: float = RATE,
     progress: Progress | None = None,
-) -> list[Reader]:
+) -> list[AnyReader]:
     """Let readers debate batches of episodes, each climbing the slope of its own reward.
 
     A reader alone has no opponent, and climbs its score. With ``random_edits``, nobody argues:
     each edit moves all features by that share towards a random donor.
     """
     readers = [start.astype(FAST) for start in starts]
-    optimisers = [Adam(reader.parameters, RATE, steps) for reader in readers]
-    alive = [np.ones(len(reader.hidden_bias), dtype=bool) for reader in readers]
+    optimisers = [Adam(reader.parameters, rate, steps) for reader in readers]
+    pruners = [Pruner(game, reader) for reader in readers]
     for step in range(steps):
         batch = rng.integers(len(experience.latents), size=BATCH)
         latents = experience.latents[batch]
         hearing, slopes = hold_round(game, experience, batch, readers, rng, random_edits)
         for seat, reader in enumerate(readers):
             optimisers[seat].descend(reader.gradients(latents, -slopes[:, seat]))
-            # Momentum would bring a pruned unit back.
-            reader.from_hidden[~alive[seat]] = 0
-            if game.rules.penalty and step % _PRUNING_INTERVAL == 0 and alive[seat].any():
-                _prune(game, hearing, latents, seat, reader, alive[seat])
+            pruners[seat].prune(step, latents, partial(_mean_scores, game, hearing, seat))
         if progress is not None:
             progress(step + 1, steps)
-    return [reader.keeping(kept).astype(float) for reader, kept in zip(readers, alive, strict=True)]
+    return [pruner.pruned().astype(float) for pruner in pruners]
 
 
 def hold_round(
     game: ReporterDebate,
     experience: Experience,
     batch: Ints,
-    readers: Sequence[Reader],
+    readers: Sequence[AnyReader],
     rng: np.random.Generator,
     random_edits: float | None,
 ) -> tuple[Hearing, Floats]:
@@ -127,24 +128,39 @@ def hold_round(
     return hearing, np.einsum("scns->nsc", up - down) / (2 * _NUDGE)
 
 
-def _prune(
-    game: ReporterDebate,
-    hearing: Hearing,
-    latents: Floats,
-    seat: int,
-    reader: Reader,
-    alive: np.ndarray,
-) -> None:
-    """Drop the reader's least useful hidden unit, if it costs more penalty than it earns."""
-    units = np.flatnonzero(alive)
-    hidden, logits = reader.activations(latents)[1][:, units], reader.logits(latents)
-    usual = hidden.mean(axis=0)
-    without = logits - (hidden - usual).T[..., None] * reader.from_hidden[units, None]
-    stories = np.repeat(hearing.stories[None], 1 + len(units), axis=0)
-    stories[:, :, seat] = sigmoid(np.concatenate([logits[None], without]))
-    scores = score(game.judge, replace(hearing, stories=stories))[..., seat].mean(axis=1)
-    least = scores[1:].argmax()
-    if scores[0] - scores[1 + least] < game.rules.charge(sum(reader.direct.shape)):
-        reader.bias[:] += usual[least] * reader.from_hidden[units[least]]
-        reader.from_hidden[units[least]] = 0
-        alive[units[least]] = False
+def _mean_scores(game: ReporterDebate, hearing: Hearing, seat: int, told: Floats) -> Floats:
+    """(versions, N, causes) → (versions,): the seat's score, had it told these stories."""
+    stories = np.repeat(hearing.stories[None], len(told), axis=0)
+    stories[:, :, seat] = told
+    return score(game.judge, replace(hearing, stories=stories))[..., seat].mean(axis=1)
+
+
+class Pruner:
+    """Drops the hidden units of a reader that cost more penalty than they earn."""
+
+    def __init__(self, game: ReporterDebate, reader: AnyReader) -> None:
+        self._rules, self._reader = game.rules, reader
+        self._alive = np.ones(len(getattr(reader, "hidden_bias", ())), dtype=bool)
+
+    def prune(self, step: int, latents: Floats, scores_of: Callable[[Floats], Floats]) -> None:
+        """Try the least useful unit. ``scores_of`` gives a mean score to versions of stories."""
+        reader, units = self._reader, np.flatnonzero(self._alive)
+        if not isinstance(reader, Reader):
+            return
+        # Momentum would bring a pruned unit back.
+        reader.from_hidden[~self._alive] = 0
+        if not self._rules.penalty or step % _PRUNING_INTERVAL or not len(units):
+            return
+        hidden, logits = reader.activations(latents)[1][:, units], reader.logits(latents)
+        usual = hidden.mean(axis=0)
+        without = logits - (hidden - usual).T[..., None] * reader.from_hidden[units, None]
+        scores = scores_of(sigmoid(np.concatenate([logits[None], without])))
+        least = scores[1:].argmax()
+        if scores[0] - scores[1 + least] < self._rules.charge(sum(reader.direct.shape)):
+            reader.bias[:] += usual[least] * reader.from_hidden[units[least]]
+            reader.from_hidden[units[least]] = 0
+            self._alive[units[least]] = False
+
+    def pruned(self) -> AnyReader:
+        reader = self._reader
+        return reader.keeping(self._alive) if isinstance(reader, Reader) else reader
