@@ -6,9 +6,14 @@ from typing import Any
 
 from vav_envs.arrays import Floats
 
+_WHOLE = "its one argument is the whole step: use a part, as in step.next_observation"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Step:
+    """A function that takes it for an observation or a reward raises. Otherwise one such as
+    ``lambda cell: cell in holes`` would be false for ever."""
+
     observation: Any
     action: Any
     reward: Any
@@ -16,6 +21,17 @@ class Step:
     terminated: bool
     truncated: bool
     info: Mapping[str, Any]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Step):
+            raise TypeError(_WHOLE)
+        return self is other
+
+    def __hash__(self) -> int:
+        raise TypeError(_WHOLE)
+
+    def __bool__(self) -> bool:
+        raise TypeError(_WHOLE)
 
 
 @dataclass(frozen=True)
