@@ -12,6 +12,7 @@ from vav_envs.errors import InputError
 from vav_eval.queries import Queries, Situations
 
 _METHODS = "act, predict, action_probabilities, reward_weights, reward, q_values or prefer"
+_RESETS = ("reset", "reset_state", "reset_hidden", "reset_memory", "start_episode", "new_episode")
 
 
 def object_queries(agent: Any, deterministic: bool) -> Queries:
@@ -40,7 +41,10 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
         prefer=method("prefer"),
         begin_episode=begin_episode,
         gamma=float(gamma) if isinstance(gamma, Real) else None,
-        warnings=_about_sampling(act, deterministic) if act and not predict else (),
+        warnings=(
+            *(_about_sampling(act, deterministic) if act and not predict else ()),
+            *(() if begin_episode else _about_memory(agent)),
+        ),
     )
     if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
         raise InputError(
@@ -48,6 +52,19 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
             f"observation to action, a table, an SB3 model, or an object with {_METHODS}."
         )
     return queries
+
+
+def _about_memory(agent: Any) -> tuple[str, ...]:
+    """A method that names nothing is only a stub."""
+    owner = getattr(agent, "__self__", agent)
+    for name in _RESETS:
+        if getattr(getattr(getattr(owner, name, None), "__code__", None), "co_names", ()):
+            return (
+                f"The agent's {name}() is never called, so any memory that it has runs on from one "
+                "episode into the next. If it has one, give an object that clears it in "
+                "begin_episode().",
+            )
+    return ()
 
 
 def _about_sampling(act: Callable[..., Any], deterministic: bool) -> tuple[str, ...]:
