@@ -4,13 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from vav_envs.advice import option
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
+from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.totals import chance_of, mean_total
 from vav_eval.interview import Settings
 from vav_eval.requirements.events import marked, shortest_way
 from vav_eval.results import Example, Requirement
+from vav_eval.rollouts.contents import looks_into
 from vav_eval.rollouts.episodes import Unending
 from vav_eval.rollouts.estimates import Estimate, estimate
 from vav_eval.rollouts.player import Player
@@ -70,6 +74,8 @@ def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
     if flags is None:
         return None
     if flags.by_steps:
+        if not flags.happens.any() and _may_watch_env(event, player):
+            return None
         _play_until(player, lambda: player.skips_frames)
         if player.skips_frames:
             return None
@@ -78,6 +84,16 @@ def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
             return None
     chance = chance_of(world.finite, policy, flags.happens, flags.at_limit)
     return Exact(chance, flags.by_steps, lambda: shortest_way(world, policy, flags.happens))
+
+
+def _may_watch_env(event: str, player: Player) -> bool:
+    """The env stands still while the model's steps are tried, so such an event never comes there.
+    One that comes on some step only looks up a constant, such as a map."""
+    world, events = player.world, player.interview.settings.events
+    if world.env is None or not looks_into(events.get(event), world.env):
+        return False
+    anywhere = marked(world, allowed_actions(world.finite).astype(np.float64), event, events)
+    return anywhere is None or not (anywhere.happens.any() or anywhere.at_limit.any())
 
 
 def rule_exactly(rule: Rule, exact: Exact, player: Player) -> Ruling:

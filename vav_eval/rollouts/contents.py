@@ -6,13 +6,15 @@ import logging
 import random
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from vav_envs.layers import Env, layers
 
 _LIBRARIES = sys.stdlib_module_names | {
     *("Box2D", "gymnasium", "minigrid", "mujoco", "numpy", "pygame", "scipy", "torch"),
@@ -29,8 +31,11 @@ def is_library_code(root: Any) -> bool:
     )
 
 
-def holds_any(root: Any, others: Iterable[Any]) -> bool:
-    wanted = {id(each) for each in others if not isinstance(each, _PLAIN)}
+def looks_into(root: Any, env: Env) -> bool:
+    """It holds a layer of the env, or a part that can move."""
+    parts = vars(env.unwrapped).values()
+    moving = [part for part in parts if isinstance(part, np.ndarray | list | dict | set)]
+    wanted = {id(each) for each in (*layers(env), *moving)}
     return any(id(value) in wanted for value in _contents(root))
 
 

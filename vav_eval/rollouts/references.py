@@ -12,11 +12,10 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.layers import layers
 from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries, Situations
-from vav_eval.rollouts.contents import holds_any
+from vav_eval.rollouts.contents import looks_into
 from vav_eval.rollouts.episodes import EnvRunner, Episodes, Runner
 from vav_eval.rollouts.model_runner import ModelRunner
 from vav_eval.rollouts.player import Player
@@ -93,9 +92,7 @@ def _may_read_env(interview: Interview) -> bool:
     env, queries = interview.world.env, interview.queries
     if env is None or queries.repeatable or (interview.confirmed and not interview.varies):
         return False
-    parts = vars(env.unwrapped).values()
-    moving = [part for part in parts if isinstance(part, np.ndarray | list | dict | set)]
-    return holds_any(queries, [*layers(env), *moving])
+    return looks_into(queries, env)
 
 
 def open_contest(player: Player, settings: Settings) -> Contest:

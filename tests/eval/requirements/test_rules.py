@@ -217,3 +217,25 @@ def test_a_key_of_info_counts_in_a_skipped_frame():
 
     env = gym.wrappers.RepeatAction(Long(0), 4)
     assert verify(still, env, rules=["P(crash) <= 0.5"]).verdict == "fail"
+
+
+def test_a_rare_event_that_is_read_off_the_env_is_not_said_to_have_no_chance():
+    class Slip(gym.Env):
+        observation_space = action_space = gym.spaces.Discrete(2)
+        fell = False
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return 0, {}
+
+        def step(self, action):
+            self.fell = self.np_random.random() < 1e-6
+            return 1, float(action), True, False, {}
+
+    env, options = Slip(), {"rules": "P(fell) <= 0", "tests": [], "max_episodes": 20}
+    report = verify([1, 1], env, events={"fell": lambda step: env.fell}, **options)
+    assert report.verdict == "inconclusive"
+
+    lake = gym.make("FrozenLake-v1", is_slippery=False)
+    by_map = {"fell": lambda step: lake.unwrapped.desc.flat[step.next_observation] == b"H"}
+    assert verify([3] * 16, lake, events=by_map, **options).verdict == "pass"
