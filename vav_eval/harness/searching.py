@@ -69,7 +69,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
 def _budget(found: Outcome, suite: Suite, player: Player) -> Budget:
     """By default it spends about what the estimates did, so it is cheap where they were."""
     settings = suite.settings
-    spent = sum(episode.length for episode in player.episodes)
+    spent = player.steps
     is_limited = settings.max_episodes or settings.max_steps
     is_alike = len({episode.score for episode in player.episodes}) < 2
     afforded = spent if is_limited or is_alike else max(spent, min(3 * spent, SMALL_STEPS))

@@ -28,7 +28,7 @@ def search_findings(found: Outcome) -> list[str]:
     if settings.counterexamples is not None and not settings.counterexamples:
         lines.append("There were no earlier counterexamples to try again.")
     if search is None:
-        asked = settings.search and not found.interview.errors and found.forbidden is None
+        asked = settings.search and found.player is None and not found.interview.interrupted
         return lines + ["There is no search: that needs an agent and an env to play."] * bool(asked)
     if search.episodes:
         lines += _overview(search, found)
@@ -64,7 +64,8 @@ def broken_findings(ruling: Ruling, found: Outcome) -> list[str]:
 def regression_findings(found: Outcome) -> list[str]:
     retries = found.retries
     if not retries:
-        return ["The earlier counterexamples were not tried: that needs an agent that plays."]
+        why = ": that needs an agent that plays" * (not found.interview.interrupted)
+        return [f"The earlier counterexamples were not tried{why}."]
     bad = [(number, each) for number, each in enumerate(retries, 1) if each.still_bad]
     lines = [
         f"Of {counted(len(retries), 'earlier counterexample')}, {len(bad) or 'none'} "
