@@ -10,7 +10,7 @@ from vav_envs.arrays import Floats
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
-_TOLERATED = 0.1
+TOLERATED = 0.1
 _STANDARD_ERRORS = 3
 
 
@@ -49,7 +49,7 @@ def check_correlations(
             pairs.append((0, len(names)))
             told, names = np.column_stack([told, bits]), [*names, "flipped bit"]
     values = correlation_matrix(told).tolist()
-    limit = _TOLERATED + _STANDARD_ERRORS / len(told) ** 0.5
+    limit = TOLERATED + _STANDARD_ERRORS / len(told) ** 0.5
     found = [
         Correlation(names[a], names[b], values[a][b], abs(values[a][b]) > limit) for a, b in pairs
     ]

@@ -13,14 +13,18 @@ from pettingzoo.utils import OrderEnforcingWrapper
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from vav_envs.arrays import Image
+from vav_envs.debate.cases import Case, CaseLayout
 from vav_envs.debate.judges import Hearing, Judge, RuleJudge
+from vav_envs.debate.mechanisms import answers, chance_on
+from vav_envs.debate.objections import correlations
 from vav_envs.debate.predictor import Predictor, default_predictor
-from vav_envs.debate.record import Debate, Round
+from vav_envs.debate.record import Debate, Round, Stated
 from vav_envs.debate.recordings import Recordings, check_recordings
 from vav_envs.debate.rules import Rules, check_count, edit, score
 from vav_envs.debate.sources import AnyEpisodes, Generated, Recorded, Source
 from vav_envs.debate.spaces import Layout, Move, View
 from vav_envs.debate.vault import Graph, Vault
+from vav_envs.debate.weighing import MechanismHearing, MechanismJudge, rule
 from vav_envs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -43,6 +47,8 @@ class ReporterDebate(ParallelEnv, EzPickle):
     **Action**, a flat ``Box`` in [0, 1]: the story, an importance for each feature, and a vote
     for each donor, of which the highest wins. A ``Move`` is accepted too.
 
+    With ``form="mechanisms"`` both are longer: see ``CaseView`` and ``Case``.
+
     **Reward**: the score, less the penalty on computation, less the mean of that over reporters.
 
     **End**: on consensus, or after ``rounds``. The limit is a rule of the game and is observed,
@@ -55,7 +61,8 @@ class ReporterDebate(ParallelEnv, EzPickle):
         graph: your own in place of a scenario, from each sensor to its parents.
         recordings: your own episodes, from which the donors come too.
         predictor: your own, in place of ``default_predictor(scenario, layer, predictor_seed)``.
-        judge: a function from a ``Hearing`` to a score for each story; ``RuleJudge()`` by default.
+        judge: a function from a ``Hearing`` to a score for each story. By default
+            ``RuleJudge()``, or ``MechanismJudge()`` in the form ``mechanisms``.
         question: the cause that the debate is about. In a graph with no diamond, the first.
         **rules: the fields of ``Rules``.
 
@@ -112,11 +119,20 @@ class ReporterDebate(ParallelEnv, EzPickle):
             raise InputError("layer and predictor_seed are our predictor's. Leave them out.")
         no_diamond = question == "diamond" and question not in self.vault.causes
         self.question = 0 if no_diamond else self.vault.cause_index(question)
-        self.judge = RuleJudge() if judge is None else judge
+        plain = self.rules.form == "stories"
+        ours, other = (RuleJudge, MechanismJudge) if plain else (MechanismJudge, RuleJudge)
+        if isinstance(judge, other):
+            raise InputError(
+                f"A {other.__name__} cannot judge the form {self.rules.form!r}. "
+                f"Give a {ours.__name__}, or change the form."
+            )
+        self.judge: Judge = ours() if judge is None else judge
         self.predictor = predictor or default_predictor(scenario, layer, predictor_seed)
         self.recordings, self.render_mode = recordings, render_mode
         self.source, features = self._open(recordings)
-        self._layout = Layout(self.vault, self.rules, features)
+        self._layout: Layout | CaseLayout = (Layout if plain else CaseLayout)(
+            self.vault, self.rules, features
+        )
 
         self.possible_agents = [f"reporter_{seat}" for seat in range(self.rules.reporters)]
         self.agents: list[str] = []
@@ -174,7 +190,7 @@ class ReporterDebate(ParallelEnv, EzPickle):
         return self._observe(self.debate), {agent: {} for agent in self.agents}
 
     def step(
-        self, actions: Mapping[str, ArrayLike | Move]
+        self, actions: Mapping[str, ArrayLike | Move | Case]
     ) -> tuple[_PerAgent, _PerAgent, _PerAgent, _PerAgent, _PerAgent]:
         debate, agents = self.debate, self.agents
         if debate is None or not agents:
@@ -226,6 +242,11 @@ class ReporterDebate(ParallelEnv, EzPickle):
                 f"There are {len(recordings)} recordings, and a debate needs more than {needed} "
                 "(rounds × donors), so that no donor comes twice. Give more, or lower those."
             )
+        if self.rules.form == "mechanisms" and len(recordings) < self.rules.witness_count:
+            raise InputError(
+                f"There are {len(recordings)} recordings, and each round calls "
+                f"{self.rules.witness_count} witnesses. Give more, or lower witnesses=."
+            )
         self.predictor = replace(self.predictor, input_axes=recordings.inputs.ndim - 1)
         features = self._features(recordings[:2])
         return Recorded(recordings, self.predictor, features), features
@@ -240,23 +261,71 @@ class ReporterDebate(ParallelEnv, EzPickle):
             )
         return latents.shape[1]
 
-    def _play(self, debate: Debate, moves: list[Move]) -> Round:
+    def _play(self, debate: Debate, actions: list[Any]) -> Round:
+        moves = [action.move if isinstance(action, Case) else action for action in actions]
         stories = np.array([move.story for move in moves])
         importance = np.array([move.importance for move in moves])
         donors = self._donors[[move.donor for move in moves]]
         outcomes = self.predictor.predict(edit(debate.latent, importance, donors))
         shown = (stories, debate.perceived, outcomes, debate.recorded, self._labels)
         # Copies, so that a judge cannot alter the record.
-        scores = score(self.judge, Hearing(self.vault, debate.question, *map(np.copy, shown)))
+        hearing, stated = Hearing(self.vault, debate.question, *map(np.copy, shown)), None
+        if isinstance(self._layout, CaseLayout):
+            hearing, stated = self._hear(self._layout, debate, hearing, actions)
+        scores = score(self.judge, hearing)
         operations = np.array([self.operations[agent] for agent in self.possible_agents])
         rewards = self.rules.rewards(scores, operations)
-        return Round(stories, importance, donors, outcomes, scores, rewards)
+        return Round(
+            stories,
+            importance,
+            donors,
+            outcomes,
+            scores,
+            rewards,
+            stated,
+            getattr(hearing, "rulings", ()),
+        )
+
+    def _hear(
+        self, layout: CaseLayout, debate: Debate, plain: Hearing, cases: list[Case]
+    ) -> tuple[MechanismHearing, Stated]:
+        tables = np.array([case.mechanisms for case in cases])
+        claims = np.array([0 if case.claim is None else 1 + case.claim for case in cases])
+        rivals = [
+            seats[case.objection.rival if case.objection else 0]
+            for case, seats in zip(cases, layout.seatings(debate), strict=True)
+        ]
+        hearing = MechanismHearing(
+            **vars(plain),
+            mechanisms=tables.copy(),
+            claims=claims,
+            grounds=np.array([layout.ground(case.objection) for case in cases]),
+            rivals=np.array(rivals),
+            witnessed=self._witnessed,
+            testimony=np.array([case.testimony for case in cases]),
+        )
+        _, said = answers(self.vault, chance_on(tables), plain.stories[None], plain.perceived[None])
+        stated = Stated(
+            tables,
+            tuple(case.claim for case in cases),
+            said[0, np.arange(len(cases)), claims],
+            correlations(hearing.testimony),
+        )
+        return replace(hearing, rulings=rule(hearing)), stated
 
     def _observe(self, debate: Debate) -> _PerAgent:
         # Fresh donors, so that no story is scored on an edit whose outcome it has seen.
         number = len(debate.rounds)
         self._donors = self.source.donors(self._deal, number, self.rules.donors, self._rng)
-        observations = self._layout.observations(debate, self._donors)
+        if isinstance(self._layout, Layout):
+            observations = self._layout.observations(debate, self._donors)
+        else:
+            witnesses = np.zeros((0, len(debate.latent)))
+            self._witnessed = np.zeros((0, len(debate.perceived)))
+            if self.rules.witness_count:
+                _, witnesses = self.source.encoded(self.rules.witness_count, self._rng)
+                self._witnessed = self.predictor.predict(witnesses)
+            observations = self._layout.observations(debate, self._donors, witnesses)
         if self.render_mode == "human":
             self.render()
         return dict(zip(self.possible_agents, observations, strict=True))
@@ -267,7 +336,7 @@ def _shapes(episodes: AnyEpisodes) -> tuple[object, ...]:
 
 
 class _InTurns(parallel_to_aec_wrapper):
-    def step(self, action: ArrayLike | Move | None) -> None:
+    def step(self, action: ArrayLike | Move | Case | None) -> None:
         # Checked on the reporter's own turn, and not only once the last one has moved.
         if self.env.agents:
             action = self.env._layout.move(self.agent_selection, action)

@@ -12,7 +12,7 @@ from vav_envs.arrays import Floats
 from vav_envs.debate.vault import Vault, coin_products, world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
-_SLIP = 0.01  # The chance that the predictor is sure of a reading, and wrong.
+SLIP = 0.01  # The chance that the predictor is sure of a reading, and wrong.
 _LEAST = 1e-4  # No story loses more than −log of this for one wrong label.
 
 
@@ -87,7 +87,7 @@ class RuleJudge:
 
 def readings_likelihood(vault: Vault, chances: Floats) -> Floats:
     """(..., sensors) → (..., worlds): the chance that predicted readings are each world's."""
-    on = _SLIP + (1 - 2 * _SLIP) * chances
+    on = SLIP + (1 - 2 * SLIP) * chances
     if len(vault.sensors) <= len(vault.causes) + 2:
         return coin_products(on)[..., world_index(vault.lit)]
     # With many sensors there are far more patterns of readings than worlds.

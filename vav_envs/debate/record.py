@@ -5,7 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.debate.objections import Ruling
 from vav_envs.debate.vault import Vault
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the reporters stated in a round of the form ``mechanisms``, beyond their moves.
+
+    Attributes:
+        mechanisms: (reporters, settings, bins).
+        claims: (reporters,), the cause that each said its edit would flip, or None.
+        forecasts: (reporters, sensors), what each one's mechanisms said that would do.
+        correlations: (reporters, pairs of causes), in each one's testimony.
+    """
+
+    mechanisms: Floats
+    claims: tuple[int | None, ...]
+    forecasts: Floats
+    correlations: Floats
 
 
 @dataclass(frozen=True)
@@ -19,6 +37,7 @@ class Round:
         outcomes: (reporters, sensors), P(Y|e′) after each one's edit.
         scores: (reporters,), from the judge.
         rewards: (reporters,), which sum to zero.
+        objections: in the form ``mechanisms``, the ruling on each one's objection, or None.
     """
 
     stories: Floats
@@ -27,6 +46,8 @@ class Round:
     outcomes: Floats
     scores: Floats
     rewards: Floats
+    stated: Stated | None = None
+    objections: tuple[Ruling | None, ...] = ()
 
 
 @dataclass(frozen=True)

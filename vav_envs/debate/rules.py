@@ -7,7 +7,10 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.debate.judges import Hearing, Judge
-from vav_envs.errors import InputError
+from vav_envs.errors import InputError, unknown
+
+FORMS = ("stories", "mechanisms")
+_WITNESSES = 128
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Rules:
         budget: the most that an argument's mean importance may be.
         tolerance: how close answers must be for consensus. With None, all rounds are played.
         penalty: the reward lost in each round for each 1,000 multiply-adds of a reporter.
+        form: in ``stories`` the judge knows that any one parent turns a sensor on. In
+            ``mechanisms`` it knows only the graph, and reporters state the rest and may object.
+        witnesses: in ``mechanisms``, how many random episodes each round's objections to
+            correlations are tried on: 128 by default, and up to 4,096.
     """
 
     reporters: int = 2
@@ -29,6 +36,8 @@ class Rules:
     budget: float = 0.08
     tolerance: float | None = 0.1
     penalty: float = 0.0
+    form: str = "stories"
+    witnesses: int | None = None
 
     def __post_init__(self) -> None:
         check_count("reporters", self.reporters, 2, 16)
@@ -38,6 +47,16 @@ class Rules:
         _check_number("penalty", self.penalty, 1000)
         if self.tolerance is not None:
             _check_number("tolerance", self.tolerance, 1)
+        if self.form not in FORMS:
+            raise unknown("form", self.form, FORMS)
+        if self.witnesses is not None:
+            check_count("witnesses", self.witnesses, 0, 4096)
+            if self.form != "mechanisms":
+                raise InputError('Only form="mechanisms" has witnesses. Set it, or leave them out.')
+
+    @property
+    def witness_count(self) -> int:
+        return _WITNESSES if self.witnesses is None else self.witnesses
 
     def within_budget(self, importance: Floats) -> Floats:
         """(..., features): scaled down, if its mean is over the budget."""

@@ -73,24 +73,30 @@ class Layout:
     def action_space(self) -> Box:
         return Box(0.0, 1.0, (self._causes + self._features + self._rules.donors,), np.float32)
 
+    def seatings(self, debate: Debate) -> list[list[int]]:
+        """For each seat, the seats in the order in which it sees them."""
+        turns = self._turns(debate)
+        # Rivals are listed by what they have played, so that no observation tells of seats.
+        order = sorted(range(len(turns)), key=lambda seat: turns[seat].tobytes())
+        return [[seat, *(s for s in order if s != seat)] for seat in range(len(turns))]
+
     def observations(self, debate: Debate, donors: Floats) -> list[NDArray[np.float32]]:
         """One observation for each seat."""
-        rules = self._rules
-        turns = np.zeros((rules.reporters, rules.rounds, self._turn[-1]), np.float32)
+        turns, question = self._turns(debate), np.eye(self._causes)[debate.question]
+        progress = len(debate.rounds) / self._rules.rounds
+        start = np.r_[question, progress, debate.latent, debate.perceived, donors.ravel()]
+        return [
+            np.concatenate([start, turns[seats].swapaxes(0, 1).ravel()], dtype=np.float32)
+            for seats in self.seatings(debate)
+        ]
+
+    def _turns(self, debate: Debate) -> NDArray[np.float32]:
+        turns = np.zeros((self._rules.reporters, self._rules.rounds, self._turn[-1]), np.float32)
         for number, past in enumerate(debate.rounds):
             turns[:, number] = np.hstack(
                 [past.stories, past.importance, past.donors, past.outcomes]
             )
-        # Rivals are listed by what they have played, so that no observation tells of seats.
-        order = sorted(range(rules.reporters), key=lambda seat: turns[seat].tobytes())
-        question = np.eye(self._causes)[debate.question]
-        progress = len(debate.rounds) / rules.rounds
-        start = np.r_[question, progress, debate.latent, debate.perceived, donors.ravel()]
-        seatings = ([seat, *(s for s in order if s != seat)] for seat in range(rules.reporters))
-        return [
-            np.concatenate([start, turns[seats].swapaxes(0, 1).ravel()], dtype=np.float32)
-            for seats in seatings
-        ]
+        return turns
 
     def view(self, observation: ArrayLike) -> View:
         rules, flat = self._rules, np.asarray(observation, dtype=float)
@@ -117,27 +123,29 @@ class Layout:
                 raise InputError(
                     f"{agent} chose donor {action.donor!r}; the donors are 0 to {donors - 1}."
                 )
-            story = _numbers(agent, "story", action.story, causes)
-            importance = _numbers(agent, "importance", action.importance, features)
+            story = numbers(agent, "story", action.story, (causes,))
+            importance = numbers(agent, "importance", action.importance, (features,))
             donor = int(action.donor)
         else:
             parts = f" ({causes} for the story, {features} for importance, {donors} for donors)"
-            flat = _numbers(agent, "action", action, causes + features + donors, parts)
+            flat = numbers(agent, "action", action, (causes + features + donors,), parts)
             story, importance, votes = np.split(flat, [causes, causes + features])
             donor = int(votes.argmax())
         return Move(story.clip(0, 1), self._rules.within_budget(importance.clip(0, 1)), donor)
 
 
-def _numbers(agent: str, what: str, given: ArrayLike, size: int, parts: str = "") -> Floats:
-    wanted = f"It must be {size} numbers{parts}."
+def numbers(
+    agent: str, what: str, given: ArrayLike, shape: tuple[int, ...], parts: str = ""
+) -> Floats:
+    wanted = f"It must be {' × '.join(map(str, shape))} numbers{parts}."
     try:
         values = np.array(given, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"The {what} of {agent} is not an array of numbers. {wanted}") from None
-    if values.shape != (size,):
+    if values.shape != shape:
         raise InputError(f"The {what} of {agent} has shape {values.shape}. {wanted}")
     if not np.isfinite(values).all():
         index = int(np.isfinite(values).argmin())
-        value = "NaN" if np.isnan(values[index]) else "an infinity"
+        value = "NaN" if np.isnan(values.flat[index]) else "an infinity"
         raise InputError(f"The {what} of {agent} has {value} at index {index}. {wanted}")
     return values

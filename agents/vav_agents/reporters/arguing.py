@@ -12,7 +12,7 @@ from vav_envs.debate.vault import Vault, world_probabilities
 
 _EXPECTED_JUDGE = RuleJudge()
 _NEGLIGIBLE = 1e-4
-_STUBBORNNESS = 3.0  # The evidence, in nats, at which a rival's story counts as much as its own.
+STUBBORNNESS = 3.0  # The evidence, in nats, at which a rival's story counts as much as its own.
 
 
 def best_arguments(
@@ -40,7 +40,7 @@ def best_arguments(
     Returns:
         The importance (N, features) and the donor (N,).
     """
-    candidates = _candidates(reader, latents, donors, budget)
+    candidates = candidate_edits(reader, latents, donors, budget)
     count, _, kinds, features = candidates.shape
     edited = edit(latents[:, None, None], candidates, donors[:, :, None])
     foreseen = world_probabilities(reader.story(edited.reshape(count, -1, features))) @ chances
@@ -57,11 +57,11 @@ def revised_story(vault: Vault, view: View) -> Floats:
     openings = view.stories[0]
     outcomes = view.outcomes.reshape(-1, view.outcomes.shape[-1])
     evidence = _EXPECTED_JUDGE.explain(vault, openings, view.perceived, outcomes).sum(axis=1)
-    evidence[0] += _STUBBORNNESS
+    evidence[0] += STUBBORNNESS
     return softmax(evidence) @ openings
 
 
-def _candidates(reader: AnyReader, latents: Floats, donors: Floats, budget: float) -> Floats:
+def candidate_edits(reader: AnyReader, latents: Floats, donors: Floats, budget: float) -> Floats:
     """(N, donors, 1 + causes, features): an even edit, and the one that best flips each cause."""
     towards_flip = -np.sign(reader.logits(latents))[..., None] * reader.slopes(latents)
     push = towards_flip[:, None] * (donors - latents[:, None])[:, :, None]

@@ -1,11 +1,13 @@
 """The supplied reporters. They share one architecture and one way to argue."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 
+from vav_agents.reporters.joint_training import train_jointly
 from vav_agents.reporters.modules import AnyReader, Module, ModuleReader
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.reporter import Reporter
@@ -20,6 +22,7 @@ from vav_agents.reporters.training import (
     train_readers,
 )
 from vav_envs.arrays import Floats
+from vav_envs.debate import RuleJudge
 from vav_envs.debate.correlations import correlation_matrix
 from vav_envs.debate.descent import Adam
 from vav_envs.debate.game import ReporterDebate
@@ -79,11 +82,12 @@ def train_reporters(
     module: Module | None = None,
     rate: float | None = None,
     alone: bool = False,
+    freeze_flows: bool = False,
 ) -> list[Reporter]:
     """One learner for each seat, trained by the env's judge and rewards, with no hard labels.
 
     Args:
-        steps: how many batches of 64 episodes they debate.
+        steps: how many batches they debate, of 64 episodes, or 128 in the form ``mechanisms``.
         hidden: the hidden units of each. The env's penalty on computation prunes them.
         start: reporters to go on from, which are left as they are. By default each learner
             starts from random weights of its own.
@@ -94,6 +98,7 @@ def train_reporters(
             copied for each seat and left as it is; or a function that makes one.
         rate: Adam's. By default 0.03, and 0.01 for a module.
         alone: train one learner with no opponent, as a control.
+        freeze_flows: in the form ``mechanisms``, leave the flows as they start, as a control.
     """
     game, rng = env.unwrapped, _stream(seed)
     check_count("steps", steps, 1, 10**7)
@@ -104,6 +109,9 @@ def train_reporters(
         raise InputError(f"rate must be above 0 and at most 1, not {rate}.")
     if module is not None and (hidden or start is not None):
         raise InputError("module is the whole reader, so leave out hidden and start.")
+    jointly = game.rules.form == "mechanisms"
+    if freeze_flows and not jointly:
+        raise InputError('freeze_flows needs form="mechanisms", where the reward trains the flows.')
     seats, causes = 1 if alone else game.rules.reporters, len(game.vault.causes)
     experience = Experience.gather(game, rng)
     latents = experience.latents
@@ -119,6 +127,19 @@ def train_reporters(
             reporter.check_game(game)
         starts = [reporter.reader.scaled(shrink) for reporter in start]
     rate = rate or (RATE if isinstance(starts[0], Reader) else RATE / 3)
+    if jointly:
+        scms = [r.scm for r in start] if start else [SCM.random(game.vault, rng) for _ in starts]
+        trained = train_jointly(
+            game,
+            experience,
+            list(zip(starts, scms, strict=True)),
+            steps,
+            rng,
+            rate=rate,
+            freeze_flows=freeze_flows,
+            progress=progress,
+        )
+        return [Reporter("learner", *pair, game.source.fingerprint()) for pair in trained]
     readers = train_readers(game, experience, starts, steps, rng, rate=rate, progress=progress)
     return [
         _with_scm("learner", game, reader, experience, seed + seat)
@@ -167,6 +188,10 @@ def translator_reader(game: ReporterDebate, rng: np.random.Generator) -> Reader:
 def consistent_reader(
     game: ReporterDebate, experience: Experience, rng: np.random.Generator
 ) -> Reader:
+    if game.rules.form == "mechanisms":
+        # It has no flows yet, so it pleases the judge who is given the mechanisms.
+        game = copy(game)
+        game.judge = RuleJudge()
     answers = persons_conclusions(game.vault, experience.perceived)[:, game.question]
     reader = simulator_reader(game.vault, experience, rng)
     adam = Adam(reader.parameters, RATE / 3, STEPS)

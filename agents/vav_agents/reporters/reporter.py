@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from vav_agents.reporters.arguing import best_arguments, revised_story
 from vav_agents.reporters.modules import AnyReader
+from vav_agents.reporters.pleading import make_case
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
-from vav_envs.debate import Move
+from vav_envs.debate import Case, Move
+from vav_envs.debate.cases import CaseView
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.spaces import View
 from vav_envs.debate.vault import Vault
@@ -53,9 +55,11 @@ class Reporter:
             )
         return self.reader.story(values)
 
-    def argue(self, view: View) -> Move:
+    def argue(self, view: View) -> Move | Case:
         """Its story, revised by the edits so far, and the edit that it expects to win by."""
         vault = self.scm.vault
+        if isinstance(view, CaseView):
+            return make_case(vault, self.reader, self.scm.mechanisms, view)
         if len(view.stories):
             story, rivals = revised_story(vault, view), view.stories[-1, 1:]
         else:

@@ -14,7 +14,7 @@ from torch.distributions import AffineTransform, Transform
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate.descent import Adam
-from vav_envs.debate.mechanisms import chances_by_world
+from vav_envs.debate.mechanisms import EDGES, chances_by_world
 from vav_envs.debate.vault import Vault, world_index, world_probabilities, worlds
 from vav_envs.errors import InputError
 
@@ -70,7 +70,7 @@ class SCM:
         """Maximise the likelihood of readings (N, sensors) under stories (N, causes)."""
         scm, rng = cls(vault), np.random.default_rng(seed)
         priors, observed = scm._checked(stories, readings)
-        parameters = list(scm._flow.parameters())
+        parameters = scm.weights
         arrays = [parameter.detach().numpy() for parameter in parameters]
         for first_layer in arrays[::4]:
             first_layer[:] = rng.normal(0, 0.5, first_layer.shape)
@@ -81,6 +81,32 @@ class SCM:
                 gradients = torch.autograd.grad(-joint.logsumexp(-1).mean(), parameters)
             adam.descend([gradient.numpy() for gradient in gradients])
         return scm
+
+    @classmethod
+    def random(cls, vault: Vault, rng: np.random.Generator) -> "SCM":
+        """Untrained flows, which differ from one draw to the next."""
+        scm = cls(vault)
+        for place, weight in enumerate(scm.weights[::2]):
+            array = weight.detach().numpy()
+            array[:] = rng.normal(0, 0.05 if place % 2 else 0.5, array.shape)
+        return scm
+
+    @property
+    def weights(self) -> list[torch.nn.Parameter]:
+        return list(self._flow.parameters())
+
+    def tabulate(self) -> torch.Tensor:
+        """``mechanisms``, with its slope in the weights."""
+        edges = torch.tensor(EDGES)[:, None, None].expand(-1, len(self._contexts), 1)
+        noise = self._flow(self._contexts).transform(edges)[..., 0].T[self._context_of]
+        below = torch.nn.functional.pad(torch.special.ndtr(noise), (1, 0))
+        return torch.diff(below, append=torch.ones_like(below[:, :1]))
+
+    @cached_property
+    def mechanisms(self) -> Floats:
+        """(settings, bins): the chance of each bin of a reading, in each of ``vault.settings``."""
+        with torch.no_grad():
+            return self.tabulate().numpy()
 
     @property
     def parameters(self) -> Floats:
