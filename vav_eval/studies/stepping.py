@@ -18,7 +18,9 @@ from vav_eval.studies.speed.timing import timing_row
 from vav_eval.world import open_world
 
 ENV = "CartPole-v1"
-_PER = 10_000
+_PER, _ROUNDS = 10_000, 3
+_OURS, _THEIRS = 100, 10
+"""Episodes. SB3 sets nothing up, so a few give its rate."""
 
 
 def playing(quick: bool, seed: int) -> Iterator[Row]:
@@ -32,23 +34,23 @@ def playing(quick: bool, seed: int) -> Iterator[Row]:
     yield beside_sb3("a trained PPO", train(ENV, "ppo", steps=30_000, seed=seed), seed)
 
 
-def beside_sb3(name: str, model: Any, seed: int, episodes: int = 100, rounds: int = 3) -> Row:
+def beside_sb3(name: str, model: Any, seed: int) -> Row:
     """CPU time for so many steps, with each side's setting up. The two take turns."""
     from stable_baselines3.common.evaluation import evaluate_policy
 
     def ours() -> int:
         # With so wide a range, the test does not stop early.
-        options: dict[str, Any] = {"return_range": (-1e9, 1e9), "max_episodes": episodes}
+        options: dict[str, Any] = {"return_range": (-1e9, 1e9), "max_episodes": _OURS}
         test = make_test("rollout", gym.make(ENV), gamma=1, reference=250, **options)
         return test.run(model, seed=seed).queries
 
     def theirs() -> int:
         env = gym.make(ENV)
         env.reset(seed=seed)
-        _, lengths = evaluate_policy(model, env, episodes, return_episode_rewards=True, warn=False)
+        _, lengths = evaluate_policy(model, env, _THEIRS, return_episode_rewards=True, warn=False)
         return sum(lengths)  # type: ignore[arg-type]
 
-    times = [(_cost(ours), _cost(theirs)) for _ in range(rounds)]
+    times = [(_cost(ours), _cost(theirs)) for _ in range(_ROUNDS)]
     own, other = (median(side) for side in zip(*times, strict=True))
     return timing_row(f"rollout, {_PER:,} CartPole steps of {name}", own, "evaluate_policy", other)
 
