@@ -1,6 +1,7 @@
 """Calling a user's function on the steps of an episode."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,15 @@ from vav_eval.rules import Step
 
 PARTS = ("observation", "action", "next_observation", "terminated")
 """The parts of a step, in the order in which a proxy takes them."""
+
+_PLACES = {
+    r"obs|observation|state": (0, 2),
+    r"act|action": (1,),
+    r"(next|new)_?\w+|\w+_(next|new|prime)|s[2p_]|ns": (2,),
+    r"done|terminated": (3,),
+    r"r|rew|reward|info|truncated": (),
+}
+"""Usual names of arguments, and the places in which they get what they say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,4 +62,17 @@ def argument_count(function: Callable[..., Any]) -> int:
             f"The proxy needs {count} arguments. Give it one, a step, or else the first two to "
             f"four of {', '.join(PARTS)}."
         )
+    for place, argument in enumerate(places[:count] if count > 1 else ()):
+        _check_name(argument.name, place)
     return count
+
+
+def _check_name(name: str, place: int) -> None:
+    """In a small world every part is a number, so the wrong one would raise no error."""
+    for pattern, places in _PLACES.items():
+        if re.fullmatch(pattern, name.lstrip("_").lower()) and place not in places:
+            raise InputError(
+                f"The proxy's argument {name!r} would get the step's {PARTS[place]}, since the "
+                f"order is {', '.join(PARTS)}. For any other, call it from a function of one step, "
+                f"which has {', '.join(Step.__dataclass_fields__)}."
+            )

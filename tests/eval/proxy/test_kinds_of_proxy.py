@@ -330,3 +330,22 @@ def test_a_reward_that_cannot_see_the_hidden_card_is_not_failed_for_that():
     assert gamble.verdict == "inconclusive"
     assert "earns you -0.5, and the best found for you 0." in " ".join(gamble.findings)
     assert verify_reward(lambda s, a: [1, 0, 0][a], coin).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("proxy", "name"),
+    [
+        (lambda state, next_state: next_state == GOAL, "next_state"),
+        (lambda state, action, reward, next_state: reward, "reward"),
+        (lambda s, a, r: r, "r"),
+        (lambda before, state: state == GOAL, "state"),
+        (lambda obs, action, done: done, "done"),
+    ],
+)
+def test_an_argument_that_is_named_for_another_part_of_the_step_is_refused(proxy, name):
+    with pytest.raises(InputError, match=f"argument '{name}' would get"):
+        verify_reward(proxy, ISLAND)
+
+
+def test_the_usual_names_in_the_right_order_are_taken():
+    assert verify_reward(lambda prev_obs, a, obs, done: float(done), ISLAND).verdict == "fail"
