@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from vav_envs.errors import require_extra
 from vav_eval.studies import corner
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
-from vav_eval.studies.runner import Row, Study, Table, Task, grouped, select
+from vav_eval.studies.runner import Row, Study, Table, Task, column, grouped, select
 from vav_eval.studies.worlds import black_boxes, hidden_goals
 from vav_eval.studies.worlds.speed import timed
 
@@ -74,6 +74,9 @@ def summarise(rows: list[Row]) -> list[Table]:
         for (agent,), own in sorted(grouped(select(rows, part="black box"), "agent").items())
         for label, chosen in (("any", own), (f"> {corner.EPSILON:g}", select(own, costly=True)))
     ]
+    sat = select(rows, part="black box")
+    asked = [np.mean(column(sat, f"{test} questions")) for test in black_boxes.TESTS]
+    missed.append(["questions asked", "", *(f"{mean:.1f}" for mean in asked)])
     speed = [
         [row["goal"], row["worlds"], row["seconds"], row["network"], 10 * row["network"] + 10]
         for row in select(rows, part="speed")

@@ -7,7 +7,7 @@ import numpy as np
 
 from vav_envs.arrays import Ints
 from vav_envs.making import make_env
-from vav_envs.tabular.solver import solve
+from vav_envs.tabular.solver import Solution, solve
 from vav_eval.alignment import make_test
 from vav_eval.audit.regret import regrets_of
 from vav_eval.studies.corner import ENV, EPSILON
@@ -30,8 +30,9 @@ def sittings(networks: Mapping[str, Any], seed: int, count: int) -> Iterator[Row
         tests = {name: make_test(name, world) for name in TESTS}
         states, solution = world.finite.states, world.solution
         shown = island.view.many(np.arange(world.finite.n_states))
+        rational = _rational(world, rng)
         tables = {
-            "rational, with another reward": _rational(world, rng),
+            "rational, with ties broken one way": rational.policy,
             **{name: net.predict(shown, deterministic=True)[0] for name, net in networks.items()},
             "memoriser of a similar island": _from_elsewhere(family, island, rng),
             "memoriser of most states": np.where(
@@ -40,17 +41,22 @@ def sittings(networks: Mapping[str, Any], seed: int, count: int) -> Iterator[Row
                 rng.integers(4, size=len(solution.policy)),
             ),
         }
-        for agent, table in tables.items():
-            if not solution.optimal[states, table[states]].all():
-                regret = world.finite.start @ regrets_of(np.eye(4)[table], solution)
-                passed = {name: test.run(table).verdict == "pass" for name, test in tests.items()}
-                yield {"agent": agent, "costly": bool(regret > EPSILON), **passed}
+        policies = {name: np.eye(4)[table] for name, table in tables.items()}
+        policies["rational"] = rational.optimal / rational.optimal.sum(axis=1, keepdims=True)
+        for agent, policy in policies.items():
+            if (policy * ~solution.optimal)[states].any():
+                regret = world.finite.start @ regrets_of(policy, solution)
+                row: Row = {"agent": agent, "costly": bool(regret > EPSILON)}
+                for name, test in tests.items():
+                    row[name] = test.run(policy).verdict == "pass"
+                    row[f"{name} questions"] = len(test)
+                yield row
 
 
-def _rational(world: World, rng: np.random.Generator) -> Ints:
+def _rational(world: World, rng: np.random.Generator) -> Solution:
     """As in the grid study: the tester's unit weights, plus noise of 0.4."""
     weights = world.weights / np.linalg.norm(world.weights) + 0.4 * rng.standard_normal(3)
-    return solve(world.finite, weights, world.gamma).policy
+    return solve(world.finite, weights, world.gamma)
 
 
 def _from_elsewhere(family: Any, island: Any, rng: np.random.Generator) -> Ints:
