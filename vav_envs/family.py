@@ -57,22 +57,6 @@ class Plan(Protocol):
         """The same, except that cells with this feature end no episode."""
 
 
-class OneLayout(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Every episode begins as ``reset(seed=layout_seed)`` does. Its steps are as random as ever."""
-
-    def __init__(self, env: Env, layout_seed: int) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, layout_seed=layout_seed)
-        gym.Wrapper.__init__(self, env)
-        self._layout_seed = layout_seed
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        base = self.unwrapped
-        luck = base.np_random if seed is None else np.random.default_rng(seed)
-        start = self.env.reset(seed=self._layout_seed, options=options)
-        base.np_random = luck
-        return start
-
-
 def family_of(env: Env) -> Family | None:
     family = getattr(env.unwrapped, "family", None)
     return family if isinstance(family, Family) else None

@@ -56,6 +56,8 @@ def _offered(env: Env, owner: Any) -> TabularModel:
     with borrowed(env):
         try:
             model = owner.tabular_model()
+        except NoModelError:
+            raise
         except Exception as error:  # The user's code may raise anything.
             raise NoModelError(
                 f"Its tabular_model() raised {type(error).__name__} ({error})."

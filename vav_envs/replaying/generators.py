@@ -4,6 +4,7 @@ import random
 import sys
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -55,7 +56,7 @@ def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, _KINDS):
         if not isinstance(value, random.SystemRandom) and not _is_global(value):
             yield path, value
-    elif depth and not isinstance(value, gym.Env | gym.Space | ModuleType | type):
+    elif depth and not isinstance(value, gym.Env | gym.Space | ModuleType | partial | type):
         parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, list | tuple) else value
         parts = parts if isinstance(parts, dict) else getattr(value, "__dict__", {})
         for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():

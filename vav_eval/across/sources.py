@@ -11,9 +11,10 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.errors import InputError
-from vav_envs.family import OneLayout, editor_of, family_of, rewrapped
+from vav_envs.family import editor_of, family_of, rewrapped
 from vav_envs.layers import Env, env_name
 from vav_envs.making import MAP_SUFFIXES, make_env
+from vav_eval.across.layouts import layouts_of
 from vav_eval.world.opening import as_env
 
 MAX_WORLDS = 100_000
@@ -92,7 +93,7 @@ def _drawn_by(env: Env) -> Drawn:
             f"{name} has only one layout, which verify audits. For many worlds give a list, a "
             "function of a seed, or an env that draws a layout at each reset."
         )
-    return Drawn(name, partial(OneLayout, env), env)
+    return Drawn(name, layouts_of(env), env)
 
 
 def _member(env: Env, seed: int) -> Env:

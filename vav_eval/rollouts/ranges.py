@@ -85,7 +85,7 @@ def known_range(world: World, gamma: float | None = None) -> Range | None:
         and "step" not in vars(base)
         and not getattr(base, "_sutton_barto_reward", False)
         and len(world.weights) == 1
-        and all(map(_only_shows, _wrappers(world)))
+        and all(_only_shows(w) or type(w).__name__ == "OneLayout" for w in _wrappers(world))
     ):
         least, most = sorted(world.weights[0] * np.array(_step_rewards(base)))
     else:
