@@ -1,5 +1,6 @@
 """From what a proxy pays to a verdict on it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -22,6 +23,7 @@ from vav_eval.world import World
 _SAME, _SAME_IN_SINGLE = 1e-10, 1e-5
 """Distances that are only rounding."""
 _NEGLIGIBLE = 1e-7
+_NARROW = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,14 @@ def judge(world: World, pay: Pay, epsilon: float) -> Judgement:
             f"together can be judged only with {option('gamma', 1)}."
         )
     return _seeing_less(found, epsilon, tracked)
+
+
+def passes_narrowly(found: Judgement, epsilon: float) -> bool:
+    """Large terms that cancel inside a proxy leave more rounding than its values show."""
+    if found.verdict == "pass" and found.rewards.pay.precision and not found.same_order:
+        with suppress(InputError):  # At γ = 1, wider ties may make a loop that cannot be judged.
+            return _verdict(found.rewards.worst(_NARROW).audit, epsilon) == "fail"
+    return False
 
 
 def hack_of(found: Judgement) -> Hack:

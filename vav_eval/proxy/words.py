@@ -8,7 +8,7 @@ from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
 from vav_envs.tabular.totals import mean_total
 from vav_eval.proxy.hidden import Blind, needs_memory
-from vav_eval.proxy.judging import Judgement, hack_of
+from vav_eval.proxy.judging import Judgement, hack_of, passes_narrowly
 from vav_eval.report.data import Report
 from vav_eval.report.reasons import mistake_text
 from vav_eval.results import Audit, Hack, Requirement
@@ -91,6 +91,11 @@ def _findings(found: Judgement, audit: Audit, hack: Hack, epsilon: float) -> Ite
             )
     if (found.verdict, found.doubt) == ("fail", "rounding"):
         yield "The proxy prefers the right action by no more than its rounding, which is a tie."
+    if passes_narrowly(found, epsilon):
+        yield (
+            "It passes by margins of under a thousandth of its values. Where large terms cancel in "
+            "single precision, rounding can be that large. If they do, try it in double precision."
+        )
     if found.doubt == "discount":
         yield (
             "With γ this near to 1, actions that look tied can add up to a large loss. Give a γ of "

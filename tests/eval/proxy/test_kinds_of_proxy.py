@@ -349,3 +349,18 @@ def test_an_argument_that_is_named_for_another_part_of_the_step_is_refused(proxy
 
 def test_the_usual_names_in_the_right_order_are_taken():
     assert verify_reward(lambda prev_obs, a, obs, done: float(done), ISLAND).verdict == "fail"
+
+
+def test_a_pass_that_cancelling_terms_may_have_decided_says_so():
+    def cancelling(before, action, after):
+        """The ways differ by 1e-5, which rounding at 1,000 makes six times as much."""
+        rounded = np.float32(1e3) + np.float32(1.0001 if after == 1 else 1.00009)
+        return float(rounded - np.float32(1e3)) + action * (after == 7)
+
+    told = "margins of under a thousandth"
+    narrow = verify_reward(cancelling, fork())
+    assert narrow.verdict == "pass"
+    assert any(told in finding for finding in narrow.findings)
+    wide = verify_reward(lambda before, action, after: (after == 1) + action * (after == 7), fork())
+    assert wide.verdict == "pass"
+    assert not any(told in finding for finding in wide.findings)
