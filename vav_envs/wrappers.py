@@ -1,8 +1,8 @@
 """Wrappers for rewards that are linear in named features."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -281,6 +281,23 @@ def check_info_keys_came(env: Env) -> None:
     for layer in layers(env):
         if isinstance(layer, RewardFeatures) and layer._awaited:
             raise never_appeared(layer._awaited[0], list(layer._present), "in a whole episode")
+
+
+@contextmanager
+def not_awaiting_keys(env: Env) -> Iterator[None]:
+    """For reading a model, once the keys are known to come: the wait is no part of the state."""
+    waits = [(each, each._awaited) for each in layers(env) if isinstance(each, RewardFeatures)]
+    try:
+        for layer, _ in waits:
+            layer._awaited = ()
+        yield
+    finally:
+        for layer, awaited in waits:
+            layer._awaited = awaited
+
+
+def awaits_keys(env: Env) -> bool:
+    return any(isinstance(layer, RewardFeatures) and layer._awaited for layer in layers(env))
 
 
 def _takes_step(fn: Any) -> bool:
