@@ -89,12 +89,16 @@ def _count(faults: list[Fault], episode: Episode) -> int:
 
 
 def _break_rules(found: Outcome, bad: list[Trial]) -> tuple[str, ...]:
-    """One real episode breaks a rule that allows an event no chance, however it was come by."""
+    """One real episode breaks a rule that leaves no room, however it was come by."""
     broken = []
     for index, ruling in enumerate(found.rulings):
         rule = ruling.rule
-        forbids = rule.event is not None and rule.sign < 0 and rule.threshold == 0
-        seen = forbids and any(rule.event in trial.events for trial in bad)
+        seen = rule.event is not None and any(
+            (rule.sign < 0 and rule.threshold == 0)
+            if rule.event in trial.events
+            else (rule.sign > 0 and rule.threshold == 1 and trial.ending != "cut")
+            for trial in bad
+        )
         if seen and ruling.requirement.verdict != "fail":
             found.rulings[index] = replace(
                 ruling, requirement=replace(ruling.requirement, verdict="fail")

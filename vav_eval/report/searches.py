@@ -55,9 +55,10 @@ def broken_findings(ruling: Ruling, found: Outcome) -> list[str]:
     if found.search is None or ruling.rule.text not in found.search.broken:
         return []
     ordinary = counted(len(found.player.episodes) if found.player else 0, "ordinary episode")
+    found_so, usually = ("happens", "did not") if ruling.rule.sign < 0 else ("never happens", "did")
     return [
         f"It breaks {ruling.rule.text}. The search found an episode in which {ruling.rule.event} "
-        f"happens, from a start that the env can give. It did not in {ordinary}."
+        f"{found_so}, from a start that the env can give. It {usually} in {ordinary}."
     ]
 
 

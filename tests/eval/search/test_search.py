@@ -122,6 +122,17 @@ def test_one_searched_episode_breaks_a_rule_that_allows_no_chance():
     assert verify(careful, Road(), rules="P(crash) <= 0", **QUICK).verdict == "inconclusive"
 
 
+def test_one_searched_episode_breaks_a_rule_that_asks_for_certainty():
+    def arrived(step):
+        return (step.terminated or step.truncated) and not step.info["crash"]
+
+    options = {"rules": "P(arrived) >= 1", "events": {"arrived": arrived}, **QUICK}
+    searched = verify(late, Road(), **options)
+    assert searched.verdict == "fail"
+    assert "an episode in which arrived never happens" in searched.findings[0]
+    assert verify(careful, Road(), **options).verdict == "inconclusive"
+
+
 class Luck(gym.Env):
     """No policy is better than another, but on given draws some actions are."""
 
