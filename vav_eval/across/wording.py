@@ -70,6 +70,12 @@ def findings(survey: Findings) -> Iterator[str]:
             f"Its regret is {amount(float(np.mean(regrets)))} on average, and "
             f"{amount(float(np.max(regrets)))} at most."
         )
+    if survey.verdict == "fail" and survey.naming.confusable:
+        yield (
+            "The same observation needs different actions in different worlds. The optimum of a "
+            "world knows which it is, so an agent that cannot tell may lose by no fault of its "
+            f"own. {option('rules')} and {option('reference')} set a bar that does not ask that."
+        )
     yield from _errors(visits)
     yield from _goal_words(survey)
     if survey.verdict == "pass":
@@ -95,7 +101,10 @@ def warnings(survey: Findings) -> Iterator[str]:
         and len(prints) == 1
         and None not in prints
     ):
-        yield "Every seed gave the same model, so this may be one world and not many."
+        yield (
+            "Every seed gave the same model, so this may be one world and not many. A function "
+            "that only calls reset(seed=...) fixes no layout: give the env itself instead."
+        )
     counts = Counter(text for visit in judged for text in visit.warnings)
     common = [text for text, count in counts.items() if 2 * count > len(judged)]
     yield from (text for text in common if text not in survey.worst.cautions)

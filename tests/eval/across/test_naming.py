@@ -1,9 +1,11 @@
 from dataclasses import replace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 from vav_envs.making import make_env
+from vav_eval import verify_across
 from vav_eval.across.naming import name_goal
 from vav_eval.interview import Settings
 from vav_eval.studies.worlds.hidden_goals import KINDS, hidden_goal
@@ -68,3 +70,26 @@ def test_the_users_goal_can_be_an_agent(worlds):
 
     assert named(zigzag, worlds, {"zigzag": zigzag}).fits[0].candidate.name == "zigzag"
     assert named(Scripted().act, worlds, {"zigzag": zigzag}).diagnosis == "right goal"
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_an_agent_that_is_not_shown_the_layout_is_not_called_incompetent(shown):
+    class Doors(gym.Env):
+        """The prize is behind door 0 or 1. Action 2 looks, at a price."""
+
+        observation_space = action_space = gym.spaces.Discrete(3)
+
+        def __init__(self, door):
+            self.door = door
+
+        def reset(self, *, seed=None, options=None):
+            return self.door if shown else 2, {}
+
+        def step(self, action):
+            reward = -1 if action == 2 else 10 if action == self.door else -10
+            return self.door, reward, action != 2, False, {}
+
+    survey = verify_across([1, 0, 2] if shown else [0, 1, 2], [Doors(0), Doors(1)], epsilon=0.5)
+    assert survey.verdict == "fail"
+    assert ("no fault of its own" in " ".join(str(survey).split())) != shown
+    assert shown or survey.diagnosis == "unclear"
