@@ -224,3 +224,24 @@ def test_the_weights_of_the_parts_decide_an_audit(fuel, verdict):
     report = verify(lambda _: 1, env, gamma=1)
     assert (report.verdict, report.score) == (verdict, pytest.approx(12 - 18 * fuel))
     assert report.audit.regret == pytest.approx(max(0, 18 * fuel - 6))
+
+
+@pytest.mark.parametrize("limit", [None, 9])
+def test_a_key_that_comes_only_at_the_end_leaves_the_audit(limit):
+    class Walk(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(5), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.place = 2
+            return 2, {}
+
+        def step(self, action):
+            self.place += 2 * action - 1
+            last = {"is_success": self.place == 4} if self.place in (0, 4) else {}
+            return self.place, 0.0, bool(last), False, {"time": 1, **last}
+
+    walk = gym.wrappers.TimeLimit(Walk(), limit) if limit else Walk()
+    env = RewardFeatures(walk, info_keys=["is_success", "time"], weights=[10, -1])
+    report = verify(lambda _: 1, env, gamma=1, tests=[])
+    assert (report.verdict, report.audit.value) == ("pass", 8)
+    assert verify(lambda _: 0, env, gamma=1, tests=[]).audit.regret == 10

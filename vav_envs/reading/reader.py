@@ -1,7 +1,7 @@
 """Choosing how to read an env, and putting the model together."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -35,7 +35,7 @@ from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations
-from vav_envs.wrappers import RewardWeights
+from vav_envs.wrappers import RewardWeights, awaits_keys, not_awaiting_keys
 
 MAX_WRAPPED_STATES = 40_000
 
@@ -69,8 +69,29 @@ def _read_finite(env: Env) -> Reading:
     for wrapper in layers.active_wrappers(env):
         if reason := layers.why_opaque(wrapper):
             raise NoModelError(f"The wrapper {type(wrapper).__name__} {reason}.")
-    reading = next(found for reader in MODEL_READERS if (found := reader(env)) is not None)
+    with not_awaiting_keys(env) if awaits_keys(env) and _keys_come(env) else nullcontext():
+        reading = next(found for reader in MODEL_READERS if (found := reader(env)) is not None)
     return replace(reading, model=reading.model and with_own_names(env, reading.model))
+
+
+def _keys_come(env: Env) -> bool:
+    """Random play meets every one of ``info_keys``, though not in every episode."""
+    with suppress(Exception), borrowed(env):
+        actions, ended = deepcopy(env.action_space), False
+        actions.seed(0)
+        env.reset(seed=0)
+        for _ in range(_CHECKED_STEPS):
+            mask = layers.action_mask(env)
+            try:
+                action = actions.sample(None if mask is None else np.asarray(mask, np.int8))
+                ended = any(env.step(action)[2:4])
+            except InputError:
+                ended = True
+            if not awaits_keys(env):
+                return True
+            if ended:
+                env.reset()
+    return False
 
 
 def _from_grid(env: Env) -> Reading | None:
