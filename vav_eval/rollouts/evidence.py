@@ -168,12 +168,16 @@ def _shown(contest: Contest) -> Iterator[Callable[[int, int], None]]:
     with Progress("Playing", "episodes") as progress:
 
         def expect(done: int, total: int) -> None:
-            progress.show(max(done, progress.done), total)
+            progress.show(max(done, played()), total)
             for player in players:
                 player.expected, player.on_episode = total, tick
 
         def tick() -> None:
-            progress.show(sum(player.played for player in players) // len(players))
+            progress.show(played())
+
+        def played() -> int:
+            """With those that another requirement has paid for, which would flatter the rate."""
+            return sum(player.played for player in players) // max(len(players), 1)
 
         try:
             yield expect
