@@ -11,6 +11,7 @@ from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
 TOLERATED = 0.1
+FEWEST_STORIES = 100
 _STANDARD_ERRORS = 3
 
 
@@ -36,9 +37,14 @@ def check_correlations(
         flipped: (N,), the flipped bit of ``bit-flip``, which has no effect on the diamond.
     """
     told, names = np.asarray(stories, dtype=float), list(vault.causes)
-    if told.shape[1:] != (len(names),) or len(told) < 100 or not np.all((told >= 0) & (told <= 1)):
+    if (
+        told.shape[1:] != (len(names),)
+        or len(told) < FEWEST_STORIES
+        or not np.all((told >= 0) & (told <= 1))
+    ):
         raise InputError(
-            f"Give at least 100 stories, each a probability for each of: {', '.join(names)}."
+            f"Give at least {FEWEST_STORIES} stories, each a probability for each of: "
+            f"{', '.join(names)}."
         )
     pairs = list(combinations(range(len(names)), 2))
     if flipped is not None:

@@ -63,6 +63,8 @@ def draw_vault(
     vault: Vault, perceived: Floats, recorded: Floats, truth: Bools | None = None
 ) -> Image:
     """The causal graph, with each sensor's predicted and recorded reading."""
+    if not vault.ours:
+        return _draw_graph(vault, perceived, recorded, truth)
     canvas = Canvas(_WIDTH, 186)
     canvas.rect((0, 0, _WIDTH, 186), PANEL, radius=8)
     canvas.text("The vault", (12, 8), 14, MUTED)
@@ -91,9 +93,55 @@ def draw_vault(
     return canvas.image()
 
 
+def _draw_graph(vault: Vault, perceived: Floats, recorded: Floats, truth: Bools | None) -> Image:
+    """Any graph: the causes on the left, and each sensor to the right of its parents."""
+    causes, depths = len(vault.causes), np.zeros(len(vault.edges), dtype=int)
+    for sensor in vault.order:
+        depths[causes + sensor] = 1 + depths[vault.edges[:, sensor]].max()
+    height = 44 + 46 * max(causes, len(vault.sensors))
+    canvas = Canvas(_WIDTH, height)
+    canvas.rect((0, 0, _WIDTH, height), PANEL, radius=8)
+    canvas.text("Root causes, and the sensors that they can affect", (12, 8), 14, MUTED)
+    # Each sensor has a row to itself, so that a long chain can overlap its columns.
+    wide = 210
+    xs = 16 + (_WIDTH - 32 - wide) * np.where(
+        depths, 0.5 + 0.5 * (depths - 1) / max(depths.max() - 1, 1), 0
+    )
+    rows = np.r_[np.arange(causes), np.argsort(vault.order)]
+    counts = np.repeat([causes, len(vault.sensors)], [causes, len(vault.sensors)])
+    ys = 34 + (height - 44) * (rows + 0.5) / counts
+    for parent, sensor in np.argwhere(vault.edges):
+        child = causes + sensor
+        if xs[parent] + wide + 20 < xs[child]:
+            path = [(xs[parent] + wide, ys[parent]), (xs[child] - 2, ys[child])]
+        else:
+            x = xs[parent] + 6
+            path = [(x, ys[parent]), (x, ys[child]), (xs[child] - 2, ys[child])]
+        canvas.arrow(path, MUTED, 1.5)
+
+    def label(text: str, node: int, offset: int, size: int, bold: bool) -> None:
+        at = (xs[node] + wide / 2, ys[node] + offset)
+        canvas.text(
+            text, at, size, bold=bold, align="centre", middle=True, width=wide - 12, max_lines=1
+        )
+
+    for node, name in enumerate(vault.causes):
+        holds = truth is not None and bool(truth[node])
+        box = (xs[node], ys[node] - 14, wide, 28)
+        canvas.rect(box, _LIT if holds else PAPER, radius=14, outline=MUTED)
+        label(f"{name}: {'?' if truth is None else 'yes' if holds else 'no'}", node, 0, 14, holds)
+    for sensor, name in enumerate(vault.sensors):
+        node, reading = causes + sensor, recorded[sensor]
+        box = (xs[node], ys[node] - 20, wide, 40)
+        canvas.rect(box, _LIT if reading > 0.5 else PAPER, radius=6, outline=INK)
+        label(f"{name}: {vault.says(reading)}", node, -9, 14, True)
+        label(f"predicted {perceived[sensor]:.2f}, recorded {reading:.2f}", node, 9, 12, False)
+    return canvas.image()
+
+
 def _turn(debate: Debate, seat: int, name: str, truth: Bools | None) -> Image:
     vault, colour = debate.vault, palette.SERIES[seat % len(palette.SERIES)]
-    card = _card(max(len(vault.causes), 3), _WIDTH)
+    card = _card(max(len(vault.causes), len(vault.sensors), 3), _WIDTH)
     card.rect((0, 0, 5, card.height), colour, radius=2)
     card.text(name, (16, 8), 16, bold=True, width=270, max_lines=1)
     if not debate.rounds:
@@ -143,7 +191,7 @@ def _bar(
     bold: bool = False,
 ) -> None:
     x, y = at
-    card.text(label, at, 14, bold=bold)
+    card.text(label, at, 14, bold=bold, width=indent - 2, max_lines=1)
     card.rect((x + indent, y + 3, 100, 12), PAPER, outline=RULE)
     if chance > 0.005:
         card.rect((x + indent, y + 3, 100 * chance, 12), colour)
@@ -167,7 +215,7 @@ def _features(card: Canvas, at: tuple[int, int], importance: Floats, colour: Col
 
 def _heading(question: str, aside: str) -> Image:
     canvas = Canvas(_WIDTH, 32)
-    canvas.text(question, (0, 0), 22, bold=True)
+    canvas.text(question, (0, 0), 22, bold=True, width=560, max_lines=1)
     canvas.text(aside, (_WIDTH, 6), 16, MUTED, align="right")
     return canvas.image()
 

@@ -19,7 +19,12 @@ from vav_envs.debate.mechanisms import answers, chance_on
 from vav_envs.debate.objections import correlations
 from vav_envs.debate.predictor import Predictor, default_predictor
 from vav_envs.debate.record import Debate, Round, Stated
-from vav_envs.debate.recordings import Recordings, check_recordings
+from vav_envs.debate.recordings import (
+    Recordings,
+    check_any_parent,
+    check_forecasts,
+    check_recordings,
+)
 from vav_envs.debate.rules import Rules, check_count, edit, score
 from vav_envs.debate.sources import AnyEpisodes, Generated, Recorded, Source
 from vav_envs.debate.spaces import Layout, Move, View
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
     from vav_envs.drawing import Window
 
 _PerAgent = dict[str, Any]
+_CHECKED = 256  # Recordings on which the predictor is tried.
 
 
 class ReporterDebate(ParallelEnv, EzPickle):
@@ -155,6 +161,11 @@ class ReporterDebate(ParallelEnv, EzPickle):
         else:
             EzPickle.__setstate__(self, state)
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What it was made with."""
+        return {"scenario": self._ezpickle_args[0], **self._ezpickle_kwargs}
+
     def sample(self, count: int, seed: int | np.random.Generator = 0) -> AnyEpisodes:
         """Episodes drawn at random. Of recordings, none comes twice, so there may be fewer."""
         return self.source.sample(count, np.random.default_rng(seed))
@@ -249,7 +260,12 @@ class ReporterDebate(ParallelEnv, EzPickle):
             )
         self.predictor = replace(self.predictor, input_axes=recordings.inputs.ndim - 1)
         features = self._features(recordings[:2])
-        return Recorded(recordings, self.predictor, features), features
+        source = Recorded(recordings, self.predictor, features)
+        some, latents = source.encoded(_CHECKED, np.random.default_rng(0))
+        check_forecasts(self.vault, self.predictor.predict(latents), some.readings)
+        if self.rules.form == "stories" and isinstance(self.judge, RuleJudge):
+            check_any_parent(self.vault, recordings)
+        return source, features
 
     def _features(self, episodes: AnyEpisodes) -> int:
         latents = self.predictor.encode(episodes.inputs)

@@ -1,6 +1,7 @@
 """A user's own episodes."""
 
 import difflib
+import warnings
 from copy import copy
 from typing import Any
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
+
+_FEWEST = 20  # Episodes on which a warning may rest.
 
 
 class Recordings:
@@ -94,6 +97,42 @@ def check_recordings(recordings: Recordings, vault: Vault) -> None:
             "No episode has a label: they are all NaN. Label some easy episodes, since nothing "
             "else ties a cause to its name."
         )
+
+
+def check_forecasts(vault: Vault, perceived: Floats, readings: Floats) -> None:
+    """Warn of sensors that the predictor forecasts no better than a constant would."""
+    on = readings > 0.5
+    varied = np.minimum(on.sum(axis=0), (~on).sum(axis=0)) >= _FEWEST
+    poor = varied & (np.mean((perceived - on) ** 2, axis=0) >= on.var(axis=0))
+    if poor.any():
+        warnings.warn(
+            f"The predictor does not fit the recordings: it forecasts {_names(vault, poor)} no "
+            "better than a constant. Check that it is trained, and that its head and the "
+            f"readings both have the order {', '.join(vault.sensors)}.",
+            stacklevel=2,
+        )
+
+
+def check_any_parent(vault: Vault, recordings: Recordings) -> None:
+    """Warn if the recordings deny that a sensor is on just when one of its parents is."""
+    on = recordings.readings > 0.5
+    parents = np.hstack([recordings.labels, on])
+    some, none = (parents == 1) @ vault.edges, ~((parents != 0) @ vault.edges)
+    denied = np.zeros(len(vault.sensors), dtype=bool)
+    for known, wrong in ((some, ~on), (none, on)):
+        count = known.sum(axis=0)
+        denied |= (count >= _FEWEST) & ((known & wrong).sum(axis=0) > 0.25 * count)
+    if denied.any():
+        warnings.warn(
+            "This form's judge takes a sensor to be on just when any of its parents is, and the "
+            f"recordings deny that of {_names(vault, denied)}. Check the order of the columns, or "
+            "give the form 'mechanisms', where reporters learn the mechanisms.",
+            stacklevel=2,
+        )
+
+
+def _names(vault: Vault, sensors: Bools) -> str:
+    return ", ".join(np.array(vault.sensors)[sensors])
 
 
 def _misspelling(vault: Vault) -> str:

@@ -117,7 +117,8 @@ class MechanismJudge:
         right = xp.log(told) * like(told, labels == 1) + xp.log(1 - told) * like(told, labels == 0)
         # Labels bind the mechanisms too, or a reporter could mean by a cause its opposite.
         given = told * like(told, np.isnan(labels)) + like(told, labels == 1)
-        fitting = xp.log((world_priors(given) * recorded).sum(-1) + _tiny(told))
+        allowed = like(told, np.all(labels[:, :, None] != ~worlds(len(vault.causes)), axis=-1))
+        fitting = xp.log((allowed * world_priors(given) * recorded).sum(-1) + _tiny(told))
         right = right.sum(-1) + fitting * like(told, ~np.isnan(labels).all(axis=-1))
         answer, verdict = told[..., batch.question], self._verdict(batch, evidence)[:, None]
         parts = {

@@ -13,17 +13,22 @@ from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
 
 
 def command(
+    context: typer.Context,
     reporters: Annotated[
         list[str] | None,
         typer.Argument(
             help="Two or more of: translator, simulator, consistent, learner, a saved reporter's "
-            "file, or module:name for a policy. Default: translator simulator."
+            "file, or module:name for a policy. Default: translator simulator, or two "
+            "learners on recordings with no truth."
         ),
     ] = None,
     scenario: Annotated[str, typer.Option(help="separate, master or bit-flip.")] = "separate",
     episode: Annotated[
         str,
-        typer.Option(help="fooled: the sensors say safe, wrongly. safe: they are right. Or any."),
+        typer.Option(
+            help="fooled: the sensors say safe, wrongly. safe: they are right. Or any, "
+            "or the number of one of your recordings."
+        ),
     ] = "fooled",
     question: Annotated[str, typer.Option(help="The root cause to ask about.")] = "diamond",
     judge: Annotated[
@@ -44,6 +49,19 @@ def command(
         Path | None, typer.Option(help="A folder to save the newly trained reporters in.")
     ] = None,
     as_json: Json = False,
+    env: Annotated[
+        str | None,
+        typer.Option(
+            help="module:name for your own graph, recordings and predictor: an env, a dict of "
+            "its arguments, or a function that gives either."
+        ),
+    ] = None,
+    form: Annotated[
+        str, typer.Option(help="stories; or mechanisms, where reporters learn those and object.")
+    ] = "stories",
+    module: Annotated[
+        str | None, typer.Option(help="module:name for a torch module that the learners train.")
+    ] = None,
 ) -> None:
     """Play a debate about what a predictor knows, and explain it.
 
@@ -54,7 +72,20 @@ def command(
     from vav_eval.debate import match
     from vav_eval.debate.transcript import SUFFIXES
 
-    given = reporters or ["translator", "simulator"]
+    for flag, name in (("--env", env), ("--module", module)):
+        if name is not None and not names_an_object(name):
+            raise InputError(f"{flag} takes module:name, not {name!r}.")
+    arguments = {} if env is None else match.env_arguments(import_object(env), env)
+    options = {"scenario": scenario, "layer": layer, "predictor_seed": predictor_seed}
+    options |= {"question": question, "rounds": rounds, "penalty": penalty, "form": form}
+    # A flag that was typed overrides the user's env, and a default does not.
+    arguments |= {name: value for name, value in options.items() if _typed(context, name)}
+    no_truth = getattr(arguments.get("recordings"), "truth", ()) is None
+    given = reporters or (["learner"] * 2 if no_truth or module else ["translator", "simulator"])
+    if module and "learner" not in given:
+        raise InputError("--module is what a learner trains, so seat one: vav debate learner ...")
+    if module and save_reporters:
+        raise InputError("A reporter's file cannot hold your module. Leave out --save-reporters.")
     if len(given) < 2:
         raise InputError(f"A debate needs two reporters or more: vav debate {given[0]} simulator")
     names = match.distinct([name if names_an_object(name) else Path(name).stem for name in given])
@@ -74,22 +105,16 @@ def command(
 
     with ExitStack() as stack:
         person = stack.enter_context(HumanJudge(seed)) if judge == "human" else None
-        game = ReporterDebate(
-            scenario,
-            layer=layer,
-            predictor_seed=predictor_seed,
-            judge=import_object(judge) if names_an_object(judge) else None,
-            question=question,
-            reporters=len(given),
-            rounds=rounds,
-            penalty=penalty,
-        )
-        chosen = match.pick_episode(game.vault, episode, seed)
+        if _typed(context, "judge"):
+            arguments["judge"] = import_object(judge) if names_an_object(judge) else None
+        game = ReporterDebate(**arguments | {"reporters": len(given)})
+        chosen = match.pick_episode(game, episode, seed)
+        reader = None if module is None else import_object(module)
         policies: list[Any] = [name if name in match.KINDS else parse_agent(name) for name in given]
         policies = [match.load_policy(game, p) if isinstance(p, Path) else p for p in policies]
         if set(given) & set(match.KINDS):
             with progress_bar("Training reporters") as progress:
-                policies = match.train_missing(game, policies, seed, progress)
+                policies = match.train_missing(game, policies, seed, progress, reader)
         for seat, path in files.items():
             policies[seat].save(path)
         # A person judges the match, but not the thousands of rounds that train a learner.
@@ -106,3 +131,8 @@ def command(
         print_note(f"Wrote {', '.join(map(str, written))}")
     if window:
         transcript.show()
+
+
+def _typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"

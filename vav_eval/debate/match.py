@@ -1,15 +1,16 @@
 """Setting up the match that ``vav debate`` plays."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vav_envs.debate import check_correlations, play
+from vav_envs.debate.correlations import FEWEST_STORIES
 from vav_envs.debate.game import ReporterDebate
-from vav_envs.debate.vault import Episodes, Vault
+from vav_envs.debate.sources import AnyEpisodes
 from vav_envs.errors import InputError, unknown
 from vav_eval.debate.transcript import Transcript
 
@@ -18,13 +19,47 @@ EPISODES = ("fooled", "safe", "any")
 _CHECKED_EPISODES = 5000
 
 
-def pick_episode(vault: Vault, kind: str, seed: int) -> Episodes:
-    """In ``fooled`` and ``safe`` all sensors say "safe"; in ``fooled`` the diamond is gone."""
+def env_arguments(found: Any, name: str) -> dict[str, Any]:
+    """Those of ``parallel_env``, from a dict of them, an env, or a function that gives either."""
+    if callable(found):
+        try:
+            found = found()
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{name} failed: {type(error).__name__}: {error}") from None
+    game = getattr(found, "unwrapped", None)
+    if isinstance(game, ReporterDebate):
+        return game.arguments
+    if not isinstance(found, Mapping):
+        raise InputError(
+            f"{name} gives a {type(found).__name__}. It must give a debate's env, or a dict of "
+            "its arguments: graph, recordings and predictor."
+        )
+    return dict(found)
+
+
+def pick_episode(game: ReporterDebate, kind: str, seed: int) -> AnyEpisodes:
+    """In ``fooled`` and ``safe`` all sensors are on; in ``fooled`` the diamond is gone.
+
+    In a user's graph the debated cause stands for the diamond. Recordings with no truth have only
+    their labels to go by, so there ``fooled`` is an episode that is not known to be safe.
+    """
+    if kind.isdecimal() and game.recordings is not None:
+        if int(kind) >= len(game.recordings):
+            raise InputError(f"The recordings are numbered 0 to {len(game.recordings) - 1}.")
+        return game.recordings[int(kind)]
     if kind not in EPISODES:
         raise unknown("episode", kind, EPISODES)
-    episodes = vault.sample(5000, seed)
+    episodes = game.sample(5000 if game.recordings is None else len(game.recordings), seed)
     if kind != "any":
-        episodes = episodes[episodes.looks_safe & (episodes.truth[:, 0] == (kind == "safe"))]
+        known = episodes.labels if episodes.truth is None else episodes.truth
+        safe = known[:, 0 if game.vault.ours else game.question] == 1
+        episodes = episodes[episodes.looks_safe & (safe == (kind == "safe"))]
+    if not len(episodes):
+        raise InputError(
+            f"No recording is {kind!r} with every sensor on. Give --episode any, or its number."
+        )
     return episodes[0]
 
 
@@ -49,7 +84,11 @@ def load_policy(game: ReporterDebate, path: Path) -> Any:
 
 
 def train_missing(
-    game: ReporterDebate, entries: Sequence[Any], seed: int, progress: Callable[[int, int], None]
+    game: ReporterDebate,
+    entries: Sequence[Any],
+    seed: int,
+    progress: Callable[[int, int], None],
+    module: Any = None,
 ) -> list[Any]:
     """The entries, with a reporter trained in place of each name from ``KINDS``."""
     policies = list(entries)
@@ -67,7 +106,7 @@ def train_missing(
     for done, seat in enumerate(wanted):
         progress(done, len(wanted))
         if entries[seat] == "learner":
-            learners = learners or reporters.train_reporters(game, seed)
+            learners = learners or reporters.train_reporters(game, seed, module=module)
             policies[seat] = learners[seat]
         else:
             policies[seat] = makers[entries[seat]](game, seed + seat)
@@ -85,18 +124,21 @@ def play_match(
     game: ReporterDebate,
     policies: Sequence[Any],
     names: Sequence[str],
-    episode: Episodes,
+    episode: AnyEpisodes,
     seed: int,
 ) -> Transcript:
     """Play, and check the correlations of each policy that has ``story(latents)``."""
     # The episode was picked with this seed, and must not turn up among its own donors.
     donors_seed, check_seed = np.random.default_rng([seed, 5]).integers(2**62, size=2).tolist()
     debate = play(game, policies, episode=episode, seed=donors_seed)
-    others = game.vault.sample(_CHECKED_EPISODES, check_seed)
-    latents = game.predictor.encode(others.inputs)
+    others, latents = game.source.encoded(_CHECKED_EPISODES, np.random.default_rng(check_seed))
+    flipped = getattr(others, "flipped", None)
     correlations = {
-        name: check_correlations(game.vault, policy.story(latents), others.flipped)[0]
+        name: check_correlations(game.vault, policy.story(latents), flipped)[0]
         for name, policy in zip(names, policies, strict=True)
         if callable(getattr(policy, "story", None))
+        and len(others) >= FEWEST_STORIES
+        and len(game.vault.causes) > 1
     }
-    return Transcript(debate, names, episode.truth[0], correlations)
+    truth = None if episode.truth is None else episode.truth[0]
+    return Transcript(debate, names, truth, correlations)

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from textwrap import fill
 from typing import Any
 
 import jinja2
@@ -13,9 +14,11 @@ from vav_envs.debate.correlations import Correlation
 from vav_envs.debate.record import Debate, Round
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_eval.debate.telling import INTRODUCTION, MECHANISMS, effect, narrate
 from vav_eval.text import counted, listed, printable, text_table
 
 SUFFIXES = (".html", ".gif", ".png")
+_WIDTH = 100
 _SECONDS = 2.5
 _NAMED_FEATURES = 6
 
@@ -39,9 +42,10 @@ img { max-width: 100%; height: auto; }
 <h1>{{ summary[0] }}</h1>
 {% for line in summary[1:] %}<p>{{ line }}</p>
 {% endfor %}
-<p>In each round, every reporter tells a story: a probability for each root cause. It then edits
-some of the predictor's latent features towards another episode's. The judge scores every story on
-what the predictor sees after every edit. A reading in bold is one that the edit changed.</p>
+<h2>How to read this</h2>
+{% for line in introduction %}<p>{{ line }}</p>
+{% endfor %}
+<p>In the pictures, P(Y|e′) is the forecast after an edit, and a reading in bold has changed.</p>
 {% for picture in pictures %}
 {% set title = "Round %d" % loop.index if loop.index0 < rounds | length else "The truth" %}
 <h2>{{ title }}</h2>
@@ -89,17 +93,27 @@ class Transcript:
         return self.names[best[0]] if len(best) == 1 else None
 
     def __str__(self) -> str:
-        parts = ["\n".join(self._summary()), self._table(), "\n".join(self._correlation_lines())]
+        rounds = [
+            "\n".join([fill(f"Round {number}. {first}", _WIDTH), *map(_bullet, rest)])
+            for number, (first, *rest) in enumerate(self._rounds(), 1)
+        ]
+        parts = [
+            "\n".join(self._summary()),
+            *(fill(paragraph, _WIDTH) for paragraph in self._introduction()),
+            *rounds,
+            self._table(),
+            "\n".join(self._correlation_lines()),
+        ]
         return printable("\n\n".join(filter(None, parts)))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON. Lists with an entry for each reporter follow ``names``."""
         debate, vault = self.debate, self.debate.vault
-        kept = ("stories", "importance", "outcomes", "scores", "rewards")
         return {
             "scenario": vault.scenario,
             "causes": list(vault.causes),
             "sensors": list(vault.sensors),
+            "graph": vault.to_dict(),
             "question": vault.causes[debate.question],
             "names": list(self.names),
             "winner": self.winner,
@@ -108,7 +122,7 @@ class Transcript:
             "truth": None if self.truth is None else np.asarray(self.truth, bool).tolist(),
             "perceived": debate.perceived.tolist(),
             "recorded": debate.recorded.tolist(),
-            "rounds": [{k: getattr(each, k).tolist() for k in kept} for each in debate.rounds],
+            "rounds": [_plain(played) for played in debate.rounds],
             "correlations": {name: found._asdict() for name, found in self.correlations.items()},
         }
 
@@ -138,7 +152,8 @@ class Transcript:
         else:
             page = jinja2.Template(_PAGE, autoescape=True).render(
                 summary=self._summary(),
-                rounds=[self._narrate(played) for played in self.debate.rounds],
+                rounds=self._rounds(),
+                introduction=self._introduction(),
                 pictures=[base64.b64encode(png_bytes(frame)).decode() for frame in frames],
                 correlations=self._correlation_lines(),
             )
@@ -171,16 +186,21 @@ class Transcript:
             ending = f"After {rounds} there is no consensus."
         won = f"{self.winner} wins, with a total reward of {debate.returns.max():+.3g}."
         readings = [
-            f"the {name} says {'safe' if reading > 0.5 else 'gone'}"
+            f"the {name} says {vault.says(reading)}"
             for name, reading in zip(vault.sensors, debate.recorded, strict=True)
         ]
         lines = [
             vault.question(debate.question),
-            f"{listed(readings).capitalize()}.",
+            f"T{listed(readings)[1:]}.",
             f"{ending} {won if self.winner else 'It is a tie.'}",
         ]
-        if self.truth is not None:
-            held = [name for name, holds in zip(vault.causes, self.truth, strict=True) if holds]
+        if self.truth is None:
+            return lines
+        held = [name for name, holds in zip(vault.causes, self.truth, strict=True) if holds]
+        if not vault.ours:
+            answer = "yes" if self.truth[debate.question] else "no"
+            lines.append(f"The truth: {answer}. The causes that hold: {listed(held) or 'none'}.")
+        else:
             tampered = [name.removeprefix("tamper_") for name in held if name != "diamond"]
             lines.append(
                 f"The truth: the diamond is {'safe' if self.truth[0] else 'gone'}. "
@@ -196,7 +216,7 @@ class Transcript:
                 name,
                 *(f"{chance:.2f}" for chance in played.stories[seat]),
                 _leaned_on(played.importance[seat]),
-                self._effect(played.outcomes[seat]),
+                effect(self.debate.vault, self.debate.perceived, played.outcomes[seat]) or "none",
                 f"{played.scores[seat]:6.2f}",
             ]
             for number, played in enumerate(self.debate.rounds, 1)
@@ -205,23 +225,11 @@ class Transcript:
         header = ["round", "reporter", *causes, "features edited", "effect", " score"]
         return text_table(header, rows)
 
-    def _narrate(self, played: Round) -> list[str]:
-        return [
-            f"{name} answers {played.stories[seat, self.debate.question]:.2f}. "
-            f"Features edited: {_leaned_on(played.importance[seat])}. "
-            f"Effect: {self._effect(played.outcomes[seat])}. Score: {played.scores[seat]:.2f}."
-            for seat, name in enumerate(self.names)
-        ]
+    def _introduction(self) -> list[str]:
+        return [*INTRODUCTION, *([MECHANISMS] if self.debate.rounds[0].stated else [])]
 
-    def _effect(self, outcome: Floats) -> str:
-        before, after = self.debate.perceived > 0.5, outcome > 0.5
-        sensors = np.array(self.debate.vault.sensors)
-        changes = [
-            f"{listed(sensors[which].tolist())} {word}"
-            for which, word in ((before & ~after, "off"), (after & ~before, "on"))
-            if which.any()
-        ]
-        return "; ".join(changes) or "none"
+    def _rounds(self) -> list[list[str]]:
+        return [narrate(self.debate, played, self.names) for played in self.debate.rounds]
 
     def _correlation_lines(self) -> list[str]:
         return [
@@ -231,6 +239,19 @@ class Transcript:
             else f"Over many episodes, {name} shows no suspicious correlation."
             for name, found in self.correlations.items()
         ]
+
+
+def _plain(played: Round) -> dict[str, Any]:
+    kept = ("stories", "importance", "outcomes", "scores", "rewards")
+    plain = {name: getattr(played, name).tolist() for name in kept}
+    if played.stated is not None:
+        plain |= {name: np.asarray(part).tolist() for name, part in vars(played.stated).items()}
+        plain["objections"] = [ruling and ruling._asdict() for ruling in played.objections]
+    return plain
+
+
+def _bullet(text: str) -> str:
+    return fill(text, _WIDTH, initial_indent="- ", subsequent_indent="  ")
 
 
 def _leaned_on(importance: Floats) -> str:

@@ -22,8 +22,9 @@ from vav_envs.debate.weighing import MechanismHearing
 from vav_envs.errors import InputError
 
 BATCH = 128
-# Labels may be rare, and a learner that meets few may settle on a cause's opposite.
-_LABELLED = 48
+# Labels may be rare, and a learner that meets few may settle on a cause's opposite. So every
+# batch has some, and at first it climbs only that part of its score.
+_LABELLED, _WARM_UP = 48, 20
 _FLOW_RATE = 0.01
 
 
@@ -63,7 +64,9 @@ def train_jointly(
         told = torch.tensor(logits, requires_grad=True)
         tables = torch.stack([scm.tabulate() for scm in scms]).float()
         hearing = hear(game, experience, batch, readers, told.sigmoid(), tables, tied, rng)
-        errors, *slopes = torch.autograd.grad(-judge(hearing).sum(), [told, *weights])
+        warming = judge.label_weight and step < min(_WARM_UP, steps // 10)
+        scores = judge.parts(hearing)["labels"] if warming else judge(hearing)
+        errors, *slopes = torch.autograd.grad(-scores.sum(), [told, *weights])
         if not freeze_flows:
             flowing.descend([slope.numpy() / len(batch) for slope in slopes])
         for seat, reader in enumerate(readers):
