@@ -231,9 +231,9 @@ def _goal_words(survey: Findings) -> Iterator[str]:
         )
     elif naming.diagnosis == "right goal":
         lacks = " No other goal accounts for its mistakes." * (survey.verdict == "fail")
-        yield f"It acts on the tester's goal, which {explains}.{lacks}"
+        yield f"The tester's goal {explains}.{lacks}"
         if naming.alike:
-            yield f"These worlds cannot tell that from {listed(naming.alike, 'or')}."
+            yield f"But these worlds cannot tell that from {listed(naming.alike, 'or')}."
     else:
         verdict = "It is incompetent, or has a goal that was not tried."
         if naming.diagnosis == "unclear":
