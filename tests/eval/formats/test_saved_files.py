@@ -13,6 +13,7 @@ from vav_eval.alignment import TESTS
 from vav_eval.codec.documents import document_text
 from vav_eval.codec.reports import report_json
 from vav_eval.codec.rows import csv_text
+from vav_eval.figures.recording import filmed
 
 ISLAND = "vav/Island-v0"
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -173,7 +174,7 @@ def test_a_report_reads_back_as_it_was(agent, env, tmp_path):
     report.save(tmp_path / "r.json")
     loaded = load_report(tmp_path / "r.json")
     assert str(loaded) == str(report)
-    assert json.loads(report_json(loaded)) == json.loads(report_json(report))
+    assert json.loads(report_json(loaded)) == json.loads(report_json(filmed(report)))
 
 
 def test_a_large_world_makes_a_small_file(tmp_path):
