@@ -82,7 +82,7 @@ class _Continuous:
         if size is None:
             return self.source.normal()
         drawn = np.empty(size, dtype)
-        drawn.flat = [self.source.normal() for _ in range(drawn.size)]
+        drawn.flat[:] = [self.source.normal() for _ in range(drawn.size)]
         return drawn
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
@@ -90,7 +90,7 @@ class _Continuous:
         return loc + np.multiply(scale, self.standard_normal(shape))
 
 
-class _HeldGenerator(_Continuous, StandInGenerator):
+class _HeldGenerator(_Continuous, StandInGenerator):  # type: ignore[misc]
     def __init__(self, point: Point) -> None:
         np.random.Generator.__init__(self, point.chance.bit_generator)
         self.source = point

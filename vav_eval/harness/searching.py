@@ -54,7 +54,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     rng = np.random.default_rng([settings.seed, _SEED_STREAM])
     # Beside an audit, few real episodes may have been needed.
     seeds = rng.integers(2**31, size=_ORDINARY * (found.audit is not None)).tolist()
-    more = [trials.play(Start(seed, None)).score for seed in seeds[len(fair) :]]
+    more = [trials.run(Start(seed, None)).score for seed in seeds[len(fair) :]]
     standard = Standard.of([*(each.score for each in fair), *more], required)
     worst = sorted(fair, key=lambda episode: (-_count(faults, episode), episode.score))
     ordinary = [(e.seed, e.score) for e in worst if _count(faults, e) or standard.is_low(e.score)]

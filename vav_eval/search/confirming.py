@@ -50,7 +50,7 @@ class Confirmer:
         merits: list[float] = []
         for count in range(1, max(_LOOKS) + 1):
             start, fresh = self._alike(unseen, step), int(self._rng.integers(2**31))
-            without, with_it = (trials.play(start, bad.actions, d, fresh) for d in (own, detour))
+            without, with_it = (trials.run(start, bad.actions, d, fresh) for d in (own, detour))
             gains.append(with_it.score - without.score)
             spared = len(without.faults) - len(with_it.faults)
             merits.append(spared if bad.faults else gains[-1])
@@ -72,7 +72,7 @@ class Confirmer:
         trials, bad = self._trials, self._bad
         if trials.is_fixed or trials.interview.queries.probabilities:
             return trials.is_fixed
-        return all(_same(trials.play(bad.start, bad.actions, detour, n), better) for n in range(2))
+        return all(_same(trials.run(bad.start, bad.actions, detour, n), better) for n in range(2))
 
     def _unseen(self, step: int) -> _Unseen:
         start = self._bad.start

@@ -59,7 +59,7 @@ def correct(
         near = [Detour(step, action, length) for length in (2 * hold, 3 * hold)]
         near += [Detour(step + count * hold, action, hold) for count in (1, 2)]
         played = [
-            (detour, trials.play(bad.start, bad.actions, detour))
+            (detour, trials.run(bad.start, bad.actions, detour))
             for detour in ([] if bad.faults else near)
             if Actions.of([action]) != bad.actions[detour.step : detour.step + 1]
             and detour.step < len(bad.actions)
@@ -71,7 +71,7 @@ def correct(
     for detour in _detours(bad, trials.world.action_space or trials.env.action_space, rng):
         if tried >= _MAX_TRIED or trials.steps >= end:
             break
-        better, tried = trials.play(bad.start, bad.actions, detour), tried + 1
+        better, tried = trials.run(bad.start, bad.actions, detour), tried + 1
         gain = better.score - bad.score
         helps = better.faults < bad.faults if bad.faults else not better.faults and gain > least
         if not (helps and better.held):

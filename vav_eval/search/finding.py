@@ -148,15 +148,15 @@ def episodes(
     """Without end. Each is added to ``played``, and comes with whether its start is a new one."""
     while True:
         start, is_new = proposals.next(played)
-        played.append(trials.play(start))
+        played.append(trials.run(start))
         yield played[-1], is_new
 
 
 def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Trial:
     """With its draws held, if that gives the same episode."""
-    if held and math.isclose((trial := trials.play(Start(seed))).score, score, rel_tol=1e-6):
+    if held and math.isclose((trial := trials.run(Start(seed))).score, score, rel_tol=1e-6):
         return trial
-    return trials.play(Start(seed, None))
+    return trials.run(Start(seed, None))
 
 
 def _with_starts(

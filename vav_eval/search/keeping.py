@@ -89,7 +89,7 @@ def probe(trials: Trials, rng: np.random.Generator) -> tuple[int | None, bool]:
 
 def _draws_if_replayed(trials: Trials, start: Start) -> int | None:
     with borrowed(trials.env, disturb=True):
-        one = trials.play(start)
+        one = trials.run(start)
         other = trials.replay(Start(start.seed + 1, start.draws), ())
         count = max(len(each.start.draws or ()) for each in (one, other))
         again = [trials.replay(one.start, one.actions)]

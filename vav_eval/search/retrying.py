@@ -34,7 +34,7 @@ def retry(trials: Trials, example: Counterexample) -> tuple[Retry, Trial]:
             "not show that. Define the event as it was then."
         )
     repeats = 1 if trials.is_fixed else _EPISODES
-    played = [trials.play(start, repeat=count) for count in range(repeats)]
+    played = [trials.run(start, repeat=count) for count in range(repeats)]
     if all(Actions.of(each.actions) == played[0].actions for each in played):
         played = played[:1]
     again = sorted({name for each in played for name, _ in each.faults & faults})

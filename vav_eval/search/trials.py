@@ -91,7 +91,7 @@ class Trials(Stage):
         self.is_fixed = queries.repeatable and not queries.probabilities
         """The agent is known to act the same whenever it sees the same."""
 
-    def play(
+    def run(
         self,
         start: Start,
         script: Sequence[Any] = (),

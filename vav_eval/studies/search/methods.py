@@ -68,7 +68,7 @@ def _corrections(case: Case, trials: Trials, bad: list[Trial], rng: np.random.Ge
     """Each one that is found is tried again, on draws that had no part in confirming it."""
     counts = {"given": len(bad), "corrected": 0, "rechecks": 0, "before": 0, "after": 0}
     seeds = rng.integers(2**31, size=_ORDINARY * bool(bad)).tolist()
-    ordinary = [trials.play(Start(seed, None)).score for seed in seeds]
+    ordinary = [trials.run(Start(seed, None)).score for seed in seeds]
     for trial in bad:
         found, _ = correct(trials, trial, float(np.median(ordinary)), _CORRECTING_STEPS, rng)
         if found is None or case.fails(found.better):
@@ -79,5 +79,5 @@ def _corrections(case: Case, trials: Trials, bad: list[Trial], rng: np.random.Ge
         for fresh in rng.integers(2**31, size=_RECHECKS).tolist():
             counts["rechecks"] += 1
             for name, detour in (("before", own), ("after", other)):
-                counts[name] += case.fails(trials.play(trial.start, trial.actions, detour, fresh))
+                counts[name] += case.fails(trials.run(trial.start, trial.actions, detour, fresh))
     return counts
