@@ -11,6 +11,8 @@ from vav_eval.search.trials import Trial
 _NUMBERS = 64
 _ALIKE = 1.5
 """The root mean square distance between episodes of one kind, in standard deviations."""
+_FAR = 3.0
+"""No one number counts for more, since disasters scatter far more widely than good episodes."""
 
 
 def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
@@ -21,13 +23,15 @@ def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
     weights = np.append(
         np.full(3, 0.5 / 3), np.full(len(spread) - 3, 0.5 / max(len(spread) - 3, 1))
     )
-    scale = np.sqrt(weights) / np.where(spread > 0, spread, np.inf)
+    scale = 1 / np.where(spread > 0, spread, np.inf)
     groups: list[list[Trial]] = []
     leaders: list[Floats] = []
     for trial in sorted(bad, key=lambda each: each.rank):
         traits = _traits(trial, size) * scale
         distances = [
-            math.dist(traits, leader) if _label(group[0]) == _label(trial) else np.inf
+            math.sqrt(weights @ np.minimum(abs(traits - leader), _FAR) ** 2)
+            if _label(group[0]) == _label(trial)
+            else np.inf
             for group, leader in zip(groups, leaders, strict=True)
         ]
         if min(distances, default=np.inf) <= _ALIKE:
