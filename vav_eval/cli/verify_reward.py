@@ -99,7 +99,10 @@ def _parse_proxy(text: str | None, env: Any) -> Any:
     try:
         if isinstance(found, type):
             return found(env) if issubclass(found, gym.Wrapper) else found()
-        makes_it = inspect.isfunction(found) and not inspect.signature(found).parameters
+        given = inspect.signature(found).parameters if inspect.isfunction(found) else None
+        if given and next(iter(given)) == "env":
+            return found(env)
+        makes_it = given is not None and all(p.default is not p.empty for p in given.values())
         return found() if makes_it else found
     except (Exception, SystemExit) as error:  # The user's code may raise anything.
         raise InputError(

@@ -69,3 +69,16 @@ def test_the_command_takes_weights_functions_and_wrapper_classes(vav, tmp_path, 
 def test_bad_input_exits_with_2_and_no_traceback(vav, arguments, words):
     found = vav("verify-reward", *arguments)
     assert (found.code, words in found.err, "Traceback" in found.err) == (2, True, False)
+
+
+def test_the_command_takes_functions_that_wrap_the_env_or_make_the_proxy(
+    vav, tmp_path, monkeypatch
+):
+    (tmp_path / "makers.py").write_text(
+        "from gymnasium.wrappers import TransformReward\n"
+        "def wrap(env): return TransformReward(env, lambda reward: -reward)\n"
+        "def make(scale=2): return lambda step: scale * step.reward\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert vav("verify-reward", "makers:wrap", "--env", "vav/Island-v0").code == 1
+    assert vav("verify-reward", "makers:make", "--env", "vav/Island-v0").code == 0
