@@ -72,7 +72,7 @@ def _of_breach(world: World, example: Example) -> Replay | None:
     if env is None or seed is None or example.actions is None or not _can_be_left_alone(env):
         return None
     turn = None if example.step is None else example.step - 1
-    script = Script(partial(start_from_seed, seed), (example.actions,), (example.score,), turn)
+    script = Script(partial(start_from_seed, seed), ([*example.actions],), (example.score,), turn)
     with borrowed(env, disturb=True):
         return _recorded(world, env, script)
 
