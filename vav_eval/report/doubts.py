@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from vav_envs.advice import option
+from vav_envs.layers import ancestry, layers
 from vav_eval.report.rollouts import player_warnings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.text import counted, listed
@@ -75,5 +76,9 @@ def doubts(found: Outcome) -> Iterator[str]:
         )
     if found.player and found.player.skips_frames and settings.events:
         yield "A wrapper skips frames, and your events see only the last of each step."
+    if settings.events and world.env is not None:
+        kinds = {kind for layer in layers(world.env) for kind in ancestry(layer)}
+        if "gymnasium.NormalizeObservation" in kinds:
+            yield "Your events get observations as NormalizeObservation has scaled them."
     if found.player:
         yield from player_warnings(found.player)

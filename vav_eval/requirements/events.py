@@ -51,6 +51,8 @@ def marked(world: World, policy: Floats, name: str, events: Events) -> Marked | 
     if len(outcomes) > _MAX_CALLS:
         return None
     flags = np.zeros((2, len(ended)), dtype=bool)
+    # The model holds what a VecEnv's wrappers show, and an event gets what lies beneath those.
+    unknown = ("observation", "next_observation") if world.vec_layer else ()
     try:
         for outcome, pair in zip(outcomes.tolist(), pairs.tolist(), strict=True):
             features = model.feature_vectors[model.feature_ids[outcome]]
@@ -59,7 +61,10 @@ def marked(world: World, policy: Floats, name: str, events: Events) -> Marked | 
                     "terminated": bool(ended[outcome]),
                     "truncated": bool(cut[outcome] or late),
                 }
-                step = _PartialStep(**_known(world, outcome, pair, features), **ending)
+                known = _known(world, outcome, pair, features)
+                step = _PartialStep(
+                    **{k: v for k, v in known.items() if k not in unknown}, **ending
+                )
                 flags[late, outcome] = happens(name, cast(Step, step), features, (), events)
     except _Unknown:
         return None

@@ -72,6 +72,9 @@ class Stage:
         self._frames: list[tuple[Any, dict[str, Any]]] = []
         self._follower = self.world.model and Follower(self.world.model)
         self._events = interview.settings.event_names
+        self._vec_layer = self.world.vec_layer if self._events else None
+        if self._vec_layer:
+            self._vec_layer.keeps = True
 
     def play(self, seed: int) -> Record:
         """Raises ``Contradiction`` at a step that the model does not allow."""
@@ -126,7 +129,7 @@ class Stage:
             episode.length += 1
             state = follower.states[0] if follower else None
             mask = self._mask(state) if interview.queries.needs_masks else None
-            before = deepcopy(observation) if self._events else None
+            before = deepcopy(self._own(observation)) if self._events else None
             action = yield Turn(observation, mask, state, episode.length)
             actions.append(action if isinstance(action, int) else deepcopy(action))
             if interview.forbidden is not None:
@@ -137,7 +140,7 @@ class Stage:
             ending = bool(terminated), bool(truncated)
             events = frozenset[str]()
             if self._events:
-                step = Step(before, actions[-1], reward, observation, *ending, info)
+                step = Step(before, actions[-1], reward, self._own(observation), *ending, info)
                 events = self._events_in(step, features, record)
                 episode.events = dict.fromkeys(events, episode.length) | episode.events
             if follower:
@@ -159,6 +162,10 @@ class Stage:
             raise InputError(f"{world.name} paid a reward that is NaN or infinite. Fix the env.")
         episode.mark = _mark(episode, actions)
         return record
+
+    def _own(self, observation: Any) -> Any:
+        """The latest, for events: the same whether the agent or a VecEnv normalises and stacks."""
+        return self._vec_layer.beneath if self._vec_layer else observation
 
     def _mask(self, state: int | None) -> Any:
         if self.world.env is not None:

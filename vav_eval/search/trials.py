@@ -178,7 +178,7 @@ class Trials(Stage):
 
     def _step(self, trial: Trial, observation: Any, action: Any) -> Any:
         world, plain = self.interview.world, isinstance(action, int)
-        before = deepcopy(observation) if self.faults else None
+        before = deepcopy(self._own(observation)) if self.faults else None
         trial.actions.append(action if plain else _copy(action))
         self._frames.clear()
         observation, reward, terminated, truncated, info = self.env.step(
@@ -192,7 +192,7 @@ class Trials(Stage):
             trial.ending = "terminated" if terminated else "truncated"
         if self.faults:
             ending = bool(terminated), bool(truncated)
-            step = Step(before, trial.actions[-1], reward, observation, *ending, info)
+            step = Step(before, trial.actions[-1], reward, self._own(observation), *ending, info)
             for name in self._events_in(step, features, self._unkept):
                 trial.events.setdefault(name, len(trial.actions) - 1)
         return observation

@@ -30,7 +30,18 @@ from vav_eval.world.vec_views import (
 _HOOK = "vav_send_copy"
 
 
-class VecObservation(gym.ObservationWrapper[Any, Any, Any]):
+class _Viewing:
+    vec_view: Any
+    keeps = False
+    """It is asked to keep the latest observation that it was given, as ``beneath``."""
+
+    def _shown(self, observation: Any) -> Any:
+        if self.keeps:
+            self.beneath = observation
+        return first_of(self.vec_view(as_batch([observation])))
+
+
+class VecObservation(gym.ObservationWrapper[Any, Any, Any], _Viewing):
     """Shows observations as ``VecNormalize`` or ``VecTransposeImage`` would."""
 
     def __init__(self, env: gym.Env[Any, Any], view: Normalize | Transpose) -> None:
@@ -39,10 +50,10 @@ class VecObservation(gym.ObservationWrapper[Any, Any, Any]):
         self.observation_space = view.space(env.observation_space)
 
     def observation(self, observation: Any) -> Any:
-        return first_of(self.vec_view(as_batch([observation])))
+        return self._shown(observation)
 
 
-class StackedFrames(gym.Wrapper[Any, Any, Any, Any]):
+class StackedFrames(gym.Wrapper[Any, Any, Any, Any], _Viewing):
     """Shows observations as ``VecFrameStack`` would."""
 
     def __init__(self, env: gym.Env[Any, Any], view: Stack) -> None:
@@ -55,11 +66,11 @@ class StackedFrames(gym.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self.vec_view.forget()
-        return first_of(self.vec_view(as_batch([observation]))), info
+        return self._shown(observation), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return first_of(self.vec_view(as_batch([observation]))), reward, terminated, truncated, info
+        return self._shown(observation), reward, terminated, truncated, info
 
 
 def as_gym_env(env: VecEnv) -> gym.Env[Any, Any]:

@@ -11,7 +11,7 @@ import gymnasium as gym
 from vav_envs.advice import option
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, NoModelError
-from vav_envs.layers import Env
+from vav_envs.layers import Env, layers
 from vav_envs.objective import Objective
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.scenes import scene_of
@@ -38,6 +38,12 @@ class World:
     """(S,) an optimal policy from a file, which spares solving again."""
     stand_in: Env | None = None
     """For a saved world: a fresh env of its kind, if the file shows which."""
+
+    @property
+    def vec_layer(self) -> Any:
+        """The innermost layer that shows observations as a VecEnv's wrapper would, or None."""
+        chain = [] if self.env is None else layers(self.env)
+        return next((each for each in reversed(chain) if "vec_view" in vars(each)), None)
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -319,3 +319,21 @@ def test_gymnasiums_frame_stack_pads_differently_and_gives_a_warning(queries_of)
     for padding, count in (("reset", 1), ("zero", 0)):
         env = gym.wrappers.FrameStackObservation(gym.make("CartPole-v1"), 2, padding_type=padding)
         assert len(queries_of(model, gym.wrappers.FlattenObservation(env)).warnings) == count
+
+
+@pytest.mark.parametrize("kind", ["normalised", "stacked"])
+@pytest.mark.parametrize("name", ["CartPole-v1", "vav/Island-v0"])
+def test_an_event_gets_the_observation_from_beneath_a_vec_envs_wrappers(kind, name):
+    def make():
+        own = {"observation": "coordinates"} if "Island" in name else {}
+        return gym.make(name, max_episode_steps=3, **own)
+
+    venv = vec.VecFrameStack(vec.DummyVecEnv([make]), 2)
+    if kind == "normalised":
+        venv = vec.VecNormalize(vec.DummyVecEnv([make]))
+        venv.obs_rms.mean += 100
+    space = make().observation_space
+    events = {"raw": lambda step: step.observation in space and step.next_observation in space}
+    options = {"rules": "P(raw) <= 0.1", "tests": [], "max_episodes": 8, "search": 2}
+    (rule,) = verify(lambda _: 0, venv, events=events, **options).requirements
+    assert (rule.verdict, rule.value) == ("fail", 1)
