@@ -11,6 +11,7 @@ from typing import Any
 from vav_envs.errors import InputError
 from vav_envs.layers import has_masks, layers
 from vav_envs.reading.snapshot import exclusive
+from vav_envs.tabular.following import observation_key
 from vav_envs.weights import Weights
 from vav_eval.across.sources import Site
 from vav_eval.harness.gathering import gather
@@ -224,4 +225,7 @@ def _fingerprint(world: World) -> int | None:
     if (model := world.model) is None:
         return None
     arrays = (model.next_states, model.probabilities, model.feature_ids, model.start, world.weights)
-    return zlib.crc32(b"".join(array.tobytes() for array in arrays))
+    first = observation_key(model.observation(int(model.start.argmax())))
+    return zlib.crc32(
+        b"".join(array.tobytes() for array in (*arrays, model.feature_vectors)) + first
+    )

@@ -108,3 +108,19 @@ def test_a_continuous_env_is_explored_to_the_limit_only_once():
 
     with pytest.raises(NoModelError, match="a first layout had no model"):
         tabular_model(layouts_of(Drift())(5))
+
+
+def test_worlds_that_differ_only_in_what_they_show_are_not_said_to_be_one():
+    class Sign(gym.Env):
+        observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return np.float32([self.np_random.random()]), {}
+
+        def step(self, action):
+            return np.zeros(1, np.float32), float(action), True, False, {}
+
+    survey = verify_across(lambda _: 1, Sign(), count=2, search=0)
+    assert survey.worst.audit is not None
+    assert "Every seed gave the same" not in str(survey)
