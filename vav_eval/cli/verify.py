@@ -133,6 +133,11 @@ def command(
     tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
     if report and any(Path(name).resolve() == report.resolve() for name in tests):
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
+    if report and counterexamples and counterexamples.resolve() == report.resolve():
+        raise InputError(
+            f"The report would overwrite the counterexamples in {report}, and keep only those "
+            "that are still bad. Choose another name."
+        )
     options: dict[str, Any] = {
         "confidence": confidence,
         "seed": seed,

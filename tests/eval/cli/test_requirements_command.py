@@ -100,3 +100,10 @@ def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
     assert {"gamma", "return_range"} <= named <= set(inspect.signature(verify).parameters)
     for name in named:
         assert {f"--{name.replace('_', '-')}", f"--{name.removesuffix('s')}"} & flags
+
+
+def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):
+    Path("old.json").write_text("{}")
+    outcome = vav("verify", *LAKE, "--counterexamples", "old.json", "--report", "./old.json")
+    assert outcome.code == 2
+    assert "would overwrite the counterexamples" in outcome.err
