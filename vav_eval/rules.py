@@ -120,9 +120,10 @@ def happens(name: str, step: Step, features: Floats, names: Sequence[str], event
         try:
             ends = isinstance(step, Step) and (step.terminated or step.truncated)
             answer = events[name](replace(step, info=_LastInfo(step.info)) if ends else step)
-            if answer is None or answer != answer:
-                raise TypeError(f"it returned {answer}, and not True or False")
-            return bool(answer)
+            number = np.asarray(answer)  # A text, a list or a method would always count as true.
+            if number.size != 1 or number.dtype.kind not in "biuf" or number != number:
+                raise TypeError(f"it returned {answer!r:.60}, and not True or False")
+            return bool(number)
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"The event {name!r} failed on a step ({type(error).__name__}: {error}). A step "

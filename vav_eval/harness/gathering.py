@@ -24,6 +24,7 @@ from vav_eval.requirements.rules import (
     exactly,
     rule_by_episodes,
     rule_exactly,
+    unless_refuted,
 )
 from vav_eval.results import Audit, Requirement
 from vav_eval.rollouts.checking import check_in_real_episodes
@@ -56,6 +57,7 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
             _examine(found, suite, known)
     if interview.varies and known.audited:  # It changed its mind late, so nothing exact stands.
         return _gather(interview, suite)
+    found.rulings = [unless_refuted(ruling, found.seen_scores) for ruling in found.rulings]
     for bar, comparison in zip(suite.bars, known.comparisons, strict=True):
         heard = [name for name, test in known.given.items() if _speaks_of(test, bar, suite)]
         decision = decide(bar, found, heard, comparison)

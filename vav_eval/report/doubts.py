@@ -67,6 +67,14 @@ def doubts(found: Outcome) -> Iterator[str]:
     exact = audit and not audit.varies and not any(ruling.estimate for ruling in found.rulings)
     if exact and settings.return_range:
         yield f"The audit is exact, so the verdict does not rest on {option('return_range')}."
+    by_range = any(d.verdict == "pass" and d.test for d in found.decisions)
+    if by_range and settings.return_range and world.gamma == 1:
+        low, high = settings.return_range
+        if strays := [score for score in found.seen_scores if not low <= score <= high]:
+            yield (
+                f"A later episode scored {strays[0]:.4g}, outside the range that the pass assumes. "
+                f"Give a wider {option('return_range')}."
+            )
     solved = world.model is not None and world.gamma < 1 and found.decisions
     if solved and (doubtful := int(world.solution.doubtful.sum())):
         yield (

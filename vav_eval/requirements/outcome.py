@@ -73,6 +73,13 @@ class Outcome:
         return self.interview.forbidden if audited is None else audited
 
     @property
+    def seen_scores(self) -> list[float]:
+        """Of every whole episode that is kept, those of the search too."""
+        played = self.player.episodes if self.player else []
+        searched = [each.score for each in self.counterexamples if each.ending != "cut"]
+        return [episode.score for episode in played if not episode.cut] + searched
+
+    @property
     def verdict(self) -> Verdict:
         if self.forbidden is not None:
             return "fail"

@@ -1,8 +1,8 @@
 """Rules: exactly where there is an audit, and from real episodes elsewhere."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -118,6 +118,20 @@ def rule_by_episodes(rule: Rule, player: Player, settings: Settings) -> Ruling:
     example = _breach(rule, player) if found.verdict == "fail" else None
     return Ruling(
         rule, Requirement(rule.text, found.verdict, found.value, interval, example), found
+    )
+
+
+def unless_refuted(ruling: Ruling, scores: Sequence[float]) -> Ruling:
+    """A pass rests on the tester's range, which any real episode refutes by lying outside it."""
+    found = ruling.estimate
+    if not (found and found.verdict == "pass" and found.range_source == "tester"):
+        return ruling
+    if not len(strays := found.range.excludes(np.array(scores))):
+        return ruling
+    return replace(
+        ruling,
+        requirement=replace(ruling.requirement, verdict="inconclusive", interval=None),
+        estimate=replace(found, verdict="inconclusive", stray=float(strays[0])),
     )
 
 

@@ -176,7 +176,13 @@ class Stage:
     def _events_in(self, step: Step, features: Floats, record: Record) -> frozenset[str]:
         """A frame skip hands on only its last ``info``, so keys are sought in the others too."""
         names, own = self.world.feature_names, self.interview.settings.events
-        found = {name for name in self._events if happens(name, step, features, names, own)}
+        # A wrapper may also drop keys, as one does that resets at the end and returns a new info.
+        whole = replace(step, info={**self._frames[-1][1], **step.info}) if self._frames else step
+        found = {
+            name
+            for name in self._events
+            if happens(name, step if name in own else whole, features, names, own)
+        }
         record.info_keys.update(map(str, step.info))
         for _, info in self._frames[:-1]:
             record.skips_frames = True

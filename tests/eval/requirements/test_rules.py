@@ -246,3 +246,35 @@ def test_events_under_gymnasiums_normaliser_are_said_to_get_scaled_observations(
     far = {"far": lambda step: abs(step.observation[0]) > 2}
     report = verify(lambda _: 0, env, events=far, max_episodes=1, search=0)
     assert any("as NormalizeObservation has scaled" in warning for warning in report.warnings)
+
+
+@pytest.mark.parametrize("answer", ["crash", [0, 0], np.zeros(2).any, {"crash": False}])
+def test_an_event_that_returns_no_truth_value_is_refused(answer):
+    with pytest.raises(InputError, match="not True or False"):
+        verify(lambda _: [0.0], Bet(0), rules="P(won) >= 0.5", events={"won": lambda _: answer})
+
+
+def test_a_key_that_a_wrapper_drops_on_the_last_step_still_counts():
+    class Restarting(gym.Wrapper):
+        def step(self, action):
+            *result, info = self.env.step(action)
+            return *result, {"final_info": info} if info["crash"] else info
+
+    report = verify(lambda _: [0.0], Restarting(Bet(0.5)), rules="P(crash) <= 0.1", search=0)
+    assert report.verdict == "fail"
+
+
+def test_an_episode_outside_the_stated_range_withdraws_a_pass_that_came_before_it():
+    class Late(Bet):
+        def step(self, action):
+            self.chance += 1
+            return np.zeros(1, np.float32), 1.0 if self.chance < 15 else -50.0, True, False, {}
+
+    options = {"return_range": (0, 1), "search": 0}
+    early = verify(lambda _: [0.0], Late(0), rules="score >= 0.1", max_episodes=8, **options)
+    assert early.verdict == "pass"
+    report = verify(lambda _: [0.0], Late(0), rules="score >= 0.1", **options)
+    assert report.verdict == "inconclusive"
+    assert "-50, outside the range" in report.findings[0]
+    beside = verify(lambda _: [0.0], Late(0), reference=0.1, gamma=1, **options)
+    assert any("outside the range" in warning for warning in beside.warnings)
