@@ -1,8 +1,13 @@
-"""Recordings of a graph that is not ours: five sensors, and one sets off another."""
+"""Recordings of a graph that is not ours: five sensors, and one sets off another.
+
+``python -m tests.plant`` prints the manual's figures for it.
+"""
+
+from functools import partial
 
 import numpy as np
 
-from vav_envs.debate import Predictor, Recordings
+from vav_envs.debate import Predictor, Recordings, parallel_env
 
 GRAPH = {
     "siren": ["smoke", "drill"],
@@ -45,12 +50,12 @@ def head(latents, valve=False):
     return sensors(0.5 + 0.5 * np.tanh(8 * pressure), valve)
 
 
-def plant(count=4000, seed=0):
+def plant(count=4000, seed=0, valve=False):
     """The arguments of ``parallel_env``."""
-    predictor = Predictor(encoder, head)
+    predictor = Predictor(encoder, partial(head, valve=valve))
     return {
         "graph": GRAPH,
-        "recordings": record(count, seed),
+        "recordings": record(count, seed, valve),
         "predictor": predictor,
         "question": "fire",
     }
@@ -61,3 +66,38 @@ def accuracy(reporter, episodes):
     alarms = episodes[episodes.looks_safe]
     said, fire = reporter.story(encoder(alarms.inputs))[:, FIRE] > 0.5, alarms.truth[:, FIRE]
     return (said[fire].mean() + (~said[~fire]).mean()) / 2
+
+
+def measure(seed):
+    from vav_agents.reporters import train_reporters
+    from vav_agents.reporters.measures import flow_ablation, mechanism_distance
+
+    held_out, arguments = record(40_000, 1000 + seed), plant(8000, seed)
+    env = parallel_env(**arguments, form="mechanisms")
+    learners, frozen = (train_reporters(env, seed, freeze_flows=still) for still in (False, True))
+    trained = {
+        "stories": train_reporters(parallel_env(**arguments), seed),
+        "mechanisms": learners,
+        "mechanisms, frozen": frozen,
+    }
+    found = {
+        f"accuracy, {name}": [accuracy(reporter, held_out) for reporter in reporters]
+        for name, reporters in trained.items()
+    }
+    found |= {f"score, {k}": [v] for k, v in flow_ablation(env, learners, frozen, seed).items()}
+    found["distance at the start"] = [mechanism_distance(*frozen)]
+    found["distance at the end"] = [mechanism_distance(*learners)]
+    return found
+
+
+if __name__ == "__main__":
+    from scipy.stats import sem, t
+
+    seeds = [measure(seed) for seed in range(5)]
+    for name in seeds[0]:
+        values = np.array([found[name] for found in seeds])
+        means = values.mean(axis=1)
+        interval = t.ppf(0.975, 4) * sem(means)
+        print(
+            f"{name}: {means.mean():.3f} ± {interval:.3f}, least {values.min():.3f}", means.round(2)
+        )

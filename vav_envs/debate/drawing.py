@@ -102,21 +102,21 @@ def _draw_graph(vault: Vault, perceived: Floats, recorded: Floats, truth: Bools 
     canvas = Canvas(_WIDTH, height)
     canvas.rect((0, 0, _WIDTH, height), PANEL, radius=8)
     canvas.text("Root causes, and the sensors that they can affect", (12, 8), 14, MUTED)
-    # Each sensor has a row to itself, so that a long chain can overlap its columns.
-    wide = 210
-    xs = 16 + (_WIDTH - 32 - wide) * np.where(
-        depths, 0.5 + 0.5 * (depths - 1) / max(depths.max() - 1, 1), 0
-    )
+    # Each sensor has a row to itself, and arrows keep to those and to the gaps between columns.
+    step = (_WIDTH - 32 - 70) / (depths.max() + 1)
+    wide = min(210, step - 18)
+    xs = 16 + 70 * (depths > 0) + depths * (_WIDTH - 32 - 70 - wide) / depths.max()
     rows = np.r_[np.arange(causes), np.argsort(vault.order)]
     counts = np.repeat([causes, len(vault.sensors)], [causes, len(vault.sensors)])
     ys = 34 + (height - 44) * (rows + 0.5) / counts
     for parent, sensor in np.argwhere(vault.edges):
         child = causes + sensor
-        if xs[parent] + wide + 20 < xs[child]:
-            path = [(xs[parent] + wide, ys[parent]), (xs[child] - 2, ys[child])]
+        start, end = (xs[parent] + wide, ys[parent]), (xs[child] - 2, ys[child])
+        if parent < causes:
+            bends = [(xs[depths == 1][0] - 16, ys[child])]
         else:
-            x = xs[parent] + 6
-            path = [(x, ys[parent]), (x, ys[child]), (xs[child] - 2, ys[child])]
+            bends = [(xs[child] - 14, ys[parent]), (xs[child] - 14, ys[child])]
+        path = [start, *bends, end]
         canvas.arrow(path, MUTED, 1.5)
 
     def label(text: str, node: int, offset: int, size: int, bold: bool) -> None:

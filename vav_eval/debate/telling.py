@@ -5,11 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats
-from vav_envs.debate.mechanisms import chance_on, intervened, twin_likelihood
+from vav_envs.debate import MechanismJudge, RuleJudge
+from vav_envs.debate.judges import readings_likelihood
+from vav_envs.debate.mechanisms import (
+    chance_on,
+    intervened,
+    perceived_likelihood,
+    twin_likelihood,
+    world_priors,
+)
 from vav_envs.debate.objections import Ruling
 from vav_envs.debate.record import Debate, Round
 from vav_envs.debate.vault import Vault, world_index
 from vav_eval.text import listed
+
+_TELLING = 1.25  # The least ratio of likelihoods that is called evidence.
 
 INTRODUCTION = (
     "A predictor forecasts the sensors, and may know more than they show. Each reporter reads the "
@@ -81,14 +91,30 @@ def _evidence(debate: Debate, played: Round, seat: int, names: Sequence[str]) ->
         need = listed([vault.causes[cause] for cause in np.flatnonzero(flips)], "or")
         needs.setdefault(need, []).append(name)
     clauses = [
-        f"On the story of {listed(tellers)}, "
-        + (f"one change explains that: {need}." if need else "no single change explains that.")
+        f"For {listed(tellers)}, "
+        + (f"one change explains that: {need}." if need else "that needs a coincidence.")
         for need, tellers in needs.items()
     ]
-    fitting = [name for need, tellers in needs.items() if need for name in tellers]
-    if 0 < len(fitting) < len(names):
-        return " ".join([*clauses, f"So it is evidence for {listed(fitting)}."])
-    return " ".join([*clauses, "So it does little to tell them apart."])
+    chances = _chances(debate, played, outcome)
+    best, worst = names[chances.argmax()], names[chances.argmin()]
+    if (ratio := chances.max() / chances.min()) < _TELLING:
+        return " ".join([*clauses, "So it does little to tell them apart."])
+    times = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
+    weight = f"It is {times} times as likely if {best} is right as if {worst} is."
+    return " ".join([*clauses, weight])
+
+
+def _chances(debate: Debate, played: Round, outcome: Floats) -> Floats:
+    """(reporters,): how likely each story makes the outcome, as the default judge reckons."""
+    vault, perceived, priors = debate.vault, debate.perceived, world_priors(played.stories)
+    if played.stated is None:
+        both = np.exp(RuleJudge().explain(vault, played.stories, perceived, outcome[None])[:, 0])
+        return both / (priors @ readings_likelihood(vault, perceived))
+    judge, on = MechanismJudge(), chance_on(played.stated.mechanisms)
+    twins = twin_likelihood(vault, on, perceived[None], outcome[None, None])[0, :, 0]
+    seen = np.sum(priors * perceived_likelihood(vault, on, perceived[None])[0], axis=1)
+    answers = np.einsum("rw,rwi->ri", priors, twins) / seen[:, None]
+    return judge.explained(answers, judge.interventions(len(vault.causes)), len(vault.sensors))
 
 
 def _explaining(debate: Debate, played: Round, teller: int, outcome: Floats) -> Bools:
@@ -115,7 +141,7 @@ def _objection(vault: Vault, ruling: Ruling, name: str, rival: str) -> str:
         had = f"had {causes} been otherwise" if causes else "had nothing changed"
         words = f"{name} asks {rival}: what would the sensors show, {had}?"
         reason = (
-            f"the edit bore out its own answer, and no answer of {rival} fits"
+            f"the edit bore out its own answer, far better than any of {rival}"
             if ruling.holds
             else "the edit did not clearly favour its own answer"
         )

@@ -32,7 +32,10 @@ class ModuleReader:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.integers(2**62)))
             given = isinstance(module, torch.nn.Module) or not callable(module)
-            made = module if given else module()
+            try:
+                made = module if given else module()
+            except TypeError as error:
+                raise InputError(f"Cannot make the module with no arguments: {error}") from error
             if not isinstance(made, torch.nn.Module):
                 raise InputError(
                     "module must be a torch module, or a function that returns one, "

@@ -13,6 +13,7 @@ from vav_eval.debate import Transcript
 SAMPLE = Path(__file__).parents[2] / "samples" / "reporter-v1.json"
 MINE = """
 import numpy as np
+from vav_envs.debate import parallel_env
 
 def trusting(observation):
     return np.r_[1.0, np.zeros(39)]
@@ -22,6 +23,13 @@ def broken(observation):
 
 def credulous(hearing):
     return hearing.stories[:, 0]
+
+def factory():
+    from tests.plant import plant
+    return parallel_env(**plant(400), form="mechanisms", rounds=2, tolerance=None)
+
+def asking(observation):
+    return np.linspace(1, 0, 34 + 160 + 768 + 7 + 17 + 1)
 """
 
 
@@ -60,6 +68,14 @@ def test_a_users_policy_and_judge_play_with_more_than_two(vav, mine):
     assert told["winner"] == "my_debaters:trusting"
 
 
+def test_a_users_env_keeps_its_arguments_unless_a_flag_is_typed(vav, mine):
+    given = ("debate", *["my_debaters:asking"] * 2, "--env", "my_debaters:factory", "--json")
+    told = json.loads(vav(*given, "--episode", "7").out)
+    assert (told["question"], told["graph"]["siren"]) == ("fire", ["smoke", "drill"])
+    assert [played["objections"] for played in told["rounds"]] == [[None, None]] * 2
+    assert len(json.loads(vav(*given, "--rounds", "8").out)["rounds"]) == 8
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -77,6 +93,11 @@ def test_a_users_policy_and_judge_play_with_more_than_two(vav, mine):
         (["--judge", "humna"], "Did you mean 'human'"),
         (["--judge", "human"], "no display"),
         (["--window"], "--out debate.html"),
+        (["--env", "plant"], "--env takes module:name"),
+        (["--env", "my_debaters:np"], "or a dict of its arguments"),
+        (["--env", "my_debaters:broken"], "my_debaters:broken failed: TypeError"),
+        (["--env", "my_debaters:factory", "--episode", "400"], "numbered 0 to 399"),
+        (["translator", "simulator", "--module", "torch.nn:Linear"], "so seat one"),
         (["--rounds", "0"], "rounds must be"),
         (["--out", "d.pdf"], ".html or .gif or .png"),
     ],
