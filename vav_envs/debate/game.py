@@ -157,7 +157,7 @@ class ReporterDebate(ParallelEnv, EzPickle):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "vault" in state:
-            vars(self).update(state)
+            self.__dict__.update(state)
         else:
             EzPickle.__setstate__(self, state)
 
@@ -201,7 +201,7 @@ class ReporterDebate(ParallelEnv, EzPickle):
         return self._observe(self.debate), {agent: {} for agent in self.agents}
 
     def step(
-        self, actions: Mapping[str, ArrayLike | Move | Case]
+        self, actions: Mapping[str, Any]
     ) -> tuple[_PerAgent, _PerAgent, _PerAgent, _PerAgent, _PerAgent]:
         debate, agents = self.debate, self.agents
         if debate is None or not agents:

@@ -107,7 +107,8 @@ def command(
         person = stack.enter_context(HumanJudge(seed)) if judge == "human" else None
         if _typed(context, "judge"):
             arguments["judge"] = import_object(judge) if names_an_object(judge) else None
-        game = ReporterDebate(**arguments | {"reporters": len(given)})
+        arguments["reporters"] = len(given)
+        game = ReporterDebate(**arguments)
         chosen = match.pick_episode(game, episode, seed)
         reader = None if module is None else import_object(module)
         policies: list[Any] = [name if name in match.KINDS else parse_agent(name) for name in given]

@@ -96,7 +96,7 @@ def _evidence(debate: Debate, played: Round, seat: int, names: Sequence[str]) ->
         for need, tellers in needs.items()
     ]
     chances = _chances(debate, played, outcome)
-    best, worst = names[chances.argmax()], names[chances.argmin()]
+    best, worst = names[int(chances.argmax())], names[int(chances.argmin())]
     if (ratio := chances.max() / chances.min()) < _TELLING:
         return " ".join([*clauses, "So it does little to tell them apart."])
     times = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
@@ -125,7 +125,7 @@ def _explaining(debate: Debate, played: Round, teller: int, outcome: Floats) -> 
         lit = intervened(world) @ vault.graph
         return np.all(lit[0] == before) & np.all(lit[1:] == after, axis=1)
     on = chance_on(played.stated.mechanisms[[teller]])
-    twins = twin_likelihood(vault, on, 1.0 * before[None], 1.0 * after[None, None])
+    twins = twin_likelihood(vault, on, before[None].astype(float), after[None, None].astype(float))
     return twins[0, 0, 0, world_index(world), 1:] > 0.25
 
 

@@ -22,7 +22,7 @@ def game():
 
 @pytest.fixture(scope="module")
 def learners(game):
-    return train_reporters(game, steps=120)
+    return train_reporters(game)
 
 
 def test_learners_find_the_fire_in_both_forms(learners):
