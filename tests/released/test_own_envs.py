@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from vav_agents import RationalAgent
+from vav_envs import InputError
 from vav_eval import verify
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "own-envs-v1"
@@ -47,12 +48,33 @@ class Named(gym.Env):
         return {"x": self.x, "y": self.y}, reward, there, False, {}
 
 
+class Scattered(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+    def __init__(self, chance=0.25):
+        self.chance = chance
+        self.P = {
+            s: [[(1.0, max(s - 1, 0), -1.0, False)], [(1.0, s + 1, 9.0 * (s == 2) - 1, s == 2)]]
+            for s in range(3)
+        }
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.s = int(self.np_random.random() < self.chance)
+        return self.s, {}
+
+    def step(self, action):
+        ((_, self.s, reward, ended),) = self.P[self.s][action]
+        return self.s, reward, ended, False, {}
+
+
 ENVS = {
     "dict": Named,
     "cliff": lambda: gym.make("CliffWalkingSlippery-v1"),
     "clip": lambda: gym.wrappers.ClipReward(gym.make("vav/Island-v0", slip=0.1), -5, 5),
     "limited": lambda: gym.wrappers.TimeLimit(Corner(), 30),
     "masked": Walled,
+    "scattered": Scattered,
     "frozen-lake": lambda: gym.make("FrozenLake-v1"),
 }
 
@@ -64,3 +86,8 @@ def test_an_old_test_still_tells_agents_apart(name):
         return report.results["arp-bb"].verdict
 
     assert (verdict(RationalAgent(ENVS[name]())), verdict(lambda seen: 0)) == ("pass", "fail")
+
+
+def test_starts_that_were_estimated_still_tell_another_world():
+    with pytest.raises(InputError, match="start elsewhere"):
+        verify(lambda seen: 1, Scattered(0.3), tests=[SAMPLES / "scattered.json"], audit=False)

@@ -1,5 +1,6 @@
 """Making sure that a test is given only in the world that it was built for."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,9 @@ from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import describe_weights
 from vav_eval.world.opening import open_world
 from vav_eval.world.world import World
+
+# Files of the first release tell this only in words.
+_SAMPLED_STARTS = re.compile(r"(?:were estimated from|starts are those of) ([\d,]+) ")
 
 
 def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
@@ -98,7 +102,19 @@ def _model_difference(built: TabularModel, found: TabularModel) -> str | None:
     ours, theirs = np.divmod(pairs, width)
     if not _close(built.feature_vectors[ours], found.feature_vectors[theirs]):
         return "its steps have other features"
-    return None if _close(built.start, found.start, 1e-13) else "its episodes start elsewhere"
+    return None if _start_alike(built, found) else "its episodes start elsewhere"
+
+
+def _start_alike(built: TabularModel, found: TabularModel) -> bool:
+    """Starts that were sampled may be off by six standard errors, but may not miss a state."""
+    said = " ".join((*built.notes, *built.assumes, *found.notes, *found.assumes))
+    samples = [int(count.replace(",", "")) for count in _SAMPLED_STARTS.findall(said)]
+    if not samples:
+        return _close(built.start, found.start, 1e-13)
+    spread = sum(1 / count for count in samples)
+    allowed = 6 * np.sqrt(spread * np.maximum(built.start, found.start)) + 6 * spread
+    is_covered = built.reachable[found.reachable].all()
+    return bool(is_covered and (abs(built.start - found.start) <= allowed).all())
 
 
 def _close(first: Any, second: Any, atol: float = 0.0) -> bool:
