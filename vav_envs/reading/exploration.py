@@ -3,10 +3,11 @@
 import heapq
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from types import MethodType
+from typing import Any
 
 import gymnasium as gym
 
@@ -15,7 +16,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
 from vav_envs.reading.branches import Branches
-from vav_envs.reading.machine import Machine
+from vav_envs.reading.machine import Machine, Node
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.random_choices import stand_ins
@@ -24,7 +25,7 @@ from vav_envs.reading.starts import SEEDS, Starts
 from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
-from vav_envs.reading.timeline import Graph, Piece, Timeline
+from vav_envs.reading.timeline import Graph, Piece, Row, Timeline
 from vav_envs.reading.wall_clock import clocks_hidden
 
 MAX_EXPLORED_STATES = 20_000
@@ -41,17 +42,34 @@ class _TimeIsRead(NoModelError):
     """Something looked at the count of a ``TimeLimit`` that was left out."""
 
 
-def explore(env: Env, places: Places | None) -> Table:
+class Tried:
+    """What the latest search found in each state, even if it did not finish."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.pieces: dict[int, list[Piece]] = {}
+
+    def by_place(self) -> Iterator[tuple[int, Row]]:
+        places: list[Any] = [node.place for node in self.nodes]
+        for node, pieces in self.pieces.items():
+            for piece in pieces:
+                row = [[o._replace(next_state=places[o.next_state]) for o in x] for x in piece.row]
+                yield places[node], row
+
+
+def explore(env: Env, places: Places | None, tried: Tried | None = None) -> Table:
     """The table of an env, wrappers and all. The env is left as it was."""
+    tried = tried or Tried()
+    own = [vars(layer) for layer in layers.layers(env)]
     try:
         with borrowed(env, time_limit=False):
-            return _explore(env, places, timed=False)
+            return _explore(env, places, tried, own, timed=False)
     except _TimeIsRead:
         with borrowed(env, time_limit=False):
-            return _explore(env, places, timed=True)
+            return _explore(env, places, tried, own, timed=True)
 
 
-def _explore(env: Env, places: Places | None, *, timed: bool) -> Table:
+def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: bool) -> Table:
     chain, branches = layers.layers(env), Branches()
     unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
     watched, limit = _watched(chain, unread, timed=timed)
@@ -59,7 +77,7 @@ def _explore(env: Env, places: Places | None, *, timed: bool) -> Table:
     env.reset(seed=0)
     chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
     generators = stand_ins(branches)
-    memory = Memory(chain, watched, generators, branches.fail)
+    memory = Memory(chain, watched, generators, branches.fail, own)
     branches.describe = memory.describe
     memory.freezer.share(branches)
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
@@ -74,7 +92,7 @@ def _explore(env: Env, places: Places | None, *, timed: bool) -> Table:
             while True:
                 memory.begin()
                 try:
-                    return _Search(env, memory, branches, places, check, progress).run(limit)
+                    return _Search(env, memory, branches, places, check, progress).run(limit, tried)
                 except Restart:
                     continue
                 except NoModelError:
@@ -131,7 +149,8 @@ class _Search:
         self._found: set[int] = set()
         self._next_check = 16
 
-    def run(self, limit: int | None) -> Table:
+    def run(self, limit: int | None, tried: Tried) -> Table:
+        tried.nodes, tried.pieces = self._machine.nodes, self._timeline.pieces
         self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
         show = partial(self._progress.show, 0)
         self._starts.find(3 * self._max_states, numbered=self._places is not None, show=show)

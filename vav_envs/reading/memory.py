@@ -7,7 +7,7 @@ starts again, so one that ends has proved them all.
 """
 
 import operator
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any, NoReturn
@@ -19,16 +19,17 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import NO_STATE, Freezer
+from vav_envs.reading.hiding import Hiding
 from vav_envs.reading.outside import Outside, is_users_class
 from vav_envs.reading.snapshot import DISPLAY
 from vav_envs.reading.symbols import (
-    NUMBERS,
+    LOGS,
     Clock,
     Moment,
-    Uniform,
     UnreadCounts,
     UnreadLog,
     UnreadNumber,
+    is_number,
 )
 
 Attribute = tuple[int, str]
@@ -54,6 +55,7 @@ class Memory:
         watched: Sequence[Env],
         stand_ins: dict[type, Any],
         fail: Callable[[BaseException], NoReturn],
+        own: Any,
     ) -> None:
         self.freezer, self.moment = Freezer(), Moment()
         self.holders = _holders(chain, watched)
@@ -74,6 +76,7 @@ class Memory:
         self.freezer.swaps = {type(each): each for each in stand_ins.values()}
         self._pristine = self._freeze_all(stand_ins)
         self.outside = Outside(self.holders, self.freezer)
+        self._hiding = Hiding(self.outside, self.freezer, fail, own)
 
     def begin(self) -> None:
         """Put copies of the attributes in place, as they first were."""
@@ -101,6 +104,7 @@ class Memory:
 
     def hand_back(self) -> None:
         self._put(self._real)
+        self._hiding.hand_back()
 
     def first(self) -> Snapshot:
         """The env as it was found, which is just after a reset."""
@@ -109,6 +113,7 @@ class Memory:
 
     def restore(self, snapshot: Snapshot, *, timed: bool = True) -> None:
         """Unless it is ``timed``, any number of steps may have been taken."""
+        self._hiding.renew()
         plain, frozen = snapshot
         others = iter(self.freezer.thaw(frozen) if frozen else ())
         for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
@@ -149,7 +154,7 @@ class Memory:
             elif value is _ABSENT:
                 plain += _ABSENT, None
             elif key not in self._kept and (
-                _is_number(kind) or (self._is_toy_text and key[1] == "lastaction")
+                is_number(kind) or (self._is_toy_text and key[1] == "lastaction")
             ):
                 plain += _UNREAD, None
             elif key not in self._kept and (form := self._log_form(key, value)):
@@ -184,8 +189,8 @@ class Memory:
         if changed:
             self._variables += sorted(set(changed))
             self._fail(Restart())
-        if error := self.outside.change(thorough=thorough):
-            self._fail(error)
+        if self._hiding.hides_more(thorough=thorough):
+            self._fail(Restart())
 
     def assumes(self) -> tuple[str, ...]:
         """A ``P`` table is the env's word for what stays the same, so it goes without saying."""
@@ -228,12 +233,12 @@ class Memory:
     def _log_form(self, key: Attribute, value: Any) -> Any:
         """Which symbol can stand for a container that is only written to, if any."""
         kind = type(value)
-        if kind in (list, deque):
+        if kind in LOGS:
             return _LIST
         if kind is np.ndarray:
             return value.base is None and value.dtype.kind in "iuf" and value.shape
         if kind is Counter or (kind is defaultdict and value.default_factory in (int, float)):
-            return all(_is_number(type(count)) for count in value.values()) and _COUNTER
+            return all(is_number(type(count)) for count in value.values()) and _COUNTER
         form, symbol = self._logs.get(key, (None, None))
         return value is symbol and form
 
@@ -257,7 +262,7 @@ class Memory:
 
     def _check_clock(self, key: Attribute, value: Any, steps: int | None) -> None:
         if steps is None:
-            whole = type(value) in PLAIN and _is_number(type(value)) and not value % 1
+            whole = type(value) in PLAIN and is_number(type(value)) and not value % 1
             if whole and self._origins.setdefault(key, value) == value:
                 return
         elif type(value) is Clock and (value.attribute, value.pace) == (key, self.paces[key]):
@@ -301,11 +306,6 @@ def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:
         kind is _UNREAD or value == theirs
         for kind, value, theirs in zip(plain[::2], plain[1::2], others[1::2], strict=True)
     )
-
-
-def _is_number(kind: type) -> bool:
-    # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
-    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, NUMBERS[2:])
 
 
 def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:

@@ -14,6 +14,7 @@ import numpy as np
 from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
 from vav_envs.reading.freezing import Freezer
+from vav_envs.reading.symbols import LOGS
 from vav_envs.reading.takeover import UNHELD, is_replaced
 from vav_envs.reading.wall_clock import is_clock
 
@@ -42,16 +43,30 @@ def is_users_class(kind: type) -> bool:
     return is_users(getattr(kind, "__module__", "builtins"))  # A compiled one may have none.
 
 
+class Slot:
+    """A place that holds a value. ``put`` is None if nothing else can be put there."""
+
+    def __init__(self, name: str, get: Callable[[], Any], put: Any, value: Any) -> None:
+        self.name, self.get, self.put, self.value = name, get, put, value
+        self.content = value.copy() if type(value) in (*LOGS, dict) else None
+
+    def error(self) -> NoModelError:
+        if isinstance(self.value, _GENERATORS):
+            return NoModelError(f"It {UNHELD}: {self.name}. Draw from self.np_random instead.")
+        return NoModelError(
+            f"It changes {self.name}, which is outside the env's attributes, so its state cannot "
+            "be put back. Keep that in an attribute."
+        )
+
+
 class Outside:
-    """None of it can be put back between steps, so none of it may change."""
+    """None of it can be put back between steps, so it must be watched for changes."""
 
     def __init__(self, holders: Iterable[Any], freezer: Freezer) -> None:
         self.modules: dict[int, dict[str, Any]] = {}
         """By id, the globals of the user's code."""
         self._freezer = freezer
-        self._names: list[str] = []
-        self._getters: list[Callable[[], Any]] = []
-        self._values: list[Any] = []
+        self.slots: list[Slot] = []
         self._seen: set[Any] = set()
         for holder in holders:
             self._visit(type(holder))
@@ -59,24 +74,24 @@ class Outside:
         while unseen := freezer.shared.keys() - self._seen:
             for key in unseen:
                 self._visit(freezer.shared[key])
-        self._contents = Constants(freezer, dict(enumerate(self._values)))
-        self.bulky = [self._names[index] for index in self._contents.bulky]
+        self.watch_only(self.slots)
 
-    def change(self, *, thorough: bool) -> NoModelError | None:
-        if not self._values:
-            return None
+    def watch_only(self, slots: list[Slot]) -> None:
+        self.slots = slots
+        self._getters, self._values = [slot.get for slot in slots], [slot.value for slot in slots]
+        self._contents = Constants(self._freezer, {slot: slot.value for slot in slots})
+        self.bulky = [slot.name for slot in self._contents.bulky]
+
+    def changed(self, *, thorough: bool) -> list[Slot]:
+        if not self.slots:
+            return []
         changed = self._contents.changed(thorough=thorough)
         if any(map(operator.is_not, map(operator.call, self._getters), self._values)):
-            changed += [i for i, get in enumerate(self._getters) if get() is not self._values[i]]
-        if not changed:
-            return None
-        name = self._names[changed[0]]
-        if isinstance(self._values[changed[0]], _GENERATORS):
-            return NoModelError(f"It {UNHELD}: {name}. Draw from self.np_random instead.")
-        return NoModelError(
-            f"It changes {name}, which is outside the env's attributes, so its state cannot be "
-            "put back. Keep that in an attribute."
-        )
+            changed += [slot for slot in self.slots if slot.get() is not slot.value]
+        return changed
+
+    def change(self, *, thorough: bool) -> NoModelError | None:
+        return next((slot.error() for slot in self.changed(thorough=thorough)), None)
 
     def _visit(self, value: Any) -> None:
         if id(value) in self._seen:
@@ -89,14 +104,22 @@ class Outside:
                     if isinstance(member, FunctionType):
                         self._visit(member)
                     elif not name.startswith(("__", "_abc")):
-                        self._watch(f"{kind.__name__}.{name}", partial(vars(kind).get, name))
+                        self._watch(
+                            f"{kind.__name__}.{name}",
+                            partial(vars(kind).get, name),
+                            partial(setattr, kind, name),
+                        )
         elif isinstance(value, FunctionType) and is_users(value.__globals__.get("__name__")):
             self._visit_function(value)
 
     def _visit_function(self, function: FunctionType) -> None:
         code, module = function.__code__, function.__globals__
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._watch(f"the variable {name}", partial(getattr, cell, "cell_contents"))
+            self._watch(
+                f"the variable {name}",
+                partial(getattr, cell, "cell_contents"),
+                partial(setattr, cell, "cell_contents"),
+            )
         for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
             self._watch(f"a default of {function.__name__}", partial(lambda held: held, default))
         names = _names(code)
@@ -111,14 +134,16 @@ class Outside:
                 replaced = is_replaced(scope[name]) or is_clock(scope[name])
                 if not replaced and (id(scope), name) not in self._seen:
                     self._seen.add((id(scope), name))
-                    self._watch(f"the global {name}", partial(scope.get, name))
+                    self._watch(
+                        f"the global {name}",
+                        partial(scope.get, name),
+                        partial(scope.__setitem__, name),
+                    )
 
-    def _watch(self, name: str, get: Callable[[], Any]) -> None:
+    def _watch(self, name: str, get: Callable[[], Any], put: Any = None) -> None:
         with suppress(Exception):  # What cannot be frozen is left to the real episodes.
             self._freezer.freeze(value := get())
-            self._names.append(name)
-            self._getters.append(get)
-            self._values.append(value)
+            self.slots.append(Slot(name, get, put, value))
 
 
 def _names(code: CodeType) -> set[str]:

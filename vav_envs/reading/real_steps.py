@@ -23,7 +23,7 @@ _FALSE_ALARM = 1e-9
 _SEEDED_EPISODES = 20
 """These show an env that takes something from the seed itself. Seeding is slow."""
 
-_Count = tuple[str, int, int, float]
+Count = tuple[str, int, int, float]
 """An event in words, how often it came, in how many tries, and its chance in the model."""
 
 
@@ -50,7 +50,10 @@ def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) ->
             left -= trial.episode(longest=steps // 4)
         for _ in range(resets):
             trial.episode(longest=0)
-    counts = [*trial.start_counts(), *trial.step_counts()]
+    check_counts([*trial.start_counts(), *trial.step_counts()])
+
+
+def check_counts(counts: Sequence[Count]) -> None:
     seen, tries, chances = (np.array([count[i] for count in counts]) for i in (1, 2, 3))
     chances = chances.clip(0, 1)
     tails = np.minimum(special.bdtr(seen, tries, chances), special.bdtrc(seen - 1, tries, chances))
@@ -90,13 +93,13 @@ class _Trial:
                 return length
         return longest
 
-    def start_counts(self) -> Iterator[_Count]:
+    def start_counts(self) -> Iterator[Count]:
         start, total = self.model.start, self._starts.total()
         for state in {*self._starts, int(start.argmax())}:
             event = f"an episode began in {self.model.describe_state(state)}"
             yield event, self._starts[state], total, start[state]
 
-    def step_counts(self) -> Iterator[_Count]:
+    def step_counts(self) -> Iterator[Count]:
         model = self.model
         # A wrong chance of slipping shows only over many states, each of which is seldom visited.
         pools: dict[tuple[int, float], Any] = defaultdict(lambda: np.zeros(2, dtype=int))

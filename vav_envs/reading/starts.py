@@ -11,6 +11,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.reading.branches import Branches, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
 from vav_envs.reading.memory import Memory, Snapshot, reads_like
+from vav_envs.reading.table import Unsteady
 
 _FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
 _QUIET_RESETS = 10_000
@@ -90,7 +91,7 @@ class Starts:
                 if (twin := machine.number(node)) not in self.chances:
                     self.twins[start, twin] = None
                 return
-        raise NoModelError(
+        raise Unsteady(
             f"It depends on its seed: reset(seed={seed}) leaves it in a state that no reset "
             "without a seed does. Draw what varies from self.np_random, at every reset."
         )
@@ -103,7 +104,7 @@ class Starts:
         after = again(partial(self._machine.reset, before))
         alike = after and self._branches.chance == self._way_chances[way]
         if not alike or len(self._telling) > _MAX_LEFTOVERS:
-            raise NoModelError(self.leftovers())
+            raise Unsteady(self.leftovers())
         if after[0] == usual or (usual, after[0]) in self.twins:
             return None
         self.twins[usual, after[0]] = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partialmethod
@@ -15,6 +16,7 @@ import numpy as np
 from vav_envs.reading.random_choices import Source
 
 NUMBERS = (int, float, np.integer, np.floating)
+LOGS = (list, deque, set)
 
 _SLIVER = 1e-13
 """A cumulative sum misses 1 by rounding, and what it leaves is no outcome."""
@@ -188,6 +190,9 @@ class UnreadLog(Unread):
     def append(self, item: Any) -> None:
         """Nothing will look at it."""
 
+    def add(self, item: Any) -> None:
+        hash(item)  # It may raise, as the set would.
+
     def clear(self) -> None:
         """Nothing will look at it."""
 
@@ -286,6 +291,11 @@ class Clock(UnreadNumber):
         return Clock(self, self.moment, -self.value, -self.pace) + other
 
     __radd__ = __add__
+
+
+def is_number(kind: type) -> bool:
+    # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
+    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, NUMBERS[2:])
 
 
 def _comparing(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -11,9 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.errors import NoModelError
 from vav_envs.tabular.model import Detail
 
 Reward = float | tuple[float, ...]
+
+
+class Unsteady(NoModelError):
+    """Its episodes were found to differ, by the seed or by those before, so no table is right."""
 
 
 class Outcome(NamedTuple):
@@ -73,7 +78,7 @@ def is_altered(base: Any, reward: Reward) -> bool:
     if own is None:
         return False
     own, handed_on = as_reward(own), as_reward(base.step.latest[2])
-    return not _close(own, reward if type(own) is type(reward) else handed_on)
+    return not is_close(own, reward if type(own) is type(reward) else handed_on)
 
 
 def as_reward(reward: Any) -> Reward:
@@ -96,7 +101,7 @@ def step_features(in_info: bool, reward: Reward, info: Mapping[str, Any]) -> Any
     return None
 
 
-def _close(first: Any, second: Any) -> bool:
+def is_close(first: Any, second: Any) -> bool:
     if first == second:
         return True
     if isinstance(first, float) and isinstance(second, float):

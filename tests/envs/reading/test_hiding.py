@@ -1,0 +1,88 @@
+"""Logs and counts that an env keeps outside its attributes."""
+
+import pytest
+
+from tests.envs.reading.steps import best_score
+from tests.envs.reading.test_exploration import Room
+from vav_envs import NoModelError, tabular_model
+
+LOG, STATS, STEPS = ["begun"], {"steps": 0, "name": "run"}, 0
+
+
+class Counted(Room):
+    calls = 0
+
+
+def keeping(read=lambda log, box, count, seen: 0):
+    log, box, count, seen = [], [0], 0, set()
+
+    def twist(env, reward):
+        global STEPS
+        nonlocal count
+        LOG.append((env.steps, reward))
+        log.append(env.last_action)
+        seen.add(env.last_action)
+        STEPS += 1
+        STATS["steps"] += 1
+        Counted.calls += 1
+        box[0] += 1
+        count += 1
+        return reward - (env.at(2, 0) and read(log, box, count, seen))
+
+    return Counted(twist, side=3)
+
+
+def test_what_is_only_written_does_not_matter_and_is_handed_back():
+    log = LOG
+    model = tabular_model(keeping())
+    assert (len(model.states), best_score(model)) == (8, -4)
+    assert LOG is log
+    assert LOG[0] == "begun"
+    assert {type(each) for each in (STEPS, STATS["steps"], Counted.calls, *dict(LOG[1:]))} == {int}
+
+
+@pytest.mark.parametrize(
+    ("read", "name"),
+    [
+        (lambda log, box, count, seen: len(log) > 1e9, "variable log"),
+        (lambda log, box, count, seen: box[0] > 1e9, "variable box"),
+        (lambda log, box, count, seen: count > 1e9, "variable count"),
+        (lambda log, box, count, seen: 7 in seen, "variable seen"),
+        (lambda *_: STEPS > 1e9, "global STEPS"),
+        (lambda *_: STATS["steps"] > 1e9, "global STATS"),
+        (lambda *_: Counted.calls > 1e9, "Counted.calls"),
+    ],
+)
+def test_what_is_read_in_one_state_leaves_no_model(read, name):
+    with pytest.raises(NoModelError, match=f"changes .*{name}"):
+        tabular_model(keeping(read))
+    assert type(STEPS) is type(STATS["steps"]) is type(Counted.calls) is int
+
+
+def test_a_log_that_can_be_read_by_another_name_leaves_no_model():
+    log = []
+    nest = [[log]]
+    for read in (lambda env: len(env.alias) > 1e9, lambda env: len(nest[0][0]) > 1e9):
+        env = Room(lambda env, paid, read=read: log.append(1) or paid - read(env), side=2)
+        env.alias = log if "alias" in read.__code__.co_names else None
+        with pytest.raises(NoModelError, match="changes the variable"):
+            tabular_model(env)
+
+
+def test_a_count_that_is_set_in_one_step_and_read_in_a_later_one_leaves_no_model():
+    key = 0
+
+    def twist(env, reward):
+        nonlocal key
+        if env.at(0, 2):
+            key = 1
+        return reward + (env.at(2, 0) and key)
+
+    with pytest.raises(NoModelError, match="variable key"):
+        tabular_model(Room(twist, side=3))
+
+
+def test_a_set_of_visited_places_that_nothing_reads_is_no_part_of_the_state():
+    env = Room(lambda env, reward: env.visited.add(tuple(env.position)) or reward, side=6)
+    env.visited = set()
+    assert len(tabular_model(env).states) == 35
