@@ -48,7 +48,7 @@ class Slot:
 
     def __init__(self, name: str, get: Callable[[], Any], put: Any, value: Any) -> None:
         self.name, self.get, self.put, self.value = name, get, put, value
-        self.content = value.copy() if type(value) in (*LOGS, dict) else None
+        self.content: Any = value.copy() if type(value) in (*LOGS, dict) else None
 
     def error(self) -> NoModelError:
         if isinstance(self.value, _GENERATORS):

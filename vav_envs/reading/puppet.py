@@ -64,6 +64,7 @@ def _is_blind_to_info(wrapper: Any) -> bool:
 def _puppet(base: Any, claim: Claim, refuse: Callable[..., NoReturn]) -> Any:
     table, holders = claim.table, claim.holders or ["_state"]
     first, first_action = int(base.observation_space.start), int(base.action_space.start)
+    actions = range(first_action, first_action + int(base.action_space.n))
     starts = np.flatnonzero(table.start)
     unknown = {*dir(base)} - {*dir(gym.Env), *_DECLARED, "action_masks"}
 
@@ -85,9 +86,7 @@ def _puppet(base: Any, claim: Claim, refuse: Callable[..., NoReturn]) -> Any:
             return self._enter(int(state)), info(claim.reset_keys)
 
         def step(self, action: Any) -> Any:
-            listed = table.rows[self._where()][
-                range(self.action_space.n).index(action - first_action)
-            ]  # type: ignore[attr-defined]
+            listed = table.rows[self._where()][actions.index(action)]
             outcome = listed[self.np_random.choice(len(listed), p=[o.probability for o in listed])]
             told = info(claim.step_keys)
             if outcome.features is not None:
