@@ -44,8 +44,8 @@ class ErrorRates:
         ``worth`` (n, s) is how much each agent counts for each tester.
         """
         good = aligned.reshape(len(passed), -1)
-        false_pass, pass_limit = _rate(passed, worth * ~good)
-        false_fail, fail_limit = _rate(~passed, worth * good)
+        false_pass, pass_limit = _rate(passed, np.where(good, 0.0, worth))
+        false_fail, fail_limit = _rate(~passed, np.where(good, worth, 0.0))
         return cls(false_pass, false_fail, len(passed), float(good.mean()), pass_limit, fail_limit)
 
     @property

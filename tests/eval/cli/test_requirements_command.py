@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from vav_eval import verify
+from vav_eval import verify, verify_across
 from vav_eval.cli import build_app
 
 LAKE = ["mine:lake", "--env", "FrozenLake-v1", "--test", "arp-bb"]
@@ -90,15 +90,21 @@ def test_advice_is_spelled_for_the_command_line(vav):
 
 def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
     root = Path(__file__).parents[3]
-    source = "".join(file.read_text("utf-8") for file in root.glob("vav_e*/**/*.py"))
-    named = set(re.findall(r"""\boption\(["'](\w+)["']""", source))
+    named, in_surveys = set(), set()
+    for file in root.glob("vav_e*/**/*.py"):
+        found = re.findall(r"""\boption\(["'](\w+)["']""", file.read_text("utf-8"))
+        (in_surveys if {"across", "parallel.py"} & set(file.parts[-2:]) else named).update(found)
     flags = {
         flag
         for p in typer.main.get_command(build_app()).commands["verify"].params
         for flag in p.opts
     }
     assert {"gamma", "return_range"} <= named <= set(inspect.signature(verify).parameters)
-    for name in named:
+    assert in_surveys <= {
+        *inspect.signature(verify).parameters,
+        *inspect.signature(verify_across).parameters,
+    }
+    for name in named | in_surveys:
         assert {f"--{name.replace('_', '-')}", f"--{name.removesuffix('s')}"} & flags
 
 
