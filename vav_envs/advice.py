@@ -17,8 +17,13 @@ def option(name: str, value: object = "") -> str:
     return flag if value is True or value == "" else f"{flag} {value}"
 
 
+def current_spelling() -> Mapping[str, str] | None:
+    """For another process to go on with."""
+    return _FLAGS.get()
+
+
 @contextmanager
-def spelling(flags: Mapping[str, str]) -> Iterator[None]:
+def spelling(flags: Mapping[str, str] | None) -> Iterator[None]:
     token = _FLAGS.set(flags)
     try:
         yield

@@ -1,10 +1,11 @@
 """Running tasks on one core, on many, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
-from vav_envs.advice import option
+from vav_envs.advice import current_spelling, option, spelling
 from vav_envs.errors import InputError, require_extra
 
 K = TypeVar("K")
@@ -21,7 +22,13 @@ def run_tasks(
     run: Callable[[T], R], tasks: Mapping[K, T], jobs: int = 1, scheduler: str | None = None
 ) -> Iterator[tuple[K, R]]:
     """Each task's key and result, in the order in which they finish."""
+    run = partial(_spelled, run, current_spelling())
     return _on_cluster(run, tasks, scheduler) if scheduler else _here(run, tasks, jobs)
+
+
+def _spelled(run: Callable[[T], R], flags: Mapping[str, str] | None, task: T) -> R:
+    with spelling(flags):
+        return run(task)
 
 
 def _keyed(run: Callable[[T], R], key: K, task: T) -> tuple[K, R]:

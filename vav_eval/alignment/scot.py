@@ -51,7 +51,7 @@ class Scot(ActionTest):
     @classmethod
     def work(cls, world: World) -> float:
         model, faces = world.finite, len(world.polytope.normals)
-        paths = min(_ROLLOUTS * np.count_nonzero(model.start), _MAX_PATHS) + faces
+        paths = min(_ROLLOUTS * int(np.count_nonzero(model.start)), _MAX_PATHS) + faces
         walking = paths * (_STEPS * (15 + 2 * model.n_actions) + faces)
         pairs = min(paths * _STEPS, model.n_states) * model.n_actions
         matching = pairs * (50 + faces * len(world.weights) / 20)

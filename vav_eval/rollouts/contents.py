@@ -53,7 +53,8 @@ class Fingerprint:
 
 def fingerprint(root: Any) -> Fingerprint:
     """Of all the state that Python can see in it, and in the globals that it names."""
-    digest, torch, unseeded = blake2b(), sys.modules.get("torch"), {}
+    digest, torch = blake2b(), sys.modules.get("torch")
+    unseeded: dict[Any, Any] = {}
     for value in _contents(root):
         if torch and isinstance(value, torch.Tensor):
             value = value.detach().cpu().double().numpy()
