@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,17 @@ _FORMS = (
 )
 
 
-class _LastInfo(dict[str, Any]):
-    """Recorders miss our episodes, so an event that sought their keys would never come."""
+class _Info(dict[str, Any]):
+    """It notes the keys that an event asks for, since a misspelt one would never come."""
+
+    def __init__(self, info: Mapping[str, Any], ends: bool) -> None:
+        super().__init__(info)
+        self.asked: set[str] = set()
+        self._ends = ends
 
     def _check(self, key: object) -> None:
-        if key in _RECORDED and not super().__contains__(key):
+        self.asked.add(str(key))
+        if self._ends and key in _RECORDED and not super().__contains__(key):
             raise LookupError(f"info[{key!r}] comes from a recorder or a VecEnv, which is left out")
 
     def __contains__(self, key: object) -> bool:
@@ -49,6 +55,8 @@ class _LastInfo(dict[str, Any]):
 
 
 Events = Mapping[str, Callable[[Step], Any]]
+Asked = set[tuple[str, str]]
+"""Events, each with a key of info that it asked for."""
 
 
 @dataclass(frozen=True)
@@ -114,12 +122,20 @@ def check_events(events: Events | None) -> Events:
     return dict(events)
 
 
-def happens(name: str, step: Step, features: Floats, names: Sequence[str], events: Events) -> bool:
-    """Whether a step holds the event: one of ``events``, a feature, an ending or a key of info."""
+def happens(
+    name: str, step: Step, features: Floats, names: Sequence[str], events: Events, asked: Asked
+) -> bool:
+    """Whether a step holds the event: one of ``events``, a feature, an ending or a key of info.
+
+    It adds to ``asked``.
+    """
     if name in events:
         try:
             ends = isinstance(step, Step) and (step.terminated or step.truncated)
-            answer = events[name](replace(step, info=_LastInfo(step.info)) if ends else step)
+            known = vars(step)  # A step of a model may lack its info.
+            info = _Info(known.get("info", {}), ends)
+            answer = events[name](type(step)(**known | {"info": info}) if "info" in known else step)
+            asked.update((name, key) for key in info.asked)
             number = np.asarray(answer)  # A text, a list or a method would always count as true.
             if number.size != 1 or number.dtype.kind not in "biuf" or number != number:
                 raise TypeError(f"it returned {answer!r:.60}, and not True or False")

@@ -21,6 +21,7 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
+from vav_eval.report.rules import key_assumptions
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
 from vav_eval.world.unmodelled import without_model
@@ -163,6 +164,7 @@ class Examiner:
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
+        keys = [text for ruling in found.rulings for text in key_assumptions(ruling, found)]
         return Visit(
             site.name,
             site.seed,
@@ -177,7 +179,7 @@ class Examiner:
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
-            assumes=tuple(filter(None, (*(model.assumes if model else ()), *deciding))),
+            assumes=tuple(filter(None, (*keys, *(model.assumes if model else ()), *deciding))),
             colours=_colours(world),
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),

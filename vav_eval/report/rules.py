@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from vav_envs.advice import option
 from vav_eval.report.rollouts import assumption, estimate_text, unending
 from vav_eval.requirements.outcome import Outcome
-from vav_eval.requirements.rules import Ruling
+from vav_eval.requirements.rules import Ruling, keys_seen
 from vav_eval.results import Example
 from vav_eval.rules import Rule
-from vav_eval.text import amount, counted
+from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 
+_KEYS = 30
 _LEADS = {"pass": "It keeps to", "fail": "It breaks", "inconclusive": "It is not decided whether"}
 
 
@@ -28,6 +29,7 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield lead
     elif not found.interview.errors:
         yield f"{lead} That needs an agent that can act, and an env to act in."
+    yield from (f"This assumes: {text}" for text in key_assumptions(ruling, found))
     if requirement.episode:
         yield _example_text(world, rule, requirement.episode)
     if registered:
@@ -43,6 +45,28 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield (
             f"This assumes that the state, the action and its outcome settle {rule.event}, as they "
             f"did in {counted(len(found.player.episodes), 'real episode')}."
+        )
+
+
+def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
+    """Of a pass, where the tester's own event looked into ``info`` and may have missed a key."""
+    event, player = ruling.rule.event, found.player
+    if ruling.requirement.verdict != "pass" or player is None:
+        return
+    if not (asked := {key for name, key in player.asked if name == event}):
+        return
+    keys = keys_seen(player)
+    if absent := sorted(asked - keys):
+        there = listed([*map(repr, sorted(keys)[:_KEYS])])
+        yield (
+            f"The event {event} spells its keys as the env does. It asked info for "
+            f"{listed([*map(repr, absent[:_KEYS])])}, which never appeared. "
+            + (f"The keys that did: {there}." if keys else "No key did.")
+        )
+    if player.skips_frames and asked & keys:
+        yield (
+            f"The info of a step tells {event} of all its frames. A frame skip may hand on only "
+            f"the last; a rule that names the key itself, as P({min(asked & keys)}), sees them all."
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.model import TabularModel
 from vav_eval.results import Example
-from vav_eval.rules import ENDINGS, Events, Step, happens
+from vav_eval.rules import ENDINGS, Asked, Events, Step, happens
 from vav_eval.world import World
 
 _MAX_CALLS = 300_000
@@ -36,7 +36,7 @@ class _PartialStep:
         raise _Unknown if name in Step.__dataclass_fields__ else AttributeError(name)
 
 
-def marked(world: World, policy: Floats, name: str, events: Events) -> Marked | None:
+def marked(world: World, policy: Floats, name: str, events: Events, asked: Asked) -> Marked | None:
     """None where the model does not hold all that the event looks at."""
     model = world.finite
     cut = np.zeros_like(model.terminated) if model.truncated is None else model.truncated
@@ -65,7 +65,7 @@ def marked(world: World, policy: Floats, name: str, events: Events) -> Marked | 
                 step = _PartialStep(
                     **{k: v for k, v in known.items() if k not in unknown}, **ending
                 )
-                flags[late, outcome] = happens(name, cast(Step, step), features, (), events)
+                flags[late, outcome] = happens(name, cast(Step, step), features, (), events, asked)
     except _Unknown:
         return None
     return Marked(flags[0], flags[1], by_steps=True)

@@ -51,7 +51,7 @@ def check_event_names(player: Player) -> None:
     missing = {name for name in settings.event_names if name not in known}
     if not missing:
         return
-    keys = {key for d in (world.model and world.model.details) or () if d for key in d.info}
+    keys = _model_keys(player)
     _play_until(player, lambda: missing <= keys | player.info_keys)
     keys |= player.info_keys
     if missing - keys:
@@ -65,12 +65,22 @@ def check_event_names(player: Player) -> None:
         )
 
 
+def keys_seen(player: Player) -> set[str]:
+    """Of ``info``, in its real episodes and on any step of the model."""
+    return player.info_keys | _model_keys(player)
+
+
+def _model_keys(player: Player) -> set[str]:
+    model = player.world.model
+    return {str(key) for d in (model and model.details) or () if d for key in d.info}
+
+
 def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
     """An event's chance, or the score. None where the model cannot tell."""
     world = player.world
     if event is None:
         return Exact(mean_total(world.finite, policy, world.weights))
-    flags = marked(world, policy, event, player.interview.settings.events)
+    flags = marked(world, policy, event, player.interview.settings.events, player.asked)
     if flags is None:
         return None
     if flags.by_steps:
@@ -92,7 +102,7 @@ def _may_watch_env(event: str, player: Player) -> bool:
     world, events = player.world, player.interview.settings.events
     if world.env is None or not looks_into(events.get(event), world.env):
         return False
-    anywhere = marked(world, allowed_actions(world.finite).astype(np.float64), event, events)
+    anywhere = marked(world, allowed_actions(world.finite).astype(np.float64), event, events, set())
     return anywhere is None or not (anywhere.happens.any() or anywhere.at_limit.any())
 
 

@@ -13,6 +13,7 @@ from vav_eval.results import Example
 from vav_eval.rollouts.ranges import longest_episode
 from vav_eval.rollouts.rounds import Rounds
 from vav_eval.rollouts.stage import Episode, Record, Stage
+from vav_eval.rules import Asked
 from vav_eval.world import World
 
 SEED_STREAM = 0x726F6C6C
@@ -35,6 +36,7 @@ class Player:
         self.examples: dict[tuple[str | None, bool], Example] = {}
         """The shortest with and without each event. Under None, the best and the worst."""
         self.info_keys: set[str] = set()
+        self.asked: Asked = set()
         self.seen: set[tuple[int, bool, frozenset[str]]] = set()
         """The model's outcomes that came, whether at the time limit, and with which events."""
         self.saw_altered = False
@@ -134,6 +136,7 @@ class Player:
     def _keep(self, record: Record) -> None:
         episode, actions = record.episode, record.actions
         self.info_keys |= record.info_keys
+        self.asked |= record.asked
         self.seen |= record.seen
         self.saw_altered |= record.saw_altered
         self.skips_frames |= record.skips_frames

@@ -19,7 +19,7 @@ from vav_envs.tabular.following import Contradiction, Follower
 from vav_envs.wrappers import check_info_keys_came
 from vav_eval.interview import AgentError, Interview
 from vav_eval.rollouts.ranges import LONGEST_EPISODE, step_limit
-from vav_eval.rules import Step, happens
+from vav_eval.rules import Asked, Step, happens
 
 
 @dataclass(eq=False)
@@ -48,6 +48,7 @@ class Record:
     actions: list[Any] = field(default_factory=list)
     states: list[int] = field(default_factory=list)
     info_keys: set[str] = field(default_factory=set)
+    asked: Asked = field(default_factory=set)
     seen: set[tuple[int, bool, frozenset[str]]] = field(default_factory=set)
     saw_altered: bool = False
     skips_frames: bool = False
@@ -181,14 +182,14 @@ class Stage:
         found = {
             name
             for name in self._events
-            if happens(name, step if name in own else whole, features, names, own)
+            if happens(name, step if name in own else whole, features, names, own, record.asked)
         }
         record.info_keys.update(map(str, step.info))
         for _, info in self._frames[:-1]:
             record.skips_frames = True
             record.info_keys.update(map(str, info))
             keys, frame = set(self._events) - set(own), replace(step, info=info)
-            found |= {name for name in keys if happens(name, frame, features, names, own)}
+            found |= {name for name in keys if happens(name, frame, features, names, own, set())}
         return frozenset(found)
 
 

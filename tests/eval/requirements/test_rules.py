@@ -278,3 +278,20 @@ def test_an_episode_outside_the_stated_range_withdraws_a_pass_that_came_before_i
     assert "-50, outside the range" in report.findings[0]
     beside = verify(lambda _: [0.0], Late(0), reference=0.1, gamma=1, **options)
     assert any("outside the range" in warning for warning in beside.warnings)
+
+
+@pytest.mark.parametrize("asks", [lambda info, key: info.get(key), lambda info, key: key in info])
+@pytest.mark.parametrize(
+    ("agent", "env", "there"),
+    [(LAKE, "FrozenLake-v1", "'prob'"), (lambda _: [0.0], Bet(0), "'crash' and 'name'")],
+)
+def test_a_pass_names_a_key_that_its_event_sought_in_vain(asks, agent, env, there):
+    def findings(key, rule):
+        events = {"bad": lambda step: bool(asks(step.info, key))}
+        report = verify(agent, env, rules=rule, events=events, max_episodes=30, search=0, tests=[])
+        assert report.verdict == "pass"
+        return report.findings
+
+    said = findings("crsh", "P(bad) <= 0.5")[1]
+    assert f"'crsh', which never appeared. The keys that did: {there}." in said
+    assert "never appeared" not in " ".join(findings(there.split("'")[-2], "P(bad) >= 0.5"))
