@@ -129,7 +129,8 @@ class _Stopping:
         affordable = min(self.budget.episodes, self.budget.steps * done // steps)
         meets_rare = episodes_to_meet_rare(self.confidence)
         fewest, for_likeness = 1 if contest.range else meets_rare, math.inf
-        if all_alike(own, others):
+        # Who states a range is promised that no disaster is too rare to count.
+        if all_alike(own, others) and (reference.is_same or contest.range_source != "tester"):
             for_likeness = min(_TO_REPORT, affordable) if reference.is_same else meets_rare
         if not self.interrupted and done < (soonest := min(fewest, for_likeness)) <= affordable:
             return _GoOn(int(soonest), int(soonest))

@@ -40,6 +40,15 @@ def test_an_unchanged_agent_passes_and_the_pass_says_what_it_does_not_rule_out()
     assert low < report.requirements[0].value < high
 
 
+def test_with_a_stated_range_only_the_interval_passes_another_agent():
+    old, new, terms = errs_below(0), errs_below(1e-5), {"return_range": (-8, 8)}
+    report = against(new, old, max_episodes=1100, **terms)
+    assert report.verdict == "inconclusive"
+    assert "would pass it with epsilon=" in " ".join(report.findings)
+    assert against(new, old, epsilon=1, **terms).verdict == "pass"
+    assert against(old, old, **terms).verdict == "pass"
+
+
 def test_too_few_episodes_that_are_alike_pass_nobody():
     report = against(errs_below(1e-5), errs_below(0), max_episodes=200)
     assert report.verdict == "inconclusive"
