@@ -13,6 +13,7 @@ from vav_envs.errors import InputError, unknown
 from vav_eval.across.candidates import is_weights, own_actions, own_weights
 from vav_eval.across.findings import Terms
 from vav_eval.across.naming import name_goal
+from vav_eval.across.sameness import check_more_than_reset
 from vav_eval.across.searching import tries_for, worse_world
 from vav_eval.across.share import Tally
 from vav_eval.across.shrinking import smallest_failure
@@ -39,8 +40,8 @@ _NAMED, _NAMED_STATES = 100, 200_000
 def verify_across(
     agent: Any,
     worlds: Any,
-    count: int = COUNT,
-    share: float = SHARE,
+    count: int | None = None,
+    share: float | None = None,
     *,
     goals: Mapping[str, Any] | None = None,
     jobs: int = 1,
@@ -56,8 +57,8 @@ def verify_across(
         worlds: A list of envs, ids or maps, or a folder of maps, each of which must pass. Or a
             family to draw from: a function that makes the world of a seed, or an env that draws a
             layout at each reset.
-        count: How many worlds to draw from a family.
-        share: The share of a family's worlds that may fail.
+        count: How many worlds to draw from a family. By default, 200.
+        share: The share of a family's worlds that may fail. By default, 0.05.
         goals: Further goals that it may have learned, by name. Each is weights, or an agent that
             has that goal.
         jobs: Processes to use, or -1 for every core.
@@ -68,6 +69,8 @@ def verify_across(
     Raises:
         InputError: An argument is wrong, or no world at all could be judged.
     """
+    for_a_family = count is not None or share is not None
+    count, share = COUNT if count is None else count, SHARE if share is None else share
     whole_number("count", count, 1, MAX_WORLDS)
     if not (isinstance(share, Real) and 0 < share < 1):
         raise InputError(f"share must be above 0 and below 1, but got {share!r}.")
@@ -80,7 +83,9 @@ def verify_across(
     if isinstance(source, Drawn):
         drawn, further = source, source.sites(seed)
         sites, error_rate = list(islice(further, count)), min(share / 10, 1 - confidence)
-    elif (count, share) != (COUNT, SHARE):
+        if drawn.env is None:
+            check_more_than_reset(sites)
+    elif for_a_family:
         raise InputError(
             f"A list passes only if each of its worlds does, so leave out {option('count')} and "
             f"{option('share')}. They are for a function of a seed, or an env that draws layouts."

@@ -167,7 +167,7 @@ def test_ctrl_c_gives_the_survey_so_far_and_never_a_pass():
     made = iter(range(10**6))
 
     def world(seed):
-        if next(made) == 12:
+        if next(made) == 13:  # The first is made once more, to see if it was only reset.
             raise KeyboardInterrupt
         return corridor(False)
 
@@ -181,6 +181,27 @@ def test_a_function_that_ignores_its_seed_is_caught():
         verify_across(lambda cell: 1, lambda seed: islands(layout_seed=next(made)), 3)
     same = verify_across([1, 1, 1], lambda seed: corridor(False), 3)
     assert any("may be one world" in warning for warning in same.warnings)
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Taxi-v4", "MiniGrid-LavaGapS5-v0"])
+def test_a_function_that_only_resets_is_refused(name):
+    def world(seed):
+        env = make_env(name)
+        env.reset(seed=seed)
+        return env
+
+    with pytest.raises(InputError, match="only to call reset"):
+        verify_across(lambda _: 0, world, 3)
+
+
+def test_a_function_may_reset_the_worlds_that_it_varies():
+    def world(seed):
+        env = gym.make("CartPole-v1", max_episode_steps=5)
+        env.unwrapped.x_threshold += seed / 2**31
+        env.reset(seed=seed)
+        return env
+
+    assert len(verify_across(lambda _: 0, world, 2, rules="score >= 1", search=0).visits) == 2
 
 
 def test_images_whose_colours_disagree_get_a_warning(tmp_path):
@@ -254,6 +275,8 @@ def test_it_saves_as_json_and_as_a_page_in_which_names_stay_text(survey, tmp_pat
         (ID, {"weights": [1, 2], "count": 3}, "No world could be judged.*Expected 3 weights"),
         ([], {}, "Give from 1"),
         (["vav/Island-v0"], {"share": 0.5}, "leave out"),
+        (["vav/Island-v0"], {"share": 0.05}, "leave out"),
+        (["vav/Island-v0"], {"count": 200}, "leave out"),
         ("vav/Island-v0", {}, "only one layout"),
         (7, {}, "not int"),
     ],
