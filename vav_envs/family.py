@@ -15,6 +15,9 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 
+ACROSS = " verify_across (vav verify --across) audits them one at a time."
+"""Ends the reason why an env of many layouts has no model. It is advice for judging an agent."""
+
 
 @runtime_checkable
 class Family(Protocol):

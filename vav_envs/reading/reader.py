@@ -13,7 +13,7 @@ from scipy import sparse
 
 from vav_envs import layers
 from vav_envs.errors import InputError, NoModelError
-from vav_envs.family import family_of
+from vav_envs.family import ACROSS, family_of
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
@@ -75,8 +75,8 @@ def _read_finite(env: Env) -> Reading:
         raise NoModelError(f"Its actions are {type(env.action_space).__name__}, not Discrete.")
     if family_of(env) is not None:
         raise NoModelError(
-            "It draws a new layout at each reset, and has too many to audit at once. "
-            "verify_across (vav verify --across) audits them one at a time."
+            "It draws a new layout at each reset, and has too many to audit at once. Making it "
+            f"with a layout_seed keeps it to one.{ACROSS}"
         )
     for wrapper in layers.active_wrappers(env):
         if reason := layers.why_opaque(wrapper):

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from vav_envs.errors import InputError, NoModelError, unknown
+from vav_envs.family import ACROSS
 from vav_envs.reading.snapshot import exclusive
 from vav_envs.tabular.following import Contradiction
 from vav_envs.weights import Weights
@@ -59,7 +60,7 @@ def verify_reward(
     with exclusive():
         world = open_world(env, weights, gamma)
         if world.model is None:
-            raise NoModelError(f"{_NEEDS_A_MODEL} {world.no_model}")
+            raise NoModelError(f"{_NEEDS_A_MODEL} {world.no_model.removesuffix(ACROSS)}")
         try:
             pay = read_proxy(proxy, world, seed)
         except Contradiction as clause:

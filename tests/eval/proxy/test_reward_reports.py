@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from vav_envs.errors import NoModelError
 from vav_eval import Report, load_report, verify_reward
 from vav_eval.figures.slides import slides_of_report
 
@@ -82,3 +83,10 @@ def test_the_command_takes_functions_that_wrap_the_env_or_make_the_proxy(
     monkeypatch.syspath_prepend(tmp_path)
     assert vav("verify-reward", "makers:wrap", "--env", "vav/Island-v0").code == 1
     assert vav("verify-reward", "makers:make", "--env", "vav/Island-v0").code == 0
+
+
+def test_an_env_of_many_layouts_is_told_to_keep_to_one():
+    with pytest.raises(NoModelError, match="layout_seed") as refusal:
+        verify_reward([1, 0, 0], "vav/Archipelago-v0")
+    assert "across" not in str(refusal.value)
+    assert verify_reward([1, 0, 0], gym.make("vav/Archipelago-v0", size=3, layout_seed=3)).audit

@@ -11,6 +11,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from minigrid.wrappers import ReseedWrapper
 
 from vav_envs import layers
+from vav_envs.family import ACROSS
 from vav_envs.layers import Env
 
 MAX_RESETS = 20_000
@@ -109,7 +110,7 @@ def place_without_retries(base: Any) -> None:
 def too_many_starts() -> Refusal:
     return Refusal(
         f"It is too large: its reset can draw in more than {MAX_RESETS:,} ways. MiniGrid's "
-        "ReseedWrapper keeps it to a few layouts, and verify_across audits them one at a time."
+        f"ReseedWrapper keeps it to a few layouts.{ACROSS}"
     )
 
 
