@@ -29,6 +29,7 @@ from vav_envs.reading.symbols import (
     UnreadCounts,
     UnreadLog,
     UnreadNumber,
+    UnreadTally,
     is_number,
 )
 
@@ -41,7 +42,7 @@ _PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata",
 PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
 _MAX_HOLDERS = 64
 _ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
-_LIST, _COUNTER = "list", "counter"
+_LIST, _COUNTER, _TALLY = "list", "counter", "tally"
 
 
 class Restart(Exception):
@@ -239,14 +240,16 @@ class Memory:
             return value.base is None and value.dtype.kind in "iuf" and value.shape
         if kind is Counter or (kind is defaultdict and value.default_factory in (int, float)):
             return all(is_number(type(count)) for count in value.values()) and _COUNTER
+        if kind is dict:
+            return all(is_number(type(count)) for count in value.values()) and _TALLY
         form, symbol = self._logs.get(key, (None, None))
         return value is symbol and form
 
     def _log(self, key: Attribute, form: Any) -> Any:
         if self._logs.get(key, (None,))[0] != form:
-            log = UnreadLog(key, self._needed)
+            log = (UnreadTally if form == _TALLY else UnreadLog)(key, self._needed)
             shape = None if form == _COUNTER else form
-            self._logs[key] = form, log if form == _LIST else UnreadCounts(log, shape)
+            self._logs[key] = form, log if form in (_LIST, _TALLY) else UnreadCounts(log, shape)
         return self._logs[key][1]
 
     def _needed(self, key: Attribute, compared: bool) -> NoReturn:

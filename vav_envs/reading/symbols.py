@@ -190,6 +190,9 @@ class UnreadLog(Unread):
     def append(self, item: Any) -> None:
         """Nothing will look at it."""
 
+    def extend(self, items: Any) -> None:
+        list(items)  # Making them may have effects.
+
     def add(self, item: Any) -> None:
         hash(item)  # It may raise, as the set would.
 
@@ -224,6 +227,24 @@ class UnreadCounts(Unread):
 
     def fill(self, value: Any) -> None:
         """Nothing will look at it."""
+
+    def clear(self) -> None:
+        """Nothing will look at it."""
+
+
+class UnreadTally(Unread):
+    """A plain dict of numbers, kept by ``tally[key] = tally.get(key, 0) + 1``."""
+
+    __slots__ = ()
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        self[key] = default
+        return UnreadNumber(self.attribute, self.needed)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        hash(key)
+        if not is_number(type(value)):
+            self._use()
 
     def clear(self) -> None:
         """Nothing will look at it."""

@@ -82,7 +82,16 @@ def test_a_count_that_is_set_in_one_step_and_read_in_a_later_one_leaves_no_model
         tabular_model(Room(twist, side=3))
 
 
-def test_a_set_of_visited_places_that_nothing_reads_is_no_part_of_the_state():
-    env = Room(lambda env, reward: env.visited.add(tuple(env.position)) or reward, side=6)
-    env.visited = set()
+def test_a_set_or_a_tally_of_visits_is_no_part_of_the_state_unless_it_is_read():
+    def note(env, reward):
+        env.visited.add(place := tuple(env.position))
+        env.tally[place] = env.tally.get(place, 0) + 1
+        env.trail.extend(place)
+        return reward
+
+    env = Room(note, side=6)
+    env.visited, env.tally = set(), {}
     assert len(tabular_model(env).states) == 35
+    env.twist = lambda env, reward: note(env, reward) - (env.tally.get((5, 0), 0) > 1e6)
+    with pytest.raises(NoModelError, match=r"Room\.tally"):
+        tabular_model(env)
