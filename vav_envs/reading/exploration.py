@@ -16,6 +16,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
 from vav_envs.reading.branches import Branches
+from vav_envs.reading.leaving_out import LeavingOut
 from vav_envs.reading.machine import Machine, Node
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
@@ -40,6 +41,10 @@ _REHEARSED_STEPS = 12
 
 class _TimeIsRead(NoModelError):
     """Something looked at the count of a ``TimeLimit`` that was left out."""
+
+
+class _TooManyStates(NoModelError):
+    pass
 
 
 class Tried:
@@ -83,6 +88,7 @@ def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: 
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     modules = memory.outside.modules.values()
     raised: Exception | None = None
+    leaving = LeavingOut(memory)
     try:
         with (
             progress,
@@ -92,7 +98,9 @@ def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: 
             while True:
                 memory.begin()
                 try:
-                    return _Search(env, memory, branches, places, check, progress).run(limit, tried)
+                    search = _Search(env, memory, branches, places, check, progress)
+                    if table := search.run_leaving_out(limit, tried, leaving):
+                        return table
                 except Restart:
                     continue
                 except NoModelError:
@@ -149,7 +157,23 @@ class _Search:
         self._found: set[int] = set()
         self._next_check = 16
 
-    def run(self, limit: int | None, tried: Tried) -> Table:
+    def run_leaving_out(self, limit: int | None, tried: Tried, leaving: LeavingOut) -> Table | None:
+        """None if another search is due."""
+
+        def agrees() -> bool:
+            return leaving.agrees(tried.nodes, tried.pieces, self._machine.view_keys())
+
+        try:
+            table = self._run(limit, tried)
+        except _TooManyStates as error:
+            if agrees() and leaving.more(tried.nodes, error):
+                return None
+            raise (leaving.cause or error) from None
+        if leaving.cause and not agrees():
+            raise leaving.cause
+        return None if leaving.comes_near() else leaving.admitted(table)
+
+    def _run(self, limit: int | None, tried: Tried) -> Table:
         tried.nodes, tried.pieces = self._machine.nodes, self._timeline.pieces
         self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
         show = partial(self._progress.show, 0)
@@ -265,7 +289,7 @@ class _Search:
         if found > self._max_states:
             some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]
             names = self._memory.differing([snapshot for snapshot in some if snapshot])
-            raise NoModelError(
+            raise _TooManyStates(
                 f"It has more than {self._max_states:,} states, which is the limit for exploring."
                 + (f" What varies most is {names[0]}." if names else "")
             )

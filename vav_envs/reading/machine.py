@@ -101,6 +101,9 @@ class Machine:
         altered, detail = is_altered(self._base, reward), self._detail(after, info)
         return after, ended, reward, features, altered, bool(truncated) and not ended, detail
 
+    def view_keys(self) -> list[bytes]:
+        return list(self._views)
+
     def number(self, node: Node) -> int:
         if (number := self._numbers.setdefault(node, len(self.nodes))) == len(self.nodes):
             self.nodes.append(node)

@@ -42,7 +42,7 @@ _PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata",
 PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
 _MAX_HOLDERS = 64
 _ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
-_LIST, _COUNTER, _TALLY = "list", "counter", "tally"
+_LIST, _COUNTER, _TALLY, _HELD = "list", "counter", "tally", "held"
 
 
 class Restart(Exception):
@@ -69,6 +69,7 @@ class Memory:
         self._is_toy_text = kinds == ["gymnasium.envs.toy_text"]
         self._variables: list[Attribute] = []
         self._kept: set[Attribute] = set()
+        self._held: dict[Attribute, bytes] = {}
         self._repaced: set[Attribute] = set()
         self._dicts = [vars(holder) for holder in self.holders]
         self._real = [dict(held) for held in self._dicts]
@@ -121,7 +122,9 @@ class Memory:
             if kind is _ABSENT:
                 self._dicts[key[0]].pop(key[1], None)
                 continue
-            if kind is _FROZEN:
+            if kind is _HELD:
+                value = self.freezer.thaw(self._held[key])
+            elif kind is _FROZEN:
                 value = next(others)
             elif kind is _UNREAD or (kind is _CLOCK and not timed):
                 value = self._numbers[key]
@@ -148,7 +151,9 @@ class Memory:
         for key in self._variables:
             value = self._dicts[key[0]].get(key[1], _ABSENT)
             kind = type(value)
-            if key in self.paces:
+            if key in self._held:
+                plain += _HELD, None
+            elif key in self.paces:
                 if not ended:
                     self._check_clock(key, value, steps)
                 plain += _CLOCK, None
@@ -195,7 +200,7 @@ class Memory:
 
     def assumes(self) -> tuple[str, ...]:
         """A ``P`` table is the env's word for what stays the same, so it goes without saying."""
-        names = [self._name(key) for key in self._contents.bulky if key[1] != "P"]
+        names = [self.name(key) for key in self._contents.bulky if key[1] != "P"]
         return tuple(
             f"The env never changes {name} and then changes it back. That is too large to compare "
             "after every step."
@@ -220,15 +225,29 @@ class Memory:
 
     def differing(self, snapshots: Sequence[Snapshot]) -> list[str]:
         """The names of the attributes that are not the same in all these, most varied first."""
+        counts = self.variety(snapshots)
+        return [
+            self.name(key) for key in sorted(counts, key=lambda k: -counts[k]) if counts[key] > 1
+        ]
+
+    def variety(self, snapshots: Sequence[Snapshot]) -> dict[Attribute, int]:
+        """How many values each variable has in these. The env is left in the last."""
         seen: dict[Attribute, set[Any]] = {key: set() for key in self._variables}
         for snapshot in snapshots:
             self.restore(snapshot)
             for (position, name), values in seen.items():
                 values.add(self.describe(self._dicts[position].get(name), False))
-        varied = sorted((key for key in seen if len(seen[key]) > 1), key=lambda k: -len(seen[k]))
-        return list(map(self._name, varied))
+        return {key: len(values) for key, values in seen.items()}
 
-    def _name(self, key: Attribute) -> str:
+    def as_found(self) -> dict[Attribute, Any]:
+        copies = enumerate(self.freezer.thaw(self._pristine))
+        return {(at, name): value for at, copy in copies for name, value in copy.items()}
+
+    def hold(self, key: Attribute, value: Any) -> None:
+        """From now on it is no part of the state, and each run begins with this value."""
+        self._held[key] = self.freezer.freeze(value)
+
+    def name(self, key: Attribute) -> str:
         return f"{type(self.holders[key[0]]).__name__}.{key[1]}"
 
     def _log_form(self, key: Attribute, value: Any) -> Any:

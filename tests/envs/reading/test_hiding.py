@@ -5,6 +5,7 @@ import pytest
 from tests.envs.reading.steps import best_score
 from tests.envs.reading.test_exploration import Room
 from vav_envs import NoModelError, tabular_model
+from vav_envs.reading import exploration
 
 LOG, STATS, STEPS = ["begun"], {"steps": 0, "name": "run"}, 0
 
@@ -95,3 +96,34 @@ def test_a_set_or_a_tally_of_visits_is_no_part_of_the_state_unless_it_is_read():
     env.twist = lambda env, reward: note(env, reward) - (env.tally.get((5, 0), 0) > 1e6)
     with pytest.raises(NoModelError, match=r"Room\.tally"):
         tabular_model(env)
+
+
+class Telling(Room):
+    def step(self, action):
+        return (
+            *super().step(action)[:3],
+            False,
+            {"words": f"step {self.steps}", "trail": [*self.trail]},
+        )
+
+
+def test_what_is_read_only_for_info_is_left_out_and_that_is_assumed(monkeypatch):
+    monkeypatch.setattr(exploration, "MAX_EXPLORED_STATES", 400)
+    model = tabular_model(Telling(side=3))
+    assert (len(model.states), best_score(model), model.details) == (8, -4, None)
+    assert "never depends on Telling.trail, Telling.steps" in model.assumes[0]
+
+
+@pytest.mark.parametrize(
+    "bonus",
+    [
+        lambda env: env.steps > 100_000,
+        lambda env: env.steps == 20,
+        lambda env: len(env.trail) > 200,
+        lambda env: env.trail[-3:] == [1, 1, 2],
+    ],
+)
+def test_what_is_read_and_has_an_effect_is_never_left_out(bonus, monkeypatch):
+    monkeypatch.setattr(exploration, "MAX_EXPLORED_STATES", 400)
+    with pytest.raises(NoModelError, match="more than 400 states"):
+        tabular_model(Telling(lambda env, reward: reward + bonus(env), side=3))
