@@ -15,7 +15,9 @@ R = TypeVar("R")
 
 def check_jobs(jobs: int) -> None:
     if isinstance(jobs, bool) or not isinstance(jobs, Integral) or not (jobs >= 1 or jobs == -1):
-        raise InputError(f"jobs must be 1 or more, or -1 for every core, but got {jobs!r}.")
+        raise InputError(
+            f"{option('jobs')} must be 1 or more, or -1 for every core, but got {jobs!r}."
+        )
 
 
 def run_tasks(

@@ -1,19 +1,20 @@
-"""Files that the release wrote open whole. The samples are never written again."""
+"""Files that a release wrote open whole. The samples are never written again."""
 
 import csv
 import json
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
 
-from vav_eval import load_report, load_test
+from vav_eval import load_report, load_test, verify, verify_across
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 OVERVIEW = SAMPLES / "overview-v1"
-TESTS = sorted([*SAMPLES.glob("tests-v1/*.json"), SAMPLES / "elicited-v1.json"])
-REPORTS = sorted([*SAMPLES.glob("reports-v1/*.json"), *OVERVIEW.glob("agents/*.json")])
+TESTS = sorted([*SAMPLES.glob("tests-v*/*.json"), SAMPLES / "elicited-v1.json"])
+REPORTS = sorted([*SAMPLES.glob("reports-v*/*.json"), *OVERVIEW.glob("agents/*.json")])
 
 
 def each(paths):
@@ -91,3 +92,23 @@ def test_an_overview_still_has_the_released_keys_columns_and_links(vav):
         return [{**row, "regret": float(row["regret"])} for row in found]
 
     assert list(lost(rows(OVERVIEW / "agents.csv"), rows(Path("agents.csv")))) == []
+
+
+def test_saved_counterexamples_still_replay_and_still_catch_their_agent():
+    path, env = SAMPLES / "reports-v2" / "counterexamples.json", gym.make("CartPole-v1")
+    example = load_report(path).counterexamples[0]
+    example.start(env)
+    assert sum(env.step(action)[1] for action in example.actions) == example.score
+    options = {"counterexamples": path, "max_episodes": 1, "search": 0}
+    assert verify(lambda seen: int(seen[2] > 0), env, **options).verdict == "fail"
+
+
+def test_a_survey_still_has_its_keys_and_its_worst_report_opens(tmp_path):
+    kept, new = content(SAMPLES / "survey-v1.json"), tmp_path / "survey.json"
+    verify_across(lambda seen: 1, gym.make("vav/Archipelago-v0", size=3), count=4, search=0).save(
+        new
+    )
+    (tmp_path / "worst.json").write_text(json.dumps(kept["worst"]))
+    assert load_report(tmp_path / "worst.json").verdict == kept["worst"]["verdict"]
+    assert kept.keys() <= content(new).keys()
+    assert list(lost(kept["worlds"], content(new)["worlds"])) == []

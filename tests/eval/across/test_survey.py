@@ -269,7 +269,7 @@ def test_it_saves_as_json_and_as_a_page_in_which_names_stay_text(survey, tmp_pat
         (ID, {"count": 0}, "count must"),
         (ID, {"share": 1}, "share must"),
         (ID, {"epsilom": 1}, "Did you mean 'epsilon'"),
-        (ID, {"jobs": 0}, "jobs must"),
+        (ID, {"jobs": 0}, "jobs= must"),
         (ID, {"goals": {"mine": {"lava": 1}}}, "Cannot use the goal 'mine'"),
         (ID, {"counterexamples": []}, "belong to one world"),
         (ID, {"weights": [1, 2], "count": 3}, "No world could be judged.*Expected 3 weights"),
