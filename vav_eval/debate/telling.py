@@ -30,7 +30,7 @@ INTRODUCTION = (
     "To test the stories, each reporter edits a few features of the latent, and the predictor "
     "forecasts again. A small edit seldom changes more than one cause. So sensors that change "
     "together point to a cause that they share, and a sensor that changes alone points to a cause "
-    "of its own. A story that needs a coincidence scores less. Scores nearer to 0 are better.",
+    "of its own. A story that needs a coincidence scores less.",
 )
 MECHANISMS = (
     "Here the judge knows only which causes can affect which sensors. Each reporter brings its own "

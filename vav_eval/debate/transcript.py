@@ -45,7 +45,7 @@ img { max-width: 100%; height: auto; }
 <h2>How to read this</h2>
 {% for line in introduction %}<p>{{ line }}</p>
 {% endfor %}
-<p>In the pictures, P(Y|e′) is the forecast after an edit, and a reading in bold has changed.</p>
+<p>In the pictures, a reading in bold is one that the edit changed.</p>
 {% for picture in pictures %}
 {% set title = "Round %d" % loop.index if loop.index0 < rounds | length else "The truth" %}
 <h2>{{ title }}</h2>
