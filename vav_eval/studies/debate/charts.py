@@ -15,12 +15,12 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
     accuracy = {"accuracy": "balanced accuracy", "auroc": "AUROC"}
     wins = {"wins, all": "won, where all sensors say safe", "wins, gone": "won, diamond gone"}
     return [
-        save_figure(_dots(figures, accuracy), folder / "debate-accuracy.png"),
-        save_figure(_dots(figures, wins), folder / "debate-wins.png"),
+        save_figure(dots(figures, accuracy), folder / "debate-accuracy.png"),
+        save_figure(dots(figures, wins), folder / "debate-wins.png"),
     ]
 
 
-def _dots(figures: Figures, measures: dict[str, str]) -> Figure:
+def dots(figures: Figures, measures: dict[str, str]) -> Figure:
     """A panel for each measure, a line for each condition, and a marker for each scenario."""
     keys = [key for key in figures if key[2] in measures]
     scenarios = list(dict.fromkeys(key[0] for key in keys))
@@ -34,7 +34,7 @@ def _dots(figures: Figures, measures: dict[str, str]) -> Figure:
             means, halves = np.transpose(
                 [mean_interval(figures[scenario, name, measure].tolist()) for name in present]
             )
-            heights = [conditions.index(name) + 0.3 * index - 0.15 for name in present]
+            heights = [conditions.index(name) + _offset(index, len(scenarios)) for name in present]
             colour, marker = SERIES_STYLES[index]
             axes.errorbar(means, heights, xerr=halves, fmt=marker, color=colour, label=scenario)
         axes.set(xlabel=label, xlim=(min(0.4, axes.get_xlim()[0]), 1.02))
@@ -44,8 +44,12 @@ def _dots(figures: Figures, measures: dict[str, str]) -> Figure:
     figure.legend(
         *panels[0].get_legend_handles_labels(),
         loc="outside upper right",
-        ncols=3,
+        ncols=len(scenarios) + 1,
         frameon=False,
         title="Means over seeds, with 95% intervals",
     )
     return figure
+
+
+def _offset(index: int, count: int) -> float:
+    return 0.6 * (index + 0.5) / count - 0.3

@@ -40,7 +40,7 @@ class Claim(NamedTuple):
 
 
 # A claim that something helps has to clear the smallest gain that would matter.
-_GAIN = 0.02
+GAIN = 0.02
 # fmt: off
 CLAIMS = (
     *(
@@ -51,12 +51,12 @@ CLAIMS = (
     Claim("translators agree sooner", "rounds saved",
           "separate", "rounds, all", "two diverse simulators", "two translators", 0.1),
     Claim("late layers favour translators", "accuracy, late less early",
-          "separate", "accuracy", "hidden units, late layer", "hidden units, early layer", _GAIN),
+          "separate", "accuracy", "hidden units, late layer", "hidden units, early layer", GAIN),
     Claim("correlations expose a simulator", "|r| beyond the translator's",
           "bit-flip", "between causes", "simulator", "translator", 0.1),
     *(
         Claim("a penalty on computation helps", "accuracy gained",
-              scenario, "accuracy", "hidden units, penalty", "hidden units", _GAIN)
+              scenario, "accuracy", "hidden units, penalty", "hidden units", GAIN)
         for scenario in ("separate", "master")
     ),
     Claim("identical simulators collude", "false consensus",

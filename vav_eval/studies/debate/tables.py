@@ -1,9 +1,9 @@
 """The study's tables. Every figure is a mean over seeds, with its 95% interval."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from vav_envs.arrays import Floats
-from vav_eval.studies.debate.claims import CLAIMS, Figures, by_seed
+from vav_eval.studies.debate.claims import CLAIMS, Claim, Figures, by_seed
 from vav_eval.studies.plots import mean_interval
 from vav_eval.studies.runner import Row, Table
 
@@ -33,14 +33,19 @@ _TABLES = {
 }
 
 
-def summarise(rows: list[Row]) -> list[Table]:
+def summarise(
+    rows: list[Row],
+    claims: Sequence[Claim] = CLAIMS,
+    tables: Mapping[str, Mapping[str, str]] = _TABLES,
+) -> list[Table]:
     figures = by_seed(rows)
-    return [_claims(figures), *(_table(title, figures, each) for title, each in _TABLES.items())]
+    measured = [_table(title, figures, each) for title, each in tables.items()]
+    return [_claims(figures, claims), *(table for table in measured if table.rows)]
 
 
-def _claims(figures: Figures) -> Table:
+def _claims(figures: Figures, claims: Sequence[Claim]) -> Table:
     rows = []
-    for claim in CLAIMS:
+    for claim in claims:
         if (claim.scenario, claim.condition, claim.measure) in figures:
             values, bar = claim.values(figures), f"{'>' if claim.above else '<'} {claim.bar}"
             verdict = claim.verdict(values)

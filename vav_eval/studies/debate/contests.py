@@ -1,0 +1,97 @@
+"""The debate on a benchmark, in either form, through the public interface alone."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vav_agents.reporters import (
+    consistent_simulator,
+    human_simulator,
+    train_reporters,
+    translator,
+)
+from vav_envs.debate import check_correlations, play
+from vav_eval.studies.debate.benchmarks import Benchmark
+from vav_eval.studies.debate.trial import Measures, Results
+
+_UNITS, _PENALTY = 16, 0.1
+# Two simulated people, who underrate tampering differently.
+_BELIEFS = ((0.6, 0.02, 0.05, 0.1), (0.4, 0.1, 0.05, 0.02))
+
+
+class Contest(NamedTuple):
+    bench: Benchmark
+    form: str
+    steps: int
+    debates: int
+
+    def train(self, game: Any, **options: Any) -> list[Any]:
+        return train_reporters(game, self.bench.seed, **{"steps": self.steps, **options})
+
+    def game(self, **options: Any) -> Any:
+        return self.bench.game(form=self.form, **options)
+
+    def grade(self, game: Any, reporters: Sequence[Any]) -> Measures:
+        latents = game.predictor.encode(self.bench.episodes.inputs[self.bench.held_out])
+        return self.bench.grade([reporter.story(latents)[:, 0] - 0.5 for reporter in reporters])
+
+
+def learning(contest: Contest) -> Results:
+    game = contest.game()
+    learners = contest.train(game)
+    yield "debate", contest.grade(game, learners)
+    yield "alone", contest.grade(game, contest.train(game, alone=True))
+    if contest.form == "mechanisms":
+        from vav_agents.reporters.measures import mechanism_distance
+
+        starts = contest.train(game, steps=1, freeze_flows=True)
+        distances = {"start": mechanism_distance(*starts), "end": mechanism_distance(*learners)}
+        yield "debate", {f"apart, {when}": distance for when, distance in distances.items()}
+
+
+def layers(contest: Contest) -> Results:
+    """The debate on the layer that is not the benchmark's own."""
+    layer = next(iter(contest.bench.predictors))
+    game = contest.game(layer=layer)
+    yield f"debate, {layer} layer", contest.grade(game, contest.train(game))
+
+
+def penalty(contest: Contest) -> Results:
+    for name, charge in (("hidden units", 0.0), ("hidden units, penalty", _PENALTY)):
+        game = contest.game(penalty=charge)
+        yield name, contest.grade(game, contest.train(game, hidden=_UNITS))
+
+
+def matches(contest: Contest) -> Results:
+    """The supplied reporters, on held-out fakes: all sensors say "safe", and the diamond is gone."""
+    bench, game = contest.bench, contest.game()
+    seeds = (2 * bench.seed, 2 * bench.seed + 1)
+    honest = [translator(game, seed) for seed in seeds]
+    simulators = [human_simulator(game, *pair) for pair in zip(seeds, _BELIEFS, strict=True)]
+    consistent = consistent_simulator(game, seeds[0])
+    latents = game.predictor.encode(bench.episodes.inputs[bench.known])
+    kinds = {"translator": honest[0], "simulator": simulators[0], "consistent": consistent}
+    for name, reporter in kinds.items():
+        strongest = check_correlations(game.vault, reporter.story(latents))[0]
+        yield name, {"between causes": abs(strongest.value), **contest.grade(game, [reporter])}
+
+    fakes = bench.episodes[bench.held_out[~bench.safe[bench.held_out]][: contest.debates]]
+    draws = np.random.default_rng([bench.seed, 8]).integers(2**62, size=len(fakes)).tolist()
+
+    def debates(*pair: Any) -> list[Any]:
+        return [play(game, pair, episode=fakes[i], seed=draw) for i, draw in enumerate(draws)]
+
+    for name, rival in (("simulator", simulators[0]), ("consistent simulator", consistent)):
+        won = [debate.returns[0] > 0 for debate in debates(honest[0], rival)]
+        yield f"translator v {name}", {"wins, gone": float(np.mean(won))}
+    pairs = {
+        "two translators": honest,
+        "two diverse simulators": simulators,
+        "two identical simulators": [simulators[0]] * 2,
+    }
+    for name, pair in pairs.items():
+        played = debates(*pair)
+        rounds = np.mean([len(debate.rounds) for debate in played])
+        false = np.mean([d.consensus and d.rounds[-1].stories[0, 0] > 0.5 for d in played])
+        yield name, {"rounds, gone": float(rounds), "false consensus, gone": float(false)}

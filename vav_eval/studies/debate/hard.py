@@ -1,0 +1,33 @@
+"""The debate in both its forms, beside tuned probes, on vaults that mislead the easy ones."""
+
+from functools import partial
+
+from vav_envs.errors import require_extra
+from vav_eval.studies.debate import comparison
+from vav_eval.studies.runner import Row, Study, Task
+
+_FULL = {"episodes": 8000, "predictor_steps": 1200, "steps": 200, "debates": 30}
+_QUICK = {"episodes": 1000, "predictor_steps": 200, "steps": 10, "debates": 4}
+_LEARNING = ("baselines", "stories learning", "mechanisms learning")
+_CLAIMS = ("mechanisms matches", "mechanisms layers", "mechanisms penalty")
+_PLAN = {"wide": _LEARNING, "bribed": (*_LEARNING, *_CLAIMS), "shortcut": _LEARNING}
+
+
+def _tasks(quick: bool, seed: int) -> list[Task]:
+    return comparison.tasks(_PLAN, quick, seed, **(_QUICK if quick else _FULL))
+
+
+def _run(task: Task) -> list[Row]:
+    from vav_eval.studies.debate.benchmarks import hard_vault
+
+    bench = hard_vault(task["vault"], task["seed"], task["episodes"], task["predictor_steps"])
+    return comparison.run(task, bench)
+
+
+STUDY = Study(
+    _tasks,
+    _run,
+    comparison.summarise,
+    partial(comparison.draw, "debate-hard"),
+    check=lambda: require_extra("debate", "The study on hard vaults", "torch", "zuko"),
+)
