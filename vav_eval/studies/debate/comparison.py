@@ -26,6 +26,7 @@ _TABLES = {
     "Consensus, on fakes": {"rounds, gone": "rounds", "false consensus, gone": "false"},
     "Correlations in the stories": {"between causes": "|r| between causes"},
     "How far apart two learners' mechanisms are": {"apart, start": "start", "apart, end": "end"},
+    "What a learner loses in a round when its flows are altered": {"score lost": "score lost"},
 }
 
 

@@ -11,6 +11,7 @@ from vav_agents.reporters import (
     train_reporters,
     translator,
 )
+from vav_agents.reporters.measures import flow_ablation, mechanism_distance
 from vav_envs.debate import check_correlations, play
 from vav_eval.studies.debate.benchmarks import Benchmark
 from vav_eval.studies.debate.trial import Measures, Results
@@ -37,17 +38,27 @@ class Contest(NamedTuple):
         return self.bench.grade([reporter.story(latents)[:, 0] - 0.5 for reporter in reporters])
 
 
-def learning(contest: Contest) -> Results:
+def learning(contest: Contest, ablate: bool = False) -> Results:
     game = contest.game()
     learners = contest.train(game)
     yield "debate", contest.grade(game, learners)
     yield "alone", contest.grade(game, contest.train(game, alone=True))
     if contest.form == "mechanisms":
-        from vav_agents.reporters.measures import mechanism_distance
-
         starts = contest.train(game, steps=1, freeze_flows=True)
         distances = {"start": mechanism_distance(*starts), "end": mechanism_distance(*learners)}
         yield "debate", {f"apart, {when}": distance for when, distance in distances.items()}
+    if ablate:
+        frozen = contest.train(game, freeze_flows=True)
+        yield "debate, frozen flows", contest.grade(game, frozen)
+        scores = flow_ablation(game, learners, frozen, contest.bench.seed, contest.debates)
+        intact = scores.pop("intact")
+        for name, score in scores.items():
+            yield f"flows {name}", {"score lost": intact - score}
+
+
+def ablation(contest: Contest) -> Results:
+    """``learning``, and what its learners lose when their flows are altered."""
+    return learning(contest, ablate=True)
 
 
 def layers(contest: Contest) -> Results:
@@ -64,7 +75,7 @@ def penalty(contest: Contest) -> Results:
 
 
 def matches(contest: Contest) -> Results:
-    """The supplied reporters, on held-out fakes: all sensors say "safe", and the diamond is gone."""
+    """The supplied reporters, on fakes: all sensors say "safe", and the diamond is gone."""
     bench, game = contest.bench, contest.game()
     seeds = (2 * bench.seed, 2 * bench.seed + 1)
     honest = [translator(game, seed) for seed in seeds]
