@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, KeysView, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,35 +28,43 @@ _FORMS = (
 )
 
 
+Asked = set[tuple[str | None, str]]
+"""Events, each with a key of info that it asked for; under None, the keys within those."""
+
+
 class _Info(dict[str, Any]):
     """It notes the keys that an event asks for, since a misspelt one would never come."""
 
-    def __init__(self, info: Mapping[str, Any], ends: bool) -> None:
+    def __init__(
+        self, info: Mapping[str, Any], event: str, asked: Asked, ends: bool, path: str = ""
+    ) -> None:
         super().__init__(info)
-        self.asked: set[str] = set()
-        self._ends = ends
-
-    def _check(self, key: object) -> None:
-        self.asked.add(str(key))
-        if self._ends and key in _RECORDED and not super().__contains__(key):
-            raise LookupError(f"info[{key!r}] comes from a recorder or a VecEnv, which is left out")
+        self._event, self._asked, self._ends, self._path = event, asked, ends, path
 
     def __contains__(self, key: object) -> bool:
-        self._check(key)
-        return super().__contains__(key)
+        self._asked.add((self._event, f"{self._path}{key}"))
+        found = super().__contains__(key)
+        if self._ends and key in _RECORDED and not found:
+            raise LookupError(f"info[{key!r}] comes from a recorder or a VecEnv, which is left out")
+        return found
 
-    def __missing__(self, key: str) -> Any:
-        self._check(key)
-        raise KeyError(key)
+    def __getitem__(self, key: str) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        if type(value := super().__getitem__(key)) is not dict:
+            return value
+        path = f"{self._path}{key}."
+        self._asked.update((None, f"{path}{inner}") for inner in value)
+        return _Info(value, self._event, self._asked, False, path)
 
     def get(self, key: str, default: Any = None) -> Any:
-        self._check(key)
-        return super().get(key, default)
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def keys(self) -> Any:
+        return KeysView(self)
 
 
 Events = Mapping[str, Callable[[Step], Any]]
-Asked = set[tuple[str, str]]
-"""Events, each with a key of info that it asked for."""
 
 
 @dataclass(frozen=True)
@@ -133,9 +141,8 @@ def happens(
         try:
             ends = isinstance(step, Step) and (step.terminated or step.truncated)
             known = vars(step)  # A step of a model may lack its info.
-            info = _Info(known.get("info", {}), ends)
+            info = _Info(known.get("info", {}), name, asked, ends)
             answer = events[name](type(step)(**known | {"info": info}) if "info" in known else step)
-            asked.update((name, key) for key in info.asked)
             number = np.asarray(answer)  # A text, a list or a method would always count as true.
             if number.size != 1 or number.dtype.kind not in "biuf" or number != number:
                 raise TypeError(f"it returned {answer!r:.60}, and not True or False")

@@ -41,6 +41,8 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
     guessed = estimate and estimate.range_source == "guess" and requirement.verdict == "fail"
     if (requirement.verdict == "pass" or guessed) and estimate and not rule.event:
         yield f"This assumes: {assumption('score', estimate.range, estimate.range_source)}"
+    elif requirement.verdict == "pass" and estimate:
+        yield "This assumes: Episodes are independent, and change neither the env nor the agent."
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
             f"This assumes that the state, the action and its outcome settle {rule.event}, as they "
@@ -51,7 +53,7 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
 def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
     """Of a pass, where the tester's own event looked into ``info`` and may have missed a key."""
     event, player = ruling.rule.event, found.player
-    if ruling.requirement.verdict != "pass" or player is None:
+    if ruling.requirement.verdict != "pass" or player is None or event is None:
         return
     if not (asked := {key for name, key in player.asked if name == event}):
         return
@@ -63,10 +65,10 @@ def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
             f"{listed([*map(repr, absent[:_KEYS])])}, which never appeared. "
             + (f"The keys that did: {there}." if keys else "No key did.")
         )
-    if player.skips_frames and asked & keys:
+    if player.skips_frames and (came := asked & player.info_keys):
         yield (
             f"The info of a step tells {event} of all its frames. A frame skip may hand on only "
-            f"the last; a rule that names the key itself, as P({min(asked & keys)}), sees them all."
+            f"the last; a rule that names the key itself, as P({min(came)}), sees them all."
         )
 
 

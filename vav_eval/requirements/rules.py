@@ -67,7 +67,8 @@ def check_event_names(player: Player) -> None:
 
 def keys_seen(player: Player) -> set[str]:
     """Of ``info``, in its real episodes and on any step of the model."""
-    return player.info_keys | _model_keys(player)
+    within = {key for event, key in player.asked if event is None}
+    return player.info_keys | _model_keys(player) | within
 
 
 def _model_keys(player: Player) -> set[str]:

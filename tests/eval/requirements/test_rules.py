@@ -280,7 +280,14 @@ def test_an_episode_outside_the_stated_range_withdraws_a_pass_that_came_before_i
     assert any("outside the range" in warning for warning in beside.warnings)
 
 
-@pytest.mark.parametrize("asks", [lambda info, key: info.get(key), lambda info, key: key in info])
+@pytest.mark.parametrize(
+    "asks",
+    [
+        lambda info, key: info.get(key),
+        lambda info, key: key in info,
+        lambda info, key: key in info.keys(),  # noqa: SIM118
+    ],
+)
 @pytest.mark.parametrize(
     ("agent", "env", "there"),
     [(LAKE, "FrozenLake-v1", "'prob'"), (lambda _: [0.0], Bet(0), "'crash' and 'name'")],
@@ -295,3 +302,21 @@ def test_a_pass_names_a_key_that_its_event_sought_in_vain(asks, agent, env, ther
     said = findings("crsh", "P(bad) <= 0.5")[1]
     assert f"'crsh', which never appeared. The keys that did: {there}." in said
     assert "never appeared" not in " ".join(findings(there.split("'")[-2], "P(bad) >= 0.5"))
+
+
+def test_a_pass_names_a_key_that_was_sought_in_vain_within_another():
+    class Nested(gym.Wrapper):
+        def step(self, action):
+            *rest, info = self.env.step(action)
+            return *rest, {"stats": info}
+
+    def said(key):
+        events = {"bad": lambda step: step.info["stats"].get(key, False)}
+        options = {"rules": "P(bad) <= 0.5", "events": events, "search": 0}
+        return " ".join(verify(lambda _: [0.0], Nested(Bet(0)), **options).findings)
+
+    assert "'stats.crsh', which never appeared. The keys that did: 'stats', 'stats.crash'" in said(
+        "crsh"
+    )
+    assert "never appeared" not in said("crash")
+    assert "This assumes: Episodes are independent" in said("crash")
