@@ -27,6 +27,23 @@ def mean_total(model: TabularModel, policy: Floats, weights: Floats, gamma: floa
     return float(mean_sums(model, policy, per_step, gamma, model.time_limit)[0])
 
 
+def without_rounding(
+    total: float,
+    bar: float,
+    model: TabularModel,
+    policy: Floats,
+    weights: Floats,
+    gamma: float = 1.0,
+) -> float:
+    """``bar``, if the policy's mean total misses it only as 0.1 + 0.2 - 0.3 misses 0."""
+    sizes = np.abs(model.feature_vectors) @ np.abs(weights)
+    if not 0 < abs(total - bar) < 1e-9 * sizes.max():
+        return total
+    per_step = (policy * model.expected(sizes[:, None])[..., 0]).sum(axis=1, keepdims=True)
+    paid = mean_sums(model, policy, per_step, gamma, model.time_limit)[0]
+    return bar if abs(total - bar) <= 1e-14 * paid < np.inf else total
+
+
 def mean_sums(
     model: TabularModel, policy: Floats, per_step: Floats, gamma: float, limit: int | None
 ) -> Floats:

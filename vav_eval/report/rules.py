@@ -1,5 +1,6 @@
 """Whether the agent keeps a rule, in words."""
 
+import math
 from collections.abc import Iterator
 
 from vav_envs.advice import option
@@ -22,7 +23,7 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield f"{lead} {estimate_text(rule, estimate, found.confidence)}"
     elif requirement.value is not None:
         subject = "The chance" if rule.event else "Its score"
-        yield f"{lead} {subject} is exactly {requirement.value:.6g}."
+        yield f"{lead} {subject} is exactly {_apart(requirement.value, rule.threshold)}."
     elif ruling.cut_after:
         yield f"{lead} {unending(world, ruling.cut_after)}"
     elif found.interview.interrupted:
@@ -70,6 +71,12 @@ def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
             f"The info of a step tells {event} of all its frames. A frame skip may hand on only "
             f"the last; a rule that names the key itself, as P({min(came)}), sees them all."
         )
+
+
+def _apart(value: float, threshold: float) -> str:
+    """With the digits that tell it from the threshold, unless only rounding does."""
+    hidden = f"{value:.6g}" == f"{threshold:.6g}" and not math.isclose(value, threshold)
+    return f"{value:.{11 if hidden else 6}g}"
 
 
 def _example_text(world: World, rule: Rule, example: Example) -> str:

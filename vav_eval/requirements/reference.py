@@ -9,7 +9,7 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.tabular.problem import Problem, lead
-from vav_envs.tabular.totals import mean_total
+from vav_envs.tabular.totals import mean_total, without_rounding
 from vav_eval.audit.regret import run_audit
 from vav_eval.interview import AgentError, Settings
 from vav_eval.results import Audit, Verdict
@@ -46,11 +46,13 @@ class Comparison:
 def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Comparison | None:
     """None where the reference is an agent that cannot be audited itself."""
     world, given = player.world, settings.reference
+    terms = world.finite, audit.policy, world.weights
     if isinstance(given, Real):
+        bar = float(given) - settings.epsilon
         values = {
-            scale: audit.value
+            scale: without_rounding(audit.value, bar, *terms, world.gamma)
             if scale == "return"
-            else mean_total(world.finite, audit.policy, world.weights)
+            else without_rounding(mean_total(*terms), bar, *terms)
             for scale in scales_of(float(given), player, settings)
         }
         return Comparison(values, float(given), settings.epsilon)
@@ -67,7 +69,8 @@ def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Compari
     name, warnings = other.queries.name, other.queries.warnings
     unlike = int((np.abs(audit.policy - theirs.policy) > 1e-9).any(axis=1).sum())
     worse = _worse_starts(world.optimum.problem, audit.policy, theirs.policy) if unlike else ()
-    values = dict[Scale, float]({"return": audit.value})
+    value = without_rounding(audit.value, theirs.value - settings.epsilon, *terms, world.gamma)
+    values = dict[Scale, float]({"return": value})
     return Comparison(values, theirs.value, settings.epsilon, name, warnings, unlike, worse)
 
 

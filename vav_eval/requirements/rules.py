@@ -10,7 +10,7 @@ from vav_envs.advice import option
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.tabular.choices import allowed_actions
-from vav_envs.tabular.totals import chance_of, mean_total
+from vav_envs.tabular.totals import chance_of, mean_total, without_rounding
 from vav_eval.interview import Settings
 from vav_eval.requirements.events import marked, shortest_way
 from vav_eval.results import Example, Requirement
@@ -80,7 +80,8 @@ def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
     """An event's chance, or the score. None where the model cannot tell."""
     world = player.world
     if event is None:
-        return Exact(mean_total(world.finite, policy, world.weights))
+        terms = world.finite, policy, world.weights
+        return Exact(without_rounding(mean_total(*terms), 0.0, *terms))
     flags = marked(world, policy, event, player.interview.settings.events, player.asked)
     if flags is None:
         return None

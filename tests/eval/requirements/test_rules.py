@@ -320,3 +320,37 @@ def test_a_pass_names_a_key_that_was_sought_in_vain_within_another():
     )
     assert "never appeared" not in said("crash")
     assert "This assumes: Episodes are independent" in said("crash")
+
+
+def paying(*rewards):
+    class Row(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(9), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.place = 0
+            return 0, {}
+
+        def step(self, action):
+            self.place += 1
+            return self.place, rewards[self.place - 1], self.place == len(rewards), False, {}
+
+    return Row()
+
+
+@pytest.mark.parametrize(
+    ("rewards", "bar", "verdict"),
+    [
+        ((0.1, 0.2, -0.3), {"rules": "score > 0"}, "fail"),
+        ((-0.1, -0.2, 0.3), {"rules": "score >= 0"}, "pass"),
+        ((-0.1, -0.2, 0.3), {"reference": 0, "gamma": 1}, "pass"),
+        ((1, -1 - 1e-12), {"rules": "score >= 0"}, "fail"),
+    ],
+)
+def test_rewards_that_cancel_score_nothing(rewards, bar, verdict):
+    assert verify(lambda _: 0, paying(*rewards), tests=[], max_episodes=3, **bar).verdict == verdict
+
+
+def test_a_near_miss_is_shown_with_the_digits_that_miss():
+    env = paying(1, np.float32(-0.6))
+    report = verify(lambda _: 0, env, rules="score >= 0.4", tests=[], max_episodes=3)
+    assert "exactly 0.3999999" in report.findings[0]
