@@ -110,7 +110,7 @@ def _examine(found: Outcome, suite: Suite, known: _Known) -> None:
     for_scores = _for_scores(settings, suite)
 
     def may_go_on() -> bool:
-        return not interview.errors and found.forbidden is None
+        return not interview.errors and not found.breaks_masks
 
     for index, rule in enumerate(ruling.rule for ruling in found.rulings):
         if may_go_on():

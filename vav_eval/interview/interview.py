@@ -44,6 +44,8 @@ class Interview:
         """How often ``confirm`` has asked about each state."""
         self.forbidden: int | None = None
         """A state in which it was seen to take an action that the masks forbid."""
+        self.forbidden_at = ""
+        """The same where there is no model: the step and the episode."""
         self.errors: list[str] = []
         self.interrupted = False
         """Ctrl-C came, so nothing more is to be asked."""

@@ -36,8 +36,9 @@ def write_up(found: Outcome) -> Report:
         )
         parts.append((ruling.requirement, list(words)))
     parts += [(each, regression_findings(found)) for each in regression(settings, found.retries)]
-    if found.forbidden is not None:
-        place = world.scene.describe(found.forbidden)
+    if found.breaks_masks:
+        state = found.forbidden
+        place = interview.forbidden_at if state is None else world.scene.describe(state)
         said = f"It takes an action that the env's masks forbid, {place}."
         parts.insert(0, (Requirement("no action is a forbidden one", "fail"), [said]))
     ordered = sorted(parts, key=lambda part: part[0].verdict != found.verdict)

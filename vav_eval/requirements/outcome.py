@@ -73,6 +73,10 @@ class Outcome:
         return self.interview.forbidden if audited is None else audited
 
     @property
+    def breaks_masks(self) -> bool:
+        return self.forbidden is not None or bool(self.interview.forbidden_at)
+
+    @property
     def seen_scores(self) -> list[float]:
         """Of every whole episode that is kept, those of the search too."""
         played = self.player.episodes if self.player else []
@@ -81,7 +85,7 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        if self.forbidden is not None:
+        if self.breaks_masks:
             return "fail"
         verdicts = [d.verdict for d in self.decisions] + [
             r.requirement.verdict for r in self.rulings

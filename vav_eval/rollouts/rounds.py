@@ -99,7 +99,7 @@ class Rounds:
             yield from self._together(seeds, known)
         else:
             yield from map(self._stage.play, seeds)
-        if interview.varies != varied or interview.forbidden is not None:
+        if interview.varies != varied or interview.forbidden is not None or interview.forbidden_at:
             raise NotApart("the agent gave an answer that it had not given before")
         for name, state in self._state_after(known).items():
             if not before[name].is_unchanged_in(state):

@@ -9,10 +9,11 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.layers import action_mask, active_wrappers, broken_env
+from vav_envs.layers import action_mask, active_wrappers, broken_env, has_masks
 from vav_envs.reading.snapshot import seed_globals
 from vav_envs.tabular.env import ModelEnv
 from vav_envs.tabular.following import Contradiction, Follower
@@ -72,6 +73,11 @@ class Stage:
         self.longest = step_limit(self.world) or LONGEST_EPISODE
         self._frames: list[tuple[Any, dict[str, Any]]] = []
         self._follower = self.world.model and Follower(self.world.model)
+        space, real = self.world.action_space, self.world.env
+        self._first_masked: int | None = None
+        """The first action, where there are masks and no model that holds them."""
+        if not self._follower and isinstance(space, Discrete) and real and has_masks(real):
+            self._first_masked = int(space.start)
         self._events = interview.settings.event_names
         self._vec_layer = self.world.vec_layer if self._events else None
         if self._vec_layer:
@@ -133,6 +139,10 @@ class Stage:
             before = deepcopy(self._own(observation)) if self._events else None
             action = yield Turn(observation, mask, state, episode.length)
             actions.append(action if isinstance(action, int) else deepcopy(action))
+            if self._first_masked is not None and not interview.forbidden_at:
+                allowed = np.ravel(self._mask(None) if mask is None else mask)
+                if not allowed[action - self._first_masked]:
+                    interview.forbidden_at = f"at step {episode.length:,} after reset(seed={seed})"
             if interview.forbidden is not None:
                 break  # The env may raise, and the model does not know what follows.
             self._frames.clear()

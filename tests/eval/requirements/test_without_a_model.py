@@ -138,3 +138,14 @@ def test_a_saved_test_takes_a_range_asks_for_its_env_and_keeps_the_threshold(tmp
     assert "Verify it with env=" in said(verify(balance, tests=path))
     report = verify(lambda seen: 0, "CartPole-v1", tests=path)
     assert (report.verdict, report.requirements[0].text) == ("fail", "score >= 475")
+
+
+@pytest.mark.parametrize(("action", "verdict"), [(0, "pass"), (1, "fail")])
+def test_a_forbidden_action_fails_whatever_the_bar(action, verdict):
+    class Masked(gym.Wrapper):
+        def action_masks(self):
+            return [True, False]
+
+    report = verify(lambda _: action, Masked(cart(5)), rules="score >= 2", search=0)
+    assert report.verdict == verdict
+    assert ("masks forbid, at step 1 after reset(seed=" in said(report)) == (verdict == "fail")
