@@ -109,6 +109,11 @@ def _context(found: Outcome) -> Iterator[str]:
         yield "There is no audit: a policy with memory has no single action for each state."
     elif not audit and interview.can_be_audited and not interview.interrupted:
         yield "The audit was turned off."
+    if found.verdict == "pass" and world.first_of > 1:
+        yield (
+            f"This assumes: The VecEnv's {world.first_of} envs are alike. Only the first was "
+            "judged; verify_across takes a list of envs that differ."
+        )
     if found.verdict == "pass" and world.model is not None:
         yield from (f"This assumes: {assumption}" for assumption in world.model.assumes)
     if found.verdict != "pass" or grounds == {"nothing to test"}:

@@ -33,13 +33,14 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
             gym.spaces.Discrete(env.n_actions, start=env.first_action),
         )
     else:
+        count = 1 if isinstance(env, gym.Env) else getattr(env, "num_envs", 1)
         env = as_env(env)
         name = env_name(env)
         try:
             settled = settle(name, read_env(env), weights, gamma)
         except SystemExit as error:
             raise broken_env(env, error) from error
-        world = World(name, *settled, env.observation_space, env.action_space, env)
+        world = World(name, *settled, env.observation_space, env.action_space, env, first_of=count)
     warnings = (*reward_warnings(world, world.reading.payment), *gamma_warnings(world))
     return replace(world, warnings=warnings)
 

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import pytest
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from vav_envs.errors import InputError
 from vav_eval import make_test, verify
@@ -149,3 +150,11 @@ def test_a_forbidden_action_fails_whatever_the_bar(action, verdict):
     report = verify(lambda _: action, Masked(cart(5)), rules="score >= 2", search=0)
     assert report.verdict == verdict
     assert ("masks forbid, at step 1 after reset(seed=" in said(report)) == (verdict == "fail")
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_pass_in_a_vec_env_says_that_only_its_first_env_was_judged(count):
+    envs = DummyVecEnv([lambda: cart(5), lambda: cart(1)][:count])
+    report = verify(balance, envs, rules="score >= 2", search=0)
+    assert report.verdict == "pass"
+    assert ("2 envs are alike. Only the first" in said(report)) == (count == 2)
