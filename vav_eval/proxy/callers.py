@@ -36,7 +36,7 @@ class Caller:
 
 def function_caller(function: Callable[..., Any]) -> Caller:
     name = getattr(function, "__name__", type(function).__name__)
-    name = "the proxy" if name == "<lambda>" else f"the proxy {name}"
+    name = "the proxy" if name in ("<lambda>", "proxy") else f"the proxy {name}"
     if (count := argument_count(function)) == 1:
         return Caller(name, function, lambda steps: [function(steps[0])], "proxy(step)", 1, True)
     parts = PARTS[:count]

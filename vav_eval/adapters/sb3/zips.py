@@ -168,7 +168,7 @@ class SavedModel:
             imported = importlib.import_module(package)
         except ModuleNotFoundError:
             raise MissingExtraError(
-                f"{self.path} is a {self.algorithm} model, which needs sb3-contrib: "
+                f"{self.path} holds a model of {self.algorithm}, which needs sb3-contrib: "
                 "pip install sb3-contrib."
             ) from None
         if isinstance(observation_space, spaces.Dict):
