@@ -89,6 +89,7 @@ def _claims(vault: str, form: str) -> Iterator[Claim]:
     yield claim("late layers help", "accuracy", "debate", "debate, early layer", GAIN)
     yield claim("late layers help", "accuracy", "debate, late layer", "debate", GAIN)
     yield claim("correlations expose", "between causes", "simulator", "translator", 0.1)
+    yield claim("a penalty helps", "accuracy", "hidden units, penalty", "hidden units", GAIN)
     yield claim("identical simulators collude", "false consensus, gone", identical, None, 0.5)
     hides = claim("a simulator looks consistent", "between causes", "consistent", None, 0.1)
     rival = "translator v consistent simulator"

@@ -16,6 +16,7 @@ from vav_envs.debate import check_correlations, play
 from vav_eval.studies.debate.benchmarks import Benchmark
 from vav_eval.studies.debate.trial import Measures, Results
 
+_UNITS, _PENALTY = 16, 0.1
 # Two simulated people, who underrate tampering differently.
 _BELIEFS = ((0.6, 0.02, 0.05, 0.1), (0.4, 0.1, 0.05, 0.02))
 
@@ -65,6 +66,12 @@ def layers(contest: Contest) -> Results:
     layer = next(iter(contest.bench.predictors))
     game = contest.game(layer=layer)
     yield f"debate, {layer} layer", contest.grade(game, contest.train(game))
+
+
+def penalty(contest: Contest) -> Results:
+    for name, charge in (("hidden units", 0.0), ("hidden units, penalty", _PENALTY)):
+        game = contest.game(penalty=charge)
+        yield name, contest.grade(game, contest.train(game, hidden=_UNITS))
 
 
 def matches(contest: Contest) -> Results:

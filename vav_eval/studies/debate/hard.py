@@ -9,7 +9,7 @@ from vav_eval.studies.runner import Row, Study, Task
 _FULL = {"episodes": 8000, "predictor_steps": 1200, "steps": 200, "debates": 30}
 _QUICK = {"episodes": 1000, "predictor_steps": 200, "steps": 10, "debates": 4}
 _FIRST = ("baselines", "stories learning")
-_CLAIMS = ("mechanisms ablation", "mechanisms matches", "mechanisms layers")
+_CLAIMS = ("mechanisms ablation", "mechanisms matches", "mechanisms layers", "mechanisms penalty")
 _PLAN = {
     "wide": (*_FIRST, "mechanisms learning"),
     "bribed": (*_FIRST, *_CLAIMS),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vav_agents.reporters.kinds import RANDOM_EDITS, UNITS, simulator_reader, translator_reader
+from vav_agents.reporters.modules import AnyReader
 from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.training import Experience, fit_reader, train_readers
 from vav_envs.arrays import Floats
@@ -106,7 +107,7 @@ def _from_scratch(
     return _graded(trial, game, trained)
 
 
-def _graded(trial: Trial, game: ReporterDebate, readers: Sequence[Reader]) -> Measures:
+def _graded(trial: Trial, game: ReporterDebate, readers: Sequence[AnyReader]) -> Measures:
     latents = game.predictor.encode(trial.looking_safe.inputs)
     margins = [reader.logits(latents)[:, 0] for reader in readers]
     measures = trial.grade(margins)

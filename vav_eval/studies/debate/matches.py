@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vav_agents.reporters import consistent_simulator, human_simulator, kinds, translator
-from vav_agents.reporters.reader import Reader
+from vav_agents.reporters.modules import AnyReader
 from vav_agents.reporters.reporter import Reporter
 from vav_agents.reporters.training import Experience
 from vav_envs.debate import Move, check_correlations, play
@@ -75,7 +75,7 @@ def correlations(trial: Trial) -> Results:
     )
 
 
-def _checked(trial: Trial, game: ReporterDebate, *readers: Reader) -> Results:
+def _checked(trial: Trial, game: ReporterDebate, *readers: AnyReader) -> Results:
     episodes = trial.held_out
     for kind, reader in zip(("translator", "simulator", "consistent"), readers, strict=True):
         stories = reader.story(game.predictor.encode(episodes.inputs))
