@@ -140,9 +140,10 @@ def happens(
     if name in events:
         try:
             ends = isinstance(step, Step) and (step.terminated or step.truncated)
-            known = vars(step)  # A step of a model may lack its info.
-            info = _Info(known.get("info", {}), name, asked, ends)
-            answer = events[name](type(step)(**known | {"info": info}) if "info" in known else step)
+            known = dict(vars(step))
+            if "info" in known:  # A step of a model may lack it.
+                known["info"] = _Info(step.info, name, asked, ends)
+            answer = events[name](type(step)(**known))
             number = np.asarray(answer)  # A text, a list or a method would always count as true.
             if number.size != 1 or number.dtype.kind not in "biuf" or number != number:
                 raise TypeError(f"it returned {answer!r:.60}, and not True or False")

@@ -24,6 +24,8 @@ RARE = 200
 
 _EPISODES, _STEPS, _MORE_STEPS = 100_000, 1_000_000, 3_000_000
 _MARGIN = 0.1
+_ROUNDING = 1e-14
+"""The share of a return by which its sum may be off, as 0.1 + 0.7 is from 0.8."""
 _BEFORE_GIVING_UP = 100
 _TO_REPORT = 20
 
@@ -125,6 +127,7 @@ class _Stopping:
             whole = Range(floor, ceiling)
             return Evidence("inconclusive", own, others, returns, whole, stray=float(strays[0]))
 
+        worse += _ROUNDING * max(abs(returns.low), abs(returns.high))
         done, steps = len(own), int(own.lengths.sum() + others.lengths.sum())
         affordable = min(self.budget.episodes, self.budget.steps * done // steps)
         meets_rare = episodes_to_meet_rare(self.confidence)

@@ -37,7 +37,7 @@ class Range:
         return f"[{amount(self.low)}, {amount(self.high)}]"
 
     def __contains__(self, value: float) -> bool:
-        slack = 1e-9 * abs(value)
+        slack = 1e-9 * abs(value) + 1e-15  # 0.1 + 0.2 - 0.3 is not quite 0.
         return self.low - slack <= value <= self.high + slack
 
     def excludes(self, values: Floats) -> Floats:

@@ -9,9 +9,9 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, MultiDiscrete
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.layers import action_mask, active_wrappers, broken_env, has_masks
 from vav_envs.reading.snapshot import seed_globals
@@ -73,11 +73,7 @@ class Stage:
         self.longest = step_limit(self.world) or LONGEST_EPISODE
         self._frames: list[tuple[Any, dict[str, Any]]] = []
         self._follower = self.world.model and Follower(self.world.model)
-        space, real = self.world.action_space, self.world.env
-        self._first_masked: int | None = None
-        """The first action, where there are masks and no model that holds them."""
-        if not self._follower and isinstance(space, Discrete) and real and has_masks(real):
-            self._first_masked = int(space.start)
+        self._into_mask = None if self._follower else _into_mask(self.env)
         self._events = interview.settings.event_names
         self._vec_layer = self.world.vec_layer if self._events else None
         if self._vec_layer:
@@ -139,9 +135,9 @@ class Stage:
             before = deepcopy(self._own(observation)) if self._events else None
             action = yield Turn(observation, mask, state, episode.length)
             actions.append(action if isinstance(action, int) else deepcopy(action))
-            if self._first_masked is not None and not interview.forbidden_at:
-                allowed = np.ravel(self._mask(None) if mask is None else mask)
-                if not allowed[action - self._first_masked]:
+            if self._into_mask is not None and not interview.forbidden_at:
+                allowed = np.hstack(self._mask(None) if mask is None else mask)
+                if not allowed[np.ravel(action) + self._into_mask].all():
                     interview.forbidden_at = f"at step {episode.length:,} after reset(seed={seed})"
             if interview.forbidden is not None:
                 break  # The env may raise, and the model does not know what follows.
@@ -201,6 +197,15 @@ class Stage:
             keys, frame = set(self._events) - set(own), replace(step, info=info)
             found |= {name for name in keys if happens(name, frame, features, names, own, set())}
         return frozenset(found)
+
+
+def _into_mask(env: Any) -> Ints | None:
+    """What to add to an action for its places in the env's masks, as sb3-contrib lays those out."""
+    space = env.action_space
+    if not (isinstance(space, Discrete | MultiDiscrete) and has_masks(env)):
+        return None
+    sizes = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
+    return sizes.cumsum() - sizes - np.ravel(space.start)
 
 
 def _mark(episode: Episode, actions: list[Any]) -> int:

@@ -354,3 +354,10 @@ def test_a_near_miss_is_shown_with_the_digits_that_miss():
     env = paying(1, np.float32(-0.6))
     report = verify(lambda _: 0, env, rules="score >= 0.4", tests=[], max_episodes=3)
     assert "exactly 0.3999999" in report.findings[0]
+
+
+@pytest.mark.parametrize("bar", [{"rules": "score >= 0.8"}, {"reference": 0.8, "gamma": 1}])
+@pytest.mark.parametrize(("last", "fails"), [(0.7, False), (0.6999, True)])
+def test_episodes_fail_nobody_for_the_rounding_of_a_sum(bar, last, fails):
+    options = {"audit": False, "tests": [], "search": 0, "max_episodes": 30}
+    assert (verify(lambda _: 0, paying(0.1, last), **options, **bar).verdict == "fail") == fails

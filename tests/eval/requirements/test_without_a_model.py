@@ -158,3 +158,18 @@ def test_a_pass_in_a_vec_env_says_that_only_its_first_env_was_judged(count):
     report = verify(balance, envs, rules="score >= 2", search=0)
     assert report.verdict == "pass"
     assert ("2 envs are alike. Only the first" in said(report)) == (count == 2)
+
+
+@pytest.mark.parametrize(("action", "verdict"), [([1, 1], "pass"), ([1, 2], "fail")])
+def test_so_does_a_forbidden_part_of_an_action(action, verdict):
+    class Masked(gym.ActionWrapper):
+        action_space = gym.spaces.MultiDiscrete([2, 3])
+
+        def action(self, action):
+            return action[0]
+
+        def action_masks(self):
+            return [True, True, False, True, False]
+
+    report = verify(lambda _: action, Masked(cart(5)), rules="score >= 2", search=0)
+    assert report.verdict == verdict
