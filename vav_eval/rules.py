@@ -140,7 +140,7 @@ def happens(
     if name in events:
         try:
             ends = isinstance(step, Step) and (step.terminated or step.truncated)
-            known = dict(vars(step))
+            known: dict[str, Any] = dict(vars(step))
             if "info" in known:  # A step of a model may lack it.
                 known["info"] = _Info(step.info, name, asked, ends)
             answer = events[name](type(step)(**known))
