@@ -1,6 +1,7 @@
 """Reading and writing users' files: whole or not at all, and with errors that name the file."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -70,6 +71,24 @@ def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
         raise InputError(
             f"Cannot read the {what} {source}: {error.strerror}. Check the path."
         ) from None
+
+
+def decode_text(data: bytes, source: PathLike) -> str:
+    """The text of a user's file: by its byte order mark, or else as UTF-8, or else Windows-1252.
+
+    The order is fixed, since a guess from letter frequencies often misreads a short file.
+    """
+    from bs4 import UnicodeDammit  # Slow to import, and most runs read no text.
+
+    # An empty file would have it log a warning.
+    decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or not re.match("utf-|windows-1252", decoded.original_encoding or ""):
+        raise InputError(
+            f"Cannot read {source}: it is not text in UTF-8, Windows-1252, or UTF-16 with a byte "
+            "order mark. Save it as plain text or as CSV, in UTF-8."
+        )
+    return text
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

@@ -1,6 +1,5 @@
 """The lines of a map file, alike for text and for CSV, each able to say where it is."""
 
-import codecs
 import csv
 import io
 import os
@@ -11,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, read_bytes
+from vav_envs.files import PathLike, decode_text, read_bytes
 
 MAX_MAP_BYTES = 32 * 2**20
 MAX_MAP_LINES = 200_000
@@ -70,14 +69,7 @@ class Line:
 def read_lines(path: PathLike) -> list[Line]:
     """The lines that are not blank."""
     source = os.fspath(path)
-    content = read_bytes(path, "map", MAX_MAP_BYTES)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(
-            f"The map {source} is not UTF-8 text. Save it as plain text or as CSV, in UTF-8."
-        ) from None
+    text = re.sub(r"\r\n?", "\n", decode_text(read_bytes(path, "map", MAX_MAP_BYTES), source))
     if text.count("\n") > MAX_MAP_LINES:
         raise InputError(f"The map {source} has more than {MAX_MAP_LINES:,} lines, the limit.")
     if Path(source).suffix.lower() in (".csv", ".tsv"):

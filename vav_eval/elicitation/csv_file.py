@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_envs.files import decode_text
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.log import LARGEST_FEATURE
 from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
@@ -25,8 +26,9 @@ Row = tuple[int, list[str]]
 
 def parse_csv(data: bytes, path: Path) -> Preferences:
     """One answer to a row: ``first_<feature>`` and ``second_<feature>`` columns, and ``choice``."""
+    text = decode_text(data, path)
     try:
-        header, rows = _split(data.decode("utf-8-sig"))
+        header, rows = _split(text)
         names, columns = _columns(header)
         if not rows:
             raise ValueError("it has no answers under its header")
@@ -39,8 +41,6 @@ def parse_csv(data: bytes, path: Path) -> Preferences:
                 )
         numbers = _numbers([(line, [cells[i] for i in columns[:-1]]) for line, cells in rows])
         choices = _choices([(line, cells[columns[-1]]) for line, cells in rows])
-    except UnicodeDecodeError:
-        raise InputError(f"Cannot read {path}: it is not UTF-8. Save it as CSV UTF-8.") from None
     except (ValueError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
     sides = np.array(numbers).reshape(len(rows), 2, len(names))
@@ -58,8 +58,6 @@ def column_key(name: str) -> str:
 
 def _split(text: str) -> tuple[list[str], list[Row]]:
     """The header and the rows under it, by whichever separator finds the most known columns."""
-    if "\0" in text:
-        raise ValueError("it is not UTF-8. Save it as CSV UTF-8")
 
     def known(cells: list[str]) -> tuple[int, int]:
         starts = [column_key(cell).partition("_")[0] for cell in cells]

@@ -159,8 +159,8 @@ def test_a_decimal_comma_that_split_a_weight_is_not_misread(read):
 def test_files_that_are_missing_binary_or_too_large_are_refused(read, monkeypatch):
     with pytest.raises(InputError, match="Cannot read the map"):
         make_env("nowhere.txt")
-    with pytest.raises(InputError, match="not UTF-8"):
-        read(b"PK\x03\x04\xff\xfe")
+    with pytest.raises(InputError, match="not text"):
+        read(b"PK\x03\x04\x14\x00\xff\xfe")
     with pytest.raises(InputError, match="4,002,000 states"):
         read("legend\n. a 1\ngrid\n" + ("." * 2001 + "\n") * 2000)
     monkeypatch.setattr(map_lines, "MAX_MAP_BYTES", 10)
