@@ -44,3 +44,9 @@ def test_other_bytes_are_refused_and_not_guessed_at(tmp_path, read, text, save):
     (tmp_path / "file.csv").write_bytes(save(text.format("水、草")))
     with pytest.raises(InputError, match=r"not text in UTF-8.*Save it"):
         read(tmp_path / "file.csv")
+
+
+def test_a_map_split_by_tabs_does_not_guess_what_a_point_means(tmp_path):
+    (tmp_path / "map.tsv").write_text("legend\n.\tgrass\t1.500\ngrid\n.\t.\n")
+    with pytest.raises(InputError, match=r"line 2.*thousands"):
+        read_map(tmp_path / "map.tsv")

@@ -257,7 +257,7 @@ def _number(line: Line, word: str, what: str) -> float:
     plain = _plain(word)
     if not _is_number(word):
         raise line.error(f"{what} must be a number such as -0.5, but is {word!r:.40}.")
-    separators = "[.,]" if line.delimiter == ";" else ","
+    separators = "," if line.delimiter in ("", ",") else "[.,]"
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}{separators}\d{{3}}", plain):
         raise line.error(
             f"{word} could have a decimal mark or a thousands separator. Leave the separator out, "
