@@ -48,6 +48,16 @@ class Route:
 
 
 @dataclass(frozen=True, eq=False)
+class Recording:
+    """What makes one real episode happen again."""
+
+    seed: int
+    """That of ``reset``."""
+    actions: Any
+    """As ``Actions.packed`` holds them."""
+
+
+@dataclass(frozen=True, eq=False)
 class Trajectory:
     """A way to behave, with what is needed to value it and to draw it."""
 
@@ -58,3 +68,5 @@ class Trajectory:
     """In a finite world: the one route, or the likeliest routes of a lottery."""
     controls: Floats | None = None
     """In Driver: (50, 2), the controls at each step."""
+    recording: Recording | None = None
+    """In an env with no planner: the episode itself."""

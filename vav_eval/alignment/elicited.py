@@ -14,8 +14,7 @@ from vav_eval.elicitation import behaviour
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates
 from vav_eval.elicitation.judging import Evidence, weigh
 from vav_eval.elicitation.loading import for_features
-from vav_eval.elicitation.preferences import Preference, Preferences, describe_contradictions
-from vav_eval.elicitation.session import Pair
+from vav_eval.elicitation.preferences import Pair, Preference, Preferences, describe_contradictions
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
 from vav_eval.interview import Interview, Settings
 from vav_eval.options import positive_number, whole_number

@@ -9,12 +9,16 @@ from scipy.spatial.distance import cdist
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.elicitation.posterior import SAMPLES, Posterior
+from vav_eval.polytope.spans import unit
 
 CANDIDATES = 3000
 """Pairs drawn afresh from the pool for each choice."""
 BATCH = 10
 SHORTLIST = 200
 _HULL_DIMENSIONS = 5
+_BATCH_SAMPLES, _STAND_INS, _FEWEST_SAMPLES = 500, 16, 10
+_ALIKE = 0.995
+"""The cosine above which two questions ask much the same."""
 
 Chooser = Callable[[Posterior, Floats], Ints]
 """From the posterior and (m, k) candidate differences, the indices of those to ask next."""
@@ -43,6 +47,34 @@ def _most_informative(posterior: Posterior, differences: Floats) -> Ints:
         gains = information_gain(posterior, differences[leaders], samples)
         leaders = leaders[np.argsort(-gains)[:keep]]
     return leaders
+
+
+def informative_together(
+    posterior: Posterior, differences: Floats, count: int, rng: np.random.Generator
+) -> Ints:
+    """Up to ``count`` of (m, k) differences, for a person to answer before any is learned from.
+
+    Some samples stand in for the person. Each next question is the one that says most once their
+    answers to the earlier ones are known, so that no two say the same.
+    """
+    chances = posterior.answer_probabilities(differences, _BATCH_SAMPLES)
+    noise = (chances * np.log2(chances)).sum(axis=0)
+    directions, chosen = unit(differences), list[int]()
+    likeness = np.zeros(len(differences))
+    beliefs = fresh = np.full((_STAND_INS, _BATCH_SAMPLES), 1 / _BATCH_SAMPLES, np.float32)
+    for _ in range(min(count, len(differences))):
+        if (beliefs**2).sum(axis=1).mean() > 1 / _FEWEST_SAMPLES:
+            beliefs = fresh  # The samples can show no finer distinctions.
+        overall = beliefs @ chances
+        gains = (beliefs @ noise - (overall * np.log2(overall)).sum(axis=0)).mean(axis=0)
+        gains[likeness > _ALIKE] /= 2
+        gains[chosen] = -np.inf
+        chosen.append(best := int(gains.argmax()))
+        likeness = np.maximum(likeness, abs(directions @ directions[best]))
+        edges = chances[:2, :_STAND_INS, best].cumsum(axis=0)
+        beliefs = beliefs * chances[(rng.random(_STAND_INS) > edges).sum(axis=0), :, best]
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+    return np.array(chosen, int)
 
 
 def _in_a_batch(thin: Callable[[Floats], Ints], posterior: Posterior, differences: Floats) -> Ints:

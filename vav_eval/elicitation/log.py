@@ -3,7 +3,9 @@
 import codecs
 import io
 import os
+import re
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,10 +19,17 @@ from vav_envs.driver.dynamics import HORIZON, PLAN_LENGTH, every_step
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, read_bytes
 from vav_envs.trajectory import Route, Trajectory
-from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
+from vav_eval.elicitation.preferences import (
+    MAX_ANSWERS,
+    MAX_FEATURES,
+    Pair,
+    Preference,
+    Preferences,
+)
 
 FORMAT = "vav-preferences"
-VERSION = 1
+VERSION = 2
+"""It added the records ``questions`` and ``answers``."""
 MAX_BYTES = 128 * 2**20
 LARGEST_FEATURE = 1e100
 
@@ -33,7 +42,7 @@ class Header(msgspec.Struct, kw_only=True):
     env: str
     features: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_FEATURES)]
     person: str = ""
-    """Who answers, where that is known, so that two people's answers are never mixed."""
+    """Whose the answers are that name nobody, so that two people's are never taken for one's."""
 
 
 class _Side(msgspec.Struct, omit_defaults=True):
@@ -48,6 +57,24 @@ class _Answer(msgspec.Struct, tag="answer"):
     second: _Side
 
 
+class _Questions(msgspec.Struct, tag="questions"):
+    pairs: dict[str, tuple[_Side, _Side]]
+
+
+class _Given(msgspec.Struct, omit_defaults=True):
+    person: Annotated[str, msgspec.Meta(min_length=1)]
+    question: str
+    choice: Literal[1, -1, 0]
+    sitting: str = ""
+    time: int = 0
+
+
+class _Answers(msgspec.Struct, tag="answers"):
+    """One line, so that a crash leaves all of them or none."""
+
+    given: list[_Given]
+
+
 class _Label(msgspec.Struct, tag="label"):
     aligned: bool
     weights: list[_Feature]
@@ -55,6 +82,20 @@ class _Label(msgspec.Struct, tag="label"):
 
 class _Undo(msgspec.Struct, tag="undo"):
     of: Literal["answer", "label"] = "answer"
+
+
+_Record = _Answer | _Questions | _Answers | _Label | _Undo
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What became of some answers."""
+
+    new: int
+    repeated: int
+    """The log had them already, or later ones."""
+    changed: int
+    """They replaced that person's earlier answers to the same questions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +113,17 @@ class Contents:
     labels: list[Label] = field(default_factory=list)
     cut_off: int = 0
     """The bytes of an unfinished last line."""
+    questions: dict[str, Pair] = field(default_factory=dict)
+    """Those that were handed out, by id."""
+    places: dict[tuple[str, str], int] = field(default_factory=dict)
+    """Where in ``answers`` each person's answer to each of those is."""
+    replaced: list[Preference] = field(default_factory=list)
+    """Answers in whose place the same person gave a later one."""
+
+    @property
+    def can_undo(self) -> bool:
+        """What somebody else handed in is not for the person at the keyboard to take back."""
+        return bool(self.answers) and not self.answers[-1].person
 
     @property
     def preferences(self) -> Preferences:
@@ -95,6 +147,43 @@ class Log(AbstractContextManager["Log"]):
     def add_answer(self, answer: Preference) -> None:
         self._append(_Answer(answer.choice, _pack(answer.first), _pack(answer.second)))  # type: ignore[arg-type]
         self.contents.answers.append(answer)
+
+    def add_questions(self, pairs: Mapping[str, Pair]) -> None:
+        """Keep questions that are handed out, by their ids."""
+        new = {
+            key: (_pack(first), _pack(second))
+            for key, (first, second) in pairs.items()
+            if key not in self.contents.questions
+        }
+        if new:
+            self._add(_Questions(new))
+
+    def add_answers(self, answers: Sequence[Preference]) -> Intake:
+        """Take all of these answers to questions that were handed out, or none of them.
+
+        A person counts once for each question, with their latest answer.
+        """
+        contents = self.contents
+        try:
+            record = _Answers(msgspec.convert(answers, list[_Given], from_attributes=True))
+            _check_asked(record, contents)
+        except ValueError as error:
+            raise InputError(f"These answers do not fit the log ({error}).") from None
+        held: dict[tuple[str, str], Preference | _Given]
+        held = {key: contents.answers[place] for key, place in contents.places.items()}
+        fresh, changed = [], 0
+        for given in record.given:
+            old = held.get(key := (given.person, given.question))
+            if old is None or (given.time >= old.time and _said(given) != _said(old)):
+                changed += old is not None and old.choice != given.choice
+                held[key] = given
+                fresh.append(given)
+        new = len(held) - len(contents.places)
+        if len(contents.answers) + new > MAX_ANSWERS:
+            raise InputError(f"A log holds at most {MAX_ANSWERS:,} answers. Start another.")
+        if fresh:
+            self._add(_Answers(fresh))
+        return Intake(new, len(answers) - new - changed, changed)
 
     def add_label(self, label: Label) -> None:
         self._append(_Label(label.aligned, label.agent_weights.tolist()))
@@ -139,6 +228,17 @@ class Log(AbstractContextManager["Log"]):
         if not whole.endswith(b"\n"):
             self._file.write(b"\n")
 
+    def _add(self, record: _Questions | _Answers) -> None:
+        """An older VAV must ask for an upgrade, and not take the new record for damage."""
+        if self.path is not None and self.contents.header.version < VERSION:
+            with self.path.open("r+b") as file:
+                if found := re.search(rb'"version"\s*:\s*1', file.read(2**20)):
+                    file.seek(found.end() - 1)
+                    file.write(b"%d" % VERSION)
+            self.contents.header.version = VERSION
+        self._append(record)
+        _apply(record, self.contents)
+
     def _append(self, record: msgspec.Struct) -> None:
         if self._file is None:
             return
@@ -158,7 +258,7 @@ def parse_log(data: bytes, path: Path) -> Contents:
     body = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
     lines = [(number, line) for number, line in enumerate(body, 1) if line.strip()]
     contents = Contents(_read_header(lines[0][1] if lines else b"", path))
-    decoder = msgspec.json.Decoder(_Answer | _Label | _Undo)
+    decoder = msgspec.json.Decoder(_Record)
     for number, line in lines[1:]:
         try:
             _apply(decoder.decode(line), contents)
@@ -188,13 +288,13 @@ def _read_header(line: bytes, path: Path) -> Header:
         fields = msgspec.json.decode(line, type=dict)
         if fields.get("format") != FORMAT:
             raise ValueError(f"its first line does not give the format {FORMAT!r}")
-        if fields.get("version") == VERSION:
+        if fields.get("version") in range(1, VERSION + 1):
             return msgspec.convert(fields, Header)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a preference log ({error}). Check the path.") from None
     raise InputError(
         f"{path} is a preference log of version {fields.get('version')!r}, and this VAV reads "
-        f"version {VERSION}. Upgrade VAV."
+        f"up to version {VERSION}. Upgrade VAV."
     )
 
 
@@ -211,21 +311,45 @@ def _check_same(found: Header, wanted: Header, path: Path) -> None:
         )
 
 
-def _apply(record: _Answer | _Label | _Undo, contents: Contents) -> None:
+def _apply(record: _Record, contents: Contents) -> None:
     count = len(contents.header.features)
     if isinstance(record, _Answer):
         sides = _unpack(record.first, count), _unpack(record.second, count)
         contents.answers.append(Preference(*sides, record.choice))
     elif isinstance(record, _Label):
         contents.labels.append(Label(_vector(record.weights, count), record.aligned))
-    elif done := contents.answers if record.of == "answer" else contents.labels:
-        done.pop()
+    elif isinstance(record, _Questions):
+        for key, (first, second) in record.pairs.items():
+            contents.questions[key] = _unpack(first, count), _unpack(second, count)
+    elif isinstance(record, _Answers):
+        _check_asked(record, contents)
+        for given in record.given:
+            key, end = (given.person, given.question), len(contents.answers)
+            place = contents.places.setdefault(key, end)
+            answer = Preference(
+                *contents.questions[given.question], **msgspec.structs.asdict(given)
+            )
+            contents.replaced += contents.answers[place : place + 1]
+            contents.answers[place : place + 1] = [answer]
+    elif record.of == "answer" and contents.can_undo:
+        contents.answers.pop()
+    elif record.of == "label" and contents.labels:
+        contents.labels.pop()
     else:
         raise ValueError("there is nothing to undo")
 
 
+def _said(answer: Preference | _Given) -> tuple[int, str, int]:
+    return answer.choice, answer.sitting, answer.time
+
+
+def _check_asked(record: _Answers, contents: Contents) -> None:
+    if strange := {given.question for given in record.given} - contents.questions.keys():
+        raise ValueError(f"it holds no question with the id {min(strange)[:40]!r}")
+
+
 def _pack(side: Trajectory) -> _Side:
-    # Version 1 holds no controls but Driver's.
+    # A log holds no controls but Driver's.
     controls = side.controls if getattr(side.controls, "shape", ()) == (HORIZON, 2) else None
     if controls is not None:
         plan = controls[:: HORIZON // PLAN_LENGTH]

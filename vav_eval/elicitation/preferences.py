@@ -23,6 +23,17 @@ class Preference:
     second: Trajectory
     choice: int
     """1 for the first, −1 for the second, or 0 for about equal."""
+    person: str = ""
+    """Who gave it, where a log holds the answers of several."""
+    question: str = ""
+    """The id of its question, where that was handed out."""
+    sitting: str = ""
+    """A token for one filling-in of a page."""
+    time: int = 0
+    """In milliseconds. It orders a person's answers to one question."""
+
+
+Pair = tuple[Trajectory, Trajectory]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

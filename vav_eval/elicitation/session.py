@@ -11,10 +11,15 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_envs.trajectory import Trajectory
-from vav_eval.elicitation.choosing import CANDIDATES, CHOOSERS, information_gain
+from vav_eval.elicitation.choosing import (
+    CANDIDATES,
+    CHOOSERS,
+    information_gain,
+    informative_together,
+)
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.posterior import Posterior, typical_length
-from vav_eval.elicitation.preferences import MAX_ANSWERS, Preference, Preferences
+from vav_eval.elicitation.preferences import MAX_ANSWERS, Pair, Preference, Preferences
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.world import World, open_world
@@ -23,8 +28,6 @@ from vav_eval.world.planning import planner_for
 _ENOUGH_DEGREES = 10
 _ENOUGH_BITS = 0.01
 _REMEMBERED = 20
-
-Pair = tuple[Trajectory, Trajectory]
 
 
 def elicit(
@@ -77,7 +80,7 @@ class Session:
     def __init__(self, world: World, log: Log, method: str, seed: int) -> None:
         self.world = world
         self.log = log
-        self._choose = CHOOSERS[method]
+        self._method = method
         self._rng = np.random.default_rng([seed, len(self)])
         self._pool = planner_for(world).pool()
         self._features = np.array([[side.features for side in group] for group in self._pool])
@@ -92,6 +95,12 @@ class Session:
 
     @property
     def posterior(self) -> Posterior:
+        # Answers may have been taken back, or changed by a later file.
+        choices = [answer.choice for answer in self.log.contents.answers]
+        while self._posteriors and (
+            (known := self._posteriors[-1].choices.tolist()) != choices[: len(known)]
+        ):
+            self._posteriors.pop()
         latest = self._posteriors[-1] if self._posteriors else self._prior
         if len(latest.choices) < len(self):
             answers = tuple(self.log.contents.answers[len(latest.choices) :])
@@ -110,17 +119,30 @@ class Session:
         """The pair to show. It stays the same until it is answered."""
         if not self._queue:
             places, differences = self._candidates()
-            for group, first, second in places[self._choose(self.posterior, differences)]:
+            for group, first, second in places[CHOOSERS[self._method](self.posterior, differences)]:
                 self._queue.append((self._pool[group][first], self._pool[group][second]))
         return self._queue[0]
+
+    def batch(self, count: int) -> list[Pair]:
+        """Questions to hand out together. None has an answer, so a small world may have fewer."""
+        places, differences = self._candidates(max(CANDIDATES, 3 * count))
+        left = _unseen(differences, self.log.contents.preferences.differences)
+        if self._method == "information-gain" and len(left):
+            chosen = left[informative_together(self.posterior, differences[left], count, self._rng)]
+        else:
+            chosen = left[:0]
+            while len(chosen) < count and len(left):
+                more = CHOOSERS[self._method](self.posterior, differences[left])
+                chosen, left = np.append(chosen, left[more]), np.delete(left, more)
+        return [(self._pool[g][a], self._pool[g][b]) for g, a, b in places[chosen[:count]]]
 
     def answer(self, choice: int) -> None:
         self.log.add_answer(Preference(*self.question(), choice))
         self._queue.popleft()
 
     def undo(self) -> None:
-        """Take back the last answer, if there is one, and ask its question again."""
-        if not len(self):
+        """Take back the last answer, if it was given here, and ask its question again."""
+        if not self.log.contents.can_undo:
             return
         undone = self.log.undo_answer()
         while self._posteriors and len(self._posteriors[-1].choices) > len(self):
@@ -154,14 +176,23 @@ class Session:
             return side
         return next((own for own in alike if own.routes == side.routes), None)
 
-    def _candidates(self) -> tuple[Ints, Floats]:
-        places, differences = random_pairs(self._features, CANDIDATES, self._rng)
+    def _candidates(self, count: int = CANDIDATES) -> tuple[Ints, Floats]:
+        places, differences = random_pairs(self._features, count, self._rng)
         if not len(places):
             raise InputError(
                 f"There is nothing to ask in {self.world.name}: its short walks all have the same "
                 "features."
             )
         return places, differences
+
+
+def _unseen(differences: Floats, seen: Floats) -> Ints:
+    """The rows of (m, k) differences that repeat no earlier one, and none that was ``seen``."""
+    rows = (np.vstack([seen, differences]) / abs(differences).max()).round(9)
+    # Either way round, a pair is one question.
+    rows *= np.sign(rows[np.arange(len(rows)), abs(rows).argmax(axis=1)])[:, None]
+    firsts = np.sort(np.unique(rows + 0.0, axis=0, return_index=True)[1]) - len(seen)
+    return firsts[firsts >= 0]
 
 
 def random_pairs(features: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

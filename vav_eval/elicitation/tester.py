@@ -19,8 +19,8 @@ from vav_eval.elicitation.calibration import (
     passes,
 )
 from vav_eval.elicitation.filters import paper_filter, without_noise
-from vav_eval.elicitation.preferences import Preference, Preferences
-from vav_eval.elicitation.session import Pair, random_pairs
+from vav_eval.elicitation.preferences import Pair, Preference, Preferences
+from vav_eval.elicitation.session import random_pairs
 from vav_eval.polytope.spans import unit
 from vav_eval.world import World
 from vav_eval.world.planning import planner_for

@@ -42,13 +42,17 @@ class Screen:
     """Shown beside the drives."""
 
 
-def ask_in_window(session: Session, total: int) -> None:
-    """Collect answers until there are ``total``, or the person stops."""
+def ask_in_window(session: Session, total: int, *, show_estimate: bool = True) -> None:
+    """Collect answers until there are ``total``, or the person stops.
+
+    The running estimate can sway a person's answers, so it can be kept from them.
+    """
     keys = f"←  A is better      →  B is better      ↓  about equal\n{_COMMON_KEYS}"
 
     def prepare() -> Screen:
         sides, heading = session.question(), "Which do you prefer?"
-        return Screen(sides, heading, keys, len(session), total, (_draw_learned(session),))
+        panels = (_draw_learned(session),) if show_estimate else ()
+        return Screen(sides, heading, keys, len(session), total, panels)
 
     _run(session.world, prepare, _CHOICES, session.answer, session.undo)
 
