@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import Self
 
+from vav_envs.printing import legible
+
 # In seconds: the silence at the start, and the pause between two lines.
 _ON_A_TERMINAL, _IN_A_LOG = (2.0, 0.2), (5.0, 10.0)
 _BAR = 20
@@ -78,11 +80,7 @@ class Progress:
 
 def _write(text: str) -> None:
     try:
-        sys.stderr.write(text.encode("ascii", "backslashreplace").decode() if _narrow() else text)
+        sys.stderr.write(legible(text, sys.stderr))
         sys.stderr.flush()
     except (AttributeError, OSError, ValueError):  # There is no stderr, or its reader has left.
         pass
-
-
-def _narrow() -> bool:
-    return not (sys.stderr.encoding or "utf-8").lower().startswith("utf")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from vav_envs.printing import legible
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -46,4 +48,4 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
-    return "" if value is None else printable(str(value)).replace("\n", " ")
+    return "" if value is None else legible(printable(str(value))).replace("\n", " ")

@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 
 from vav_envs.advice import spelling
 from vav_envs.errors import InputError, MissingExtraError
+from vav_envs.printing import legible
 from vav_eval.cli.output import BAD_INPUT, print_error, prints_as_notes
 
 COMMANDS = (
@@ -44,6 +45,9 @@ class _Command(TyperCommand):
             if takes_one and sum(word in each.opts for word in words) > 1:
                 raise InputError(f"{each.opts[0]} is given more than once, but takes one value.")
         return super().parse_args(ctx, args)
+
+    def get_help(self, ctx: Any) -> str:
+        return legible(super().get_help(ctx))
 
     def invoke(self, ctx: Any) -> Any:
         # Advice on judging an agent may name an option that only vav verify has.

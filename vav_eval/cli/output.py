@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from typing import TextIO
 
+from vav_envs.printing import legible
 from vav_envs.progress import Progress
 from vav_eval.text import printable
 
@@ -33,9 +34,8 @@ def print_note(text: str) -> None:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    encoding = stream.encoding or "utf-8"
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+        print(legible(text, stream), file=stream, flush=True)
     except BrokenPipeError:
         # The reader has left, as head does. The files and the exit code are still wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
