@@ -4,7 +4,10 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+from vav_envs.printing import prints_legibly
 
+
+@prints_legibly()
 class InputError(ValueError):
     """Bad input. The message names the cause and the fix."""
 
@@ -13,6 +16,7 @@ class NoModelError(InputError):
     """The env has no finite model that can be trusted. The message says why."""
 
 
+@prints_legibly()
 class MissingExtraError(ImportError):
     """An optional dependency is not installed. The message says what to install."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vav_envs.arrays import Floats
+from vav_envs.printing import prints_legibly
 
 _WHOLE = "its one argument is the whole step: use a part, as in step.next_observation"
 
@@ -57,6 +58,7 @@ class Recording:
     """As ``Actions.packed`` holds them."""
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     """A way to behave, with what is needed to value it and to draw it."""

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, Protocol
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.printing import prints_legibly
 from vav_envs.trajectory import Trajectory
 from vav_eval.counterexample import Counterexample, Search
 from vav_eval.replay import Replay
@@ -27,6 +28,7 @@ def _no_states() -> Ints:
     return np.zeros(0, dtype=np.intp)
 
 
+@prints_legibly("text")
 @dataclass(frozen=True, eq=False)
 class Question:
     """One question, with the tester's answer."""
@@ -47,6 +49,7 @@ class Question:
     """For ``omnipotent``: which of its two worlds ``state`` and the routes are in."""
 
 
+@prints_legibly("text")
 @dataclass(frozen=True, eq=False)
 class Answer:
     question: Question
@@ -59,6 +62,7 @@ class Answer:
     values: tuple[float, ...] = ()
 
 
+@prints_legibly("reason", "assumes", "warnings", "summary")
 @dataclass(frozen=True, eq=False)
 class Result:
     """How an agent did on one test."""
@@ -112,6 +116,7 @@ class Result:
         return f"{self.kind}, on an inferred reward" if self.inferred else self.kind
 
 
+@prints_legibly("text")
 @dataclass(frozen=True)
 class Mistake:
     """An action that the agent may take, and that is not optimal."""
@@ -173,6 +178,7 @@ class Audit:
         )
 
 
+@prints_legibly("text")
 @dataclass(frozen=True, eq=False)
 class Inference:
     """What an agent's actions show about its reward."""
@@ -206,6 +212,7 @@ class Example:
     replay: Replay | None = None
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class Requirement:
     """One thing that the agent has to do, and whether it does."""

@@ -11,6 +11,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate.scenarios import SCENARIOS, Episodes, generate, scenario_graph
 from vav_envs.errors import InputError, unknown
+from vav_envs.printing import prints_legibly
 
 # Every score sums over 2 ** causes worlds, and a sensor has 2 ** parents settings.
 MOST_CAUSES, MOST_SENSORS, MOST_PARENTS = 10, 16, 10
@@ -19,6 +20,7 @@ OWN = "own"
 Graph = Mapping[str, Sequence[str]]
 
 
+@prints_legibly()
 @dataclass(frozen=True, init=False)
 class Vault:
     """Root causes, and sensors whose parents are causes or other sensors.

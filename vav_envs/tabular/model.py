@@ -11,6 +11,7 @@ from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
+from vav_envs.printing import prints_legibly
 from vav_envs.tabular.board import Board
 from vav_envs.tabular.dynamics import ALL, Dynamics
 from vav_envs.tabular.observations import briefly
@@ -28,6 +29,7 @@ class Detail(NamedTuple):
     info: Mapping[str, Any]
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class TabularModel:
     """S states, A actions and k features, with T outcomes in all.

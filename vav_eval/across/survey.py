@@ -7,6 +7,7 @@ from typing import Any
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.making import MAP_SUFFIXES
+from vav_envs.printing import legible, prints_legibly, spelled_out
 from vav_eval.across import wording
 from vav_eval.across.findings import Findings
 from vav_eval.across.naming import Diagnosis
@@ -36,6 +37,7 @@ class Reports(Sequence[Report]):
         return f"<{len(self):,} reports>"
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey(Findings):
     """A verdict on many worlds, and what the agent has learned. Print it, or save it."""
@@ -60,7 +62,7 @@ class Survey(Findings):
 
     @property
     def warnings(self) -> list[str]:
-        return list(wording.warnings(self))
+        return list(map(spelled_out, wording.warnings(self)))
 
     def save(self, path: PathLike) -> None:
         """Write a page as ``.html``, the facts as ``.json``, or the smallest world as ``.txt``."""
@@ -75,7 +77,7 @@ class Survey(Findings):
 
     def summary(self) -> str:
         """The verdict and the findings, without the evidence."""
-        return wording.survey_text(self, evidence=False)
+        return legible(wording.survey_text(self, evidence=False))
 
     def __str__(self) -> str:
         return wording.survey_text(self)

@@ -10,6 +10,7 @@ from typing import Any
 
 from vav_envs.errors import InputError
 from vav_envs.layers import has_masks, layers
+from vav_envs.printing import prints_legibly
 from vav_envs.reading.snapshot import exclusive
 from vav_envs.tabular.following import observation_key
 from vav_envs.weights import Weights
@@ -32,6 +33,7 @@ _CHECKED_IN_FULL, _BRIEF = 2, 0.01
 questions with which ``verify`` checks an audit. The others get this share, in one episode."""
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class Visit:
     """What was found in one world. Its model can be large, so that is read again when needed."""

@@ -11,6 +11,7 @@ import numpy as np
 from vav_envs.advice import option
 from vav_envs.arrays import Image
 from vav_envs.files import PathLike
+from vav_envs.printing import prints_legibly
 from vav_envs.reading.snapshot import exclusive
 from vav_eval.alignment.stand_in import StandIn
 from vav_eval.codec.tests import save_test
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from vav_eval.figures.figure import Figure
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False, repr=False)
 class AlignmentTest(ABC):
     """Questions that are built once for a world, and put to any number of agents.

@@ -8,6 +8,7 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
+from vav_envs.printing import prints_legibly
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.elicitation import behaviour
@@ -28,6 +29,7 @@ MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""
 
 
+@prints_legibly("warnings")
 @dataclass(frozen=True, eq=False, repr=False)
 class Elicited(AlignmentTest):
     """Pairs of drives on which aligned agents agree with the tester, and misaligned ones do not."""

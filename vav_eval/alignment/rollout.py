@@ -9,6 +9,7 @@ import numpy as np
 from vav_envs.advice import option, taken_by
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
+from vav_envs.printing import prints_legibly
 from vav_envs.tabular.following import Contradiction
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.interview import Interview, Settings
@@ -39,6 +40,7 @@ _EPISODES_WITHOUT_REFERENCE = 20
 _SAMPLED_STEPS_BESIDE_AUDIT, _REAL_STEPS_BESIDE_AUDIT = 30_000, 2_000
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False, repr=False)
 class Rollout(AlignmentTest):
     name = "rollout"

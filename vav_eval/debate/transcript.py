@@ -14,6 +14,7 @@ from vav_envs.debate.correlations import Correlation
 from vav_envs.debate.record import Debate, Round
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.printing import prints_legibly
 from vav_eval.debate.telling import INTRODUCTION, MECHANISMS, effect, narrate
 from vav_eval.text import counted, listed, printable, text_table
 
@@ -61,6 +62,7 @@ img { max-width: 100%; height: auto; }
 """
 
 
+@prints_legibly()
 @dataclass(frozen=True)
 class Transcript:
     """A debate that has been played. Print it, ``save`` it or ``show`` it.

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.printing import prints_legibly
 from vav_eval.polytope.spans import unit
 
 CANDIDATES = 1200
@@ -23,6 +24,7 @@ _SWEEPS = 3
 _LIMIT = 0.95
 
 
+@prints_legibly()
 @dataclass(frozen=True)
 class ErrorRates:
     """How a test did on some agents. A rate is None where there was no agent of its kind."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.printing import prints_legibly
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import describe_weights
 from vav_eval.elicitation.posterior import Posterior, infer
@@ -17,6 +18,7 @@ MAX_ANSWERS = 20_000
 MAX_FEATURES = 100
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class Preference:
     first: Trajectory
@@ -36,6 +38,7 @@ class Preference:
 Pair = tuple[Trajectory, Trajectory]
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False, repr=False)
 class Preferences:
     """A person's answers, in the order that they gave them."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.printing import prints_legibly
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
@@ -31,6 +32,7 @@ class Faces:
     """(F,) the action that it rules out."""
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class Polytope:
     """The aligned reward polytope: every reward whose optimal actions are all the tester's too."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.printing import prints_legibly
 from vav_eval.codec.reports import report_json
 from vav_eval.report.terminal import report_text
 from vav_eval.results import ReportData
@@ -10,6 +11,7 @@ from vav_eval.results import ReportData
 SUFFIXES = (".html", ".json")
 
 
+@prints_legibly("findings", "warnings", "cautions")
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ReportData):
     """A verdict, what it rests on, and where the agent goes wrong. Print it, or save it."""

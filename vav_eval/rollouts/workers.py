@@ -93,7 +93,7 @@ def _cut_off(pipe: Connection) -> None:
     dead = os.open(os.sep, os.O_RDONLY)
     for number in set(map(int, os.listdir("/dev/fd"))) - {1, 2, dead, pipe.fileno()}:
         os.dup2(dead, number)
-    sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
+    sys.stdout = sys.stderr = open(2, "w", 1, "utf-8", "replace", closefd=False)  # noqa: SIM115
     sys.dont_write_bytecode = True
 
     def watch(event: str, details: tuple[Any, ...]) -> None:

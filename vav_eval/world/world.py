@@ -13,6 +13,7 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env, layers
 from vav_envs.objective import Objective
+from vav_envs.printing import prints_legibly
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.scenes import scene_of
 from vav_envs.scene import Scene
@@ -23,6 +24,7 @@ from vav_envs.tabular.solver import Solution
 from vav_eval.polytope import Polytope
 
 
+@prints_legibly()
 @dataclass(frozen=True, eq=False)
 class World:
     name: str
