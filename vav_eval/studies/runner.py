@@ -9,6 +9,7 @@ from typing import Any
 
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.printing import prints_legibly
 from vav_eval.codec.rows import csv_text
 from vav_eval.parallel import check_jobs, run_tasks
 from vav_eval.text import text_table
@@ -21,6 +22,7 @@ Row = dict[str, Any]
 _JOURNAL_VERSION = 1
 
 
+@prints_legibly()
 @dataclass(frozen=True)
 class Table:
     title: str
