@@ -1,9 +1,11 @@
 """Making an env from what a user types: an id, ``module:id``, or the path of a map."""
 
 import importlib
+import importlib.metadata
 import importlib.util
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -69,14 +71,11 @@ def successor(env_id: str) -> str:
 def _registered(name: str) -> str:
     module, _, env_id = name.strip().rpartition(":")
     if module:
-        try:
-            importlib.import_module(module)
-        except Exception as error:
-            raise InputError(f"Cannot import {module} for the env {name!r}: {error}.") from None
+        _import(module, name)
     packages = [package for package, start in _PACKAGES.items() if re.match(start, env_id)]
     for package in packages:
         if not _is_known(env_id) and importlib.util.find_spec(package):
-            importlib.import_module(package)
+            _import(package, name)
     if _is_known(env_id):
         return env_id
     if env_id in pettingzoo.parallel_registry:
@@ -85,8 +84,39 @@ def _registered(name: str) -> str:
         raise InputError(f"Gymnasium has retired {env_id}. Its successor is {later}.")
     if packages[1:] and not importlib.util.find_spec(packages[0]):
         raise InputError(f"{env_id} seems to be an env of {packages[0]}, which is not installed.")
+    if (home := _home(env_id)) not in (None, module):
+        raise InputError(f"{env_id} seems to be registered by {home}. Write {home}:{env_id}.")
     hint = "" if module else f" If a package registers it, write package:{env_id}."
     raise InputError(f"{unknown('env id', env_id, gym.registry)}{hint}")
+
+
+def _import(module: str, name: str) -> None:
+    try:
+        importlib.import_module(module)
+    except Exception as error:
+        raise InputError(f"Cannot import {module} for the env {name!r}: {error}.") from None
+
+
+def _home(env_id: str) -> str | None:
+    """The installed module that seems to register an id, found by reading and not by importing."""
+    quoted = re.compile(rf"""["']{re.escape(env_id)}(-v\d+)?["']""".encode(errors="replace"))
+    for installed in importlib.metadata.distributions():
+        if not any(re.match(r"gymnasium\b", need, re.I) for need in installed.requires or ()):
+            continue
+        # An editable install lists none of its modules, but is usually named for one.
+        names = {file.parts[0].removesuffix(".py") for file in installed.files or ()}
+        for name in sorted(filter(str.isidentifier, names | {installed.name.replace("-", "_")})):
+            spec = None if name in sys.modules else importlib.util.find_spec(name)
+            if spec is None or not spec.has_location:
+                continue
+            top = Path(str(spec.origin))
+            root = top.parents[1] if spec.submodule_search_locations else top.parent
+            files = top.parent.rglob("*.py") if spec.submodule_search_locations else [top]
+            for file in sorted(files, key=lambda file: (len(file.parts), file)):
+                if b"register" in (source := file.read_bytes()) and quoted.search(source):
+                    path = file.relative_to(root).with_suffix("")
+                    return ".".join(path.parts).removesuffix(".__init__")
+    return None
 
 
 def _is_known(env_id: str) -> bool:

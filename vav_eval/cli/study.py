@@ -19,7 +19,7 @@ def command(
     quick: Annotated[bool, typer.Option("--quick", help="A small run, under a minute.")] = False,
     seed: Seed = 0,
     out: Annotated[
-        Path | None, typer.Option(help="The folder for the results. Default: vav-results/NAME.")
+        Path | None, typer.Option(help="A folder for this run alone. Default: vav-results/NAME.")
     ] = None,
     jobs: Annotated[int, typer.Option(help="Processes to use; -1 for every core.")] = 1,
     scheduler: Annotated[

@@ -12,6 +12,7 @@ from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
 from vav_eval.codec.rows import csv_text
 from vav_eval.parallel import check_jobs, run_tasks
+from vav_eval.studies.folder import Run, claimed, record
 from vav_eval.text import text_table
 
 Task = Mapping[str, Any]
@@ -92,31 +93,34 @@ def run_study(
         raise InputError(f"The {name} study measures time: leave out --jobs and --scheduler.")
     if study.check:
         study.check()
-    table = check_writable(Path(out) / f"{name}.csv")
-    journal = table.with_name(f"{name}-seed{seed}{'-quick' if quick else ''}.partial.jsonl")
+    run = Run(name, seed, quick)
+    table = check_writable(Path(out) / run.table)
+    folder, journal = table.parent, table.with_name(run.journal)
     tasks = {json.dumps(task, sort_keys=True): task for task in study.tasks(quick, seed)}
-    done = {key: rows for key, rows in _read_journal(journal).items() if key in tasks}
-    resumed = len(done)
-    pending = {key: task for key, task in tasks.items() if key not in done}
+    with claimed(folder, run):
+        done = {key: rows for key, rows in _read_journal(journal).items() if key in tasks}
+        resumed = len(done)
+        pending = {key: task for key, task in tasks.items() if key not in done}
 
-    # Rewriting the journal drops a line that an interruption cut short.
-    write_atomically(journal, "".join(_journal_line(*entry) for entry in done.items()))
-    progress(resumed, len(tasks))
-    with journal.open("a", encoding="utf-8") as file:
-        for key, rows in run_tasks(study.run, pending, jobs, scheduler):
-            line = _journal_line(key, rows)
-            file.write(line)
-            file.flush()
-            os.fsync(file.fileno())
-            done[key] = json.loads(line)["rows"]
-            progress(len(done), len(tasks))
+        # Rewriting the journal drops a line that an interruption cut short.
+        write_atomically(journal, "".join(_journal_line(*entry) for entry in done.items()))
+        progress(resumed, len(tasks))
+        with journal.open("a", encoding="utf-8") as file:
+            for key, rows in run_tasks(study.run, pending, jobs, scheduler):
+                line = _journal_line(key, rows)
+                file.write(line)
+                file.flush()
+                os.fsync(file.fileno())
+                done[key] = json.loads(line)["rows"]
+                progress(len(done), len(tasks))
 
-    rows = [row for key in tasks for row in done[key]]
-    write_atomically(table, csv_text(rows))
-    findings = Findings(
-        rows, study.summarise(rows), [table, *study.draw(rows, table.parent)], resumed
-    )
-    journal.unlink()
+        rows = [row for key in tasks for row in done[key]]
+        record(folder, run)
+        write_atomically(table, csv_text(rows))
+        findings = Findings(
+            rows, study.summarise(rows), [table, *study.draw(rows, folder)], resumed
+        )
+        journal.unlink()
     return findings
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,6 +76,55 @@ def test_a_journal_of_version_1_is_resumed(tmp_path):
     one = replace(SMALL, tasks=lambda quick, seed: few_tasks(quick, seed)[:1])
     findings = run_study("grid", one, tmp_path)
     assert (findings.resumed, findings.rows[0]["test"]) == (1, "arp-w")
+
+
+TINY = replace(SMALL, run=lambda task: [dict(task)])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+def interrupt(done, total):
+    if done == 3:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("finished", [True, False])
+@pytest.mark.parametrize(
+    ("name", "settings"), [("worlds", {}), ("grid", {"seed": 1}), ("grid", {"quick": True})]
+)
+def test_a_folder_that_holds_another_run_is_refused_and_left_alone(
+    tmp_path, finished, name, settings
+):
+    with suppress(KeyboardInterrupt):
+        run_study("grid", TINY, tmp_path, **({} if finished else {"progress": interrupt}))
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"`vav study grid --seed 0`.* --out (.*)") as refusal:
+        run_study(name, TINY, tmp_path, **settings)
+    assert contents(tmp_path) == before
+    assert run_study(name, TINY, str(refusal.value).split("--out ")[1][:-1], **settings).rows
+    assert run_study("grid", TINY, tmp_path).resumed == (0 if finished else 3)
+
+
+def test_a_second_run_at_the_same_moment_is_refused(tmp_path):
+    def start_another(done, total):
+        with pytest.raises(InputError, match="Another study is running"):
+            run_study("grid", TINY, tmp_path)
+
+    assert len(run_study("grid", TINY, tmp_path, progress=start_another).rows) == 8
+
+
+def test_results_are_replaced_only_by_the_run_on_record(tmp_path):
+    (tmp_path / "grid.csv").write_text("mine")
+    with pytest.raises(InputError, match="unknown settings"):
+        run_study("grid", TINY, tmp_path)
+    (tmp_path / "study.json").write_text("[]")
+    with pytest.raises(InputError, match="did not write"):
+        run_study("grid", TINY, tmp_path)
+    assert contents(tmp_path) == {"grid.csv": b"mine", "study.json": b"[]"}
+    (tmp_path / "study.json").write_bytes((ROOT / "tests/samples/study-v1.json").read_bytes())
+    assert run_study("grid", TINY, tmp_path).rows
 
 
 def test_the_grid_study_writes_its_tables_and_figure(tmp_path):
