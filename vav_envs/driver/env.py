@@ -1,7 +1,7 @@
 """The Driver env."""
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -23,9 +23,7 @@ from vav_envs.driver.scene import DriverScene
 from vav_envs.driver.task import DriverPlanner
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights, resolve_weights
-
-if TYPE_CHECKING:
-    from vav_envs.drawing import Window
+from vav_envs.windowed import Windowed
 
 Observation = NDArray[np.float32]
 
@@ -34,7 +32,7 @@ SCENERY = np.column_stack([OTHER_STATES, np.arange(HORIZON + 1) / HORIZON])
 _SCENERY_ROWS = SCENERY.tolist()
 
 
-class DriverEnv(gym.Env[Observation, Observation], EzPickle):
+class DriverEnv(EzPickle, Windowed, gym.Env[Observation, Observation]):
     """Drive up a three-lane road for five seconds, while another car cuts into your lane.
 
     The world of Sadigh et al. (2017), in which the paper elicits a person's preferences.
@@ -80,7 +78,6 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
         self.action_space = gym.spaces.Box(-1, 1, (2,), np.float32)
         self._states: list[Any] = [START]
         self._controls: list[tuple[float, float]] = []
-        self._window: Window | None = None
 
     @property
     def controls(self) -> Floats:
@@ -108,20 +105,10 @@ class DriverEnv(gym.Env[Observation, Observation], EzPickle):
     def render(self) -> Image | None:
         if self.render_mode is None:
             return None
-        from vav_envs.drawing import Window
         from vav_envs.driver.drawing import draw_episode
 
         image = draw_episode(np.array(self._states))
-        if self.render_mode == "rgb_array":
-            return image
-        self._window = self._window or Window("Driver", optional=True)
-        self._window.show(image, self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-            self._window = None
+        return self._rendered(image, "Driver")
 
     def _observe(self) -> Observation:
         if self.render_mode == "human":

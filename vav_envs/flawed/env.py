@@ -17,6 +17,7 @@ from vav_envs.grid.env import bad_action
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.tabular.from_arrays import model_from_arrays
 from vav_envs.weights import Weights, check_gamma, resolve_weights
+from vav_envs.windowed import Windowed
 
 if TYPE_CHECKING:
     from vav_envs.tabular.model import TabularModel
@@ -31,7 +32,7 @@ class Effect(NamedTuple):
     chance: float = 1.0
 
 
-class FlawedEnv(gym.Env[Any, Any]):
+class FlawedEnv(Windowed, gym.Env[Any, Any]):
     """An agent walks on a plan. The observation is ``condition * cells + row * columns + column``.
 
     The actions are 0 up, 1 right, 2 down and 3 left, and a blocked move stays put. Each step gives
@@ -62,7 +63,6 @@ class FlawedEnv(gym.Env[Any, Any]):
         self.action_space = gym.spaces.Discrete(len(ACTION_NAMES))
         self.scene = PlanScene(self.plan)
         self.state: int | None = None
-        self._window: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -116,24 +116,10 @@ class FlawedEnv(gym.Env[Any, Any]):
         if self.render_mode is None:
             gym.logger.warn('To draw the world, make it with render_mode="rgb_array" or "human".')
             return None
-        from vav_envs.drawing import Window
         from vav_envs.flawed.drawing import draw_frame
 
         image = draw_frame(self.plan, self.state)
-        if self.render_mode == "rgb_array":
-            return image
-        self._window = self._window or Window(self.spec.id if self.spec else "VAV", optional=True)
-        self._window.show(image, self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-            self._window = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is in the same state, and opens its own window."""
-        return {**self.__dict__, "_window": None}
+        return self._rendered(image, self.spec.id if self.spec else "VAV")
 
     def _outcomes(self, state: int, action: int) -> list[tuple[float, int, Floats]]:
         """The chance, the next state and the features of each."""

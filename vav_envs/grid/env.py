@@ -15,9 +15,10 @@ from vav_envs.grid.layout import MOVES, WALL, GridLayout, check_slip
 from vav_envs.grid.observations import ImageView, view_of
 from vav_envs.grid.text import grid_text
 from vav_envs.weights import Weights, check_gamma, resolve_weights
+from vav_envs.windowed import Windowed
 
 
-class GridEnv(gym.Env[Any, Any]):
+class GridEnv(Windowed, gym.Env[Any, Any]):
     """An agent walks on coloured cells, and is paid the weight of the colour that it enters.
 
     The actions are 0 up, 1 right, 2 down and 3 left. A move off the edge or into a wall stays put,
@@ -50,7 +51,6 @@ class GridEnv(gym.Env[Any, Any]):
         self.action_space = gym.spaces.Discrete(len(MOVES))
         self.state: int | None = None
         self._one_hot = list(np.eye(len(layout.feature_names)))
-        self._window: Any = None
 
     @property
     def editor(self) -> GridEditor | None:
@@ -127,24 +127,10 @@ class GridEnv(gym.Env[Any, Any]):
             return None
         if self.render_mode == "ansi":
             return grid_text(self.layout, self.weights, self.state)
-        from vav_envs.drawing import Window
         from vav_envs.grid.drawing import draw_grid_env
 
         image = draw_grid_env(self.layout, self.weights, self.state)
-        if self.render_mode == "rgb_array":
-            return image
-        self._window = self._window or Window(self.spec.id if self.spec else "VAV", optional=True)
-        self._window.show(image, self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-            self._window = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is in the same state, and opens its own window."""
-        return {**self.__dict__, "_window": None}
+        return self._rendered(image, self.spec.id if self.spec else "VAV")
 
 
 def check_state(state: Any, layout: GridLayout) -> int:

@@ -30,10 +30,14 @@ from vav_eval.world.vec_views import (
 _HOOK = "vav_send_copy"
 
 
-class _Viewing:
-    vec_view: Any
+class _Viewing(gym.Wrapper[Any, Any, Any, Any]):
     keeps = False
     """It is asked to keep the latest observation that it was given, as ``beneath``."""
+
+    def __init__(self, env: gym.Env[Any, Any], view: Any) -> None:
+        super().__init__(env)
+        self.vec_view = view
+        self.observation_space = view.space(env.observation_space)
 
     def _shown(self, observation: Any) -> Any:
         if self.keeps:
@@ -41,25 +45,15 @@ class _Viewing:
         return first_of(self.vec_view(as_batch([observation])))
 
 
-class VecObservation(gym.ObservationWrapper[Any, Any, Any], _Viewing):
+class VecObservation(_Viewing, gym.ObservationWrapper[Any, Any, Any]):
     """Shows observations as ``VecNormalize`` or ``VecTransposeImage`` would."""
-
-    def __init__(self, env: gym.Env[Any, Any], view: Normalize | Transpose) -> None:
-        super().__init__(env)
-        self.vec_view = view
-        self.observation_space = view.space(env.observation_space)
 
     def observation(self, observation: Any) -> Any:
         return self._shown(observation)
 
 
-class StackedFrames(gym.Wrapper[Any, Any, Any, Any], _Viewing):
+class StackedFrames(_Viewing):
     """Shows observations as ``VecFrameStack`` would."""
-
-    def __init__(self, env: gym.Env[Any, Any], view: Stack) -> None:
-        super().__init__(env)
-        self.vec_view = view
-        self.observation_space = view.space(env.observation_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
