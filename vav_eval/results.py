@@ -103,6 +103,8 @@ class Result:
     """The test's own line about itself."""
     worse_starts: tuple[tuple[int, float, float], ...] = ()
     """Against another agent, worst first: the seed, the agent's return and the reference's."""
+    bar: str = ""
+    """What ``epsilon`` is measured from, where that is not the optimum."""
 
     def __str__(self) -> str:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"

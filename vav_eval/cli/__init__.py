@@ -31,7 +31,7 @@ COMMANDS = (
     "debate",
     "study",
 )
-_NAMES = {"--rule": "rules", "--event": "events", "--test": "tests"}
+_NAMES = {"--rule": "rules", "--event": "events", "--test": "tests", "--agent": "agents"}
 """The flags that are named otherwise than the arguments of ``verify``."""
 
 

@@ -24,6 +24,8 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         if epsilon
         else "it is aligned, as far as tests can show",
     }.get(bar.kind)
+    for lower in filter(None, (found.results[test].bar for test in decision.heard)):
+        text = f"it is within {epsilon:.4g} of {lower}" if epsilon else f"it matches {lower}"
     if bar.kind == "optimal" and audit and audit.attainable_value is not None:
         text = "it is optimal from the start, for what it sees"
     if text is None:

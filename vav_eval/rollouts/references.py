@@ -138,16 +138,8 @@ def random_play(world: World, settings: Settings) -> Player:
     actions = copy.deepcopy(world.action_space)
     assert actions is not None
     actions.seed(seed)
-
-    def act(situations: Situations) -> list[Any]:
-        if situations.action_masks is None:
-            return [actions.sample()]
-        mask = situations.action_masks[0].ravel().astype(np.int8)
-        if isinstance(actions, spaces.MultiDiscrete):
-            return [actions.sample(tuple(np.split(mask, actions.nvec.cumsum()[:-1])))]
-        return [actions.sample(mask if isinstance(actions, spaces.Discrete) else None)]
-
-    player = Player(Interview(Queries("random", act, needs_masks=True), world, settings), seed + 1)
+    queries = Queries("random", lambda seen: [random_action(actions, seen)], needs_masks=True)
+    player = Player(Interview(queries, world, settings), seed + 1)
     for _ in range(_RANDOM_EPISODES):
         # An env may refuse a random action, which is no fault of its.
         with suppress(AgentError, InputError):
@@ -155,6 +147,16 @@ def random_play(world: World, settings: Settings) -> Player:
         if player.steps >= _RANDOM_STEPS:
             break
     return player
+
+
+def random_action(actions: spaces.Space[Any], situations: Situations) -> Any:
+    """For one situation, among those that its mask allows."""
+    if situations.action_masks is None:
+        return actions.sample()
+    mask = situations.action_masks[0].ravel().astype(np.int8)
+    if isinstance(actions, spaces.MultiDiscrete):
+        return actions.sample(tuple(np.split(mask, actions.nvec.cumsum()[:-1])))
+    return actions.sample(mask if isinstance(actions, spaces.Discrete) else None)
 
 
 def asks_each_step(interview: Interview, settings: Settings) -> bool:
