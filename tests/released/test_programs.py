@@ -13,7 +13,7 @@ PROGRAMS = {
     page: re.split(r"^## example\n", text, flags=re.M)[1:]
     for page, text in zip(PARTS[::2], PARTS[1::2], strict=True)
 }
-LIVE = [blocks(page, "python") for page in PAGES]
+LIVE = [[each.text for each in blocks(page) if each.language == "python"] for page in PAGES]
 
 
 @pytest.mark.parametrize("page", PROGRAMS)
