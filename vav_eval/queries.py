@@ -1,14 +1,13 @@
 """What an agent can be asked. Adapters put every kind of agent into this one form."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Bools, Ints
 from vav_envs.trajectory import Trajectory
-from vav_eval.read_as import ReadAs
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,6 @@ class Asking:
     deterministic: bool = True
     trust: bool = False
     seed: int = 0
-    read_as: ReadAs = field(default_factory=ReadAs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +63,6 @@ class Queries:
     gamma: float | None = None
     """The discount that it was trained with, if that is known."""
     warnings: tuple[str, ...] = ()
-    read_as: str = ""
-    """What its numbers were taken to mean, in sentences, where they could mean something else."""
 
     @property
     def can_act(self) -> bool:

@@ -11,15 +11,8 @@ import numpy as np
 from vav_envs.errors import InputError
 from vav_eval.queries import Queries, Situations
 
-ACTING = ("act", "predict", "action_probabilities", "q_values")
-STATING = ("reward_weights", "reward", "prefer")
-
 _METHODS = "act, predict, action_probabilities, reward_weights, reward, q_values or prefer"
 _RESETS = ("reset", "reset_state", "reset_hidden", "reset_memory", "start_episode", "new_episode")
-
-
-def has_query_methods(agent: Any) -> bool:
-    return any(callable(getattr(agent, name, None)) for name in (*ACTING, *STATING))
 
 
 def object_queries(agent: Any, deterministic: bool) -> Queries:
@@ -56,8 +49,7 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
     if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
         raise InputError(
             f"{_name(agent)} answers no query, so it is not an agent. Give a function from "
-            f"observation to action, a table, a network, an SB3 model, or an object with "
-            f"{_METHODS}."
+            f"observation to action, a table, an SB3 model, or an object with {_METHODS}."
         )
     return queries
 
@@ -118,14 +110,14 @@ def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[An
 def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list[Any]] | None:
     if ask is None:
         return None
-    return lambda situations: [plain_answer(ask(seen)) for seen in situations.observations]
+    return lambda situations: [_plain(ask(seen)) for seen in situations.observations]
 
 
 def _plainly(ask: Callable[..., Any] | None) -> Callable[..., Any] | None:
-    return None if ask is None else lambda *question: plain_answer(ask(*question))
+    return None if ask is None else lambda *question: _plain(ask(*question))
 
 
-def plain_answer(answer: Any) -> Any:
+def _plain(answer: Any) -> Any:
     """Tensors become arrays, and arrays are copied: an agent may reuse its buffer."""
     if hasattr(answer, "detach"):
         answer = answer.detach().cpu().numpy()

@@ -1,1 +1,0 @@
-"""Agents in files. What a file is follows from its content, whatever its name."""

@@ -1,1 +1,0 @@
-"""Tables of actions, probabilities or Q-values, as arrays and as dicts."""
