@@ -8,7 +8,7 @@ demo: .venv/sb3.installed
 	$(BIN)/vav demo
 
 test: .venv/test.installed
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal $(TEST_FLAGS)
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .
