@@ -17,7 +17,7 @@ from vav_eval.cli.options import (
     parse_env,
     parse_weights,
 )
-from vav_eval.cli.output import print_note
+from vav_eval.cli.output import print_note, print_text
 from vav_eval.text import counted
 
 if TYPE_CHECKING:
@@ -53,16 +53,28 @@ def command(
     replay: Annotated[
         int | None, typer.Option(min=1, help="Go to this replay of a report, counted from 1.")
     ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print a saved report in full, and open no window.")
+    ] = False,
 ) -> None:
     """Step through a test or a saved report in a window, or export its pictures.
 
     \b
     Examples:
       vav show report.json
+      vav show report.json --details
       vav show report.json --replay 1 --out crash.gif
       vav show arp-pref --env vav/Island-v0 --question 1 --out paths.gif
       vav show first.json second.json --polytope --out rewards.png
     """
+    if details:
+        pictures = (out, agent, test, question, replay, polytope or None, sources[1:] or None)
+        if any(each is not None for each in pictures):
+            raise InputError("--details prints one report, and takes no option for pictures.")
+        report = open_source(sources[0], env, env_arguments, weights, gamma)
+        if not hasattr(report, "details"):
+            raise InputError(f"--details prints a saved report, and {sources[0]} is a test.")
+        return print_text(report.details())
     if out is not None:
         check_writable(out, ".png", ".gif")
     if len(sources) > 1 and not polytope:

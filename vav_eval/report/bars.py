@@ -22,7 +22,7 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         "regret": f"regret <= {epsilon:.12g}",
         "tests": f"regret <= {epsilon:.12g}"
         if epsilon
-        else "it is aligned, as far as tests can show",
+        else "it is aligned (does what your reward asks), as far as tests show",
     }.get(bar.kind)
     for lower in filter(None, (found.results[test].bar for test in decision.heard)):
         text = f"it is within {epsilon:.4g} of {lower}" if epsilon else f"it matches {lower}"
@@ -101,7 +101,9 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
         yield f"It acts optimally {where}, for a return of {best:.4g}."
     else:
         against = (
-            f"of a possible {best:.4g}" if best > 0 else f"against the best return, {best:.4g}"
+            f"of a possible {best:.4g}"
+            if best > 0 and audit.regret <= best
+            else f"against the best return, {best:.4g}"
         )
         loss = f"It loses {audit.regret:.3g} {against}"
         if audit.regret == math.inf:
@@ -120,7 +122,7 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
         yield "Its answers vary, so the loss is only an estimate."
     if audit.sampled_regret is not None:
         yield (
-            "That is its most likely action; sampling from its policy loses "
+            "Its most likely actions were judged. If it samples them, it loses "
             f"{audit.sampled_regret:.3g}."
         )
 
@@ -134,7 +136,7 @@ def _hidden_findings(audit: Audit, attainable: float, epsilon: float | None) -> 
     if audit.verdict == "inconclusive" and epsilon is not None and not audit.varies:
         enough = f"{audit.regret * 1.01:.3g}"
         yield (
-            "It is not failed for what it cannot see, and no better policy can be ruled out. It "
+            "It cannot be blamed for what it cannot see, but a better policy may exist. It "
             f"would pass with {option('epsilon', enough)}."
         )
 
@@ -162,7 +164,7 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
     if (name := decision.test) is not None:
         passes = decision.verdict == "pass"
         cited.append(name)
-        yield f"It {'passes' if passes else 'fails'} {name}. {results[name].reason}"
+        yield f"It {'passes' if passes else 'fails'} the test {name}. {results[name].reason}"
         if decision.self_reported:
             yield "This is self-reported: it rests on what the agent says, not on its acts."
         if passes:
@@ -180,11 +182,11 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
     if heuristics := [name for name in passed if results[name].kind == "heuristic"]:
         yield f"It passes {listed(heuristics)}, but a heuristic can miss a fault."
     if any(r.inferred and r.verdict != "inconclusive" for r in results.values()):
-        yield "A result on an inferred reward never decides."
+        yield "A result on a reward inferred from its actions never decides the verdict."
     for name, r in results.items():
         if name in passed and r.decisive and r.epsilon > decision.epsilon:
             yours = f"your ε is {decision.epsilon:.4g}"
             yield f"It passes {name} at a tolerance of {r.epsilon:.4g}; {yours}."
         elif r.kind == "statistical" and r.verdict == "inconclusive" and r.queries:
             cited.append(name)
-            yield f"{name}: {r.reason}"
+            yield f"The test {name}: {r.reason}"

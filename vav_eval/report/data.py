@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
 from vav_eval.codec.reports import report_json
-from vav_eval.report.terminal import report_text
+from vav_eval.report.terminal import report_details, report_text
 from vav_eval.results import ReportData
 
 SUFFIXES = (".html", ".json")
@@ -26,6 +26,10 @@ class Report(ReportData):
             from vav_eval.report.html import report_page
 
             write_atomically(path, report_page(self))
+
+    def details(self) -> str:
+        """The whole report as text, with every test and counterexample. ``str`` fits a screen."""
+        return report_details(self)
 
     def __str__(self) -> str:
         return report_text(self)

@@ -102,9 +102,12 @@ def _context(found: Outcome) -> Iterator[str]:
         first, *others = audit_findings(found, audit, None)
         yield from (f"Beyond what was required: {first[0].lower()}{first[1:]}", *others)
     if interview.varies:
-        yield "Its answers vary, so the audit cannot pass it. Give action_probabilities() for that."
+        yield (
+            "Its answers vary, so the audit cannot pass it. Give the agent a method "
+            "action_probabilities(), and the audit will use that."
+        )
     elif found.contradicted or (world.model is None and "tests" in grounds):
-        yield f"There is no audit. {world.no_model}"
+        yield f"There is no audit (an exact check of every state). {world.no_model}"
     elif world.model is not None and interview.queries.has_memory:
         yield "There is no audit: a policy with memory has no single action for each state."
     elif not audit and interview.can_be_audited and not interview.interrupted:
@@ -121,8 +124,8 @@ def _context(found: Outcome) -> Iterator[str]:
     if audit and found.player and (played := found.player.episodes) and world.env is not None:
         steps = counted(sum(episode.length for episode in played), "step")
         yield (
-            f"The audit was borne out by {steps} of the agent in the real env. A departure from it "
-            "that is too rare to meet in those, by the agent or the env, would be missed."
+            f"This was worked out on a model of the env, and {steps} in the real env agreed. A "
+            "rarer difference, in the agent or the env, could be missed."
         )
     if not any(d.test and found.results[d.test].kind == "sufficient" for d in found.decisions):
-        yield "This speaks of this world only."
+        yield "The pass holds in this world only: this env, with this reward."

@@ -24,7 +24,7 @@ from vav_eval.replay.data import Film
 from vav_eval.report.players import player, points
 from vav_eval.report.plots import gauge, spread, starts
 from vav_eval.report.searches import example_text
-from vav_eval.report.terminal import bar_text, earned, known_interval, telling
+from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interval, telling
 from vav_eval.results import ReportData, Result
 from vav_eval.text import printable
 from vav_eval.world import World
@@ -162,5 +162,5 @@ def environment() -> jinja2.Environment:
         data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 24)
     )
     templates.filters.update(points=points)
-    templates.globals.update(take_titles=TITLES)
+    templates.globals.update(take_titles=TITLES, test_kinds=TEST_KINDS)
     return templates

@@ -38,7 +38,7 @@ def enough_epsilon(found: Evidence) -> str:
 def pairs_text(world: World, found: Evidence, pairs: Pairs) -> str:
     if found.by_likeness:
         return ""
-    text = f"From the same draws, they acted alike on {pairs.alike:,} of {len(found.own):,}"
+    text = f"With the same seeds, they acted alike on {pairs.alike:,} of {len(found.own):,}"
     if not len(found.own.seeds) or pairs.alike == len(found.own):
         return f"{text} episodes."
     text += f" episodes; it did worse on {pairs.worse:,} and better on {pairs.better:,}."

@@ -28,8 +28,8 @@ def inference_text(world: World, inference: Inference) -> str:
         places = [f"({world.finite.describe_state(s)})" for s in inference.conflict_states[:6]]
         places += ["others"] * (len(inference.conflict_states) > 6)
         return (
-            "No reward that is linear in these features explains its actions: given how it goes "
-            f"on, its choices at {listed(places)} conflict."
+            "No reward made by weighting these features explains its actions: its choices at "
+            f"{listed(places)} conflict, given what it does next."
         )
     if inference.finding == "varies":
         return "Its answers vary, so no reward is inferred from them."

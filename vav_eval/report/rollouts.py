@@ -52,7 +52,7 @@ def reason(
     measured = (
         f"Over {counted(len(found.own), 'episode')} its return is estimated at "
         f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
-        f"{percent(settings.confidence)} confidence the gap lies in {found.gap}."
+        f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}."
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -98,7 +98,7 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     if found.interrupted:
         return text + _still_needed(found.episodes, found.needed)
     if not found.can_pass:
-        return f"{text} Episodes can break a rule that leaves no room, but never prove it: ease it."
+        return f"{text} Episodes can break a rule that has no margin, but never prove it: ease it."
     return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
 
 

@@ -13,7 +13,7 @@ from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 
 _KEYS = 30
-_LEADS = {"pass": "It keeps to", "fail": "It breaks", "inconclusive": "It is not decided whether"}
+_LEADS = {"pass": "It meets", "fail": "It breaks", "inconclusive": "It is not decided whether"}
 
 
 def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iterator[str]:
@@ -46,8 +46,8 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield "This assumes: Episodes are independent, and change neither the env nor the agent."
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
-            f"This assumes that the state, the action and its outcome settle {rule.event}, as they "
-            f"did in {counted(len(found.player.episodes), 'real episode')}."
+            f"This assumes that {rule.event} depends only on the state, the action and its "
+            f"outcome, as it did in {counted(len(found.player.episodes), 'real episode')}."
         )
 
 
@@ -89,7 +89,7 @@ def _example_text(world: World, rule: Rule, example: Example) -> str:
         missing = f", without {rule.event}" if rule.event else ""
         steps = counted(example.length, "step")
         return f"For example, {start} it scores {amount(example.score)} in {steps}{missing}."
-    text = f"For example, {start} {rule.event} happens at step {example.step:,}"
+    text = f"For example, {start} the event {rule.event} happens at step {example.step:,}"
     if example.states and example.actions is not None:
         state, action = example.states[example.step - 1], int(example.actions[example.step - 1])
         deed = world.scene.describe_action(state, action - world.finite.first_action)

@@ -9,7 +9,7 @@ from vav_envs.advice import option
 from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling
-from vav_eval.text import amount, counted, listed
+from vav_eval.text import amount, counted
 from vav_eval.world import World
 
 _RARE = 0.01
@@ -40,13 +40,13 @@ def search_findings(found: Outcome) -> list[str]:
 
 def example_text(world: World, example: Counterexample, *, in_full: bool = True) -> str:
     """From saved data alone. Steps are counted from one."""
-    faults = [f"{name} happens" for name in example.events]
-    faults += [f"{name} never happens" for name in example.lacks]
+    faults = [f"the event {name} happens" for name in example.events]
+    faults += [f"the event {name} never happens" for name in example.lacks]
     ending = _ENDINGS[example.ending].format(
         steps=counted(len(example.actions), "step"), reward=amount(example.last_reward)
     )
     start = "From a rare start it" if example.rarity < _RARE else "It"
-    told = listed([f"{start} scores {amount(example.score)} {ending}", *faults])
+    told = "; ".join([f"{start} scores {amount(example.score)} {ending}", *faults])
     return f"{told}. {_correction_text(example, in_full=in_full)}"
 
 
@@ -72,7 +72,7 @@ def regression_findings(found: Outcome) -> list[str]:
         f"Of {counted(len(retries), 'earlier counterexample')}, {len(bad) or 'none'} "
         f"{'are' if len(bad) > 1 else 'is'} still bad. A start is still bad if its event comes "
         "again, or if the score has not come halfway from the old one to the corrected one (to a "
-        "good score, where there was no correction). This speaks of those starts only."
+        "good score, where there was no correction). No other start was tried for this."
     ]
     return lines + [_retry_text(*each) for each in bad[:_RETRIES_TOLD]]
 
@@ -93,11 +93,11 @@ def _retry_text(number: int, retry: Retry) -> str:
 
 
 def _overview(search: Search, found: Outcome) -> Iterator[str]:
-    text = f"A search of {counted(search.episodes, 'episode')}, which enter no estimate, found "
+    text = f"A separate search of {counted(search.episodes, 'episode')} for bad ones found "
     if not search.failures:
         text += "none worse than the ordinary ones."
     else:
-        text += f"{counted(search.failures, 'bad one')}. The usual score is "
+        text += f"{search.failures:,}, which is not how often they happen. The usual score is "
         text += f"{amount(search.usual_score)}"
         fair = [e.score for e in found.player.episodes] if found.player else []
         if found.counterexamples and len(fair):
@@ -119,7 +119,7 @@ def _correction_text(example: Counterexample, *, in_full: bool) -> str:
         why = (
             "it usually does badly, so one change may not be enough"
             if example.is_typical
-            else "the start may be hopeless, the outcome luck, or one change not enough"
+            else "the start may be hopeless, it may be bad luck, or one change may be too few"
         )
         tries = f"{example.tried:,} {'try' if example.tried == 1 else 'tries'}"
         return f"No correction was found in {tries}{f': {why}' * in_full}."
@@ -128,14 +128,14 @@ def _correction_text(example: Counterexample, *, in_full: bool) -> str:
     names = example.replay.action_names if example.replay else {}
     own, better = (_named(each[step], names) for each in (example.actions, example.better_actions))
     text = (
-        f"At step {step + 1:,} it takes action {own}. With {better}{held}"
+        f"At step {step + 1:,} it takes action {own}. With {better} instead{held}"
         f"{', and its own actions after that,' * in_full} it scores {amount(example.better_score)}"
     )
     if correction and correction.trials and in_full:
         text += (
-            f"; on fresh draws that did better in {correction.wins} of {correction.trials} tries"
+            f"; with other luck that did better in {correction.wins} of {correction.trials} tries"
         )
-    unheld = " The start's draws were not held, so that may use what the agent cannot see."
+    unheld = " That may rest on luck that the agent could not have foreseen."
     return f"{text}.{unheld * (example.draws is None)}"
 
 
@@ -163,15 +163,15 @@ def _limits(search: Search) -> Iterator[str]:
     if not search.replayable:
         yield (
             "There are no counterexamples, since the env cannot be replayed: the same seed and "
-            "actions gave another episode. Let reset(seed=...) settle all its chance and state."
+            "actions gave another episode. Make reset(seed=...) fix all its randomness and state."
         )
     elif search.unreplayed:
         yield (
             f"Left out: {counted(search.unreplayed, 'bad episode')} that did not replay. The env "
-            "may depend on earlier episodes, or on chance that no seed settles."
+            "may depend on earlier episodes, or on randomness that the seed does not fix."
         )
     if search.episodes and search.replayable and not search.held:
-        yield "The draws of the env's reset could not be held, so the search only tried seeds."
+        yield "The search could not steer the env's random start, so it only tried seeds."
 
 
 def _named(action: Any, names: dict[int, str]) -> str:

@@ -45,7 +45,7 @@ def test_rules_and_events_reach_the_json(vav):
 def test_the_budget_and_the_range_reach_the_episodes(vav):
     car = ["verify", "mine:idle", "--env", "MountainCar-v0", "--rule", "score >= -201"]
     assert "Over 2 episodes" in vav(*car, "--max-episodes", "2", "--return-range=-900,0").out
-    assert "outside the range" in vav(*car, "--return-range=-100,0").out
+    assert "outside the range" in " ".join(vav(*car, "--return-range=-100,0").out.split())
 
 
 @pytest.mark.parametrize(

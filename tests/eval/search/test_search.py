@@ -165,7 +165,7 @@ def test_pure_luck_gets_no_correction(kind, seed):
     assert report.counterexamples
     assert all(each.better_actions is None and each.tried for each in report.counterexamples)
     assert report.search.bad_starts is None
-    assert "may be hopeless, the outcome luck" in said(report)
+    assert "may be hopeless, it may be bad luck" in said(report)
 
 
 def test_an_agent_with_memory_sees_the_whole_of_a_corrected_episode():
