@@ -119,6 +119,9 @@ def command(
     goal: Goals = None,
     smallest: Smallest = None,
     scheduler: Scheduler = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print every test and counterexample.")
+    ] = False,
 ) -> None:
     """Test whether agents want what you want.
 
@@ -154,8 +157,10 @@ def command(
     events, tester_weights = parse_events(event), parse_weights(weights)
     chosen = [parse_test(name) for name in tests] or None
     theirs: dict[str, Any] = {"count": count, "share": share, "scheduler": scheduler}
+    if as_json:
+        refuse("does not go with --json, which holds everything", details=details or None)
     if across:
-        refuse("does not go with --across", env=env, plot=plot)
+        refuse("does not go with --across", env=env, plot=plot, details=details or None)
         options |= {"epsilon": epsilon, "rules": rule, "events": events, "tests": chosen}
         options |= {"weights": tester_weights, "gamma": gamma, "audit": audit, **theirs}
         files = {"report": report, "csv": csv, "smallest": smallest}
@@ -199,7 +204,8 @@ def command(
         if as_json:
             print_json([entry.row for entry in entries])
         else:
-            print_text(overview.overview_text(batch))
+            whole = [entry.report.details() for entry in entries if details and entry.report]
+            print_text("\n\n\n".join([*whole, overview.overview_text(batch)]))
         if report:
             overview.save_overview(batch, report)
     else:
@@ -208,7 +214,7 @@ def command(
         if as_json:
             print_json(json.loads(report_json(only)))
         else:
-            print_text(str(only))
+            print_text(only.details() if details else str(only))
         if report:
             only.save(report)
         if only.error:
