@@ -3,23 +3,60 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from vav_envs import layers
 from vav_envs.arrays import Floats
 from vav_envs.errors import NoModelError
+from vav_envs.reading.constants import Constants
+from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.p_table import reachable_rows
 from vav_envs.reading.real_steps import Count, check_counts, trying
+from vav_envs.reading.symbols import is_number
 from vav_envs.reading.table import Outcome, Table, as_reward, is_close, step_features
 from vav_envs.reading.timeline import Row
 from vav_envs.tabular.following import Contradiction
 
 _RESETS, _SAMPLED_RESETS = 500, 20_000
 _LONG_EPISODE, _RANDOM_STEPS, _MAX_PAIRS = 1_200, 6_000, 100_000
-_MAX_STEERING_WORK = 1_000_000
+_MAX_STEERING_WORK, _MANY_VALUES = 1_000_000, 100
+
+
+class Infos:
+    """The ``info`` that came with each event: a start, or an outcome of a step."""
+
+    def __init__(self) -> None:
+        self.first: dict[Hashable, dict[str, Any]] = {}
+        self.forms: set[frozenset[str]] = set()
+        self.unsteady: set[str] = set()
+        """The keys whose values the event does not decide."""
+        self.numbers: dict[str, dict[Any, None]] = defaultdict(dict)
+        """The first few different ones that each of those has had."""
+
+    def note(self, event: Hashable, info: dict[str, Any]) -> None:
+        self.forms.add(frozenset(info))
+        if event not in self.first:
+            self.first[event] = dict.fromkeys(info)
+            with suppress(Exception):  # It may hold anything.
+                self.first[event] = deepcopy(info)
+        first = self.first[event]
+        self.unsteady |= first.keys() ^ info.keys()
+        for key in info.keys() - self.unsteady:
+            if not data_equivalence(first[key], info[key], exact=True):
+                self.unsteady.add(key)
+        for key in info.keys() & self.unsteady:
+            if is_number(type(info[key])) and len(self.numbers[key]) < _MANY_VALUES:
+                self.numbers[key][info[key]] = None
+
+    def counts(self) -> dict[str, list[Any]]:
+        """The entries that look like a count or a timer, with some of their values."""
+        return {key: list(had) for key, had in self.numbers.items() if len(had) == _MANY_VALUES}
 
 
 class Claim:
@@ -28,9 +65,11 @@ class Claim:
     def __init__(self, base: Any) -> None:
         self.holders: list[str] = []
         """The attributes that hold the state's number."""
-        self.step_keys: set[frozenset[str]] = set()
-        self.reset_keys: set[frozenset[str]] = set()
-        """Those of each ``info`` that was seen."""
+        self.constants: dict[str, Any] = {}
+        """The attributes that were never seen to change."""
+        self.attributes: set[str] = set()
+        """All that it was seen to have."""
+        self.step_infos, self.reset_infos = Infos(), Infos()
         self._base, self._dice = base, random.Random(0)
         self._first, self._n_actions = int(base.observation_space.start), int(base.action_space.n)
         declared = layers.declared_features(base)
@@ -39,6 +78,7 @@ class Claim:
         self._length = 0
         with trying(base):
             base.reset(seed=0)  # Some envs fill in their table now.
+            self.constants = dict(vars(base))
             start, assumes = self._starts()
             rows = reachable_rows(base, np.flatnonzero(start).tolist())
             self.table = Table(start, rows, {state: state + self._first for state in rows})
@@ -95,7 +135,11 @@ class Claim:
         """Episodes that avoid their end show what holds the state, and the env's own time limit."""
         base, state, seen = self._base, None, set()
         self.holders = list(vars(base))
-        for _ in range(_LONG_EPISODE):
+        contents = self._contents()
+        for done in range(_LONG_EPISODE):
+            if changed := contents.changed(thorough=done % 100 == 99):
+                self.constants = {n: v for n, v in self.constants.items() if n not in changed}
+                contents = self._contents()
             if state is None:
                 state = self._begin()
             seen.add(state)
@@ -119,6 +163,16 @@ class Claim:
                 misses += 1
         if misses >= 10:
             self.holders = []
+
+    def _contents(self) -> Constants[str]:
+        freezer = Freezer()
+        freezer.share(self._base)
+        for name in self.constants.keys() - {"P"}:
+            try:
+                freezer.freeze(self.constants[name])
+            except Exception:  # It may hold anything.
+                del self.constants[name]
+        return Constants(freezer, {n: v for n, v in self.constants.items() if n != "P"})
 
     def _aim(self) -> None:
         """Put the env in each state, and take each action there: more often where it is random."""
@@ -171,7 +225,7 @@ class Claim:
     def _reset(self) -> int:
         seen, info = self._base.reset()
         self._length = 0
-        self.reset_keys.add(frozenset(info))
+        self.reset_infos.note(int(seen) - self._first, info)
         if not 0 <= int(seen) - self._first < self._base.observation_space.n:
             raise Contradiction(f"an episode began in state {seen}, which does not exist")
         return int(seen) - self._first
@@ -203,7 +257,10 @@ class Claim:
         listed = table.rows[state][action]
         listed[position] = listed[position]._replace(features=features)
         self._counts[state, action][position] += 1
-        self.step_keys.add(frozenset(info))
+        self.attributes.update(vars(base))
+        self.step_infos.note((state, action, position), info)
+        for name in [n for n, value in self.constants.items() if vars(base).get(n) is not value]:
+            del self.constants[name]
         self._length += 1
         if cut and not ended and table.time_limit is None and self._length > 1:
             table.time_limit = self._length

@@ -3,7 +3,8 @@
 import heapq
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from types import MethodType
@@ -23,10 +24,11 @@ from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.random_choices import stand_ins
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.starts import SEEDS, Starts
+from vav_envs.reading.suspects import Suspect, Untracked
 from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table, watch_base
 from vav_envs.reading.takeover import taken_over
-from vav_envs.reading.timeline import Graph, Piece, Row, Timeline
+from vav_envs.reading.timeline import Graph, Piece, Row, Timeline, events
 from vav_envs.reading.wall_clock import clocks_hidden
 
 MAX_EXPLORED_STATES = 20_000
@@ -37,14 +39,11 @@ RUNS_PER_STATE = 50
 """Times the most states that there may be: the most steps that are run."""
 
 _REHEARSED_STEPS = 12
+_FEW_VALUES, _COMPARED_STATES = 24, 300
 
 
 class _TimeIsRead(NoModelError):
     """Something looked at the count of a ``TimeLimit`` that was left out."""
-
-
-class _TooManyStates(NoModelError):
-    pass
 
 
 class Tried:
@@ -88,30 +87,38 @@ def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: 
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     modules = memory.outside.modules.values()
     raised: Exception | None = None
-    leaving = LeavingOut(memory)
+    leaving = LeavingOut(memory.freezer, branches)
     try:
         with (
             progress,
-            taken_over(branches, generators, modules) as check,
-            clocks_hidden(branches, modules),
+            taken_over(branches, generators, modules, branches.fail) as check,
+            clocks_hidden(branches.fail, modules),
         ):
             while True:
                 memory.begin()
                 try:
                     search = _Search(env, memory, branches, places, check, progress)
-                    if table := search.run_leaving_out(limit, tried, leaving):
-                        return table
+                    with leaving.hushed():
+                        table = search.run(limit, tried, leaves_out=leaving.cause is not None)
+                    if settled := leaving.settled(table, search.behaviours):
+                        return settled
                 except Restart:
                     continue
-                except NoModelError:
+                except _TimeIsRead:
+                    raise
+                except NoModelError as error:
                     check()
-                    if raised is None or isinstance(raised, TypeError):
-                        raise
+                    if isinstance(error, Untracked) and leaving.add(error, search.behaviours()):
+                        continue
+                    if raised is None or isinstance(raised, TypeError) or leaving.cause:
+                        raise (leaving.cause or error) from None
                     raise raised from None
                 except Exception as error:
+                    if leaving.stops_doubting():
+                        continue
                     # A symbol may be the cause, in code that wants a true number.
                     if not memory.keep_everything():
-                        raise
+                        raise (leaving.cause or error) from None
                     raised = error
     finally:
         memory.hand_back()
@@ -155,25 +162,11 @@ class _Search:
         self._first_run = 0
         self._timeline = Timeline()
         self._found: set[int] = set()
-        self._next_check = 16
+        self._next_check, self._leaves_out = 16, False
 
-    def run_leaving_out(self, limit: int | None, tried: Tried, leaving: LeavingOut) -> Table | None:
-        """None if another search is due."""
-
-        def agrees() -> bool:
-            return leaving.agrees(tried.nodes, tried.pieces, self._machine.view_keys())
-
-        try:
-            table = self._run(limit, tried)
-        except _TooManyStates as error:
-            if agrees() and leaving.more(tried.nodes, error):
-                return None
-            raise (leaving.cause or error) from None
-        if leaving.cause and not agrees():
-            raise leaving.cause
-        return None if leaving.comes_near() else leaving.admitted(table)
-
-    def _run(self, limit: int | None, tried: Tried) -> Table:
+    def run(self, limit: int | None, tried: Tried, *, leaves_out: bool) -> Table:
+        """If it ``leaves_out`` something, no ``info`` is kept, since that may tell of it."""
+        self._leaves_out, self._machine.keeps_details = leaves_out, not leaves_out
         tried.nodes, tried.pieces = self._machine.nodes, self._timeline.pieces
         self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
         show = partial(self._progress.show, 0)
@@ -183,6 +176,16 @@ class _Search:
             self._graph(limit), self._machine, self._env.observation_space, self._places
         )
         return replace(table, assumes=(*self._starts.assumes, *self._memory.assumes()))
+
+    def behaviours(self) -> set[Hashable]:
+        """What each state that was tried did, with every state named by what it shows."""
+        shown = self._machine.view_keys()
+        names = [(shown[node.view], *node[2:]) for node in self._machine.nodes]
+        return {
+            (names[node], *(events(listed, lambda o: names[o.next_state]) for listed in piece.row))
+            for node, pieces in self._timeline.pieces.items()
+            for piece in pieces
+        }
 
     def _new_machine(self) -> Machine:
         current = None if self._places is None else self._places.current
@@ -222,7 +225,7 @@ class _Search:
                 self._settle()
             else:
                 return timeline.stationary()
-        return timeline.unrolled()
+        return timeline.folded(lambda node: self._machine.nodes[node][1:]) or timeline.unrolled()
 
     def _explore(self, roots: list[int], limit: int | None) -> None:
         timeline = self._timeline
@@ -286,19 +289,32 @@ class _Search:
         if done >= self._next_check:
             self._next_check *= 2
             self._probe_resets(thorough=False)
+            # There is no proof left to lose, and what feeds a log often has no end either.
+            if self._leaves_out and (suspects := self._suspects(at_least=_COMPARED_STATES)):
+                raise Untracked(NoModelError(), suspects)
         if found > self._max_states:
             some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]
             names = self._memory.differing([snapshot for snapshot in some if snapshot])
-            raise _TooManyStates(
+            cause = NoModelError(
                 f"It has more than {self._max_states:,} states, which is the limit for exploring."
                 + (f" What varies most is {names[0]}." if names else "")
             )
+            raise Untracked(cause, self._suspects())
         # The states that are waiting will cost about as much as those that were tried.
         if runs > most_runs or (done >= 30 and runs * found / done > most_runs):
             raise NoModelError(
                 f"Trying every action and every draw in its {found:,} or more states would take "
                 f"over {most_runs:,} steps, which is the limit for exploring."
             )
+
+    def _suspects(self, at_least: int = 0) -> list[Suspect]:
+        """What varies most in the largest group of states that look alike."""
+        alike = defaultdict(list)
+        for node in self._machine.nodes:
+            if node.snapshot:
+                alike[node[1:]].append(node.snapshot)
+        most = max(alike.values(), key=len)[-_COMPARED_STATES:]
+        return self._memory.suspects(most, _FEW_VALUES) if len(most) >= at_least else []
 
     def _settle(self) -> None:
         self._branches.replay(partial(self._memory.check_constants, thorough=True), ())

@@ -1,5 +1,6 @@
 """Pickles that never leave the process: what is no state is kept by reference."""
 
+import functools
 import io
 import logging
 import pickle
@@ -18,6 +19,7 @@ from vav_envs.reading.symbols import Symbol
 
 NO_STATE = (
     *(type, FunctionType, ModuleType, Enum, np.ufunc, io.IOBase, logging.Logger),
+    type(functools.cache(id)),
     *(gym.Space, EnvSpec, GridLayout, StandInGenerator, StandInRandom, StandInRandomState),
 )
 _UNCHANGING = (str, bytes, tuple, np.generic, type, FunctionType)

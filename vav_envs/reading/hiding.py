@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.outside import Outside, Slot
+from vav_envs.reading.suspects import Supply, Suspect, Untracked
 from vav_envs.reading.symbols import LOGS, Unread, UnreadLog, UnreadNumber, is_number
 
 _MAX_ENTRIES = 32
@@ -22,12 +23,15 @@ class Hiding:
         """``own`` is the layers' attributes as their user has them, and not the borrowed copies."""
         self._outside, self._freezer, self._fail, self._own = outside, freezer, fail, own
         self._hidden: dict[Slot, Unread] = {}
+        self._held: dict[int, Supply] = {}
+        """By the id of a symbol that was read, what gives a true value in its place."""
 
     def hides_more(self, *, thorough: bool) -> bool:
         """Whether something else has changed. It fails if that cannot be hidden."""
         for slot, symbol in self._hidden.items():
             now = slot.get()
-            if now is not symbol and not (type(symbol) is UnreadNumber and is_number(type(now))):
+            is_count = type(symbol) is UnreadNumber and is_number(type(now))
+            if now is not symbol and not is_count and id(symbol) not in self._held:
                 self._fail(slot.error())
         if not self._outside.changed(thorough=thorough):
             return False
@@ -39,8 +43,11 @@ class Hiding:
 
     def renew(self) -> None:
         """The env may have set a count to a true number, which the next run must not see."""
+        values: dict[int, Any] = {}
         for slot, symbol in self._hidden.items():
-            slot.put(symbol)
+            if (key := id(symbol)) in self._held and key not in values:
+                values[key] = self._held[key](slot.get())
+            slot.put(values.get(key, symbol))
 
     def hand_back(self) -> None:
         for slot in self._hidden:
@@ -50,11 +57,18 @@ class Hiding:
         """Returns what is still to be watched."""
         value, now = slot.value, slot.get()
 
-        def needed(*_: Any) -> NoReturn:
+        had = [value, now]
+        symbol: Unread
+
+        def needed() -> NoReturn:
             self._fail(slot.error())
 
+        def read(*_: Any) -> NoReturn:
+            suspect = Suspect(slot.name, had, partial(self._held.__setitem__, id(symbol)))
+            self._fail(Untracked(slot.error(), [] if id(symbol) in self._held else [suspect]))
+
         if slot.put and is_number(type(value)) and is_number(type(now)):
-            symbol = self._hidden[slot] = UnreadNumber(slot.name, needed)
+            symbol = self._hidden[slot] = UnreadNumber(slot.name, read)
             slot.put(symbol)
             # A variable of a closure is watched once for each function that has it.
             return [each for each in slots if each.get() is not symbol]
@@ -73,14 +87,16 @@ class Hiding:
             shape = Slot(slot.name, lambda: _keys(value) == keys, None, True)
             return [*others, same, shape, *entries]
         if (
-            type(value) not in LOGS
+            type(value) not in (*LOGS, dict)
             or any(each.put is None for each in names)
             or self._is_part_of(value, [each.value for each in others])
         ):
             needed()
+        had[:] = slot.content, value.copy()
         value.clear()  # What was written to it may hold symbols.
-        (value.update if type(value) is set else value.extend)(slot.content)
-        self._hidden |= dict.fromkeys(names, UnreadLog(slot.name, needed))
+        (value.update if type(value) in (set, dict) else value.extend)(slot.content)
+        symbol = UnreadLog(slot.name, read)
+        self._hidden |= dict.fromkeys(names, symbol)
         self.renew()
         return others
 

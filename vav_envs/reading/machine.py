@@ -45,6 +45,7 @@ class Machine:
         self, env: Env, memory: Memory, branches: Branches, place: Callable[[], int] | None
     ) -> None:
         self.nodes: list[Node] = []
+        self.keeps_details = True
         self.observations: list[Any] = []
         self.ends: dict[Snapshot, None] = {}
         """The states in which an episode ended."""
@@ -140,6 +141,8 @@ class Machine:
 
     def _detail(self, node: int, info: Any) -> Hashable:
         """The key of what a step returned. An ``info`` that tells what is not kept is unknown."""
+        if not self.keeps_details:
+            return self._details.setdefault(None, None)
         view = self.nodes[node].view
         try:
             key = view, self._print(info)

@@ -9,6 +9,7 @@ starts again, so one that ends has proved them all.
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any, NoReturn
 
@@ -22,6 +23,7 @@ from vav_envs.reading.freezing import NO_STATE, Freezer
 from vav_envs.reading.hiding import Hiding
 from vav_envs.reading.outside import Outside, is_users_class
 from vav_envs.reading.snapshot import DISPLAY
+from vav_envs.reading.suspects import Supply, Suspect
 from vav_envs.reading.symbols import (
     LOGS,
     Clock,
@@ -49,6 +51,10 @@ class Restart(Exception):
     """A guess about an attribute was wrong."""
 
 
+class _Absent:
+    """In the place of an attribute that is not there."""
+
+
 class Memory:
     def __init__(
         self,
@@ -69,7 +75,7 @@ class Memory:
         self._is_toy_text = kinds == ["gymnasium.envs.toy_text"]
         self._variables: list[Attribute] = []
         self._kept: set[Attribute] = set()
-        self._held: dict[Attribute, bytes] = {}
+        self._held: dict[Attribute, Supply] = {}
         self._repaced: set[Attribute] = set()
         self._dicts = [vars(holder) for holder in self.holders]
         self._real = [dict(held) for held in self._dicts]
@@ -119,12 +125,12 @@ class Memory:
         plain, frozen = snapshot
         others = iter(self.freezer.thaw(frozen) if frozen else ())
         for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
-            if kind is _ABSENT:
+            if kind is _HELD:
+                value = self._held[key](self._dicts[key[0]].get(key[1], _Absent))
+            if kind is _ABSENT or value is _Absent:
                 self._dicts[key[0]].pop(key[1], None)
                 continue
-            if kind is _HELD:
-                value = self.freezer.thaw(self._held[key])
-            elif kind is _FROZEN:
+            if kind is _FROZEN:
                 value = next(others)
             elif kind is _UNREAD or (kind is _CLOCK and not timed):
                 value = self._numbers[key]
@@ -209,7 +215,8 @@ class Memory:
 
     def keep_everything(self) -> bool:
         """Stop guessing, and say whether there was any guess left."""
-        guessed = set(self._variables) - self._kept
+        # A seed that is kept would rule out any model.
+        guessed = {key for key in self._variables if "seed" not in key[1]} - self._kept
         self._kept |= guessed
         self.paces.clear()
         return bool(guessed)
@@ -217,7 +224,8 @@ class Memory:
     def describe(self, variables: Any, whole: bool) -> bytes | None:
         if whole:
             self.check_constants()
-        held = [self._dicts[at].get(name) for at, name in self._variables] if whole else None
+        keys = (key for key in self._variables if whole and key not in self._held)
+        held = [self._dicts[at].get(name) for at, name in keys]
         try:
             return self.freezer.freeze([variables, held], variable=True, symbols=True)
         except Exception:  # A local variable may be anything.
@@ -225,27 +233,35 @@ class Memory:
 
     def differing(self, snapshots: Sequence[Snapshot]) -> list[str]:
         """The names of the attributes that are not the same in all these, most varied first."""
-        counts = self.variety(snapshots)
+        counts = self._variety(snapshots)
         return [
             self.name(key) for key in sorted(counts, key=lambda k: -counts[k]) if counts[key] > 1
         ]
 
-    def variety(self, snapshots: Sequence[Snapshot]) -> dict[Attribute, int]:
-        """How many values each variable has in these. The env is left in the last."""
-        seen: dict[Attribute, set[Any]] = {key: set() for key in self._variables}
+    def suspects(self, snapshots: Sequence[Snapshot], few: int = 1) -> list[Suspect]:
+        """The attributes that vary most in these, if they have more than a ``few`` values."""
+        counts, firsts = self._variety(snapshots), self.freezer.thaw(self._pristine)
+        least = max(few, max(counts.values(), default=0) // 2)
+        values = {
+            key: [firsts[key[0]].get(key[1], _Absent)] for key in counts if counts[key] > least
+        }
+        for snapshot in snapshots:
+            self.restore(snapshot)
+            for (position, name), had in values.items():
+                had.append(self._dicts[position].get(name, _Absent))
+        return [Suspect(self.name(k), had, partial(self._hold, k)) for k, had in values.items()]
+
+    def _variety(self, snapshots: Sequence[Snapshot]) -> dict[Attribute, int]:
+        """How many values each variable has in these."""
+        seen = {key: set[Any]() for key in self._variables if key not in self._held}
         for snapshot in snapshots:
             self.restore(snapshot)
             for (position, name), values in seen.items():
                 values.add(self.describe(self._dicts[position].get(name), False))
         return {key: len(values) for key, values in seen.items()}
 
-    def as_found(self) -> dict[Attribute, Any]:
-        copies = enumerate(self.freezer.thaw(self._pristine))
-        return {(at, name): value for at, copy in copies for name, value in copy.items()}
-
-    def hold(self, key: Attribute, value: Any) -> None:
-        """From now on it is no part of the state, and each run begins with this value."""
-        self._held[key] = self.freezer.freeze(value)
+    def _hold(self, key: Attribute, supply: Supply) -> None:
+        self._held[key] = supply
 
     def name(self, key: Attribute) -> str:
         return f"{type(self.holders[key[0]]).__name__}.{key[1]}"

@@ -191,6 +191,8 @@ def _explored(env: Env, places: Places | None, tried: Tried | None = None) -> Re
     try:
         return _checked(env, table, _CHECKED_STEPS)
     except Contradiction as error:
+        if table.leaves_out:
+            raise Unsteady(f"It depends on a count or a log that it keeps: {error}.") from None
         raise NoModelError(
             f"It depends on its seed, or on state or chance outside its attributes: {error}."
         ) from error
@@ -198,7 +200,8 @@ def _explored(env: Env, places: Places | None, tried: Tried | None = None) -> Re
 
 def _checked(env: Env, table: Table, steps: int) -> Reading:
     model, payment = assemble(env, table)
-    check_against_env(env, reading := Reading(payment, model), steps=steps, resets=_CHECKED_RESETS)
+    reading = Reading(payment, model)
+    check_against_env(env, reading, steps=steps, resets=_CHECKED_RESETS, aged=table.leaves_out)
     return reading
 
 

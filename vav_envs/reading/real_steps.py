@@ -23,6 +23,8 @@ _FALSE_ALARM = 1e-9
 _SEEDED_EPISODES = 20
 """These show an env that takes something from the seed itself. Seeding is slow."""
 
+_AGEING_EPISODES, _AGEING_STEPS = 2_000, 3
+
 Count = tuple[str, int, int, float]
 """An event in words, how often it came, in how many tries, and its chance in the model."""
 
@@ -41,11 +43,18 @@ def trying(env: Env, *, time_limit: bool = True) -> Iterator[None]:
             ) from error
 
 
-def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) -> None:
-    """Raise ``Contradiction`` if the env does what the model does not allow, or not as often."""
+def check_against_env(
+    env: Env, reading: Reading, *, steps: int, resets: int, aged: bool = False
+) -> None:
+    """Raise ``Contradiction`` if the env does what the model does not allow, or not as often.
+
+    If ``aged``, it also plays on until a count of its steps or episodes is in the thousands.
+    """
     trial = _Trial(env, reading)
     with trying(env):
-        left = steps
+        for _ in range(_AGEING_EPISODES if aged else 0):
+            trial.episode(longest=_AGEING_STEPS)
+        left = steps * (_AGEING_STEPS if aged else 1)
         while left > 0:
             left -= trial.episode(longest=steps // 4)
         for _ in range(resets):

@@ -11,6 +11,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.reading.branches import Branches, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
 from vav_envs.reading.memory import Memory, Snapshot, reads_like
+from vav_envs.reading.suspects import Untracked
 from vav_envs.reading.table import Unsteady
 
 _FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
@@ -50,6 +51,10 @@ class Starts:
         except NoModelError as error:
             if not ((numbered or isinstance(error, TooManyWays)) and self._sample(reset, show)):
                 raise
+        again, usual = self._ways[0]
+        if (after := again(reset)) and after[0] != usual:  # It may note the date, for example.
+            cause = "The same draws give other starts, by chance from outside its attributes."
+            raise self._untracked(NoModelError(cause), [usual, *after])
         for seed in SEEDS:
             self._check_seed(seed)
 
@@ -57,12 +62,12 @@ class Starts:
         """Reset in one way from every state, and in every way from those that leave a trace."""
         machine = self._machine
         known = [*machine.ends, *(node.snapshot for node in machine.nodes if node.snapshot)]
-        for before in known:
+        for at, before in enumerate(known):
             if before not in self._probed:
                 self._probed.add(before)
                 if (twin := self._new_twin(0, before)) is not None:
                     self._telling.append(before)
-                    known.append(twin)
+                    known[at + 1 : at + 1] = self._with_next(twin)
         ways = range(1, len(self._ways))
         if thorough and ways:
             # A reset may look back on only some of its ways.
@@ -75,11 +80,32 @@ class Starts:
             self._told = len(self._telling)
 
     def leftovers(self) -> str:
-        usual = next(iter(self.twins), (None,))[0]
-        alike = {node for pair in self.twins if pair[0] == usual for node in pair}
-        snapshots: Any = [self._machine.nodes[node].snapshot for node in alike]
-        names = ", ".join(self._memory.differing(snapshots)) or "something"
+        names = ", ".join(self._memory.differing(self._snapshots(self._alike()))) or "something"
         return f"Its episodes are not alike: it remembers {names} from one to the next."
+
+    def _with_next(self, start: int) -> list[Snapshot]:
+        """With a state one step on, so that a count of all steps soon shows that it has no end."""
+        machine, nodes = self._machine, [start]
+        mask = machine.nodes[start].mask
+        self._memory.moment.now = 0
+        step = partial(machine.step, start, mask.index(True) if mask else 0)
+        nodes += [result[0] for result in self._branches.sample(step, len(self.twins))]
+        return list(filter(None, self._snapshots(nodes)))
+
+    def _alike(self) -> list[int]:
+        """A start and its twins."""
+        counts = Counter(usual for usual, _ in self.twins)
+        usual = max(counts, key=counts.__getitem__, default=None)
+        return sorted({node for pair in self.twins if pair[0] == usual for node in pair})
+
+    def _snapshots(self, nodes: list[int]) -> Any:
+        return [self._machine.nodes[node].snapshot for node in nodes]
+
+    def _untracked(self, cause: NoModelError, nodes: list[int]) -> NoModelError:
+        """For starts that should have been one."""
+        if len({self._machine.nodes[node][1:] for node in nodes}) > 1:
+            return cause
+        return Untracked(cause, self._memory.suspects(self._snapshots(nodes)))
 
     def _check_seed(self, seed: int) -> None:
         """A seed may choose among the starts, and leave nothing else that is ever read."""
@@ -96,19 +122,21 @@ class Starts:
             "without a seed does. Draw what varies from self.np_random, at every reset."
         )
 
-    def _new_twin(self, way: int, before: Snapshot) -> Snapshot | None:
+    def _new_twin(self, way: int, before: Snapshot) -> int | None:
         again, usual = self._ways[way]
         if way not in self._way_chances:
             again(partial(self._machine.reset, self._first))
             self._way_chances[way] = self._branches.chance
         after = again(partial(self._machine.reset, before))
         alike = after and self._branches.chance == self._way_chances[way]
-        if not alike or len(self._telling) > _MAX_LEFTOVERS:
+        if not alike:
             raise Unsteady(self.leftovers())
+        if len(self._telling) > _MAX_LEFTOVERS:
+            raise self._untracked(Unsteady(self.leftovers()), self._alike())
         if after[0] == usual or (usual, after[0]) in self.twins:
             return None
         self.twins[usual, after[0]] = None
-        return self._machine.nodes[after[0]].snapshot
+        return after[0]
 
     def _list(self, reset: Callable[[], int], limit: int) -> None:
         self._branches.refuse_if_vast(reset, limit)

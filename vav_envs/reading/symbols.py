@@ -314,9 +314,16 @@ class Clock(UnreadNumber):
     __radd__ = __add__
 
 
+class Far:
+    """A true number, in the place of one that is left out of the state."""
+
+
+_SUBCLASSED = (Far, *NUMBERS[2:])
+
+
 def is_number(kind: type) -> bool:
     # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
-    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, NUMBERS[2:])
+    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, _SUBCLASSED)
 
 
 def _comparing(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

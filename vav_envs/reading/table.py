@@ -52,6 +52,8 @@ class Table:
     notes: tuple[str, ...] = ()
     time_limit: int | None = None
     assumes: tuple[str, ...] = ()
+    leaves_out: bool = False
+    """The env reads something that is only taken to have no effect."""
 
 
 def watch_base(base: Any) -> None:

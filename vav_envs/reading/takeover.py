@@ -14,6 +14,7 @@ from gymnasium.utils import seeding
 
 from vav_envs.errors import NoModelError
 from vav_envs.reading.random_choices import Source, refuse_seed
+from vav_envs.reading.suspects import Supply, Suspect, Untracked
 
 UNHELD = "is random: it draws from a generator that cannot be taken over"
 
@@ -27,15 +28,20 @@ _GLOBAL: dict[type, Any] = {
 
 @contextmanager
 def taken_over(
-    source: Source, stand_ins: dict[type, Any], modules: Iterable[dict[str, Any]]
+    source: Source,
+    stand_ins: dict[type, Any],
+    modules: Iterable[dict[str, Any]],
+    fail: Callable[[Untracked], None] = lambda error: None,
 ) -> Iterator[Callable[[], None]]:
     """This thread's draws go to the stand-ins, and other threads draw as ever.
 
     ``modules`` are the globals in which to look for ``from random import choice``. Yields a check,
-    which raises ``NoModelError`` if a global generator was reached in some other way.
+    which raises ``NoModelError`` if a global generator was reached in some other way. ``fail`` is
+    told of a UUID, until that is left out.
     """
     thread: int | None = threading.get_ident()
     watch = _Watch()
+    uuids: list[Supply] = []
 
     def routed(ours: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
         def route(*arguments: Any, **options: Any) -> Any:
@@ -50,6 +56,11 @@ def taken_over(
     def entropy(size: int = 0) -> bytes:
         if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
             return bytes(size)
+        if sys._getframe(2).f_globals.get("__name__") == "uuid":  # It may only name an episode.
+            if not uuids:
+                suspect = Suspect("a UUID", [None], uuids.append)
+                fail(Untracked(NoModelError(f"It {UNHELD}: a UUID's."), [suspect]))
+            return real_entropy(size)
         source.refuse(f"{UNHELD}: the system's. Draw from self.np_random instead")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
@@ -63,7 +74,7 @@ def taken_over(
             vars(made).update(source=source)
         real_begin(made, x)
 
-    real_seed, real_begin = random.Random.seed, random.Random.__init__
+    real_seed, real_begin, real_entropy = random.Random.seed, random.Random.__init__, os.urandom
     generator = stand_ins[np.random.Generator]
     of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
     with _ONE_AT_A_TIME, ExitStack() as stack:

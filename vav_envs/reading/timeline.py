@@ -1,7 +1,7 @@
 """From what each state does at each time, to a world in which nothing depends on a clock."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -93,6 +93,42 @@ class Timeline:
         origins: Any = {node: (node, None) for node in rows}
         limit = self.horizon if cuts else self.limit
         return Graph(self.starts, rows, origins, self.twins, self.leftovers, limit)
+
+    def folded(self, looks: Callable[[int], Hashable]) -> Graph | None:
+        """One state for each look, if the env counts its steps and does nothing by that but end."""
+        groups: dict[Hashable, list[int]] = {}
+        for node in self.pieces:
+            groups.setdefault(looks(node), []).append(node)
+        cuts = (p.since + 1 for p, *_ in self.pieces.values() for o in p.allowed() if o.truncated)
+        limit, shows_time = min(cuts, default=self.limit), len(groups) == len(self.pieces)
+        if limit is None or shows_time or any(len(each) > 1 for each in self.pieces.values()):
+            return None
+
+        def first(node: int) -> int:
+            return groups[looks(node)][0]
+
+        rows: dict[int, Row] = {}
+        for node, (piece,) in self.pieces.items():
+            is_last = piece.since + 1 == limit
+            for o in (o for listed in piece.row for o in listed if not o.terminated):
+                later = self.pieces.get(o.next_state)
+                in_step = later[0].since == piece.since + 1 if later else is_last
+                is_cut = is_last and limit != self.limit
+                if not in_step or o.truncated != is_cut or looks(o.next_state) not in groups:
+                    return None
+            rows[node] = [
+                [o if o.terminated else o._replace(next_state=first(o.next_state)) for o in listed]
+                for listed in _without_truncation(piece.row)
+            ]
+        doings = {n: [events(x, lambda o: looks(o.next_state)) for x in rows[n]] for n in rows}
+        if any(doings[node] != doings[first(node)] for node in rows):
+            return None
+        starts: dict[int, float] = {}
+        for node, chance in self.starts.items():
+            starts[first(node)] = starts.get(first(node), 0.0) + chance
+        rows = {n: agreed(rows[n], [rows[m] for m in rest]) for n, *rest in groups.values()}
+        twins = [(first(one), first(other)) for one, other in self.twins]
+        return Graph(starts, rows, {n: (n, None) for n in rows}, twins, self.leftovers, limit)
 
     def unrolled(self) -> Graph:
         # With no end to an episode, time stops counting once it has made its last difference.

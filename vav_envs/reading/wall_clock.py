@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
-from vav_envs.reading.random_choices import Source
+from vav_envs.errors import NoModelError
+from vav_envs.reading.suspects import Supply, Suspect, Untracked
 from vav_envs.reading.symbols import UnreadNumber
 
+_SLEEP = time.sleep
 _CLOCKS = [
     getattr(time, name + unit)
     for name in ("time", "monotonic", "perf_counter", "process_time")
@@ -18,20 +20,27 @@ _CLOCKS = [
 
 
 def is_clock(value: Any) -> bool:
-    return any(value is clock for clock in _CLOCKS)
+    return value is _SLEEP or any(value is clock for clock in _CLOCKS)
 
 
 @contextmanager
-def clocks_hidden(source: Source, modules: Iterable[dict[str, Any]]) -> Iterator[None]:
-    """In this thread, code whose globals are one of ``modules`` gets a symbol for the time."""
+def clocks_hidden(
+    fail: Callable[[BaseException], NoReturn], modules: Iterable[dict[str, Any]]
+) -> Iterator[None]:
+    """In this thread, code whose globals are one of ``modules`` gets a symbol for the time, and
+    does not sleep."""
     thread: int | None = threading.get_ident()
     scopes = {id(names): names for names in modules}
-    hidden = UnreadNumber("time", lambda *_: source.refuse("depends on the time of day"))
+    shifts: list[Supply] = []
+    suspect = Suspect("the time of day", [0], shifts.append)
+    error = Untracked(NoModelError("It depends on the time of day."), [suspect])
+    hidden = UnreadNumber("time", lambda *_: fail(error))
 
-    def routed(real: Callable[[], Any]) -> Callable[[], Any]:
-        def read() -> Any:
-            is_envs = threading.get_ident() == thread and id(sys._getframe(1).f_globals) in scopes
-            return hidden if is_envs else real()
+    def routed(real: Callable[..., Any]) -> Callable[..., Any]:
+        def read(*arguments: Any) -> Any:
+            if threading.get_ident() != thread or id(sys._getframe(1).f_globals) not in scopes:
+                return real(*arguments)
+            return None if real is _SLEEP else shifts[0](0) + real() if shifts else hidden
 
         return read
 

@@ -13,7 +13,6 @@ from vav_envs.wrappers import RewardFeatures
 from vav_eval import verify
 
 GENERATOR = np.random.default_rng(0)
-LINES = []
 
 
 class Drawing:
@@ -48,12 +47,12 @@ class Fresh(Loose):
         return stats.norm._cdf(self.generator.normal())
 
 
-class Logging(Loose):
+class Late(Loose):
     """It can be explored until it gets to its last state."""
 
     def draw(self):
         if self.where == self.observation_space.n - 2:
-            LINES.append(f"line {len(LINES)}")
+            self.np_random.normal()
         return self.np_random.random()
 
 
@@ -65,7 +64,7 @@ def is_its_table(model, env):
     )
 
 
-@pytest.mark.parametrize("kind", [Loose, Boxed, Scipy, Fresh, Logging])
+@pytest.mark.parametrize("kind", [Loose, Boxed, Scipy, Fresh, Late])
 def test_the_table_is_the_model_and_that_is_assumed(kind):
     model = tabular_model(env := kind())
     assert is_its_table(model, env)
@@ -90,7 +89,7 @@ def test_one_wrong_entry_far_from_the_start_or_a_wrong_chance_is_noticed(kind):
 
 
 def test_a_table_that_exploring_showed_to_be_slightly_wrong_is_not_used():
-    env = Logging()
+    env = Late()
     env.truth[1] = env.table(chance=0.799)[1]
     with pytest.raises(NoModelError, match=r"chance of 0\.799, not 0\.8"):
         tabular_model(env)
@@ -150,10 +149,23 @@ def test_wrappers_are_seen_through():
     assert "P table" in model.assumes[0]
 
 
+def test_a_wrapper_may_use_what_is_steady():
+    model = tabular_model(Paying(Loose(), lambda base, info: info["gust"] * len(base.truth)))
+    assert steps_of(model, 1, 1) == pytest.approx({(2, 4, False): 0.8, (1, -1, False): 0.2})
+
+
+class Windy(Loose):
+    wind = False
+
+    def step(self, action):
+        self.wind = self.draw() < 0.5
+        return *super().step(action)[:4], {"gust": self.wind}
+
+
 @pytest.mark.parametrize(
     ("extra", "what"),
-    [(lambda base, info: info.get("gust", 0), "gust"), (lambda base, _: len(base.truth), "truth")],
+    [(lambda base, info: info.get("gust", 0), "gust"), (lambda base, _: base.wind, "wind")],
 )
 def test_a_wrapper_that_uses_what_the_table_does_not_tell_leaves_no_model(extra, what):
     with pytest.raises(NoModelError, match=f"A wrapper uses .*{what}"):
-        tabular_model(Paying(Loose(), extra))
+        tabular_model(Paying(Windy(), extra))

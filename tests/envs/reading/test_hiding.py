@@ -45,17 +45,17 @@ def test_what_is_only_written_does_not_matter_and_is_handed_back():
 @pytest.mark.parametrize(
     ("read", "name"),
     [
-        (lambda log, box, count, seen: len(log) > 1e9, "variable log"),
+        (lambda log, box, count, seen: len(log) > 500, "variable log"),
         (lambda log, box, count, seen: box[0] > 1e9, "variable box"),
         (lambda log, box, count, seen: count > 1e9, "variable count"),
-        (lambda log, box, count, seen: 7 in seen, "variable seen"),
+        (lambda log, box, count, seen: len(seen) > 3, "that it keeps"),
         (lambda *_: STEPS > 1e9, "global STEPS"),
         (lambda *_: STATS["steps"] > 1e9, "global STATS"),
         (lambda *_: Counted.calls > 1e9, "Counted.calls"),
     ],
 )
 def test_what_is_read_in_one_state_leaves_no_model(read, name):
-    with pytest.raises(NoModelError, match=f"changes .*{name}"):
+    with pytest.raises(NoModelError, match=name):
         tabular_model(keeping(read))
     assert type(STEPS) is type(STATS["steps"]) is type(Counted.calls) is int
 
@@ -107,6 +107,7 @@ class Telling(Room):
         )
 
 
+@pytest.mark.usefixtures("short_checks")
 def test_what_is_read_only_for_info_is_left_out_and_that_is_assumed(monkeypatch):
     monkeypatch.setattr(exploration, "MAX_EXPLORED_STATES", 400)
     model = tabular_model(Telling(side=3))
