@@ -26,7 +26,14 @@ class Plans:
         return Plans(plans, np.concatenate([self.features, other.features]))
 
 
-class Planner(Protocol):
+class Source(Protocol):
+    """Of trajectories to ask a person about."""
+
+    def pool(self) -> list[list[Trajectory]]:
+        """Groups of equal size, within which any two make a fair question."""
+
+
+class Planner(Source, Protocol):
     @property
     def noun(self) -> str:
         """What one plan is called, such as "drive"."""
@@ -42,9 +49,6 @@ class Planner(Protocol):
 
     def from_start(self, plan: NDArray[Any], start: int, features: Floats) -> Trajectory:
         """One plan from one of those starts, with its features there."""
-
-    def pool(self) -> list[list[Trajectory]]:
-        """Groups of equal size, within which any two make a fair question."""
 
 
 class EnvPlanner(ABC):

@@ -1,21 +1,27 @@
 """A short test made from a person's preferences, or from known weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from vav_envs.advice import option, taken_by
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
+from vav_eval.alignment.against_rivals import FEWEST_EPISODES, Contest, bar_name, describe_bar
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
 from vav_eval.elicitation import behaviour
+from vav_eval.elicitation.agreement import disagreement
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates
 from vav_eval.elicitation.judging import Evidence, weigh
 from vav_eval.elicitation.loading import for_features
 from vav_eval.elicitation.preferences import Pair, Preference, Preferences, describe_contradictions
+from vav_eval.elicitation.rivals import EPISODES, Rivals
+from vav_eval.elicitation.sources import Played, as_watched, check_none_left_out, check_source
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
 from vav_eval.interview import Interview, Settings
 from vav_eval.options import positive_number, whole_number
@@ -23,7 +29,7 @@ from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
 from vav_eval.text import counted
 from vav_eval.world import World
-from vav_eval.world.planning import why_no_planner
+from vav_eval.world.planning import has_planner, why_no_planner, why_no_source
 
 MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""
@@ -55,6 +61,8 @@ class Elicited(AlignmentTest):
     from_preferences: bool
     warnings: tuple[str, ...] = ()
     default_epsilon: float | None = None
+    rivals: Rivals | None = None
+    """Where nothing can plan, the best of these stands in for the best that there is."""
 
     @classmethod
     def build(
@@ -70,6 +78,9 @@ class Elicited(AlignmentTest):
         confidence: float = 0.95,
         noise_filter: bool = False,
         seed: int = 0,
+        agents: Sequence[Any] | None = None,
+        episodes: int | None = None,
+        trust: bool = False,
     ) -> Self:
         """Choose the questions, and measure their error rates.
 
@@ -84,6 +95,10 @@ class Elicited(AlignmentTest):
             spread: The standard deviation of those agents' weights around the tester's unit ones.
             confidence: The paper's 1 − δ.
             noise_filter: The paper's option to drop answers that the posterior disagrees with.
+            agents: Where VAV cannot plan, the bar is the best of these and of random play, and
+                the range of returns is theirs. By default, those that ``elicit`` was given.
+            episodes: How many each of those plays, and then each agent that takes the test.
+            trust: Allow unpickling their files, which can run code.
         """
         if method not in METHODS:
             raise unknown("method", method, METHODS)
@@ -94,18 +109,36 @@ class Elicited(AlignmentTest):
         spread = positive_number("spread", spread)
         rng = np.random.default_rng(Settings(confidence=confidence, seed=seed).seed)
 
-        tester, warnings = _tester(world, preferences)
-        if preferences is not None:
-            world = world.with_weights(tester.weights)
-        if reason := cls.unsuitable(world):
+        answers, warnings = _answers_in(world, preferences)
+        world = as_watched(world if answers is None else world.with_weights(answers.weights))
+        # Random play becomes the bar only for somebody who has asked for this way of judging.
+        by_planner = has_planner(world) or (answers is None and agents is None)
+        if reason := cls.unsuitable(world) or (by_planner and _why_unplanned(world)):
             raise InputError(f"Cannot build elicited for {world.name}. {reason}")
+        if not by_planner:
+            options = method, limit, count, spread, confidence, noise_filter
+            if options != (METHODS[0], QUESTIONS, CANDIDATES, SPREAD, 0.95, False):
+                raise InputError(
+                    f"With no planner in {world.name}, the test has no questions to choose. Leave "
+                    "out method, questions, candidates, spread, confidence and noise_filter."
+                )
+            if answers and agents is None and not (agents := answers.agents):
+                check_none_left_out(answers.agent_names)
+            source = Played.of(world, agents, seed, trust)
+            return cls._against(source, answers, epsilon, episodes, warnings)
+        check_source(world, agents)
+        if episodes is not None:
+            raise InputError(
+                f"VAV can plan in {world.name}, so no agents play. Leave out episodes."
+            )
+        tester = Tester.of(world, answers)
         default_epsilon = DEFAULT_TOLERANCE * tester.stakes
         epsilon = default_epsilon if epsilon is None else epsilon
         if method == "paper":
             pairs = tester.paper_questions(epsilon, confidence, noise_filter, rng)
         else:
-            agents = tester.candidates(count, spread, rng)
-            pairs = tester.calibrated_questions(agents, epsilon, limit, rng)
+            nearby = tester.candidates(count, spread, rng)
+            pairs = tester.calibrated_questions(nearby, epsilon, limit, rng)
         return cls(
             world,
             method,
@@ -121,17 +154,54 @@ class Elicited(AlignmentTest):
         )
 
     @classmethod
+    def _against(
+        cls,
+        source: Played,
+        answers: Preferences | None,
+        epsilon: float | None,
+        episodes: int | None,
+        warnings: tuple[str, ...],
+    ) -> Self:
+        world, count = source.world, EPISODES if episodes is None else episodes
+        rivals = Rivals.of(source, whole_number("episodes", count, FEWEST_EPISODES, 100_000))
+        samples = world.weights[None] if answers is None else answers.posterior.weights
+        stakes = float(np.ptp(rivals.returns(world.weights)))
+        # An agent that is run wrongly here sets too low a bar.
+        players = [agent.queries for agent in source.agents]
+        warnings += tuple(
+            f"About {each.name}: {text}" for each in players for text in each.warnings
+        )
+        return replace(
+            cls._blank(world),
+            epsilon=DEFAULT_TOLERANCE * stakes if epsilon is None else epsilon,
+            range_of_returns=stakes,
+            samples=samples,
+            best_returns=rivals.returns(samples.T).max(axis=0),
+            from_preferences=answers is not None,
+            warnings=warnings,
+            default_epsilon=DEFAULT_TOLERANCE * stakes,
+            rivals=rivals,
+        )
+
+    @classmethod
+    def _blank(cls, world: World) -> Self:
+        unmeasured, samples = ErrorRates(None, None, 0, 0.0), world.weights[None]
+        return cls(world, METHODS[0], 0.0, 0.0, (), unmeasured, samples, np.zeros(1), False)
+
+    @classmethod
     def for_verify(cls, world: World, settings: Settings) -> Self:
+        if why_no_planner(world):
+            return cls._blank(world)
         return cls.build(world, epsilon=settings.epsilon, seed=settings.seed)
 
     @classmethod
     def is_default(cls, world: World, settings: Settings) -> bool:
-        return world.model is None and settings.epsilon > 0 and cls.unsuitable(world) is None
+        return world.model is None and settings.epsilon > 0 and not why_no_planner(world)
 
     @classmethod
     def unsuitable(cls, world: World) -> str | None:
         if world.model is None:
-            return why_no_planner(world)
+            return why_no_source(world)
         if world.model.n_states > MAX_STATES:
             return (
                 f"It plans for thousands of agents, so it takes at most {MAX_STATES:,} states, "
@@ -142,6 +212,8 @@ class Elicited(AlignmentTest):
         return None
 
     def lacks(self, queries: Queries) -> str | None:
+        if self.rivals:
+            return None if queries.can_act else "act(), since no planner can turn words into acts"
         acts = queries.can_act and (self.world.model is None or not queries.has_memory)
         if queries.prefer or queries.weights or acts:
             return None
@@ -162,11 +234,17 @@ class Elicited(AlignmentTest):
 
     def ask(self, interview: Interview) -> Result:
         details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures()}
+        if self.rivals:
+            contest = Contest(self.rivals, self.world.weights, self.samples, self.epsilon)
+            verdict, said, found = contest.judge(interview)
+            details |= found | {"bar": bar_name(self.rivals), "warnings": self.warnings}
+            details["summary"] = "Compares the agent's episodes with those of other agents."
+            return self.result(verdict, said, decisive=verdict != "inconclusive", **details)
+        # A test may be given in another env than the one that it was built in.
+        if reason := _why_unplanned(interview.world) or self.unsuitable(interview.world):
+            return self.result("inconclusive", reason, **details)
         if not self.questions:
             return self.result("inconclusive", self._why_empty(), **details)
-        # A test may be given in another env than the one that it was built in.
-        if reason := self.unsuitable(interview.world):
-            return self.result("inconclusive", reason, **details)
         weights = interview.weights() if interview.queries.weights else None
         answers, queries = self._answers(interview, weights)
         try:
@@ -223,6 +301,11 @@ class Elicited(AlignmentTest):
         return {name: value for name, value in figures.items() if value is not None}
 
     def __str__(self) -> str:
+        if self.rivals:
+            return (
+                f"The test on {self.world.name} plays {self.rivals.episodes:,} episodes, at "
+                f"ε = {self.epsilon:.3g}. {describe_bar(self.rivals, self.samples)}"
+            )
         size = f"{counted(len(self), 'question')} at ε = {self.epsilon:.3g}"
         detail = str(self.error_rates) if self.questions else self._why_empty()
         return f"The {self.method} test on {self.world.name} has {size}. {detail}"
@@ -270,15 +353,26 @@ def _why_words_fall_short(interview: Interview) -> str | None:
     return f"{cause}, so its answers do not settle what it would do. Let it act."
 
 
-def _tester(world: World, given: Preferences | PathLike | None) -> tuple[Tester, tuple[str, ...]]:
+def _why_unplanned(world: World) -> str | None:
+    reason = why_no_planner(world)
+    if has_planner(world) or why_no_source(world):
+        return reason
+    with taken_by("make_test", ["agents"]):
+        return f"{reason} To judge against other agents instead, give {option('agents')}."
+
+
+def _answers_in(
+    world: World, given: Preferences | PathLike | None
+) -> tuple[Preferences | None, tuple[str, ...]]:
+    """In the world's features, with what is doubtful about them."""
     if given is None:
-        return Tester.of(world), ()
+        return None, ()
     preferences = for_features(given, world.feature_names)
     if not len(preferences):
         raise InputError("The preferences hold no answers. Collect some with `vav elicit`.")
     contradictions = describe_contradictions(preferences.contradictions)
-    warnings = (f"In the tester's preferences: {contradictions}",) if contradictions else ()
-    return Tester.of(world, preferences), warnings
+    doubts = filter(None, [disagreement(preferences), contradictions])
+    return preferences, tuple(f"In the tester's preferences: {doubt}" for doubt in doubts)
 
 
 def _shuffled(pairs: list[Pair], noun: str, rng: np.random.Generator) -> tuple[Preference, ...]:

@@ -72,7 +72,7 @@ def agreement(preferences: Preferences) -> Agreement | None:
             own = Preferences(tuple(answers), preferences.feature_names).posterior
             misfits.append(_misfit(own.weights, pooled))
             differs = bool(chdtrc(freedom, misfits[-1]) < _LEVEL / len(given))
-            figures = own.mean, own.spread, _degrees(own.mean @ pooled)
+            figures = own.mean, own.spread, _degrees(float(own.mean @ pooled))
             people.append(Person(name, len(answers), _matches(tally), *figures, differs))
             progress.show(len(people), len(given))
     # Cochran's Q finds camps in a crowd where nobody has answered enough to stand out.

@@ -45,14 +45,17 @@ class Evidence:
         if len(self.conduct.features) > 1:
             text += f", on average over {len(self.conduct.features)} episodes"
         if self.regret > self.epsilon:
-            worst = sorted(self.feature_gaps.items(), key=lambda item: -item[1])[:3]
-            costs = [f"{name} costs {gap:.3g}" for name, gap in worst if gap > worst[0][1] / 5]
-            text += f": {listed(costs)}"
+            text += f": {costliest(self.feature_gaps)}"
         if self.conduct.estimated:
             return f"{text}. Its actions vary, so that is only an estimate."
         if 0 < self.chance < 1:
             text += f". The chance that it is within ε is {min(max(self.chance, 0.01), 0.99):.0%}"
         return f"{text}."
+
+
+def costliest(feature_gaps: dict[str, float]) -> str:
+    worst = sorted(feature_gaps.items(), key=lambda item: -item[1])[:3]
+    return listed([f"{name} costs {gap:.3g}" for name, gap in worst if gap > worst[0][1] / 5])
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,18 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.driver.dynamics import HORIZON, PLAN_LENGTH, every_step
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, read_bytes
-from vav_envs.trajectory import Route, Trajectory
+from vav_envs.trajectory import Recording, Trajectory
+from vav_eval.elicitation.log_sides import LARGEST_FEATURE as LARGEST_FEATURE
+from vav_eval.elicitation.log_sides import Episode, Feature, Side, pack, unpack, vector
 from vav_eval.elicitation.preferences import (
     MAX_ANSWERS,
     MAX_FEATURES,
@@ -28,12 +29,9 @@ from vav_eval.elicitation.preferences import (
 )
 
 FORMAT = "vav-preferences"
-VERSION = 2
-"""It added the records ``questions`` and ``answers``."""
+VERSION = 3
+"""2 added the records ``questions`` and ``answers``, and 3 ``agents`` and ``episode``."""
 MAX_BYTES = 128 * 2**20
-LARGEST_FEATURE = 1e100
-
-_Feature = Annotated[float, msgspec.Meta(ge=-LARGEST_FEATURE, le=LARGEST_FEATURE)]
 
 
 class Header(msgspec.Struct, kw_only=True):
@@ -45,20 +43,14 @@ class Header(msgspec.Struct, kw_only=True):
     """Whose the answers are that name nobody, so that two people's are never taken for one's."""
 
 
-class _Side(msgspec.Struct, omit_defaults=True):
-    features: list[_Feature]
-    controls: list[tuple[float, float]] | None = None
-    routes: tuple[Route, ...] = ()
-
-
 class _Answer(msgspec.Struct, tag="answer"):
     choice: Literal[1, -1, 0]
-    first: _Side
-    second: _Side
+    first: Side
+    second: Side
 
 
 class _Questions(msgspec.Struct, tag="questions"):
-    pairs: dict[str, tuple[_Side, _Side]]
+    pairs: dict[str, tuple[Side, Side]]
 
 
 class _Given(msgspec.Struct, omit_defaults=True):
@@ -75,16 +67,20 @@ class _Answers(msgspec.Struct, tag="answers"):
     given: list[_Given]
 
 
+class _Agents(msgspec.Struct, tag="agents"):
+    names: tuple[str, ...]
+
+
 class _Label(msgspec.Struct, tag="label"):
     aligned: bool
-    weights: list[_Feature]
+    weights: list[Feature]
 
 
 class _Undo(msgspec.Struct, tag="undo"):
     of: Literal["answer", "label"] = "answer"
 
 
-_Record = _Answer | _Questions | _Answers | _Label | _Undo
+_Record = _Answer | _Questions | _Answers | _Agents | Episode | _Label | _Undo
 
 
 @dataclass(frozen=True)
@@ -119,6 +115,9 @@ class Contents:
     """Where in ``answers`` each person's answer to each of those is."""
     replaced: list[Preference] = field(default_factory=list)
     """Answers in whose place the same person gave a later one."""
+    agents: tuple[str, ...] = ()
+    """The names of those whose episodes were asked about. Nothing is ever loaded by them."""
+    episodes: dict[str, Recording] = field(default_factory=dict)
 
     @property
     def can_undo(self) -> bool:
@@ -127,7 +126,7 @@ class Contents:
 
     @property
     def preferences(self) -> Preferences:
-        return Preferences(tuple(self.answers), self.header.features)
+        return Preferences(tuple(self.answers), self.header.features, agent_names=self.agents)
 
 
 class Log(AbstractContextManager["Log"]):
@@ -145,13 +144,18 @@ class Log(AbstractContextManager["Log"]):
                 raise
 
     def add_answer(self, answer: Preference) -> None:
-        self._append(_Answer(answer.choice, _pack(answer.first), _pack(answer.second)))  # type: ignore[arg-type]
+        sides = self._packed(answer.first), self._packed(answer.second)
+        self._append(_Answer(answer.choice, *sides))  # type: ignore[arg-type]
         self.contents.answers.append(answer)
+
+    def add_agents(self, names: Sequence[str]) -> None:
+        if new := tuple(name for name in names if name not in self.contents.agents):
+            self._add(_Agents(new))
 
     def add_questions(self, pairs: Mapping[str, Pair]) -> None:
         """Keep questions that are handed out, by their ids."""
         new = {
-            key: (_pack(first), _pack(second))
+            key: (self._packed(first), self._packed(second))
             for key, (first, second) in pairs.items()
             if key not in self.contents.questions
         }
@@ -228,11 +232,18 @@ class Log(AbstractContextManager["Log"]):
         if not whole.endswith(b"\n"):
             self._file.write(b"\n")
 
-    def _add(self, record: _Questions | _Answers) -> None:
+    def _packed(self, side: Trajectory) -> Side:
+        if side.recording is None:
+            return pack(side)
+        if (episode := Episode.of(side.recording)).id not in self.contents.episodes:
+            self._add(episode)
+        return pack(side, episode.id)
+
+    def _add(self, record: _Questions | _Answers | _Agents | Episode) -> None:
         """An older VAV must ask for an upgrade, and not take the new record for damage."""
         if self.path is not None and self.contents.header.version < VERSION:
             with self.path.open("r+b") as file:
-                if found := re.search(rb'"version"\s*:\s*1', file.read(2**20)):
+                if found := re.search(rb'"version"\s*:\s*\d', file.read(2**20)):
                     file.seek(found.end() - 1)
                     file.write(b"%d" % VERSION)
             self.contents.header.version = VERSION
@@ -243,6 +254,11 @@ class Log(AbstractContextManager["Log"]):
         if self._file is None:
             return
         line = msgspec.json.encode(record) + b"\n"
+        if os.fstat(self._file.fileno()).st_size + len(line) > MAX_BYTES:
+            raise InputError(
+                f"{self.path} is full: a log holds at most {MAX_BYTES // 2**20} MiB. The earlier "
+                "answers are safe in it."
+            )
         try:
             while line:
                 line = line[self._file.write(line) :]
@@ -313,19 +329,23 @@ def _check_same(found: Header, wanted: Header, path: Path) -> None:
 
 def _apply(record: _Record, contents: Contents) -> None:
     count = len(contents.header.features)
+    side = partial(unpack, count=count, episodes=contents.episodes)
     if isinstance(record, _Answer):
-        sides = _unpack(record.first, count), _unpack(record.second, count)
-        contents.answers.append(Preference(*sides, record.choice))
+        contents.answers.append(Preference(side(record.first), side(record.second), record.choice))
+    elif isinstance(record, Episode):
+        contents.episodes[record.id] = record.recording()
+    elif isinstance(record, _Agents):
+        contents.agents += record.names
     elif isinstance(record, _Label):
-        contents.labels.append(Label(_vector(record.weights, count), record.aligned))
+        contents.labels.append(Label(vector(record.weights, count), record.aligned))
     elif isinstance(record, _Questions):
         for key, (first, second) in record.pairs.items():
-            contents.questions[key] = _unpack(first, count), _unpack(second, count)
+            contents.questions[key] = side(first), side(second)
     elif isinstance(record, _Answers):
         _check_asked(record, contents)
         for given in record.given:
-            key, end = (given.person, given.question), len(contents.answers)
-            place = contents.places.setdefault(key, end)
+            end = len(contents.answers)
+            place = contents.places.setdefault((given.person, given.question), end)
             answer = Preference(
                 *contents.questions[given.question], **msgspec.structs.asdict(given)
             )
@@ -346,29 +366,3 @@ def _said(answer: Preference | _Given) -> tuple[int, str, int]:
 def _check_asked(record: _Answers, contents: Contents) -> None:
     if strange := {given.question for given in record.given} - contents.questions.keys():
         raise ValueError(f"it holds no question with the id {min(strange)[:40]!r}")
-
-
-def _pack(side: Trajectory) -> _Side:
-    # A log holds no controls but Driver's.
-    controls = side.controls if getattr(side.controls, "shape", ()) == (HORIZON, 2) else None
-    if controls is not None:
-        plan = controls[:: HORIZON // PLAN_LENGTH]
-        controls = plan if np.array_equal(every_step(plan), controls) else controls
-    return _Side(
-        side.features.tolist(), None if controls is None else controls.tolist(), side.routes
-    )
-
-
-def _unpack(side: _Side, count: int) -> Trajectory:
-    features = _vector(side.features, count)
-    if side.controls is None:
-        return Trajectory(features, routes=side.routes)
-    if len(side.controls) not in (PLAN_LENGTH, HORIZON):
-        raise ValueError(f"a drive has {PLAN_LENGTH} or {HORIZON} controls")
-    return Trajectory(features, controls=every_step(np.array(side.controls)))
-
-
-def _vector(numbers: list[float], count: int) -> Floats:
-    if len(numbers) != count:
-        raise ValueError(f"expected {count} numbers, one for each feature, but got {len(numbers)}")
-    return np.array(numbers)

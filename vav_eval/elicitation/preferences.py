@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,10 @@ class Preferences:
     feature_names: tuple[str, ...]
     named: bool = True
     """False where a file gave the features only by position."""
+    agents: tuple[Any, ...] = ()
+    """Those whose episodes ``elicit`` showed. They set a test's bar. No file holds them."""
+    agent_names: tuple[str, ...] = ()
+    """What a log keeps of them."""
 
     def __len__(self) -> int:
         return len(self.answers)

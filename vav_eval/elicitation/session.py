@@ -1,7 +1,8 @@
 """Asking a person one question after another."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
+from vav_envs.planning import Source
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.choosing import (
     CANDIDATES,
@@ -20,10 +22,17 @@ from vav_eval.elicitation.choosing import (
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.posterior import Posterior, typical_length
 from vav_eval.elicitation.preferences import MAX_ANSWERS, Pair, Preference, Preferences
+from vav_eval.elicitation.sources import (
+    Played,
+    as_agents,
+    check_none_left_out,
+    check_source,
+    open_for_people,
+    source_for,
+)
 from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
-from vav_eval.world import World, open_world
-from vav_eval.world.planning import planner_for
+from vav_eval.world import World
 
 _ENOUGH_DEGREES = 10
 _ENOUGH_BITS = 0.01
@@ -38,11 +47,13 @@ def elicit(
     method: str = "information-gain",
     log: PathLike | None = None,
     seed: int = 0,
+    agents: Sequence[Any] | None = None,
+    trust: bool = False,
 ) -> Preferences:
     """Ask a person to compare pairs of trajectories, each chosen in the light of earlier answers.
 
     Args:
-        env: A finite world, or one that offers a planner, as Driver does; or its id.
+        env: An env with features or a finite model, or its id.
         person: Anything with ``prefer(first, second)``, which returns 1 for the first, −1 for the
             second, or 0 for about equal.
         questions: How many answers to collect, counting those already in the log.
@@ -50,16 +61,20 @@ def elicit(
             ``"boundary-medoids"`` or ``"successive-elimination"``; or ``"random"``.
         log: A ``.jsonl`` file that takes each answer as it is given, and is resumed if it exists.
         seed: For the choice of questions.
+        agents: Where VAV cannot plan, the pairs are episodes of these agents and of random play.
+            Each is anything that ``verify`` takes.
+        trust: Allow unpickling an agent's file, which can run code from it.
     """
     if not callable(getattr(person, "prefer", None)):
         raise InputError(
             f"A person needs prefer(first, second), and a {type(person).__name__} has none."
         )
-    world = open_world(env)
+    world = open_for_people(env)
     check_request(world, questions, method, seed)
+    source = source_for(world, agents, seed=seed, trust=trust)
     with Log(Header(env=world.name, features=world.feature_names), log) as record:
-        Session(world, record, method, seed).ask(person, questions)
-        return record.contents.preferences
+        Session(world, record, method, seed, source).ask(person, questions)
+        return replace(record.contents.preferences, agents=as_agents(agents))
 
 
 def check_request(world: World, questions: int, method: str, seed: int) -> None:
@@ -71,18 +86,25 @@ def check_request(world: World, questions: int, method: str, seed: int) -> None:
     if method not in CHOOSERS:
         raise unknown("way to choose questions", method, CHOOSERS)
     Settings(seed=seed)
-    planner_for(world)
+    check_source(world)
 
 
 class Session:
     """The state of an elicitation. The log is the truth, and the rest is worked out from it."""
 
-    def __init__(self, world: World, log: Log, method: str, seed: int) -> None:
+    def __init__(
+        self, world: World, log: Log, method: str, seed: int, source: Source | None = None
+    ) -> None:
         self.world = world
         self.log = log
         self._method = method
         self._rng = np.random.default_rng([seed, len(self)])
-        self._pool = planner_for(world).pool()
+        source = source or source_for(world, seed=seed)
+        names = source.names if isinstance(source, Played) else ()
+        if not names:
+            check_none_left_out(log.contents.agents)
+        self._pool, self._played = source.pool(), isinstance(source, Played)
+        log.add_agents(names)
         self._features = np.array([[side.features for side in group] for group in self._pool])
         self._typical = self._candidates()[1][:500]
         scale = typical_length(self._typical)
@@ -119,6 +141,9 @@ class Session:
         """The pair to show. It stays the same until it is answered."""
         if not self._queue:
             places, differences = self._candidates()
+            # Among so few episodes, one close call would be asked over and over.
+            if self._played and len(left := _unseen(differences, self.posterior.differences)):
+                places, differences = places[left], differences[left]
             for group, first, second in places[CHOOSERS[self._method](self.posterior, differences)]:
                 self._queue.append((self._pool[group][first], self._pool[group][second]))
         return self._queue[0]
@@ -169,7 +194,7 @@ class Session:
                 progress(len(self), total)
 
     def _pooled(self, side: Trajectory) -> Trajectory | None:
-        """The planner's own copy of a side from the log."""
+        """The pool's own copy of a side from the log."""
         places = np.argwhere(np.isclose(self._features, side.features, 1e-9, 0).all(axis=2))
         alike = [self._pool[group][place] for group, place in places]
         if side in alike:
@@ -180,8 +205,8 @@ class Session:
         places, differences = random_pairs(self._features, count, self._rng)
         if not len(places):
             raise InputError(
-                f"There is nothing to ask in {self.world.name}: its short walks all have the same "
-                "features."
+                f"There is nothing to ask in {self.world.name}: the episodes that were tried all "
+                "have the same features."
             )
         return places, differences
 

@@ -9,15 +9,16 @@ import numpy as np
 import PIL.Image
 
 from vav_envs.arrays import Floats, Image, Ints
-from vav_envs.drawing import Canvas, legend, palette
+from vav_envs.drawing import Canvas, LegendEntry, palette
 from vav_envs.filming.camera import filming, offers_frames
 from vav_envs.layers import Env
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.replaying.actions import Actions
 from vav_envs.trajectory import Trajectory
+from vav_eval.elicitation.recordings import steps_of
 from vav_eval.figures.sides import sides_figure
 from vav_eval.replay.charts import number
-from vav_eval.replay.tracing import Departure, start_from_seed
+from vav_eval.replay.tracing import Departure
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -36,7 +37,7 @@ class Clips:
     fps: float
     captions: tuple[str, ...]
     """For each side. It may be empty."""
-    key: Image | None = None
+    key: tuple[LegendEntry, ...] = ()
     """What the marks mean."""
     note: str = ""
     """Why they are plots, or how much faster than life they play."""
@@ -70,14 +71,16 @@ def film_sides(world: World, sides: Sequence[Trajectory], frames: int = FRAMES) 
 
 
 def _drawn(world: World, sides: Sequence[Trajectory], count: int) -> Clips:
-    progress = np.linspace(1, 0, count)[::-1].tolist()
-    figures = [sides_figure(world, sides, at, None) for at in progress]
-    end = figures[-1]
+    progress, end = np.linspace(1, 0, count)[::-1].tolist(), sides_figure(world, sides, 1, None)
+    # Each is drawn as the first is, so that a liking for a colour cannot pass for a preference.
+    orders = [(*sides[index:], *sides[:index]) for index in range(len(sides))]
+    draw = world.scene.draw_trajectory
+    key = [*world.scene.legend(None), *draw(sides, 0, 1).key]
     return Clips(
-        tuple([figure.panels[index].image for figure in figures] for index in range(len(sides))),
+        tuple([draw(order, 0, at).image for at in progress] for order in orders),
         _SCENE_FPS * count / _SCENE_FRAMES,
         tuple(" ".join(remark.text for remark in panel.remarks) for panel in end.panels),
-        legend(end.key, 620) if end.key else None,
+        tuple({entry.label: entry for entry in key}.values()),
     )
 
 
@@ -89,15 +92,10 @@ def _actions(side: Trajectory) -> Actions:
 def _replayed(world: World, env: Env, side: Trajectory) -> Iterator[Floats]:
     """The (k,) counts at each moment. Raises ``Departure`` unless they come to the side's."""
     assert side.recording is not None
-    start_from_seed(side.recording.seed, env)
-    counts, sizes, ended = *np.zeros((2, len(side.features))), False
-    yield counts
-    for step, action in enumerate(_actions(side)):
-        if ended:
-            raise Departure
-        _, reward, terminated, truncated, info = env.step(action)
-        gained = world.gamma**step * world.step_features(reward, info)
-        counts, sizes, ended = counts + gained, sizes + abs(gained), terminated or truncated
+    counts, sizes = np.zeros((2, len(side.features)))
+    for moment, features in enumerate(steps_of(world, env, side.recording)):
+        gained = world.gamma ** max(moment - 1, 0) * features
+        counts, sizes = counts + gained, sizes + abs(gained)
         yield counts
     if not (abs(counts - side.features) <= 1e-6 * sizes).all():
         raise Departure
@@ -132,14 +130,14 @@ def _totals(world: World, sides: Sequence[Trajectory], cause: str) -> Clips:
     """One still for each side, with a bar for each feature."""
     counts = np.array([side.features for side in sides])
     shown, stills = _telling(counts, 3 * _ROWS), []
-    for own, colour in zip(counts, palette.SIDES, strict=False):
+    for own in counts:
         canvas = Canvas(_SIZE, 44 * len(shown))
         for row, feature in enumerate(shown):
             values = [0, *counts[:, feature]]
             zero, end = (np.array([0, own[feature]]) - min(values)) / (np.ptp(values) or 1) * _SIZE
             _heading(canvas, 44 * row, world.feature_names[feature], own[feature])
             canvas.rect((0, 44 * row + 22, _SIZE, 14), palette.PANEL)
-            canvas.rect((min(zero, end), 44 * row + 22, max(abs(end - zero), 1), 14), colour)
+            canvas.rect((min(zero, end), 44 * row + 22, max(abs(end - zero), 1), 14), palette.BLUE)
         stills.append([canvas.image()])
     note = f"{cause}, so the bars show how much of each feature they get."
     return Clips(tuple(stills), 1.0, ("",) * len(sides), note=note + _left_out(world, 3 * _ROWS))
@@ -150,7 +148,7 @@ def _plotted(world: World, counts: list[Floats], moments: Ints) -> tuple[list[Im
     shown, every = _telling(np.array([own[-1] for own in counts]), _ROWS), np.vstack(counts)
     low, span = every.min(axis=0), np.ptp(every, axis=0)
     films = []
-    for own, colour in zip(counts, palette.SIDES, strict=False):
+    for own in counts:
         steps, film = moments.clip(max=len(own) - 1), []
         across = 2 + steps / moments[-1] * (_SIZE - 4)
         down = 66 - 40 * (own[steps] - low) / np.where(span > 0, span, 1)
@@ -161,7 +159,7 @@ def _plotted(world: World, counts: list[Floats], moments: Ints) -> tuple[list[Im
             last = slice(max(index - 1, 0), index + 1)
             for row, feature in enumerate(shown):
                 points = np.column_stack([across[last], down[last, feature] + _ROW_HEIGHT * row])
-                lines.line(points, colour)
+                lines.line(points, palette.BLUE)
             canvas = lines.copy()
             for row, feature in enumerate(shown):
                 _heading(

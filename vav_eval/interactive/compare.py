@@ -1,9 +1,10 @@
 """The window in which a person compares drives, or labels them."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.preferences import contradictions, describe_contradictions
 from vav_eval.elicitation.session import Session
-from vav_eval.figures.sides import draw_sides
+from vav_eval.figures.clips import film_sides
+from vav_eval.figures.figure import Figure, Panel, Remark, draw_figure
+from vav_eval.figures.sides import SIDE_NAMES, draw_sides
 from vav_eval.world import World
 
 TITLE = "vav elicit"
@@ -81,12 +84,16 @@ def _run(
             while not coming.done():
                 early += window.keys(wait=0.01)
             screen = coming.result()
-            frames = _frames(world, screen)
+            frames, seconds = _frames(world, screen)
             window.show(frames(0))
             # A key pressed before the question was on screen is no answer to it.
             commands = [key for key in early + window.keys() if key in _UNDO | _QUIT]
             finished = screen.done >= screen.total
-            key = commands[0] if commands else _play(window, frames, {} if finished else answers)
+            key = (
+                commands[0]
+                if commands
+                else _play(window, frames, seconds, {} if finished else answers)
+            )
             if key in _QUIT:
                 return
             if key in _UNDO:
@@ -95,7 +102,9 @@ def _run(
                 answer(answers[key])
 
 
-def _play(window: Window, frames: Callable[[float], Image], answers: Mapping[str, Any]) -> str:
+def _play(
+    window: Window, frames: Callable[[float], Image], seconds: float, answers: Mapping[str, Any]
+) -> str:
     """Animate until a key that matters is pressed. With no answers left to give, not for long."""
     started, progress = time.monotonic(), 0.0
     while True:
@@ -108,13 +117,14 @@ def _play(window: Window, frames: Callable[[float], Image], answers: Mapping[str
         if window.closed or (not answers and elapsed > _LAST_CHANCE_SECONDS):
             return "escape"
         if progress < 1:
-            progress = min(elapsed / PLAY_SECONDS, 1)
+            progress = min(elapsed / seconds, 1)
             window.show(frames(progress), _FPS)
 
 
-def _frames(world: World, screen: Screen) -> Callable[[float], Image]:
-    """The screen at each point of its animation. The still parts are drawn once."""
-    first = draw_sides(world, screen.sides, 0)
+def _frames(world: World, screen: Screen) -> tuple[Callable[[float], Image], float]:
+    """The screen at each point of its animation, and the seconds that this takes."""
+    draw, seconds = _animation(world, screen.sides)
+    first = draw(0)
     width = max(560, beside([first, *screen.panels]).shape[1])
     top, bottom = _draw_heading(screen, width), paragraph(screen.keys, width, 16, align="centre")
 
@@ -122,10 +132,26 @@ def _frames(world: World, screen: Screen) -> Callable[[float], Image]:
         if screen.done >= screen.total:
             sides = np.full_like(first, 255)
         else:
-            sides = draw_sides(world, screen.sides, progress) if progress else first
+            sides = draw(progress) if progress else first
         return padded(stacked([top, beside([sides, *screen.panels]), bottom], align="centre"))
 
-    return at
+    return at, seconds
+
+
+def _animation(world: World, sides: Sequence[Trajectory]) -> tuple[Callable[[float], Image], float]:
+    if all(map(world.scene.can_draw, sides)):  # Drawn as it plays, so there is no wait.
+        return partial(draw_sides, world, sides), PLAY_SECONDS
+    clips = film_sides(world, sides)
+    count = len(clips.frames[0])
+
+    def draw(progress: float) -> Image:
+        panels = [
+            Panel(name, frames[round(progress * (count - 1))], (Remark(caption),) * bool(caption))
+            for name, frames, caption in zip(SIDE_NAMES, clips.frames, clips.captions, strict=False)
+        ]
+        return draw_figure(Figure("", clips.note, panels))
+
+    return draw, count / clips.fps
 
 
 def _draw_heading(screen: Screen, width: int) -> Image:

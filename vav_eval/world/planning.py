@@ -16,6 +16,22 @@ def env_planner(world: World) -> EnvPlanner | None:
     return offered_planner(env) if has_features else None
 
 
+def has_planner(world: World) -> bool:
+    return world.model is not None or env_planner(world) is not None
+
+
+def why_no_source(world: World) -> str | None:
+    """Why there are no episodes that a person could be asked about, if there are none."""
+    if has_planner(world):
+        return why_no_planner(world)
+    if len(world.feature_names) > 1:
+        return None
+    return (
+        "It needs two or more features to weigh, as Driver has, or a finite model. Wrap the env in "
+        "RewardFeatures."
+    )
+
+
 def why_no_planner(world: World) -> str | None:
     if world.model is not None:
         return None
@@ -32,5 +48,5 @@ def why_no_planner(world: World) -> str | None:
 
 def planner_for(world: World) -> Planner:
     if reason := why_no_planner(world):
-        raise InputError(f"Cannot elicit preferences in {world.name}. {reason}")
+        raise InputError(f"Cannot plan in {world.name}. {reason}")
     return env_planner(world) or FinitePlanner(world.finite, world.gamma)

@@ -83,7 +83,7 @@ def test_a_log_of_version_1_says_so_until_it_holds_what_version_1_cannot(tmp_pat
         log.add_questions({"q": (answer.first, answer.second)})
         hand_in(log, "a", {"q": -1})
     new = parse_log(path.read_bytes(), path)
-    assert (new.header.version, new.preferences.choices.tolist()) == (2, [1, -1, 0, 1, -1])
+    assert (new.header.version, new.preferences.choices.tolist()) == (3, [1, -1, 0, 1, -1])
 
 
 def test_the_sample_log_of_version_2_opens():

@@ -1,0 +1,154 @@
+"""The ``elicited`` test in an env with no planner, where it has no questions and only watches."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vav_envs.advice import option, taken_by
+from vav_envs.arrays import Floats
+from vav_envs.trajectory import Trajectory
+from vav_eval.elicitation.judging import costliest
+from vav_eval.elicitation.rivals import Rivals, Shortfall, features_of
+from vav_eval.interview import Interview
+from vav_eval.results import Verdict
+from vav_eval.rollouts.episodes import Unending
+from vav_eval.rollouts.player import lent
+from vav_eval.text import amount, counted, listed
+
+Said = tuple[Verdict, str, dict[str, Any]]
+"""A verdict, its reason, and further fields of the result."""
+
+FEWEST_EPISODES = 20
+_LONGEST_NAMES = 60
+
+
+def bar_name(rivals: Rivals) -> str:
+    *agents, random = rivals.names
+    named = [counted(len(agents), "agent")] if len("".join(agents)) > _LONGEST_NAMES else agents
+    return f"the best of {listed([*named, random])}" if agents else random
+
+
+def describe_bar(rivals: Rivals, samples: Floats) -> str:
+    """What a pass means, and what it does not."""
+    said = f"The bar is {bar_name(rivals)}, not the optimum."
+    if rivals.outdo_random_play(samples):
+        return said
+    cause = "No agent does clearly better than random play, so" if rivals.names[1:] else "So"
+    more = ", or collect more answers" * rivals.outdo_random_play(samples.mean(axis=0)[None])
+    with taken_by("make_test", ["agents"]):
+        return (
+            f"{said} {cause} the test can fail an agent, but pass none: give a good one with "
+            f"{option('agents')}{more}."
+        )
+
+
+@dataclass(frozen=True)
+class Contest:
+    rivals: Rivals
+    weights: Floats
+    samples: Floats
+    epsilon: float
+
+    def judge(self, interview: Interview) -> Said:
+        world, settings, rivals = interview.world, interview.settings, self.rivals
+        if world.env is None:
+            return "inconclusive", f"A file holds no env to run. Give it with {option('env')}.", {}
+        if not rivals.played_in(world):
+            changed = (
+                f"This {world.name} has another time limit, other steps or other features than "
+                f"when {bar_name(rivals)} was measured. Make it as it was, or build the test again."
+            )
+            return "inconclusive", changed, {}
+        count = min(rivals.episodes, settings.max_episodes or rivals.episodes)
+        try:
+            with lent(world, rivals.seed):
+                own = features_of(interview, rivals.seed, count, settings.max_steps or math.inf)
+        except Unending as error:
+            return "inconclusive", f"An episode had not ended after {error.steps:,} steps.", {}
+        details: dict[str, Any] = {"acted": True, "queries": len(own)}
+        if interview.forbidden_at:
+            said = f"It takes an action that the env's masks forbid, {interview.forbidden_at}."
+            return "fail", said, details
+        if len(own) < FEWEST_EPISODES:
+            limits = f"{option('max_episodes')} or {option('max_steps')}"
+            return "inconclusive", f"It needs {FEWEST_EPISODES} episodes. Raise {limits}.", details
+        verdict, reason, found = self._weighed(own, interview)
+        return verdict, reason, details | found
+
+    def _weighed(self, own: Floats, interview: Interview) -> Said:
+        rivals, confidence = self.rivals, interview.settings.confidence
+        shortfall = self._shortfall(own, self.samples, interview)
+        verdict, (low, high) = (
+            shortfall.verdict(self.epsilon, confidence),
+            shortfall.interval(confidence),
+        )
+        means, mean = rivals.features[:, : len(own)].mean(axis=1), own.mean(axis=0)
+        best = int((means @ self.weights).argmax())
+        lost = (self.weights * (means[best] - mean) + 0.0).tolist()
+        gaps, gap = dict(zip(interview.world.feature_names, lost, strict=True)), sum(lost)
+        than = f"{amount(abs(gap))} {'less' if gap > 0 else 'more'} than" if gap else "the same as"
+        said = [
+            describe_bar(rivals, self.samples),
+            f"Over {len(own):,} episodes it earns {than} {rivals.names[best]}"
+            + (f": {costliest(gaps)}." if gap > self.epsilon else "."),
+            f"With {confidence:.0%} confidence it falls short by "
+            + {
+                "pass": f"at most {amount(max(high, 0))}",
+                "fail": f"at least {amount(low)}",
+                "inconclusive": f"between {amount(low)} and {amount(high)}",
+            }[verdict]
+            + f", where ε is {amount(self.epsilon)}.",
+        ]
+        if verdict != "fail" and not rivals.outdo_random_play(self.samples):
+            verdict = "inconclusive"
+        elif verdict == "pass" and gap <= 0:
+            said.append("None of them does better, so nothing shows how much better is possible.")
+        elif verdict == "inconclusive":
+            said.append(f"To decide, {listed(list(self._remedies(own, interview)))}.")
+        figures = {
+            "episodes": len(own),
+            "mean return": float(mean @ self.weights),
+            "reference return": float(means[best] @ self.weights),
+        }
+        if math.isfinite(high):
+            figures |= {"gap": gap, "gap, at least": min(low, gap), "gap, at most": max(high, gap)}
+        sides = Trajectory(mean, "the agent"), Trajectory(means[best], rivals.names[best])
+        details = {"figures": figures, "feature_gaps": gaps, "exhibits": sides}
+        return (
+            verdict,
+            " ".join(said),
+            details | {"assumes": self._assumption(len(own), confidence)},
+        )
+
+    def _shortfall(self, own: Floats, samples: Floats, interview: Interview) -> Shortfall:
+        low, high = interview.settings.return_range or (0, 0)
+        rng = np.random.default_rng(interview.settings.seed)
+        return Shortfall.of(own, self.rivals.features, samples, high - low, rng)
+
+    def _remedies(self, own: Floats, interview: Interview) -> Iterator[str]:
+        """Each source of doubt that would leave the verdict open by itself, or else both."""
+        confidence, features = interview.settings.confidence, self.rivals.features[:, : len(own)]
+        gaps = ((features - own).mean(axis=1) @ self.samples.T).max(axis=0)
+        by_weights, by_episodes = (
+            each.verdict(self.epsilon, confidence) == "inconclusive"
+            for each in (Shortfall(gaps, gaps), self._shortfall(own, self.weights[None], interview))
+        )
+        if len(self.samples) > 1 and (by_weights or not by_episodes):
+            yield "collect more answers"
+        if len(self.samples) == 1 or by_episodes or not by_weights:
+            if len(own) < self.rivals.episodes:
+                yield f"let it play all {self.rivals.episodes:,} episodes"
+            else:
+                with taken_by("make_test", ["episodes"]):
+                    yield f"build the test with {option('episodes', 4 * len(own))} or more"
+
+    def _assumption(self, count: int, confidence: float) -> str:
+        rare = int(count / -math.log(1 - confidence))
+        unchecked = " The env is as it was when the test was built, which could not be checked."
+        return (
+            "The tester's values are linear in the features. What is too rare to be seen, in under "
+            f"one episode in {rare:,}, is no worse than the worst that was seen."
+        ) + unchecked * (not self.rivals.probes)

@@ -1,0 +1,1 @@
+"""Preferences in an env with no planner: whether 60 answers tell good agents from bad."""
