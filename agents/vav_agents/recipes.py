@@ -1,5 +1,6 @@
 """Settings for Stable-Baselines3 that suit each kind of env."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,10 +48,15 @@ def recipe_for(env: gym.Env[Any, Any], algorithm: str) -> Recipe:
     return Recipe(100_000 if algorithm == "dqn" else 20_000)
 
 
+def _falling(start: float, end: float) -> Callable[[float], float]:
+    """A rate that falls evenly over the training. SB3 2.7 renamed the way to make one."""
+    from stable_baselines3.common import utils
+
+    return (getattr(utils, "LinearSchedule", None) or utils.get_linear_fn)(start, end, 1.0)
+
+
 def _whole_episodes_recipe(horizon: int, gamma: float) -> Recipe:
     """Each update of PPO sees 32 whole episodes. It learns Driver in a minute on one core."""
-    from stable_baselines3.common.utils import LinearSchedule
-
     settings = {
         "n_steps": horizon,
         "batch_size": 8 * horizon,
@@ -58,7 +64,7 @@ def _whole_episodes_recipe(horizon: int, gamma: float) -> Recipe:
         "gamma": gamma,
         "gae_lambda": 0.9,
         # Large steps find the way to yield; small ones then settle the steering.
-        "learning_rate": LinearSchedule(4e-3, 2e-4, 1.0),
+        "learning_rate": _falling(4e-3, 2e-4),
         "policy_kwargs": {"log_std_init": -0.3},
     }
     return Recipe(120_000, 32, settings)
@@ -66,13 +72,11 @@ def _whole_episodes_recipe(horizon: int, gamma: float) -> Recipe:
 
 def _many_layouts_recipe(layout: GridLayout) -> Recipe:
     """A network has to learn to read a layout, since it never sees one twice."""
-    from stable_baselines3.common.utils import LinearSchedule
-
     settings = {
         "n_steps": 32,
         "batch_size": 512,
         "n_epochs": 4,
-        "learning_rate": LinearSchedule(3e-3, 2e-4, 1.0),
+        "learning_rate": _falling(3e-3, 2e-4),
         "gae_lambda": 0.8,
         "ent_coef": 0.02,
         "policy_kwargs": {"net_arch": [128, 64]},
@@ -82,14 +86,13 @@ def _many_layouts_recipe(layout: GridLayout) -> Recipe:
 
 def _grid_recipe(cells: int, algorithm: str) -> Recipe:
     """For rewards of at most 1, and episodes that start anywhere."""
-    from stable_baselines3.common.utils import LinearSchedule
 
     def steps(for_each_cell: int) -> int:
         return min(for_each_cell * cells, _MAX_GRID_STEPS)
 
     if algorithm == "dqn":
         settings = {
-            "learning_rate": LinearSchedule(3e-3, 1e-4, 1.0),
+            "learning_rate": _falling(3e-3, 1e-4),
             "batch_size": 128,
             "train_freq": 1,
             "learning_starts": 1_000,

@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from vav_envs.arrays import Bools, Floats, Image
+from vav_envs.autoreset import NEXT_STEP
 from vav_envs.driver.dynamics import FEATURE_SCALE, HORIZON, START, advance, step_terms
 from vav_envs.driver.env import SCENERY, DriverEnv, Observation
 from vav_envs.errors import InputError, unknown
@@ -22,7 +23,7 @@ class DriverVectorEnv(VectorEnv):
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
         "render_modes": ["rgb_array"],
         "render_fps": 10,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
+        "autoreset_mode": NEXT_STEP,
     }
     feature_names = DriverEnv.feature_names
     gamma = 1.0

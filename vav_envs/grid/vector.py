@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
-from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.autoreset import NEXT_STEP
 from vav_envs.errors import InputError, unknown
 from vav_envs.grid.env import GridEnv, bad_action, check_state
 from vav_envs.grid.islands import NO_CHOSEN_START, island
@@ -58,7 +58,7 @@ class GridVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     """Takes the single env's arguments. An env that has ended is reset by its next step."""
 
     metadata = {  # noqa: RUF012
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
+        "autoreset_mode": NEXT_STEP,
         "render_modes": ["rgb_array", "ansi"],
         "render_fps": GridEnv.metadata["render_fps"],
     }

@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
 
 _GONE = 1e-18
@@ -128,12 +129,6 @@ class Chain:
 def outcome_chances(model: TabularModel, policy: Floats) -> Floats:
     """(T,) the chance of each outcome, given its state."""
     return policy.ravel().repeat(np.diff(model.offsets)) * model.probabilities
-
-
-def fewest_steps(graph: sparse.csr_array, sources: Bools) -> Floats:
-    if sources.all() or not sources.any():
-        return np.where(sources, 0.0, np.inf)
-    return csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
 
 
 def _successors(moves: sparse.csr_array) -> Ints | None:

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.sweeps import Order, Sweeps, usual_sweeps
 
 END = -1
@@ -179,11 +179,12 @@ class Dynamics:
         """(S,) the states that can follow the sources, using only ``actions`` (S, A)."""
         if sources.all():
             return sources
-        return _closure(self._graph if actions is None else self.chain(actions), sources)
+        graph = self._graph if actions is None else self.chain(actions)
+        return np.isfinite(fewest_steps(graph, sources))
 
     def leading_to(self, targets: Bools, actions: Bools) -> Bools:
         """(S,) the states from which ``actions`` (S, A) can reach a target."""
-        return _closure(self.chain(actions).T.tocsr(), targets)
+        return np.isfinite(fewest_steps(self.chain(actions).T.tocsr(), targets))
 
     def predecessors(self, states: Ints) -> Ints:
         """The states from which one step can reach one of these."""
@@ -258,12 +259,3 @@ def _double(sums: Floats, ahead: Ints, gamma: float, steps: int, needed: float) 
         sums += later
         ahead = ahead.take(ahead)
         steps *= 2
-
-
-def _closure(graph: sparse.csr_array, sources: Bools) -> Bools:
-    if not sources.any():
-        return sources
-    distances = csgraph.dijkstra(
-        graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True
-    )
-    return np.isfinite(distances)

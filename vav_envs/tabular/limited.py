@@ -7,9 +7,9 @@ entered is kept, so nothing of the size states × steps is held.
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.tabular.chains import fewest_steps
 from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
+from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from vav_envs.advice import option
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
-from vav_envs.tabular.chains import Chain, fewest_steps
+from vav_envs.tabular.chains import Chain
 from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
+from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW
 

@@ -19,6 +19,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.tabular.graphs import fewest_steps
 
 UNDERFLOW = 1e-280
 CYCLE = 6
@@ -205,9 +206,9 @@ def _distances(graph: sparse.csr_array) -> Ints:
     reached, parents = csgraph.breadth_first_order(graph, root)
     if len(reached) < 0.9 * np.count_nonzero(np.diff(graph.indptr)):
         parts = csgraph.connected_components(graph, directed=False)[1]
-        roots = np.unique(parts, return_index=True)[1]
-        found = csgraph.dijkstra(graph, False, roots, unweighted=True, min_only=True)
-        return found.astype(np.intp)
+        roots = np.zeros(n_states, dtype=bool)
+        roots[np.unique(parts, return_index=True)[1]] = True
+        return fewest_steps(graph, roots, directed=False).astype(np.intp)
     distances = (parents >= 0).astype(np.intp)
     parents = np.where(parents >= 0, parents, np.arange(n_states))
     while parents[reached[-1]] != root:

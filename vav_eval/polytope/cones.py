@@ -112,7 +112,7 @@ def _outside(simplex: Floats, rows: Floats, slack: Floats) -> Bools:
     # Any mix that is not negative is a proof, so errors in the inverse can only keep a row.
     residuals = np.maximum(rows.dot(inverse.T), 0).dot(simplex.T)
     residuals -= rows
-    return ~(np.vecdot(residuals, residuals) <= slack * slack)
+    return ~(np.einsum("ij,ij->i", residuals, residuals) <= slack * slack)
 
 
 @cache

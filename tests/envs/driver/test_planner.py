@@ -32,7 +32,7 @@ def test_the_planner_keeps_up_with_scipys_global_search(weights):
         polish=False,
         vectorized=True,
         updating="deferred",
-        rng=0,
+        seed=np.random.default_rng(0),
     )
     assert plan(weights).features[0] @ weights > -found.fun - 0.01 * range_of_returns(weights)
 
