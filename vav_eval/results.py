@@ -291,6 +291,8 @@ class ReportData:
     """From ``verify_reward``, whose reports all have one. ``audit`` is then of its first side."""
     interrupted: bool = False
     """Ctrl-C ended the run, and this is what had been found by then."""
+    read_as: str = ""
+    """What a network's or a table's numbers were taken to mean, in sentences."""
 
 
 class Questions(Protocol):

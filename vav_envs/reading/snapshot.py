@@ -61,7 +61,7 @@ def borrowed(
     a part is used as it is, and keeps what the steps do to it. That is for real episodes, so there
     the env's arrays, containers and plain objects also stay the ones that others may be holding.
     """
-    with exclusive(), _global_randomness(seed), ExitStack() as stack:
+    with exclusive(), global_randomness(seed), ExitStack() as stack:
         chain = layers(env)
         skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
         live = stack.enter_context(_simulations(chain[-1], disturb))
@@ -94,7 +94,8 @@ def seed_globals(seed: int) -> None:
 
 
 @contextmanager
-def _global_randomness(seed: int) -> Iterator[None]:
+def global_randomness(seed: int) -> Iterator[None]:
+    """Meanwhile the global generators are seeded. Afterwards they are as they were."""
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002

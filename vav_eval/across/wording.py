@@ -28,6 +28,7 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
         [printable(title).replace("\n", "\\n")],
         [*map(wrapped, (bar(survey), *findings(survey)))],
+        [wrapped(survey.worst.read_as)] * bool(survey.worst.read_as),
     ]
     more = [
         [wrapped(f"Warning: {warning}") for warning in warnings(survey)],

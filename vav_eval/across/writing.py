@@ -30,6 +30,7 @@ def survey_json(survey: Findings) -> str:
     sections: dict[str, Any] = {
         "verdict": survey.verdict,
         "agent": survey.worst.agent,
+        "read_as": survey.worst.read_as,
         "family": survey.terms.family,
         "required": wording.bar(survey),
         "findings": list(wording.findings(survey)),

@@ -34,7 +34,9 @@ def folder_for(path: Path) -> Path:
 def save_overview(batch: Batch, path: Path) -> None:
     entries, links = batch.entries, list[str | None]()
     for number, entry in enumerate(entries, 1):
-        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy)$", "", entry.label))[-80:]
+        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy|onnx|pth?|pt2|pkl)$", "", entry.label))[
+            -80:
+        ]
         own = folder_for(path) / f"{number}-{stem}{path.suffix}"
         links.append(f"{own.parent.name}/{own.name}" if entry.report else None)
         if entry.report:

@@ -11,7 +11,7 @@ from vav_eval.results import ReportData
 SUFFIXES = (".html", ".json")
 
 
-@prints_legibly("findings", "warnings", "cautions")
+@prints_legibly("findings", "warnings", "cautions", "read_as")
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ReportData):
     """A verdict, what it rests on, and where the agent goes wrong. Print it, or save it."""

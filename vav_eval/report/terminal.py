@@ -77,7 +77,13 @@ def _blocks(report: ReportData, tests: list[str]) -> list[list[str]]:
     return [
         [f"Warning: {caution}" for caution in report.cautions],
         [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
-        [bar_text(report), *report.findings, score_text(report), parts_text(report)],
+        [
+            bar_text(report),
+            *report.findings,
+            report.read_as,
+            score_text(report),
+            parts_text(report),
+        ],
         [f"Warning: {warning}" for warning in report.warnings if warning not in report.cautions],
         tests,
         [terms_text(report), *(model.notes if model else ())],
