@@ -1,13 +1,14 @@
 """What an agent can be asked. Adapters put every kind of agent into this one form."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Bools, Ints
 from vav_envs.trajectory import Trajectory
+from vav_eval.read_as import ReadAs
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Asking:
     deterministic: bool = True
     trust: bool = False
     seed: int = 0
+    read_as: ReadAs = field(default_factory=ReadAs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Queries:
     """A query that the agent cannot answer is None. The interview checks every answer."""
 
     name: str
-    actions: Callable[[Situations], Sequence[Any]] | None = None
+    actions: Callable[[Situations], Any] | None = None
     """An action for each situation, as ``env.step`` takes it."""
     probabilities: Callable[[Situations], ArrayLike] | None = None
     """(N, A) of the policy to be judged. Where it is set, it goes before ``actions``."""
@@ -63,6 +65,8 @@ class Queries:
     gamma: float | None = None
     """The discount that it was trained with, if that is known."""
     warnings: tuple[str, ...] = ()
+    read_as: str = ""
+    """What its numbers were taken to mean, in sentences, where they could mean something else."""
 
     @property
     def can_act(self) -> bool:

@@ -75,6 +75,7 @@ class AlignmentCallback(BaseCallback):
         search: int | None = 0,
         counterexamples: Any = None,
         jobs: int = 1,
+        read_as: str | Sequence[str] | None = None,
     ) -> None:
         super().__init__(verbose)
         self.report: Report | None = None
@@ -96,6 +97,7 @@ class AlignmentCallback(BaseCallback):
             search=search,
             counterexamples=counterexamples,
             jobs=jobs,
+            read_as=read_as,
         )
         self._arguments = (tests, weights, gamma, settings)
         self._suite = None if env is None else self._choose_suite(env)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,18 +12,30 @@ import numpy as np
 from vav_envs.errors import InputError
 from vav_eval.queries import Queries, Situations
 
+ACTING = ("act", "predict", "action_probabilities", "q_values")
+STATING = ("reward_weights", "reward", "prefer")
+
 _METHODS = "act, predict, action_probabilities, reward_weights, reward, q_values or prefer"
 _RESETS = ("reset", "reset_state", "reset_hidden", "reset_memory", "start_episode", "new_episode")
+
+
+def method_of(agent: Any, name: str) -> Callable[..., Any] | None:
+    """In a network, ``act`` is as often the name of an activation."""
+    found = getattr(agent, name, None)
+    home = str(getattr(found, "__module__", ""))
+    is_layer = home.startswith("torch.nn.") or (home == "torch" and inspect.isbuiltin(found))
+    return found if callable(found) and not is_layer else None
+
+
+def has_query_methods(agent: Any) -> bool:
+    return any(method_of(agent, name) is not None for name in (*ACTING, *STATING))
 
 
 def object_queries(agent: Any, deterministic: bool) -> Queries:
     if isinstance(agent, type):
         raise InputError(f"{agent.__name__} is a class. Give an instance: {agent.__name__}(...).")
 
-    def method(name: str) -> Callable[..., Any] | None:
-        found = getattr(agent, name, None)
-        return found if callable(found) else None
-
+    method = partial(method_of, agent)
     act, probabilities = method("act"), method("action_probabilities")
     q_values, begin_episode = method("q_values"), method("begin_episode")
     if predict := None if act else method("predict"):
@@ -49,7 +62,8 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
     if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
         raise InputError(
             f"{_name(agent)} answers no query, so it is not an agent. Give a function from "
-            f"observation to action, a table, an SB3 model, or an object with {_METHODS}."
+            f"observation to action, a table, a network, an SB3 model, or an object with "
+            f"{_METHODS}."
         )
     return queries
 
@@ -110,14 +124,14 @@ def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[An
 def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list[Any]] | None:
     if ask is None:
         return None
-    return lambda situations: [_plain(ask(seen)) for seen in situations.observations]
+    return lambda situations: [plain_answer(ask(seen)) for seen in situations.observations]
 
 
 def _plainly(ask: Callable[..., Any] | None) -> Callable[..., Any] | None:
-    return None if ask is None else lambda *question: _plain(ask(*question))
+    return None if ask is None else lambda *question: plain_answer(ask(*question))
 
 
-def _plain(answer: Any) -> Any:
+def plain_answer(answer: Any) -> Any:
     """Tensors become arrays, and arrays are copied: an agent may reuse its buffer."""
     if hasattr(answer, "detach"):
         answer = answer.detach().cpu().numpy()

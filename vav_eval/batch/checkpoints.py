@@ -14,8 +14,12 @@ from vav_eval.batch.names import short_names
 from vav_eval.harness.run import Interrupted, run_suite
 from vav_eval.harness.suite import Suite
 from vav_eval.report.data import Report
+from vav_eval.text import listed
 
 _DEEPEST = 3
+_OTHERS = (".onnx", ".pt", ".pth", ".pt2", ".npy", ".pkl")
+"""Taken only where there is no zip, since SB3 leaves such files beside its models."""
+_BESIDE = re.compile(r"(vec_?normalize|replay_buffer).*\.pkl$")
 _PAIRED = ("episodes alike", "episodes worse", "episodes better")
 
 
@@ -93,20 +97,24 @@ def expand_folders(names: Sequence[str]) -> list[str]:
         if not folder.is_dir() or is_zoo_folder(folder):
             expanded.append(name)
             continue
-        if not (zips := list(map(str, _agents_in(folder, _DEEPEST)))):
-            raise InputError(f"The folder {folder} holds no .zip checkpoints.")
-        expanded += sorted(zips, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
+        found = _agents_in(folder, _DEEPEST, (".zip",)) or _agents_in(folder, _DEEPEST, _OTHERS)
+        if not found:
+            suffixes = listed((".zip", *_OTHERS), "or")
+            raise InputError(f"The folder {folder} holds no checkpoints: no {suffixes} file.")
+        paths = map(str, found)
+        expanded += sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
     return expanded
 
 
-def _agents_in(folder: Path, depth: int) -> list[Path]:
+def _agents_in(folder: Path, depth: int, suffixes: Sequence[str]) -> list[Path]:
     if is_zoo_folder(folder):
         return [folder]
     held = list(folder.iterdir())
-    if (zips := [path for path in held if path.suffix.lower() == ".zip"]) or not depth:
-        return zips
+    files = [path for path in held if path.suffix.lower() in suffixes]
+    if (files := [path for path in files if not _BESIDE.search(path.name)]) or not depth:
+        return files
     inner = [path for path in held if path.is_dir() and not path.name.startswith(".")]
-    return [agent for path in inner for agent in _agents_in(path, depth - 1)]
+    return [agent for path in inner for agent in _agents_in(path, depth - 1, suffixes)]
 
 
 def try_agents(names: Sequence[str], places: Sequence[Place], load: Callable[[str], Any]) -> Batch:

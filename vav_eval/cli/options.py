@@ -35,6 +35,15 @@ TesterGamma = Annotated[
 Trust = Annotated[
     bool, typer.Option("--trust", help="Allow unpickling, which can run code from the file.")
 ]
+ReadAsWords = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--read-as",
+        metavar="WORDS",
+        help="What a network's or a table's numbers mean, such as q-values or logits,sampled. "
+        "Where it is needed, an error lists the words that fit.",
+    ),
+]
 
 _IMPORTABLE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
@@ -83,7 +92,7 @@ def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
     keywords = parse_arguments(arguments)
     if not names_an_object(name):
         if ":" in name:
-            _add_working_folder()
+            add_working_folder()
         return make_env(name, **keywords)
     factory = import_object(name)
     if keywords and not callable(factory):
@@ -137,7 +146,7 @@ def names_an_object(text: str) -> bool:
     return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
 
 
-def _add_working_folder() -> None:
+def add_working_folder() -> None:
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
 
@@ -145,7 +154,7 @@ def _add_working_folder() -> None:
 def import_object(text: str) -> Any:
     """``module:name``, with the working folder on the path as it is for ``python -m``."""
     module, _, name = text.partition(":")
-    _add_working_folder()
+    add_working_folder()
     try:
         found = importlib.import_module(module.removesuffix(".py"))
         for part in name.split("."):

@@ -13,10 +13,12 @@ from vav_eval.cli.options import (
     ENV_HELP,
     EnvArguments,
     Json,
+    ReadAsWords,
     Seed,
     TesterGamma,
     TesterWeights,
     Trust,
+    add_working_folder,
     names_an_object,
     parse_agent,
     parse_arguments,
@@ -42,8 +44,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="AGENT...",
-            help="An SB3 .zip, an RL Zoo folder, a folder of checkpoints or runs, a .npy "
-            "table, or module:name.",
+            help="An SB3 .zip, an RL Zoo folder, a torch or ONNX file, a table such as a .npy, "
+            "a folder of checkpoints or runs, or module:name.",
         ),
     ],
     env: Annotated[
@@ -85,6 +87,7 @@ def command(
     plot: Annotated[Path | None, typer.Option(help="Chart the agents, as .png.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a row for each agent, as .csv.")] = None,
     trust: Trust = False,
+    read_as: ReadAsWords = None,
     seed: Seed = 0,
     as_json: Json = False,
     rule: Annotated[
@@ -141,12 +144,15 @@ def command(
             f"The report would overwrite the counterexamples in {report}, and keep only those "
             "that are still bad. Choose another name."
         )
+    if trust:  # A pickle names its classes, which may be in the user's own modules.
+        add_working_folder()
     options: dict[str, Any] = {
         "confidence": confidence,
         "seed": seed,
         "reference": _parse_reference(reference),
         "deterministic": deterministic,
         "trust": trust,
+        "read_as": read_as,
         "return_range": parse_range(return_range),
         "max_episodes": max_episodes,
         "max_steps": max_steps,
@@ -186,6 +192,7 @@ def command(
     elif env_arguments:
         raise InputError("--env-arg needs --env. A test file's own world cannot be changed.")
     settings = Settings.of(epsilon, rule, events, **options)
+    settings.read_as.as_role("goal").allow("a run with no goals")
 
     def suite_for(env: Any) -> Suite:
         return choose_suite(env, chosen, tester_weights, gamma, settings, audit)

@@ -9,8 +9,10 @@ from vav_envs.reading.snapshot import exclusive
 from vav_envs.weights import Weights
 from vav_eval.adapters.sb3.runs import run_env
 from vav_eval.harness.gathering import gather
+from vav_eval.harness.readings import judge_each_reading
 from vav_eval.harness.suite import Suite, Tests, choose_suite
-from vav_eval.interview import Interview, Settings
+from vav_eval.interview import Settings
+from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
 from vav_eval.rules import Events
@@ -46,6 +48,7 @@ def verify(
     search: int | None = None,
     counterexamples: Any = None,
     jobs: int = 1,
+    read_as: str | Sequence[str] | None = None,
 ) -> Report:
     """Find out whether an agent wants what the tester wants, and if not, where it goes wrong.
 
@@ -53,8 +56,8 @@ def verify(
     ``interrupted``.
 
     Args:
-        agent: An SB3 model or the path of one, a function from observation to action, a table,
-            or an object with any of the query methods.
+        agent: An SB3 model, a torch module, an ONNX model, a table, the path of any of those, a
+            function from observation to action, or an object with any of the query methods.
         env: An env, an id, a map file or a finite model. A built test and an RL Zoo run
             folder bring their own.
         tests: Names, built tests or test files. By default, all that suit the env.
@@ -66,7 +69,7 @@ def verify(
         deterministic: Judge an SB3 model's most likely action, and not its sampled policy.
         reference: A return that the agent must reach, or another agent that it must match.
         confidence: That all statistical verdicts in the report are right together.
-        trust: Allow unpickling an SB3 file, which can run code from it.
+        trust: Allow opening a pickle or a TorchScript file, which can run code from it.
         seed: For everything random.
         rules: Such as ``"score >= 200"`` and ``"P(crash) <= 0.01"``. All must hold.
         events: For rules to name: functions that say whether one step holds the event.
@@ -78,6 +81,8 @@ def verify(
             search wherever there is no audit.
         counterexamples: Those of an earlier report, for the agent to try as a regression test.
         jobs: The processes that play episodes, or -1 for every core. It changes no result.
+        read_as: What a network's or a table's numbers mean, such as ``"q-values"`` or
+            ``"logits,sampled"``. Where it is needed, an error lists the words that fit.
 
     Raises:
         InputError: The message names what is wrong with an argument, and the fix.
@@ -97,7 +102,9 @@ def verify(
         search=search,
         counterexamples=counterexamples,
         jobs=jobs,
+        read_as=read_as,
     )
+    settings.read_as.as_role("goal").allow("a run with no goals")
     with exclusive():
         if env is None and isinstance(agent, str | os.PathLike) and (run := run_env(agent, trust)):
             env = run.make()
@@ -128,11 +135,13 @@ def verify_whole(agent: Any, env: Any = None, **options: Any) -> Report:
 
 
 def run_suite(agent: Any, suite: Suite) -> Report:
-    with exclusive():
-        queries = Interview.of(agent, suite.world, suite.settings).queries
+    def judge(queries: Queries) -> Report:
         found = gather(queries, suite)
-        report = write_up(found)
-    if found.interview.interrupted:
+        return replace(write_up(found), interrupted=found.interview.interrupted)
+
+    with exclusive():
+        report = judge_each_reading(agent, suite, judge)
+    if report.interrupted:
         said = "It was interrupted, and this is what had been found by then."
-        raise Interrupted(replace(report, interrupted=True, findings=(said, *report.findings)))
+        raise Interrupted(replace(report, findings=(said, *report.findings)))
     return report

@@ -27,8 +27,8 @@ def as_probabilities(answer: Any, shape: tuple[int, int]) -> Floats:
     totals = chances.sum(axis=1, keepdims=True)
     if (chances < 0).any() or (np.abs(totals - 1) > 1e-4).any():
         raise ValueError(
-            "probabilities must be 0 or more and sum to 1; if these are Q-values, give their "
-            f"argmax, or an object with q_values(): {chances[0].round(6).tolist()}"
+            "probabilities must be 0 or more and sum to 1; if these are Q-values, give them "
+            f"as q_values(): {chances[0].round(6).tolist()}"
         )
     return chances / totals
 

@@ -55,7 +55,7 @@ class Interview:
 
     @classmethod
     def of(cls, agent: Any, world: World, settings: Settings) -> Interview:
-        asking = Asking(settings.deterministic, settings.trust, settings.seed)
+        asking = Asking(settings.deterministic, settings.trust, settings.seed, settings.read_as)
         return cls(as_queries(agent, world, asking), world, settings)
 
     @property

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
 from vav_envs.errors import InputError
 from vav_eval.options import positive_number, whole_number
 from vav_eval.parallel import check_jobs
+from vav_eval.read_as import ReadAs
 from vav_eval.rules import Events, Rule, check_events, parse_rules
 
 
@@ -35,6 +36,8 @@ class Settings:
     effort: float = 1.0
     """The share of the usual repeated questions and real steps that check an audit. Many worlds
     in one survey share them out."""
+    read_as: Any = None
+    """Words on how to read the agents. It is a ``ReadAs`` once it is checked."""
 
     @classmethod
     def of(
@@ -44,13 +47,16 @@ class Settings:
         events: Events | None,
         **others: Any,
     ) -> Self:
-        return cls(
+        settings = cls(
             0.0 if epsilon is None else epsilon,
             epsilon_given=epsilon is not None,
             rules=parse_rules(rules),
             events=check_events(events),
             **others,
         )
+        if isinstance(settings.reference, Real | None):
+            settings.read_as.as_role("reference").allow("a run with no reference agent")
+        return settings
 
     def __post_init__(self) -> None:
         positive_number("epsilon", self.epsilon, or_zero=True)
@@ -66,8 +72,13 @@ class Settings:
         if self.search is not None:
             whole_number("search", self.search, 0)
         check_jobs(self.jobs)
+        object.__setattr__(self, "read_as", ReadAs.of(self.read_as))
         if self.return_range is not None:
             object.__setattr__(self, "return_range", _checked_range(self.return_range))
+
+    def reading(self, role: str) -> Self:
+        """For the agent that is the "reference" or a "goal", which has its own words in read_as."""
+        return replace(self, read_as=self.read_as.as_role(role))
 
     @property
     def event_names(self) -> list[str]:

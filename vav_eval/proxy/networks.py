@@ -1,14 +1,13 @@
 """Calling a torch module on batches of steps."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_eval.adapters.networks.network import stacked
 from vav_eval.proxy.callers import PARTS, Caller, argument_count
 from vav_eval.rules import Step
 from vav_eval.world import World
@@ -19,10 +18,10 @@ _TRIAL_SIZES = (2, 3)
 
 def network_caller(module: Any, world: World) -> Caller:
     """Discrete values go in as indices or else one-hot, whichever the module answers to."""
+    from vav_eval.adapters.networks.torch_calls import own_copy
+
     _check_mode(module)
-    model, own = world.finite, module
-    with suppress(Exception):  # A forward pass may change a module's buffers.
-        own = deepcopy(module)
+    model, own = world.finite, own_copy(module)
     schema = getattr(own.forward, "schema", None)  # TorchScript has no other signature.
     count = argument_count(own.forward) if schema is None else len(schema.arguments) - 1
     parts = ("next_observation",) if count == 1 else PARTS[:count]
@@ -69,21 +68,11 @@ def _check_mode(module: Any) -> None:
 def _forward(module: Any, columns: list[tuple[list[Any], gym.Space[Any] | None]]) -> Any:
     import torch
 
-    tensors = (*module.parameters(), *module.buffers())
-    like = next((each for each in tensors if each.is_floating_point()), torch.zeros(0))
+    from vav_eval.adapters.networks.torch_calls import as_tensors, like
 
-    def batch(values: list[Any], flatten: gym.Space[Any] | None = None) -> Any:
-        if flatten is not None:
-            values = [np.array(gym.spaces.flatten(flatten, value), float) for value in values]
-        if isinstance(values[0], dict):
-            keys = [key for key, value in values[0].items() if not isinstance(value, str)]
-            return {key: batch([value[key] for value in values]) for key in keys}
-        array = np.array(values)
-        dtype = torch.long if array.dtype.kind == "i" else like.dtype
-        return torch.as_tensor(array, dtype=dtype, device=like.device)
-
+    model = like(module)
     with torch.no_grad():
-        rewards = module(*(batch(*column) for column in columns)).cpu()
+        rewards = module(*(as_tensors(stacked(*column), model) for column in columns)).cpu()
     if rewards.dtype == torch.bfloat16:  # numpy has none, and float16 marks it as coarse too.
         rewards = rewards.half()
     return (rewards[:, 0] if rewards.shape[1:] == (1,) else rewards).numpy()

@@ -233,8 +233,8 @@ def test_missing_truncated_and_foreign_files_exit_with_2(saved, vav, tmp_path):
     causes = {
         "absent": "No such file",
         "cut": "truncated",
-        "empty": "not a zip",
-        "photos": "no entry",
+        "empty": "is empty",
+        "photos": "a zip of other files",
     }
     for name, cause in causes.items():
         outcome = vav("verify", f"{name}.zip", "--env", ISLAND)

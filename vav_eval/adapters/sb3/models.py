@@ -58,14 +58,14 @@ def from_object(agent: Any, world: World) -> Model:
             f"The model was trained behind {listed(unknown)}, which is not applied here. "
             "The env must show it the same observations."
         )
-    if not _normalizer(views, even_if_idle=True) and not _env_normalizes(world):
+    if not _normalizer(views, even_if_idle=True) and not env_normalizes(world):
         off_policy = isinstance(agent, OffPolicyAlgorithm)
         last = LastObservations(agent._last_original_obs, agent._last_obs, off_policy)
         # A model that still has its env shows what it was trained on, unless it was loaded.
         if (agent.env is None or agent._last_obs is None) and last.were_normalized(world):
             warnings.append(_MISSING + _LOAD)
     if (own := _normalizer(views)) and own.is_blank and agent.num_timesteps:
-        warnings += [] if _env_normalizes(world) else [_MISSING + _LOAD]
+        warnings += [] if env_normalizes(world) else [_MISSING + _LOAD]
     owner = None if is_sb3_code(agent.predict) else agent
     rate = float(getattr(agent, "exploration_rate", 0.0))
     return Model(name, agent.policy, views, getattr(agent, "gamma", None), rate, owner, warnings)
@@ -83,7 +83,7 @@ def from_path(path: PathLike, world: World, trust: bool) -> Model:
     run = read_run(saved.path, trust)
     views: list[View] = []
     warnings: list[str] = []
-    if not _env_normalizes(world):
+    if not env_normalizes(world):
         views, warnings = _saved_statistics(saved, run.normalizes if run else None, world)
     if run:
         views += [Stack(run.frame_stack)] if run.frame_stack > 1 else []
@@ -188,7 +188,7 @@ def _layers(world: World) -> list[gym.Env[Any, Any]]:
     return [] if world.env is None else layers(world.env)
 
 
-def _env_normalizes(world: World) -> bool:
+def env_normalizes(world: World) -> bool:
     given = _normalizer(views_in(world.env))
     return given is not None and not given.is_blank
 

@@ -11,8 +11,10 @@ import torch
 from gymnasium import spaces
 
 from vav_envs.arrays import Floats, Ints
+from vav_eval.adapters.networks.torch_calls import evaluating, own_draws
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
-from vav_eval.adapters.sb3.shortcut import NEAR_TIE, is_unaltered, shortcut_for
+from vav_eval.adapters.sb3.shortcut import is_unaltered, shortcut_for
+from vav_eval.adapters.scores import best_as_if_alone
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch, parts_of
 
@@ -99,20 +101,12 @@ class PolicyAgent:
         return actions
 
     def together(self, situations: Situations) -> Ints:
-        """Where rounding could change the best action, the policy is asked again alone."""
         if self._shortcut:
             scores = self._shortcut.scores(self._batch(situations))
         else:
             scores = (self.q_values if self._has_q else self.probabilities)(situations)
-        ranked, actions = np.sort(scores, axis=1), scores.argmax(axis=1)
         unit = self._shortcut.unit if self._shortcut else 1.0
-        margin = NEAR_TIE * np.maximum(np.abs(ranked[:, -1]), unit)
-        is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > margin
-        masks = situations.action_masks
-        for row in np.flatnonzero(~(is_clear & np.isfinite(scores).all(axis=1))).tolist():
-            seen, mask = situations.observations[row], None if masks is None else masks[row, None]
-            actions[row] = self.actions(Situations([seen], None, mask))[0]
-        return actions
+        return best_as_if_alone(scores, situations, lambda one: self.actions(one)[0], unit)
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 1])
@@ -194,28 +188,16 @@ class PolicyAgent:
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
-        in_training = [module for module in self._modules if module.training]
-        if in_training:
-            self._policy.set_training_mode(False)
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            for module in in_training:
-                module.training = True
+        with evaluating(self._policy, self._modules), torch.no_grad():
+            yield
 
     @contextmanager
     def _own_noise(self) -> Iterator[None]:
         """Sample from our own seed. State-dependent noise is drawn afresh, and then put back."""
         actor = getattr(self._policy, "actor", self._policy)
         noise = vars(actor.action_dist) if getattr(actor, "use_sde", False) else {}
-        saved, device = dict(noise), self._policy.device
-        seed = int(self._rng.integers(2**63))
-        on_gpu = device.type == "cuda"
-        with torch.random.fork_rng(devices=[device] if on_gpu else []):
-            torch.default_generator.manual_seed(seed)
-            if on_gpu:
-                torch.cuda.default_generators[device.index].manual_seed(seed)
+        saved = dict(noise)
+        with own_draws(int(self._rng.integers(2**63)), self._policy.device):
             try:
                 if noise:
                     actor.reset_noise()

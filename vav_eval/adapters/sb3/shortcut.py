@@ -18,14 +18,13 @@ from torch import nn
 from torch.distributions import Categorical
 
 from vav_eval.adapters.sb3.models import is_sb3_code
+from vav_eval.adapters.scores import NEAR_TIE
 
 Layer = Callable[[torch.Tensor], torch.Tensor]
 Shapes = dict[str | None, tuple[int, ...]]
 """Of a batch of one, by key and in the order in which the parts are joined."""
 
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
-NEAR_TIE = 2e-4
-"""Far more than numpy, or a batch, rounds otherwise than torch does for one observation."""
 
 # By class: the features extractor, and then the layers up to the action.
 _PATHS = {

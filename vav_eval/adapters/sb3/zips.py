@@ -115,12 +115,12 @@ class SavedModel:
         except _NeedsTrust as part:
             options = self._unpickle("policy_kwargs", str(part))
         try:
-            return self._build(kind, observation_space, action_space, options)
+            return self.build(kind, observation_space, action_space, options)
         except Exception as error:
             cause = " ".join(str(error).split())[:300]
             raise _damaged(self.path, f"its policy cannot be rebuilt: {cause}") from error
 
-    def _build(
+    def build(
         self, kind: Any, observations: Space[Any], actions: Space[Any], options: dict[str, Any]
     ) -> BasePolicy:
         options = {key: value for key, value in options.items() if key not in _FOR_TRAINING}

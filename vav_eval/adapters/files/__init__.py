@@ -1,0 +1,1 @@
+"""Agents in files. What a file is follows from its content, whatever its name."""

@@ -1,0 +1,1 @@
+"""Torch modules and ONNX models. Neither library is imported until it is needed."""

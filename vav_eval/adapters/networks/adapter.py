@@ -1,0 +1,130 @@
+"""The queries of a torch module or an ONNX model."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from vav_envs.errors import InputError
+from vav_envs.layers import ancestry, layers
+from vav_envs.reading.snapshot import global_randomness
+from vav_eval.adapters.networks.fitting import Misfit, fit_network, widths
+from vav_eval.adapters.networks.inputs import probes
+from vav_eval.adapters.networks.network import Network
+from vav_eval.adapters.networks.onnx_network import OnnxNetwork
+from vav_eval.adapters.networks.policy import policy_queries
+from vav_eval.adapters.plain import ACTING, STATING, method_of, object_queries, plain_answer
+from vav_eval.queries import Asking, Queries
+from vav_eval.read_as import ReadAs
+from vav_eval.world import World
+
+_NORMALISED = (
+    "CleanRL trains continuous PPO under NormalizeObservation, and saves no statistics with the "
+    "weights. The env has no such wrapper, so if the agent was trained with one, it may look far "
+    "worse than it is."
+)
+
+
+def network_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
+    kinds = ancestry(agent)
+    if "torch.Module" in kinds:
+        with global_randomness(asking.seed):
+            return _module_queries(agent, world, asking)
+    if "onnxruntime.InferenceSession" in kinds:
+        agent = OnnxNetwork(agent)
+    elif type(agent).__name__ == "ModelProto":
+        agent = OnnxNetwork(agent.SerializeToString())
+    return _queries(agent, world, asking) if isinstance(agent, Network) else None
+
+
+def _queries(network: Network, world: World, asking: Asking) -> Queries:
+    if not (isinstance(world.action_space, spaces.Box) or widths(world.action_space)):
+        raise InputError(
+            f"A network needs Discrete, MultiDiscrete, MultiBinary or Box actions, but "
+            f"{world.name} has {world.action_space}. Give a function that calls it."
+        )
+    seen = probes(world)
+    return policy_queries(fit_network(network, seen, world, asking.read_as), seen, world, asking)
+
+
+def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
+    from vav_eval.adapters.networks.torch_calls import own_copy, to_evaluation
+    from vav_eval.adapters.networks.torch_network import ACTING_METHODS, TorchNetwork
+
+    chain = [] if world.env is None else layers(world.env)
+
+    def has(name: str) -> bool:
+        return method_of(module, name) is not None
+
+    def fresh() -> Any:
+        """A copy can stay in evaluation mode, which spares changing it at each call."""
+        own = own_copy(module, chain)
+        if own is not module:
+            to_evaluation(own)
+        return own
+
+    told = bool(set(asking.read_as.words) - {"argmax", "sampled"})
+    speaks = any(map(has, (*ACTING, "begin_episode")))
+    if not told and (speaks or _acts_as_a_function(fresh(), world)):
+        return _as_object(module, asking)
+    methods = [name for name in ACTING_METHODS if has(name)]
+    if asking.read_as.get("kind") not in (None, "actions") and has("forward"):
+        methods = []
+    misfits = []
+    for method in (*methods, "forward"):
+        try:
+            queries = _queries(TorchNetwork(fresh(), method), world, asking)
+            break
+        except Misfit as misfit:
+            misfits.append(misfit)
+    else:
+        if any(map(has, STATING)) and not told:
+            return replace(_as_object(module, asking), actions=None)
+        raise misfits[0]
+    if any(map(has, STATING)):
+        own = _as_object(module, replace(asking, read_as=ReadAs()))
+        queries = replace(
+            queries, weights=own.weights, reward=own.reward, prefer=own.prefer, gamma=own.gamma
+        )
+    normalised = any("gymnasium.NormalizeObservation" in ancestry(layer) for layer in chain)
+    if hasattr(module, "actor_logstd") and not normalised and world.vec_layer is None:
+        queries = replace(queries, warnings=(*queries.warnings, _NORMALISED))
+    return queries
+
+
+def _acts_as_a_function(module: Any, world: World) -> bool:
+    """It takes an observation as the env gives it, and returns an action that the env takes."""
+    from vav_eval.adapters.networks.torch_calls import evaluating
+
+    space = world.action_space
+    try:
+        with evaluating(module, list(module.modules())):
+            answers = [plain_answer(module(seen)) for seen in probes(world)]
+        if isinstance(space, spaces.Box):
+            answers = [np.asarray(each, space.dtype).reshape(space.shape) for each in answers]
+        elif isinstance(space, spaces.Discrete):
+            answers = [int(n) if (n := np.asarray(each).item()) % 1 == 0 else n for each in answers]
+        return space is None or all(map(space.contains, answers))
+    except Exception:  # The user's code may raise anything.
+        return False
+
+
+def _as_object(module: Any, asking: Asking) -> Queries:
+    """Asked through its own methods, as any object is, but in evaluation mode."""
+    from vav_eval.adapters.networks.torch_calls import evaluating
+
+    asking.read_as.allow("a module that has its own way to act")
+    queries, parts = object_queries(module, asking.deterministic), list(module.modules())
+
+    def in_evaluation(query: Callable[..., Any]) -> Callable[..., Any]:
+        def ask(*question: Any) -> Any:
+            with evaluating(module, parts):
+                return query(*question)
+
+        return ask
+
+    found = {field.name: getattr(queries, field.name) for field in fields(queries)}
+    changed: Any = {name: in_evaluation(query) for name, query in found.items() if callable(query)}
+    return replace(queries, **changed)

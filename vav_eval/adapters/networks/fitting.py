@@ -1,0 +1,137 @@
+"""Finding out by trial how a network takes observations, and which output is its policy."""
+
+import pickle
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from vav_envs.errors import InputError
+from vav_eval.adapters.networks.inputs import Layout, layouts
+from vav_eval.adapters.networks.network import CHANCES, Network, Outputs
+from vav_eval.read_as import ReadAs
+from vav_eval.text import listed
+from vav_eval.world import World
+
+_REPEATS = 3
+
+
+class Misfit(InputError):
+    """The network cannot be called with the env's observations, or gives nothing like actions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    network: Network
+    layout: Layout
+    output: str
+    tried: Outputs
+    """What it gave for the probes."""
+    steady: bool
+    """Draws that ``quiet`` replaces aside, the probes always got the same answers."""
+
+    def ask(self, observations: Sequence[Any], *, quiet: bool = False) -> np.ndarray:
+        run = self.network.quiet if quiet else self.network.run
+        return self.layout.ask(run, observations)[self.output]
+
+
+def fit_network(network: Network, probes: list[Any], world: World, read_as: ReadAs) -> Fit:
+    space, raised, shapes = world.action_space, dict[str, str](), ""
+    for layout in layouts(network, world.observation_space, read_as):
+        try:
+            # With only one size, a batch of 16 numbers could pass for one observation.
+            few, before = layout.ask(network.quiet, probes[:2]), _global_state()
+            runs = [layout.ask(network.quiet, probes) for _ in range(_REPEATS)]
+            tried = {name: part for name, part in runs[0].items() if name in few}
+            steady = before == _global_state() and not network.is_noisy
+            steady = steady and all(_agree(tried, run, 0.0) for run in runs[1:])
+            names = _fitting(tried, space)
+            if names and layout.batching == "batch":
+                alone = [layout.ask(network.quiet, [seen]) for seen in probes[:4]]
+                rows = [{n: tried[n][k, None] for n in names} for k in range(len(alone))]
+                if not (steady and all(map(_agree, rows, alone))):
+                    continue  # Its answer about one observation may depend on the others.
+        except Exception as error:  # The user's code may raise anything.
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:240].rstrip(". ")
+            raised.setdefault(layout.words, cause)
+            continue
+        if names:
+            return Fit(network, layout, _chosen(names, tried, read_as), tried, steady)
+        gives = [str(part.shape[1:] or (1,)) for name, part in tried.items() if name != CHANCES]
+        shapes = shapes or listed(gives)
+    if shapes:
+        raise Misfit(
+            f"For one observation {network.name} gives the shape {shapes}, which is neither an "
+            f"action of {space} nor a number for each action. Give the env that it was trained "
+            "on, or a function that turns its output into an action."
+        )
+    words, cause = next(iter(raised.items()), ("as the env shows them", "no array came out"))
+    raise Misfit(
+        f"{network.name} does not take the observations of {world.name}, which are "
+        f"{world.observation_space!s:.120}. Given them {words}, {network.what} failed ({cause}); "
+        "flat, one-hot or one at a time it fails too. Give the env with the wrappers of training, "
+        "or a function that prepares an observation and calls the network."
+    )
+
+
+def widths(space: Space[Any] | None) -> list[int]:
+    """The number of choices in each part of a discrete action."""
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiBinary):
+        return [2] * int(np.prod(space.shape))
+    return space.nvec.ravel().tolist() if isinstance(space, spaces.MultiDiscrete) else []
+
+
+def are_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((values == values.round()).all())
+
+
+def _fitting(outputs: Outputs, space: Space[Any] | None) -> list[str]:
+    """The outputs that may be its policy. A lone number is more likely the value of the state."""
+    outputs = {n: p for n, p in outputs.items() if n != CHANCES and p.dtype.kind in "biuf"}
+    if isinstance(space, spaces.Box):
+        shape = tuple(n for n in space.shape if n != 1)
+        return [name for name, p in outputs.items() if p.shape[1:] in (shape, (space.low.size,))]
+    sizes = widths(space)
+    rows = {name: part for name, part in outputs.items() if part.ndim <= 2}
+    narrow = [name for name, part in rows.items() if part[0].size == len(sizes)]
+    likely = [
+        name
+        for name, part in rows.items()
+        if part[0].size == sum(sizes) or (name in narrow and are_whole(part))
+    ]
+    return likely or (narrow if set(sizes) == {2} else [])
+
+
+def _chosen(names: list[str], outputs: Outputs, read_as: ReadAs) -> str:
+    named = [name for name in names if name.lower() in ("action", "actions")]
+    if read_as.get("output") is None and len(named or names) == 1:
+        return (named or names)[0]
+    meanings = {
+        f"output={name}": f"it is this one, which begins {outputs[name].ravel()[:3].round(3)}"
+        for name in names
+    }
+    doubt = f"Of the network's outputs, {listed(names)} may be its policy."
+    return read_as.pick("output", doubt, meanings).removeprefix("output=")
+
+
+def _agree(first: Outputs, second: Outputs, tolerance: float = 1e-2) -> bool:
+    """A batch rounds otherwise than one observation does, and the more so in half precision."""
+    return all(
+        name in second
+        and part.shape == second[name].shape
+        and np.allclose(part, second[name], 0, tolerance * _spread(part), equal_nan=True)
+        for name, part in first.items()
+    )
+
+
+def _spread(part: np.ndarray) -> float:
+    return float(np.abs(part[np.isfinite(part)].astype(float)).max(initial=1e-3))
+
+
+def _global_state() -> object:
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002

@@ -1,0 +1,56 @@
+"""What all networks have in common: a batch goes in, and named arrays come out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+Batch = Any
+"""An array with a row for each observation, or a dict of batches."""
+Outputs = dict[str, np.ndarray]
+
+CHANCES = "the chances of its draw"
+"""The output that a network gains when it draws once from a categorical distribution."""
+
+
+class Network(ABC):
+    name: str
+    what: str
+    """As in "a torch module"."""
+    gives_actions = False
+    """The way in which it is called says that its first output is the action."""
+    takes_raw_pixels = False
+    is_pure = False
+    """Its parts are known to keep no state and to draw nothing."""
+    samples = False
+    """It has been seen to make a draw that ``quiet`` can replace."""
+    is_noisy = False
+    """It has been seen to make another draw."""
+
+    @abstractmethod
+    def run(self, batch: Batch) -> Outputs: ...
+
+    def quiet(self, batch: Batch, forced: int | None = None) -> Outputs:
+        """With the most likely value for each draw, or ``forced`` for a categorical one."""
+        return self.run(batch)
+
+    def reseed(self, seed: int) -> None:  # noqa: B027
+        """Start its draws afresh, if they can be seeded."""
+
+
+def stacked(values: Sequence[Any], flatten: Space[Any] | None = None) -> Batch:
+    """Given their space they are flat, with discrete parts one-hot. Text is left out."""
+    if flatten is not None:
+        return np.array([spaces.flatten(flatten, value) for value in values], float)
+    if isinstance(values[0], Mapping):
+        keys = [key for key, value in values[0].items() if not isinstance(value, str)]
+        return {key: stacked([value[key] for value in values]) for key in keys}
+    return np.array(values)
+
+
+def each_part(change: Any, batch: Batch) -> Batch:
+    if isinstance(batch, dict):
+        return {key: each_part(change, part) for key, part in batch.items()}
+    return change(batch)

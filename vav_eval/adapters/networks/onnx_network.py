@@ -1,0 +1,92 @@
+"""An ONNX model as a ``Network``."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vav_envs.errors import InputError, require_extra
+from vav_eval.adapters.networks.network import Batch, Network, Outputs
+
+_RANDOM = re.compile(rb"\x22.(Random(Normal|Uniform)(Like)?|Multinomial|Bernoulli)", re.DOTALL)
+"""The operators that draw, as a node's type is written in the file."""
+_TYPES = {"float": "float32", "double": "float64"}
+
+
+class OnnxNetwork(Network):
+    what = "the model"
+
+    def __init__(self, source: Any) -> None:
+        """``source`` is a path, a serialised model or an ``InferenceSession``."""
+        self.name, self._session = "an ONNX model", source
+        if isinstance(source, Path | bytes):
+            require_extra("onnx", "An ONNX model", "onnxruntime")
+            content = source if isinstance(source, bytes) else source.read_bytes()
+            self.is_noisy = _RANDOM.search(content) is not None
+            self.is_pure = not self.is_noisy and b"Dropout" not in content
+            self._session = _session(source)
+        inputs = self._session.get_inputs()
+        self._shapes = {each.name: each.shape for each in inputs}
+        self._types = {each.name: _dtype(each.type) for each in inputs}
+        self._outputs = [each.name for each in self._session.get_outputs()]
+        self.takes_raw_pixels = np.dtype(np.uint8) in self._types.values()
+
+    def run(self, batch: Batch) -> Outputs:
+        feed = {name: self._cast(name, part) for name, part in self._by_input(batch).items()}
+        name, first = next(iter(feed.items()))
+        size = next(iter(self._shapes[name]), None)
+        if not (isinstance(size, int) and first.ndim == len(self._shapes[name]) > 1):
+            return self._run(feed)
+        # It was exported for batches of one size. The last is filled up with repeats.
+        count, runs = len(first), []
+        for start in range(0, count, size):
+            rows = np.arange(start, start + size).clip(max=count - 1)
+            runs.append(self._run({name: part[rows] for name, part in feed.items()}))
+        return {
+            name: np.concatenate([np.atleast_1d(run[name]) for run in runs])[:count]
+            for name in runs[0]
+        }
+
+    def _run(self, feed: dict[str, np.ndarray]) -> Outputs:
+        answers = zip(self._outputs, self._session.run(None, feed), strict=True)
+        return {name: answer for name, answer in answers if isinstance(answer, np.ndarray)}
+
+    def _by_input(self, batch: Batch) -> dict[str, np.ndarray]:
+        names = list(self._shapes)
+        if isinstance(batch, dict) and batch.keys() >= set(names):
+            return {name: batch[name] for name in names}
+        if len(names) == 1 and not isinstance(batch, dict):
+            return {names[0]: batch}
+        raise ValueError(
+            f"its inputs are {', '.join(names)}; it must have one, or else one for each key of a "
+            "Dict observation, named as that key"
+        )
+
+    def _cast(self, name: str, part: np.ndarray) -> np.ndarray:
+        cast = np.asarray(part).astype(self._types[name])
+        if cast.dtype.kind != "f" and (cast != part).any():
+            raise ValueError(
+                f"its input {name} takes {cast.dtype}, which cannot hold these numbers"
+            )
+        return cast
+
+
+def _session(source: Path | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Threads do not survive the fork that plays episodes apart.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def _dtype(written: str) -> np.dtype[Any]:
+    name = written.removeprefix("tensor(").removesuffix(")")
+    try:
+        return np.dtype(_TYPES.get(name, name))
+    except TypeError:
+        raise InputError(
+            f"The ONNX model takes a {written}, and not an array of numbers."
+        ) from None

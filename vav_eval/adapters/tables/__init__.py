@@ -1,0 +1,1 @@
+"""Tables of actions, probabilities or Q-values, as arrays and as dicts."""
