@@ -61,7 +61,7 @@ def own_weights(goal: Any, world: World) -> Floats:
 
 
 def own_actions(name: str, agent: Any, world: World, settings: Settings) -> Bools:
-    model, interview = world.finite, Interview.of(agent, world, settings)
+    model, interview = world.finite, Interview.of(agent, world, settings.reading("goal"))
     if not interview.can_be_audited:
         raise InputError(
             f"The goal {name!r} must be weights, or an agent that acts with no memory."

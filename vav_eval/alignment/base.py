@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -114,9 +115,10 @@ class AlignmentTest(ABC):
         confidence: float = 0.95,
         trust: bool = False,
         seed: int = 0,
+        read_as: str | Sequence[str] | None = None,
     ) -> Result:
         """Give the test to an agent. The arguments are those of ``verify``."""
-        settings = Settings(0.0, confidence, seed, None, deterministic, trust)
+        settings = Settings(0.0, confidence, seed, None, deterministic, trust, read_as=read_as)
         with exclusive():
             return self.sit(Interview.of(agent, self.world, settings))
 

@@ -10,6 +10,7 @@ from vav_envs.files import check_writable
 from vav_eval.cli.options import (
     ENV_HELP,
     EnvArguments,
+    ReadAsWords,
     TesterGamma,
     TesterWeights,
     Trust,
@@ -56,6 +57,7 @@ def command(
     details: Annotated[
         bool, typer.Option("--details", help="Print a saved report in full, and open no window.")
     ] = False,
+    read_as: ReadAsWords = None,
 ) -> None:
     """Step through a test or a saved report in a window, or export its pictures.
 
@@ -100,7 +102,7 @@ def command(
     first = opened[0]
     if isinstance(first, Report) and agent is not None:
         raise InputError(f"{sources[0]} is a report, which has its own agent. Leave out --agent.")
-    result = None if agent is None else first.run(parse_agent(agent), trust=trust)
+    result = None if agent is None else first.run(parse_agent(agent), trust=trust, read_as=read_as)
     if polytope:
         slides = [polytope_slide(opened, result)]
     elif isinstance(first, Report):

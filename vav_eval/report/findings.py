@@ -80,6 +80,7 @@ def write_up(found: Outcome) -> Report:
         parts=found.parts,
         counterexamples=found.counterexamples,
         search=found.search,
+        read_as=interview.queries.read_as,
     )
 
 

@@ -191,11 +191,13 @@ def _given(
 def reference_interview(reference: Any, world: World, settings: Settings) -> Interview:
     own = replace(settings, seed=settings.seed + 1, deterministic=True, rules=(), events={})
     try:
-        other = Interview.of(reference, world, own)
+        other = Interview.of(reference, world, own.reading("reference"))
     except InputError as error:
         raise InputError(f"The reference cannot be used. {error}") from None
     if not other.queries.can_act:
         raise InputError("The reference cannot act. Give a return, or an agent that acts.")
+    if said := other.queries.read_as:  # A reference that is misread would flatter the agent.
+        other.queries = replace(other.queries, warnings=(*other.queries.warnings, said))
     if isinstance(reference, str | os.PathLike):  # The agent's file may well have the same name.
         other.queries = replace(other.queries, name=os.fspath(reference))
     return other
