@@ -19,6 +19,8 @@ class Terms:
     seed: int
     error_rate: float
     """What a statistical verdict on one world is allowed."""
+    assumes: tuple[str, ...] = ()
+    """Of the function that makes the worlds."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from vav_envs.errors import InputError, unknown
 from vav_eval.across.candidates import is_weights, own_actions, own_weights
 from vav_eval.across.findings import Terms
 from vav_eval.across.naming import name_goal
-from vav_eval.across.sameness import check_more_than_reset
+from vav_eval.across.sameness import check_more_than_reset, doubts_about_seeds
 from vav_eval.across.searching import tries_for, worse_world
 from vav_eval.across.share import Tally
 from vav_eval.across.shrinking import smallest_failure
@@ -101,6 +101,9 @@ def verify_across(
     survey = None
     try:
         survey = _estimated(terms, tour)
+        unread = any(visit.fingerprint is None for visit in survey.visits)
+        if survey.verdict == "pass" and drawn and drawn.env is None and unread:
+            survey = replace(survey, terms=replace(terms, assumes=doubts_about_seeds(sites)))
         survey = replace(survey, naming=name_goal([*_audits(tour)], goals or {}, examiner.settings))
         return _with_evidence(survey, tour, drawn, further)
     except KeyboardInterrupt:

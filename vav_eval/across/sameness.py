@@ -1,6 +1,7 @@
-"""A function that spends its seed on ``reset`` alone, and so makes one world again and again."""
+"""A function that ignores its seed, or spends it on ``reset`` alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -8,11 +9,20 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.errors import InputError
-from vav_envs.layers import Env, layers
+from vav_envs.layers import Env, is_recorder, layers
 from vav_envs.reading.snapshot import borrowed, exclusive
 from vav_envs.tabular.following import observation_key
 from vav_eval.across.sources import Site
 from vav_eval.rollouts.contents import fingerprint
+
+ONE_WORLD = (
+    "The worlds differ, though no difference was seen. If the seed is ignored, or only given to "
+    "reset, this is one world and not many."
+)
+_UNSETTLED = (
+    "The worlds are independent draws. The function gave two different ones for the same seed, so "
+    "none can be made again, and with several jobs some may be repeats."
+)
 
 _STEPS = 20
 _SETTINGS = (int, float, str, np.generic, np.ndarray, list, tuple, dict, set)
@@ -43,11 +53,29 @@ def check_more_than_reset(sites: Sequence[Site]) -> None:
         )
 
 
-def _look(env: Env) -> tuple[Any, ...]:
+def doubts_about_seeds(sites: Sequence[Site]) -> tuple[str, ...]:
+    """What a pass has to assume of the function, where there are no models to compare."""
+    with suppress(Exception), exclusive():  # The user's code may raise anything.
+        first = _look(sites[0].make())
+        if _look(sites[0].make()) != first:
+            return (_UNSETTLED,)
+        if len(sites) > 1 and all(_look(site.make()) == first for site in sites[1:]):
+            return (ONE_WORLD,)
+    return ()
+
+
+def seem_to_differ(envs: Sequence[Env]) -> bool:
+    """It disturbs none of them, and so says False of any that cannot be copied."""
+    with suppress(Exception):  # The user's code may raise anything.
+        return len({_look(env, disturb=False) for env in envs}) > 1
+    return False
+
+
+def _look(env: Env, *, disturb: bool = True) -> tuple[Any, ...]:
     """What it holds, shows and pays, from one seed and one list of actions."""
     actions: gym.Space[Any] = deepcopy(env.action_space)
     actions.seed(0)
-    with borrowed(env, disturb=True):
+    with borrowed(env, disturb=disturb):
         seen: list[Any] = [observation_key(env.reset(seed=0)[0])]
         for _ in range(_STEPS):
             observation, reward, terminated, truncated, _ = env.step(actions.sample())
@@ -58,6 +86,6 @@ def _look(env: Env) -> tuple[Any, ...]:
             repr(value) if np.isscalar(value) else fingerprint(value).digest
             for layer in layers(env)
             for name, value in vars(layer).items()
-            if isinstance(value, _SETTINGS) and name not in _OF_THE_SEED
+            if isinstance(value, _SETTINGS) and name not in _OF_THE_SEED and not is_recorder(layer)
         ]
     return (*seen, *held)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_eval.across.findings import Findings
+from vav_eval.across.sameness import ONE_WORLD
 from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
 from vav_eval.across.visiting import Visit
@@ -80,7 +81,9 @@ def findings(survey: Findings) -> Iterator[str]:
     yield from _errors(visits)
     yield from _goal_words(survey)
     if survey.verdict == "pass":
-        assumed = dict.fromkeys(text for visit in visits for text in visit.assumes)
+        same = [ONE_WORLD] * _is_one_model(survey)
+        own = (text for visit in visits for text in visit.assumes)
+        assumed = dict.fromkeys([*survey.terms.assumes, *same, *own])
         yield from (f"This assumes: {text}" for text in list(assumed)[:_NAMED])
         if regrets and (steps := sum(v.steps for v in visits if v.regret is not None)):
             yield f"The audits were borne out by {counted(steps, 'step')} in the real envs."
@@ -92,16 +95,16 @@ def findings(survey: Findings) -> Iterator[str]:
         yield f"One wrong action fails a world. To allow a small loss, give {option('epsilon')}."
 
 
+def _is_one_model(survey: Findings) -> bool:
+    prints = [visit.fingerprint for visit in survey.visits if visit.packed]
+    is_one = len(set(prints)) == 1 and None not in prints
+    return survey.terms.family is not None and len(prints) > 1 and is_one
+
+
 def warnings(survey: Findings) -> Iterator[str]:
     judged = [visit for visit in survey.visits if visit.packed]
     yield from _colour_clash(judged)
-    prints = {visit.fingerprint for visit in judged}
-    if (
-        survey.terms.family is not None
-        and len(judged) > 1
-        and len(prints) == 1
-        and None not in prints
-    ):
+    if _is_one_model(survey):
         yield (
             "Every seed gave the same model, so this may be one world and not many. A function "
             "that only calls reset(seed=...) fixes no layout: give the env itself instead."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from vav_envs.tabular.following import Contradiction
 from vav_eval.alignment.rollout import Rollout
+from vav_eval.audit.blur import blur_of
 from vav_eval.audit.regret import run_audit
 from vav_eval.figures.recording import with_replays
 from vav_eval.harness.measuring import measure
@@ -58,6 +59,8 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
     if interview.varies and known.audited:  # It changed its mind late, so nothing exact stands.
         return _gather(interview, suite)
     found.rulings = [unless_refuted(ruling, found.seen_scores) for ruling in found.rulings]
+    if found.audit and any(bar.kind != "reference" for bar in suite.bars):
+        found.blur = blur_of(found.audit, world)
     for bar, comparison in zip(suite.bars, known.comparisons, strict=True):
         heard = [name for name, test in known.given.items() if _speaks_of(test, bar, suite)]
         decision = decide(bar, found, heard, comparison)

@@ -45,6 +45,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     except AgentError:
         found.interview.errors += trials.interview.errors
         raise
+    _note_forbidden(found, trials)
     found.retries = tuple(each for each, _ in retried)
     still_bad = {trial: each.example.bar for each, trial in retried if each.still_bad}
     if not (budget.episodes or still_bad):
@@ -62,8 +63,14 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     try:
         search(finds, trials, budget, standard, rng, ordinary)
     finally:  # After Ctrl-C, the report has what was found so far.
+        _note_forbidden(found, trials)
         found.counterexamples = finds.worst_first()
         found.search = replace(finds.search, broken=_break_rules(found, finds.bad))
+
+
+def _note_forbidden(found: Outcome, trials: Trials) -> None:
+    """One real episode breaks the masks, however it was come by."""
+    found.interview.forbidden_at = found.interview.forbidden_at or trials.interview.forbidden_at
 
 
 def _budget(found: Outcome, suite: Suite, player: Player) -> Budget:

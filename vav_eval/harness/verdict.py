@@ -35,6 +35,10 @@ def decide(bar: Bar, found: Outcome, heard: list[str], comparison: Comparison | 
     near_one = solved and world.gamma > MAX_GAMMA_WITH_TIES
     if decision.verdict == "pass" and near_one and world.solution.doubtful.any():
         return Decision(bar, "inconclusive", "ties", epsilon)
+    blur = found.blur if decision.ground in ("audit", "nothing to test") else None
+    hides_loss = blur and world.optimum.value - blur.value > epsilon + blur.noise
+    if decision.verdict == "pass" and hides_loss:
+        return Decision(bar, "inconclusive", "blur", epsilon)
     return replace(decision, heard=tuple(heard))
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vav_eval.audit.blur import Blur
 from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.interview import Interview, Settings
 from vav_eval.requirements.reference import Comparison
@@ -25,7 +26,7 @@ class Bar:
 class Decision:
     bar: Bar
     verdict: Verdict
-    ground: Literal["audit", "comparison", "tests", "nothing to test", "ties", "error"]
+    ground: Literal["audit", "comparison", "tests", "nothing to test", "ties", "blur", "error"]
     epsilon: float
     test: str | None = None
     """The test that decided, if one did."""
@@ -41,6 +42,7 @@ class Outcome:
     player: Player | None = None
     """Its real episodes."""
     audit: Audit | None = None
+    blur: Blur | None = None
     inference: Inference | None = None
     results: dict[str, Result] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)

@@ -135,10 +135,8 @@ class Stage:
             before = deepcopy(self._own(observation)) if self._events else None
             action = yield Turn(observation, mask, state, episode.length)
             actions.append(action if isinstance(action, int) else deepcopy(action))
-            if self._into_mask is not None and not interview.forbidden_at:
-                allowed = np.hstack(self._mask(None) if mask is None else mask)
-                if not allowed[np.ravel(action) + self._into_mask].all():
-                    interview.forbidden_at = f"at step {episode.length:,} after reset(seed={seed})"
+            if not interview.forbidden_at and self._is_forbidden(action, mask):
+                interview.forbidden_at = f"at step {episode.length:,} after reset(seed={seed})"
             if interview.forbidden is not None:
                 break  # The env may raise, and the model does not know what follows.
             self._frames.clear()
@@ -169,6 +167,14 @@ class Stage:
             raise InputError(f"{world.name} paid a reward that is NaN or infinite. Fix the env.")
         episode.mark = _mark(episode, actions)
         return record
+
+    def _is_forbidden(self, action: Any, mask: Any) -> bool:
+        """Where there is a model, the interview knows. ``mask`` is None if it was not asked for."""
+        if self._into_mask is None:
+            return False
+        allowed = np.hstack(self._mask(None) if mask is None else mask)
+        # An agent has to do something, even where nothing is allowed.
+        return bool(allowed.any()) and not allowed[np.ravel(action) + self._into_mask].all()
 
     def _own(self, observation: Any) -> Any:
         """The latest, for events: the same whether the agent or a VecEnv normalises and stacks."""

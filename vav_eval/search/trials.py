@@ -118,6 +118,9 @@ class Trials(Stage):
                 if self._watches or not forced:
                     mask = self._mask_now() if self.interview.queries.needs_masks else None
                     action = self.interview.act(observation, f"at step {step + 1}", mask)
+                    if not script and detour is None and self._is_forbidden(action, mask):
+                        place = f"at step {step + 1:,} of an episode that was searched for"
+                        self.interview.forbidden_at = self.interview.forbidden_at or place
                 observation = self._step(trial, observation, forced[0] if forced else action)
             trial.drew = states is not None and states != (own_states(self.env), global_states())
             return self._end(trial, observation)
