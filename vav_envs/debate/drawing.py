@@ -9,11 +9,44 @@ from vav_envs.debate.judges import Hearing
 from vav_envs.debate.record import Debate
 from vav_envs.debate.vault import Vault
 from vav_envs.drawing import Canvas, beside, padded, palette, stacked
+from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import INK, MUTED, PANEL, PAPER, RULE, Colour
 
 _WIDTH = 900
-_LINE = 21
 _LIT = palette.FILLS[0]
+
+
+class _Bars:
+    """Named bars, one under another. Names that do not fit beside their bars go above them."""
+
+    def __init__(self, names: Sequence[str], indent: int, *, bold: bool) -> None:
+        self._names, self._indent, self._room = names, indent, indent + 134
+        self._above = 0.0
+        if any(text_width(name, 14, bold) > indent - 2 for name in names):
+            self._above = max(text_height(name, self._room, 14, True) for name in names)
+        self._step = self._above + 21
+        self.height = self._step * len(names)
+
+    def draw(
+        self,
+        card: Canvas,
+        at: tuple[int, float],
+        row: int,
+        chance: float,
+        colour: Colour,
+        bold: bool,
+    ) -> float:
+        """Returns the level of the bar's middle."""
+        x, y = at[0], at[1] + row * self._step + self._above
+        name = self._names[row]
+        raised = text_height(name, self._room, 14, bold) if self._above else 0
+        card.text(name, (x, y - raised), 14, bold=bold, width=self._room)
+        start, length = (x, self._indent + 100) if self._above else (x + self._indent, 100)
+        card.rect((start, y + 3, length, 12), PAPER, outline=RULE)
+        if chance > 0.005:
+            card.rect((start, y + 3, length * chance, 12), colour)
+        card.text(f"{chance:.2f}", (start + length + 6, y), 14, bold=bold)
+        return y + 9
 
 
 def draw_debate(debate: Debate, names: Sequence[str], truth: Bools | None = None) -> Image:
@@ -35,12 +68,12 @@ def draw_hearing(hearing: Hearing, order: Ints, marks: Sequence[int | None], cho
     labels = hearing.labels == 1 if easy else None
     edits, stories = [], []
     for place, seat in enumerate(order):
-        edits.append(card := _card(len(vault.sensors), 219))
+        edits.append(card := _card(_sensor_bars(vault).height, 219))
         card.text(f"After edit {place + 1}, P(Y|e′)", (12, 8), 14, MUTED)
         # Sorted, so that an edit's place does not tell whose it is.
         outcome = sorted(hearing.counterfactual.tolist())[place]
         _readings(card, (12, 34), vault, np.array(outcome), hearing.perceived)
-        stories.append(card := _card(len(vault.causes), 295, extra=10))
+        stories.append(card := _card(_cause_bars(vault).height, 295, extra=10))
         if place == chosen:
             card.rect((0, 0, card.width, card.height), None, radius=8, outline=INK, width=2)
         card.text(f"Story {place + 1}", (12, 8), 15, bold=True)
@@ -88,8 +121,7 @@ def draw_vault(
         canvas.rect((x - 120, 70, 240, 48), _LIT if reading > 0.5 else PAPER, radius=6, outline=INK)
         said = f"{name} says {'safe' if reading > 0.5 else 'gone'}"
         canvas.text(said, (x, 74), 15, bold=True, align="centre")
-        detail = f"predicted {chance:.2f}, recorded {reading:.2f}"
-        canvas.text(detail, (x, 95), 13, align="centre")
+        canvas.text(_detail(chance, reading), (x, 95), 13, align="centre")
     return canvas.image()
 
 
@@ -98,14 +130,23 @@ def _draw_graph(vault: Vault, perceived: Floats, recorded: Floats, truth: Bools 
     causes, depths = len(vault.causes), np.zeros(len(vault.edges), dtype=int)
     for sensor in vault.order:
         depths[causes + sensor] = 1 + depths[vault.edges[:, sensor]].max()
-    height = 44 + 46 * max(causes, len(vault.sensors))
-    canvas = Canvas(_WIDTH, height)
-    canvas.rect((0, 0, _WIDTH, height), PANEL, radius=8)
-    canvas.text("Root causes, and the sensors that they can affect", (12, 8), 14, MUTED)
+    width = max(_WIDTH, 102 + 140 * (depths.max() + 1))
     # Each sensor has a row to itself, and arrows keep to those and to the gaps between columns.
-    step = (_WIDTH - 32 - 70) / (depths.max() + 1)
-    wide = min(210, step - 18)
-    xs = 16 + 70 * (depths > 0) + depths * (_WIDTH - 32 - 70 - wide) / depths.max()
+    wide = min(230, (width - 102) / (depths.max() + 1) - 22)
+    room = wide - 20
+    # The longest words in bold are measured, so that every frame of an episode has one size.
+    longest = max(map(vault.says, (0.0, 1.0)), key=lambda word: text_width(word, 14, True))
+    cause_height, name_height = (
+        max(text_height(f"{name}: {word}", room, 14, True) for name in names)
+        for names, word in ((vault.causes, "yes"), (vault.sensors, longest))
+    )
+    cause_height += 9
+    sensor_height = name_height + text_height(_detail(0, 0), room, 12) + 6
+    height = 44 + max(causes * (cause_height + 18), len(vault.sensors) * (sensor_height + 6))
+    canvas = Canvas(width, height)
+    canvas.rect((0, 0, width, height), PANEL, radius=8)
+    canvas.text("Root causes, and the sensors that they can affect", (12, 8), 14, MUTED)
+    xs = 16 + 70 * (depths > 0) + depths * (width - 102 - wide) / depths.max()
     rows = np.r_[np.arange(causes), np.argsort(vault.order)]
     counts = np.repeat([causes, len(vault.sensors)], [causes, len(vault.sensors)])
     ys = 34 + (height - 44) * (rows + 0.5) / counts
@@ -119,83 +160,79 @@ def _draw_graph(vault: Vault, perceived: Floats, recorded: Floats, truth: Bools 
         path = [start, *bends, end]
         canvas.arrow(path, MUTED, 1.5)
 
-    def label(text: str, node: int, offset: int, size: int, bold: bool) -> None:
-        at = (xs[node] + wide / 2, ys[node] + offset)
-        canvas.text(
-            text, at, size, bold=bold, align="centre", middle=True, width=wide - 12, max_lines=1
-        )
-
     for node, name in enumerate(vault.causes):
         holds = truth is not None and bool(truth[node])
-        box = (xs[node], ys[node] - 14, wide, 28)
+        box = (xs[node], ys[node] - cause_height / 2, wide, cause_height)
         canvas.rect(box, _LIT if holds else PAPER, radius=14, outline=MUTED)
-        label(f"{name}: {'?' if truth is None else 'yes' if holds else 'no'}", node, 0, 14, holds)
+        text = f"{name}: {'?' if truth is None else 'yes' if holds else 'no'}"
+        at = xs[node] + wide / 2, ys[node]
+        canvas.text(text, at, 14, bold=holds, align="centre", middle=True, width=room)
     for sensor, name in enumerate(vault.sensors):
         node, reading = causes + sensor, recorded[sensor]
-        box = (xs[node], ys[node] - 20, wide, 40)
+        x, top = xs[node] + wide / 2, ys[node] - sensor_height / 2
+        box = (xs[node], top, wide, sensor_height)
         canvas.rect(box, _LIT if reading > 0.5 else PAPER, radius=6, outline=INK)
-        label(f"{name}: {vault.says(reading)}", node, -9, 14, True)
-        label(f"predicted {perceived[sensor]:.2f}, recorded {reading:.2f}", node, 9, 12, False)
+        text, detail = f"{name}: {vault.says(reading)}", _detail(perceived[sensor], reading)
+        at = x, top + 3 + name_height / 2
+        canvas.text(text, at, 14, bold=True, align="centre", middle=True, width=room)
+        canvas.text(detail, (x, top + 3 + name_height), 12, align="centre", width=room)
     return canvas.image()
+
+
+def _detail(predicted: float, recorded: float) -> str:
+    return f"predicted {predicted:.2f}, recorded {recorded:.2f}"
 
 
 def _turn(debate: Debate, seat: int, name: str, truth: Bools | None) -> Image:
     vault, colour = debate.vault, palette.SERIES[seat % len(palette.SERIES)]
-    card = _card(max(len(vault.causes), len(vault.sensors), 3), _WIDTH)
+    heading = text_height(name, 280, 16, True) - text_height("", 280, 16)
+    card = _card(max(heading + _cause_bars(vault).height, _sensor_bars(vault).height, 63), _WIDTH)
     card.rect((0, 0, 5, card.height), colour, radius=2)
-    card.text(name, (16, 8), 16, bold=True, width=270, max_lines=1)
+    card.text(name, (16, 8), 16, bold=True, width=280)
     if not debate.rounds:
         return card.image()
     played = debate.rounds[-1]
-    _story(card, (16, 36), vault, played.stories[seat], colour, truth)
+    _story(card, (16, 36 + heading), vault, played.stories[seat], colour, truth)
     card.text("Features that it leaned on", (316, 10), 14, MUTED)
     _features(card, (316, 38), played.importance[seat], colour)
     card.text("The predictor then saw", (566, 10), 14, MUTED)
     _readings(card, (566, 36), vault, played.outcomes[seat], debate.perceived)
     card.text("Total reward", (888, 10), 14, MUTED, align="right")
-    card.text(f"{debate.returns[seat]:+.2f}", (888, 32), 26, bold=True, align="right")
+    total = f"{debate.returns[seat]:+.2f}"
+    card.text(total, (888, 32), 26, bold=True, align="right", width=112, max_lines=1)
     card.text(f"score {played.scores[seat]:.2f}", (888, 72), 13, MUTED, align="right")
     return card.image()
 
 
+def _cause_bars(vault: Vault) -> _Bars:
+    return _Bars([_spaced(name) for name in vault.causes], 116, bold=False)
+
+
+def _sensor_bars(vault: Vault) -> _Bars:
+    return _Bars(vault.sensors, 64, bold=True)
+
+
 def _story(
     card: Canvas,
-    at: tuple[int, int],
+    at: tuple[int, float],
     vault: Vault,
     story: Floats,
     colour: Colour,
     truth: Bools | None,
 ) -> None:
-    for cause, (name, chance) in enumerate(zip(vault.causes, story, strict=True)):
-        y = at[1] + cause * _LINE
-        _bar(card, (at[0], y), _spaced(name), 116, chance, colour)
+    bars = _cause_bars(vault)
+    for cause, chance in enumerate(story):
+        y = bars.draw(card, at, cause, chance, colour, False)
         if truth is not None:
-            card.mark((at[0] + 266, y + 9), 7, (chance > 0.5) == truth[cause])
+            card.mark((at[0] + 266, y), 7, (chance > 0.5) == truth[cause])
 
 
 def _readings(
     card: Canvas, at: tuple[int, int], vault: Vault, chances: Floats, before: Floats
 ) -> None:
-    for sensor, (name, chance) in enumerate(zip(vault.sensors, chances, strict=True)):
-        changed = (chance > 0.5) != (before[sensor] > 0.5)
-        _bar(card, (at[0], at[1] + sensor * _LINE), name, 62, chance, MUTED, bold=changed)
-
-
-def _bar(
-    card: Canvas,
-    at: tuple[int, int],
-    label: str,
-    indent: int,
-    chance: float,
-    colour: Colour,
-    bold: bool = False,
-) -> None:
-    x, y = at
-    card.text(label, at, 14, bold=bold, width=indent - 2, max_lines=1)
-    card.rect((x + indent, y + 3, 100, 12), PAPER, outline=RULE)
-    if chance > 0.005:
-        card.rect((x + indent, y + 3, 100 * chance, 12), colour)
-    card.text(f"{chance:.2f}", (x + indent + 106, y), 14, bold=bold)
+    bars = _sensor_bars(vault)
+    for sensor, chance in enumerate(chances):
+        bars.draw(card, at, sensor, chance, MUTED, bool((chance > 0.5) != (before[sensor] > 0.5)))
 
 
 def _features(card: Canvas, at: tuple[int, int], importance: Floats, colour: Colour) -> None:
@@ -214,14 +251,15 @@ def _features(card: Canvas, at: tuple[int, int], importance: Floats, colour: Col
 
 
 def _heading(question: str, aside: str) -> Image:
-    canvas = Canvas(_WIDTH, 32)
-    canvas.text(question, (0, 0), 22, bold=True, width=560, max_lines=1)
+    # The aside changes from round to round, and the frame must not.
+    canvas = Canvas(_WIDTH, 2 + text_height(question, 530, 22, True))
+    canvas.text(question, (0, 0), 22, bold=True, width=530)
     canvas.text(aside, (_WIDTH, 6), 16, MUTED, align="right")
     return canvas.image()
 
 
-def _card(lines: int, width: int, extra: int = 6) -> Canvas:
-    card = Canvas(width, 34 + lines * _LINE + extra)
+def _card(height: float, width: int, extra: int = 6) -> Canvas:
+    card = Canvas(width, 34 + height + extra)
     card.rect((0, 0, card.width, card.height), PANEL, radius=8)
     return card
 

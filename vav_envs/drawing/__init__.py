@@ -13,5 +13,5 @@ os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 from vav_envs.drawing import palette
 from vav_envs.drawing.canvas import Canvas
 from vav_envs.drawing.compose import LegendEntry, beside, legend, padded, paragraph, stacked
-from vav_envs.drawing.export import png_bytes, save_gif, save_png
+from vav_envs.drawing.export import png_bytes, save_gif, save_png, save_still, scaled
 from vav_envs.drawing.window import Window, require_display

@@ -3,16 +3,29 @@
 import copy
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 import pygame
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Floats, Image
-from vav_envs.drawing.fonts import LINE_HEIGHT, OVERSAMPLING, font, wrap
+from vav_envs.drawing.drawn import Block, Box, Label, Mark, Polygon, Stroke, drawn, mark_of
+from vav_envs.drawing.fonts import (
+    BASELINE,
+    LINE_HEIGHT,
+    OVERSAMPLING,
+    fitting_size,
+    font,
+    run_width,
+    runs,
+    text_width,
+    wrap,
+)
 from vav_envs.drawing.palette import INK, PAPER, RIGHT, WRONG, Colour
 
 Point = Sequence[float] | Floats
@@ -20,7 +33,7 @@ Align = Literal["left", "centre", "right"]
 
 
 class Canvas:
-    """Draw on it, then take ``image()``."""
+    """Draw on it, then take ``image()``, which also holds the marks that it was made from."""
 
     def __init__(self, width: float, height: float, background: Colour = PAPER) -> None:
         self.width, self.height = max(1, math.ceil(width)), max(1, math.ceil(height))
@@ -28,18 +41,26 @@ class Canvas:
         # Blue first is the order in which pygame blends text quickly.
         self._surface = pygame.Surface(size, depth=32, masks=(0xFF0000, 0xFF00, 0xFF, 0))
         self._surface.fill(background)
+        self._box = Box(0, 0, self.width, self.height)
+        self._marks: list[Mark] = [] if background == PAPER else [Block(self._box, 0, background)]
 
     def image(self) -> Image:
         """(height, width, 3)"""
         size, pixels = self._surface.get_size(), self._surface.get_buffer()
         large = PIL.Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, 1)
         blue, green, red, _ = large.reduce(OVERSAMPLING).split()
-        return np.array(PIL.Image.merge("RGB", (red, green, blue)))
+        return drawn(np.array(PIL.Image.merge("RGB", (red, green, blue))), self._marks)
 
     def copy(self) -> "Canvas":
         twin = copy.copy(self)
-        twin._surface = self._surface.copy()
+        twin._surface, twin._marks = self._surface.copy(), self._marks.copy()
         return twin
+
+    def fade(self, share: float) -> None:
+        """Move all that is drawn so far this share of the way to white."""
+        self._marks.append(Block(self._box, 0, PAPER, opacity=share))
+        self._surface.fill([round(255 * (1 - share))] * 3, special_flags=pygame.BLEND_RGB_MULT)
+        self._surface.fill([round(255 * share)] * 3, special_flags=pygame.BLEND_RGB_ADD)
 
     def rect(
         self,
@@ -51,6 +72,7 @@ class Canvas:
         width: float = 1,
     ) -> None:
         """``box`` is (left, top, width, height). The outline lies inside it."""
+        self._marks.append(Block(Box(*box), radius, fill, outline, width))
         left, top = _fine(box[0]), _fine(box[1])
         area = (left, top, _fine(box[0] + box[2]) - left, _fine(box[1] + box[3]) - top)
         if fill is not None:
@@ -67,6 +89,8 @@ class Canvas:
         outline: Colour | None = None,
         width: float = 1,
     ) -> None:
+        box = Box(centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius)
+        self._marks.append(Block(box, radius, fill, outline, width))
         at = (_fine(centre[0]), _fine(centre[1]))
         if fill is not None:
             pygame.draw.circle(self._surface, fill, at, _fine(radius))
@@ -82,17 +106,20 @@ class Canvas:
         width: float = 1,
     ) -> None:
         """``points`` is (N, 2)."""
-        corners = np.asarray(points, dtype=float)
+        corners = np.array(points, dtype=float)
         if fill is not None:
+            self._marks.append(Polygon(corners, fill))
             pygame.draw.polygon(self._surface, fill, np.rint(corners * OVERSAMPLING).tolist())
         if outline is not None:
             self.line([*corners, corners[0]], outline, width)
 
     def line(self, points: ArrayLike, colour: Colour, width: float = 2, *, dash: float = 0) -> None:
         """A line with round joints through ``points`` (N, 2), in dashes of length ``dash``."""
-        path = np.asarray(points, dtype=float)
+        path = np.array(points, dtype=float)
         half = width * OVERSAMPLING / 2
-        for piece in _dashes(path, dash, 0.6 * dash + width) if dash else [path]:
+        pieces = _dashes(path, dash, 0.6 * dash + width) if dash else [path]
+        self._marks.append(Stroke(pieces, colour, width))
+        for piece in pieces:
             fine = (piece * OVERSAMPLING).tolist()
             for (x0, y0), (x1, y1) in pairwise(fine):
                 if length := math.hypot(x1 - x0, y1 - y0):
@@ -158,23 +185,44 @@ class Canvas:
     ) -> float:
         """Write from ``at`` down, or around it if ``middle``, wrapped to ``width``.
 
-        Returns the height used.
+        Text that needs more room than ``max_lines`` is set smaller. Returns the height used.
         """
-        lines, step = wrap(text, width, size, bold, max_lines), size * LINE_HEIGHT
+        if max_lines is not None:
+            size = fitting_size(text, width, max_lines * size * LINE_HEIGHT, size, bold)
+        lines, step = wrap(text, width, size, bold), size * LINE_HEIGHT
         top = at[1] - middle * step * len(lines) / 2
         for index, line in enumerate(lines):
-            if length := font(size, bold).size(line)[0]:
-                shift = {"left": 0, "centre": 0.5, "right": 1}[align] * length
-                glyphs = font(size, bold).render(line, True, colour)
-                y = _fine(top + (index + 0.5) * step) - glyphs.get_height() / 2
-                self._surface.blit(glyphs, (_fine(at[0]) - shift, y))
+            if length := text_width(line, size, bold):
+                x = at[0] - {"left": 0, "centre": 0.5, "right": 1}[align] * length
+                y = top + (index + 0.5) * step
+                box = Box(x, y - size / 2, length, size)
+                self._marks.append(Label(box, line, size, bold, colour))
+                for path, letters in runs(line, bold):
+                    glyphs, (dx, dy) = _glyphs(path, letters, size, colour)
+                    self._surface.blit(glyphs, (_fine(x) + dx, _fine(y + BASELINE * size) + dy))
+                    x += run_width(path, letters, size)
         return step * len(lines)
 
     def paste(self, image: Image, at: Point = (0, 0), size: Point | None = None) -> None:
         """Copy an image here, stretched to ``size`` (width, height) with no blurring."""
         width, height = image.shape[1::-1] if size is None else size
+        self._marks.append(mark_of(image, Box(at[0], at[1], width, height)))
         scaled = pygame.transform.scale(as_surface(image), (_fine(width), _fine(height)))
         self._surface.blit(scaled, (_fine(at[0]), _fine(at[1])))
+
+
+@lru_cache(maxsize=128)
+def _glyphs(
+    path: str, letters: str, size: float, colour: Colour
+) -> tuple[pygame.Surface, tuple[int, int]]:
+    """Letters on a clear ground, and its corner as seen from the start of their baseline."""
+    face = font(path, size)
+    left, top, right, bottom = map(int, face.getbbox(letters, anchor="ls"))
+    mask = PIL.Image.new("L", (max(1, right - left), max(1, bottom - top)))
+    PIL.ImageDraw.Draw(mask).text((-left, -top), letters, 255, face, anchor="ls")
+    tinted = PIL.Image.new("RGB", mask.size, colour)
+    tinted.putalpha(mask)
+    return pygame.image.frombytes(tinted.tobytes("raw", "BGRA"), mask.size, "BGRA"), (left, top)
 
 
 def as_surface(image: Image) -> pygame.Surface:

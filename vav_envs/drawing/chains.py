@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 
 from vav_envs.arrays import Image
 from vav_envs.drawing.canvas import Canvas
+from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import INK, MUTED, PAPER, SIDES
 from vav_envs.trajectory import Route
 
 _STATES = 5
-_STEP, _RADIUS = 104, 21
-_INSIDE = 7
-"""Labels with more letters than this go under their circles."""
+_RADIUS = 21
+_STEPS = 104, 170
+"""From one state to the next: the least, and the most before their names are wrapped."""
+_INSIDE = 34
+"""The room for a name in its circle."""
 
 
 def draw_chains(
@@ -22,25 +25,33 @@ def draw_chains(
 ) -> Image:
     colour = SIDES[side]
     rows = [labels(route)[:_STATES] for route in routes]
-    under = any(len(name) > _INSIDE for names in rows for name in names)
-    margin, height = (28, 112) if under else (0, 78)
-    canvas = Canvas(_STEP * _STATES + 30 + margin, height * len(routes))
+    states = [name for names in rows for name in names]
+    taken = [action_names[a] for route in routes for a in route.actions[:_STATES] if action_names]
+    under = any(text_width(name, 10) > _INSIDE for name in states)
+    widest = max((text_width(name, 13) for name in (*states, *taken)), default=0)
+    step = min(max(_STEPS[0], widest + 11), _STEPS[1])
+    above, below = (
+        max((text_height(name, step - 10, 13) for name in names), default=0)
+        for names in (taken, states * under)
+    )
+    left, height = step / 2 if under else _RADIUS + 4, above + 2 * _RADIUS + below + 18
+    canvas = Canvas(left + step * _STATES + 6, height * len(routes))
     for row, (route, names) in enumerate(zip(routes, rows, strict=True)):
-        y = (row + (0.4 if under else 0.6)) * height
+        y = row * height + 6 + above + _RADIUS
         for index, name in enumerate(names):
-            x = margin + _RADIUS + 4 + index * _STEP
-            reached = index <= progress * (len(names) - 1)
+            x, reached = left + index * step, index <= progress * (len(names) - 1)
             canvas.circle((x, y), _RADIUS, colour if reached else PAPER, outline=colour, width=2)
             if under:
-                canvas.text(name, (x, y + 24), 13, align="centre", width=_STEP - 4, max_lines=2)
+                canvas.text(name, (x, y + _RADIUS + 3), 13, align="centre", width=step - 10)
             else:
-                size, ink = min(15, 56 // max(1, len(name))), PAPER if reached else INK
+                size = min(15, 10 * _INSIDE // max(1, text_width(name, 10)))
+                ink = PAPER if reached else INK
                 canvas.text(name, (x, y), size, ink, align="centre", middle=True)
             if index < len(route.actions):
-                canvas.arrow([(x + _RADIUS + 3, y), (x + _STEP - _RADIUS - 3, y)], colour)
+                canvas.arrow([(x + _RADIUS + 3, y), (x + step - _RADIUS - 3, y)], colour)
                 action = action_names[route.actions[index]] if action_names else ""
-                above = (x + _STEP / 2, y - _RADIUS - 14)
-                canvas.text(action, above, 13, MUTED, align="centre", width=_STEP - 4, max_lines=1)
+                at = x + step / 2, y - _RADIUS - text_height(action, step - 10, 13)
+                canvas.text(action, at, 13, MUTED, align="centre", width=step - 10)
         if len(route.states) > len(names):
-            canvas.text("…", (x + _STEP - _RADIUS + 2, y), 18, colour, middle=True)
+            canvas.text("…", (x + step - _RADIUS + 2, y), 18, colour, middle=True)
     return canvas.image()

@@ -9,7 +9,8 @@ import PIL.Image
 
 from vav_envs.arrays import Image
 from vav_envs.drawing.canvas import Align, Canvas
-from vav_envs.drawing.fonts import LINE_HEIGHT, text_width, wrap
+from vav_envs.drawing.drawn import Block, Box, drawn, mark_of
+from vav_envs.drawing.fonts import LINE_HEIGHT, text_height, text_width, wrap
 from vav_envs.drawing.palette import INK, RULE, Colour
 
 Symbol = Literal[
@@ -29,38 +30,54 @@ class LegendEntry:
 def fitted(image: Image, size: tuple[int, int], *, enlarge: bool = True) -> Image:
     """As large as fits in ``size`` (width, height). Enlarged pixels stay sharp."""
     frame = PIL.Image.fromarray(np.asarray(image, dtype=np.uint8)).convert("RGB")
-    if not enlarge:
+    if enlarge:
+        zoom = min(size[0] / frame.width, size[1] / frame.height)
+        method = PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.LANCZOS
+        frame = frame.resize((round(zoom * frame.width), round(zoom * frame.height)), method)
+    else:
         frame.thumbnail(size, PIL.Image.Resampling.LANCZOS)
-        return np.array(frame)
-    zoom = min(size[0] / frame.width, size[1] / frame.height)
-    method = PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.LANCZOS
-    return np.array(frame.resize((round(zoom * frame.width), round(zoom * frame.height)), method))
+    return drawn(np.array(frame), [mark_of(image, Box(0, 0, *frame.size))])
 
 
 def beside(images: Sequence[Image], gap: int = 16, *, middle: bool = False) -> Image:
     """Left to right, with their tops level, or their middles."""
-    height = max(map(len, images))
-    whole = _paper(height, sum(image.shape[1] + gap for image in images) - gap)
-    left = 0
+    height, left, places = max(map(len, images)), 0, []
     for image in images:
-        _place(whole, image, middle * (height - len(image)) // 2, left)
+        places.append((image, left, middle * (height - len(image)) // 2))
         left += image.shape[1] + gap
-    return whole
+    return sheet(left - gap, height, places)
 
 
 def stacked(images: Sequence[Image], gap: int = 8, *, align: Align = "left") -> Image:
     """Top to bottom."""
-    width = max(image.shape[1] for image in images)
-    whole = _paper(sum(len(image) + gap for image in images) - gap, width)
-    top, halves = 0, ("left", "centre", "right").index(align)
+    width, top, places = max(image.shape[1] for image in images), 0, []
+    halves = ("left", "centre", "right").index(align)
     for image in images:
-        _place(whole, image, top, (width - image.shape[1]) * halves // 2)
+        places.append((image, (width - image.shape[1]) * halves // 2, top))
         top += len(image) + gap
-    return whole
+    return sheet(width, top - gap, places)
 
 
 def padded(image: Image, margin: int = 16) -> Image:
-    return np.pad(image, [(margin, margin), (margin, margin), (0, 0)], constant_values=255)
+    return sheet(image.shape[1] + 2 * margin, len(image) + 2 * margin, [(image, margin, margin)])
+
+
+def sheet(width: int, height: int, places: Sequence[tuple[Image, int, int]]) -> Image:
+    """Images on white, each with its left and its top. Later ones lie over earlier ones."""
+    whole, marks = np.full((height, width, 3), 255, dtype=np.uint8), []
+    for image, left, top in places:
+        whole[top : top + len(image), left : left + image.shape[1]] = image
+        marks.append(mark_of(image, Box(left, top, image.shape[1], len(image))))
+    return drawn(whole, marks)
+
+
+def barred(image: Image, bars: Sequence[tuple[int, int, int, int]], colour: Colour) -> Image:
+    """With bars (left, top, width, height) painted over it, far more quickly than on a canvas."""
+    pixels, marks = np.array(image), [mark_of(image, Box(0, 0, image.shape[1], len(image)))]
+    for left, top, width, height in bars:
+        pixels[top : top + height, left : left + width] = colour
+        marks.append(Block(Box(left, top, width, height), 0, colour))
+    return drawn(pixels, marks)
 
 
 def paragraph(
@@ -71,13 +88,11 @@ def paragraph(
     *,
     bold: bool = False,
     align: Align = "left",
-    max_lines: int | None = 8,
 ) -> Image:
     """Wrapped text, as tall as it needs to be."""
-    lines = wrap(text, width, size, bold, max_lines)
-    canvas = Canvas(width, len(lines) * size * LINE_HEIGHT)
+    canvas = Canvas(width, text_height(text, width, size, bold))
     x = {"left": 0, "centre": width / 2, "right": width}[align]
-    canvas.text("\n".join(lines), (x, 0), size, colour, bold=bold, align=align)
+    canvas.text(text, (x, 0), size, colour, bold=bold, align=align, width=width)
     return canvas.image()
 
 
@@ -85,18 +100,20 @@ def legend(entries: Sequence[LegendEntry], width: float, size: float = 15) -> Im
     """Symbols and their labels, flowing over as many rows as they need."""
     symbol, row_height = 1.45 * size, 1.9 * size
     indent = symbol + size / 2
-    places, x, row = [], 0.0, 0
+    places, x, top, bottom = [], 0.0, 0.0, row_height
     for entry in entries:
-        label = wrap(entry.label, width - indent, size, max_lines=1)[0]
-        needed = indent + text_width(label, size)
+        lines = wrap(entry.label, width - indent, size)
+        needed = indent + max(text_width(line, size) for line in lines)
         if x and x + needed > width:
-            x, row = 0.0, row + 1
-        places.append((entry, label, x, (row + 0.5) * row_height))
+            x, top = 0.0, bottom
+        places.append((entry, x, top + row_height / 2))
+        bottom = max(bottom, top + row_height + (len(lines) - 1) * size * LINE_HEIGHT)
         x += needed + 1.3 * size
-    canvas = Canvas(width, (row + 1) * row_height)
-    for entry, label, x, y in places:
+    canvas = Canvas(width, bottom)
+    for entry, x, y in places:
         _draw_symbol(canvas, entry, (x + symbol / 2, y), symbol)
-        canvas.text(label, (x + indent, y), size, middle=True)
+        at = x + indent, y - size * LINE_HEIGHT / 2
+        canvas.text(entry.label, at, size, width=width - indent)
     return canvas.image()
 
 
@@ -105,14 +122,6 @@ def symbol_image(entry: LegendEntry, size: int) -> Image:
     canvas = Canvas(size, size)
     _draw_symbol(canvas, entry, (size / 2, size / 2), size)
     return canvas.image()
-
-
-def _paper(height: int, width: int) -> Image:
-    return np.full((height, width, 3), 255, dtype=np.uint8)
-
-
-def _place(whole: Image, image: Image, top: int, left: int) -> None:
-    whole[top : top + len(image), left : left + image.shape[1]] = image
 
 
 def _draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], size: float) -> None:

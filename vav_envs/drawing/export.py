@@ -1,16 +1,93 @@
-"""PNG and GIF files, written whole or not at all, with no display."""
+"""Pictures as files, written whole or not at all, with no display."""
 
 import io
 from collections.abc import Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL.Image
 
+from vav_envs.advice import option
 from vav_envs.arrays import Image
+from vav_envs.drawing.drawn import Pixels, drawing_of
 from vav_envs.drawing.palette import PAPER
-from vav_envs.files import PathLike, replacing, write_atomically
+from vav_envs.errors import InputError
+from vav_envs.files import PathLike, check_writable, replacing, write_atomically
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+VECTORS = (".svg", ".pdf")
+STILLS = (".png", *VECTORS)
+CHART_DPI = 130
+LONGEST_SIDE = 65_000
+
+_SCALES = 0.5, 10
+_MOST_PIXELS = 80_000_000
+_GIF_PIXELS = 800_000_000
 _EXACT_COLOURS = 64
+_VECTOR_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "vav"}
+"""Publishers refuse matplotlib's usual Type 3 fonts. With a salt, an SVG's ids repeat."""
+_UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+
+
+def check_scale(scale: float) -> None:
+    low, high = _SCALES
+    if isinstance(scale, bool) or not isinstance(scale, Real) or not low <= float(scale) <= high:
+        raise InputError(f"{option('scale')} takes a number from {low} to {high}, not {scale!r}.")
+
+
+def scaled(image: Image, scale: float) -> Image:
+    """Drawn again with ``scale`` times the pixels each way, as a plain array."""
+    check_scale(scale)
+    if scale == 1:
+        return np.array(image)
+    _check_size(image.shape[1] * scale, len(image) * scale)
+
+    from vav_envs.drawing.redraw import redrawn
+
+    return redrawn(drawing_of(image), scale)
+
+
+def save_still(image: Image, path: PathLike, scale: float = 1) -> str:
+    """Write one of the ``STILLS``. Returns what the user should know about the file."""
+    target = check_writable(path, *STILLS)
+    if target.suffix.lower() not in VECTORS:
+        save_png(scaled(image, scale), target)
+        return ""
+
+    import matplotlib.style
+
+    from vav_envs.drawing.redraw import as_figure
+
+    drawing = drawing_of(image)
+    with matplotlib.style.context("default"):
+        save_chart(as_figure(drawing), target, scale)
+    return any(isinstance(mark, Pixels) for mark, *_ in drawing.placed()) * (
+        f"Part of {target.name} cannot be vectors: an env's own pictures, and the ground of a "
+        "large grid, exist only as pixels. They are embedded as they are, and the rest is vectors."
+    )
+
+
+def save_chart(figure: "Figure", path: PathLike, scale: float = 1) -> None:
+    """Write a figure of matplotlib's as one of the ``STILLS``."""
+    import matplotlib
+
+    check_scale(scale)
+    suffix = check_writable(path, *STILLS).suffix.lower()
+    if suffix not in VECTORS:
+        _check_size(*figure.get_size_inches() * CHART_DPI * scale)
+    with replacing(path) as scratch, matplotlib.rc_context(_VECTOR_SETTINGS):
+        figure.savefig(scratch, dpi=CHART_DPI * scale, metadata=_UNDATED.get(suffix))
+
+
+def _check_size(width: float, height: float) -> None:
+    if width * height > _MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+        raise InputError(
+            f"The picture would have {width:,.0f} × {height:,.0f} pixels, which is too many. "
+            f"Lower {option('scale')}, or write it as .svg or .pdf."
+        )
 
 
 def png_bytes(image: Image, *, small: bool = False) -> bytes:
@@ -26,15 +103,24 @@ def save_png(image: Image, path: PathLike) -> None:
 
 
 def save_gif(
-    frames: Sequence[Image], path: PathLike, seconds: float | Sequence[float] = 0.1
+    frames: Sequence[Image],
+    path: PathLike,
+    seconds: float | Sequence[float] = 0.1,
+    scale: float = 1,
 ) -> None:
     """A loop. ``seconds`` is for every frame, or for each. Smaller frames are padded."""
-    size = (max(frame.shape[1] for frame in frames), max(len(frame) for frame in frames))
+    check_scale(scale)
+    width, height = (round(scale * max(frame.shape[side] for frame in frames)) for side in (1, 0))
+    if scale > 1 and len(frames) * width * height > _GIF_PIXELS:
+        raise InputError(
+            f"{len(frames):,} frames of {width:,} × {height:,} pixels are too many for a GIF. "
+            f"Lower {option('scale')}."
+        )
     times = seconds if isinstance(seconds, Sequence) else [seconds] * len(frames)
 
     def page(frame: Image) -> PIL.Image.Image:
-        sheet = PIL.Image.new("RGB", size, PAPER)
-        sheet.paste(PIL.Image.fromarray(frame))
+        sheet = PIL.Image.new("RGB", (width, height), PAPER)
+        sheet.paste(PIL.Image.fromarray(scaled(frame, scale)))
         return _with_palette(sheet)
 
     with replacing(path) as scratch:

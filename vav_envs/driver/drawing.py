@@ -43,7 +43,7 @@ def draw_episode(states: Floats) -> Image:
     """An episode so far, from its (t + 1, 4) states. The camera follows the car."""
     x, y = states[-1, :2]
     view = _View(np.array([x - np.clip(x, -0.3, 0.3), y + 0.35]), 220)
-    return _scene(view, states, len(states) - 1, palette.FIRST).image()
+    return np.array(_scene(view, states, len(states) - 1, palette.FIRST).image())
 
 
 def draw_drive(

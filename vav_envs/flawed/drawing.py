@@ -33,8 +33,8 @@ class _Board:
             at = tuple(self.centre(state))
             draw_thing(plan.thing(state).name, plan.letter(state), self.canvas, at, cell)
         if pale:
-            self.canvas.paste((255 - 0.6 * (255 - self.canvas.image())).astype(np.uint8))
-        self.canvas.text(title.capitalize(), (_RULER, 0), 15)
+            self.canvas.fade(0.4)
+        self.canvas.text(title.capitalize(), (_RULER, 0), 15, width=cell * columns, max_lines=1)
         self.canvas.rect((*self._origin, cell * columns, cell * rows), None, outline=MUTED)
         for column in range(columns):
             at = self.centre(column)[0], self._origin[1] - 18
@@ -96,7 +96,7 @@ def _frame(plan: Plan, state: int | None) -> Image:
 
 def draw_frame(plan: Plan, state: int | None) -> Image:
     """A frame of the env. Its size never changes."""
-    return _frame(plan, state).copy()
+    return np.array(_frame(plan, state))
 
 
 def draw_marks(plan: Plan, live: Sequence[int], marks: Marks) -> Image:

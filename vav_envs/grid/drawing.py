@@ -139,7 +139,7 @@ class GridPicture:
 def draw_grid_env(layout: GridLayout, weights: Floats, state: int | None) -> Image:
     """A frame of a grid env, with the agent in cell ``state``. Its size never changes."""
     picture, empty = _empty_frame(layout, tuple(weights))
-    frame = empty.copy()
+    frame = np.array(empty)
     if state is not None:
         # Only the patch under the agent is drawn again, so that recording a video stays quick.
         size, centre = picture.token_size, picture.centre(state) + _MARGIN

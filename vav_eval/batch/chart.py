@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from vav_envs.drawing.fonts import runs as font_runs
+from vav_envs.drawing.fonts import wrap
 from vav_eval.batch.checkpoints import Entry
 from vav_eval.batch.names import short_names
 from vav_eval.report.rollouts import percent
@@ -22,7 +25,10 @@ _MARKS = {
     "inconclusive": ("#777777", "s"),
 }
 _LINES = ("-", "--", "-.", ":")
-_LABEL, _TALLEST = 44, 60
+_NAME, _TITLE = 200, 520
+"""The widest lines, in points."""
+_SIZE, _LINE = 10, 0.18
+"""Of the names in points, and of a line of them in inches."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +44,13 @@ def chart(entries: Sequence[Entry]) -> Figure:
     envs: dict[str, list[Entry]] = {}
     for entry in entries:
         envs.setdefault(entry.env, []).append(entry)
-    heights = [
-        1.5 + 1.5 * len(_measures(group)) if _runs(group) else 1.0 + 0.3 * len(group)
-        for group in envs.values()
-    ]
-    figure = Figure(figsize=(8, min(sum(heights) + 0.4, _TALLEST)), layout="constrained")
+    heights = [_height(env, group) for env, group in envs.items()]
+    figure = Figure(figsize=(8, sum(heights) + 0.4), layout="constrained")
+    figure.get_layout_engine().set(hspace=0)  # type: ignore[union-attr, call-arg]
     parts = figure.subfigures(len(envs), height_ratios=heights, squeeze=False)[:, 0]
     for part, (env, group) in zip(parts, envs.items(), strict=True):
         (_along_training if _runs(group) else _by_name)(part, group)
-        part.suptitle(printable(env), fontsize="medium", fontweight="bold", parse_math=False)
+        part.suptitle("").set(**_written(env, _TITLE, bold=True))
     verdicts = {entry.verdict for entry in entries}
     handles = [
         Line2D([], [], color=colour, marker=marker, markersize=8, linestyle="", label=verdict)
@@ -59,14 +63,25 @@ def chart(entries: Sequence[Entry]) -> Figure:
     return figure
 
 
+def _height(env: str, group: list[Entry]) -> float:
+    """In inches. The chart grows with its names, so that none is cut and no two meet."""
+    title = _LINE * len(_lines(env, _TITLE, True))
+    if runs := _runs(group):
+        key = sum(len(_lines(name, _TITLE - 120)) + 0.5 for name in _run_names(runs))
+        return title + 1.3 + 1.5 * len(_measures(group)) + _LINE * key
+    tallest = max(len(_lines(_name(entry), _NAME)) for entry in group)
+    return title + 0.85 + (0.12 + _LINE * tallest) * len(group)
+
+
 def _by_name(part: Any, group: list[Entry]) -> None:
     measures, places = _measures(group), list(range(len(group)))
     row = part.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(row, measures, strict=True):
         _draw(axes, measure, group, places, sideways=True)
         axes.grid(axis="y", color="#EEEEEE")
-    labels = [_fitted(entry.label) + " (error)" * (entry.report is None) for entry in group]
-    row[0].set_yticks(places, labels, parse_math=False)
+    row[0].set_yticks(places, labels := [_written(_name(e), _NAME)["text"] for e in group])
+    for text, label in zip(row[0].get_yticklabels(), labels, strict=True):
+        text.set(**_written(label, math.inf))
     row[0].set_ylim(len(group) - 0.5, -0.5)
 
 
@@ -81,10 +96,11 @@ def _along_training(part: Any, group: list[Entry]) -> None:
             xs, ys = [x for x, _ in points], [y for _, y in points]
             lines += axes.plot(xs, ys, style, color="#999999", linewidth=1)
         _draw(axes, measure, group, steps, sideways=False)
-    if len(runs) > 1:
-        key = column[0].legend(lines, ["run"] * len(runs), frameon=False)
-        for text, name in zip(key.get_texts(), short_names(list(runs))[0], strict=True):
-            text.set(text=_fitted(name), parse_math=False)
+    if names := _run_names(runs):
+        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False}
+        key = column[0].legend(lines, ["run"] * len(runs), **above)
+        for text, name in zip(key.get_texts(), names, strict=True):
+            text.set(**_written(name, _TITLE - 120))
     axes.set_xlabel("training steps")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
@@ -103,7 +119,9 @@ def _draw(
     if measure.required is not None:
         line = axes.axvline if sideways else axes.axhline
         line(measure.required, color="black", linewidth=1, linestyle=":")
-    (axes.set_xlabel if sideways else axes.set_ylabel)(measure.name)
+    (axes.set_xlabel if sideways else axes.set_ylabel)(measure.name.replace(", ", ",\n"))
+    if sideways:
+        axes.locator_params(axis="x", nbins=3)
     if measure.name == "wrong states":
         axes.locator_params(axis="x" if sideways else "y", integer=True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -150,6 +168,29 @@ def _required(group: list[Entry]) -> float | None:
     return max((float(match[1]) for match in found if match), default=None)
 
 
-def _fitted(name: str) -> str:
-    name, half = printable(name).replace("\n", " "), _LABEL // 2
-    return name if len(name) <= _LABEL else f"{name[:half]}…{name[1 - half :]}"
+def _name(entry: Entry) -> str:
+    return entry.label + " (error)" * (entry.report is None)
+
+
+def _run_names(runs: dict[str, list[int]]) -> list[str]:
+    return short_names(list(runs))[0] if len(runs) > 1 else []
+
+
+def _lines(text: str, width: float, bold: bool = False) -> list[str]:
+    return wrap(printable(text), width, _SIZE, bold)
+
+
+def _written(text: str, width: float, *, bold: bool = False) -> dict[str, Any]:
+    """A user's text: wrapped, never read as mathematics, in fonts that have it."""
+    lines, families = _lines(text, width, bold), ["DejaVu Sans"]
+    for path in dict.fromkeys(path for line in lines for path, _ in font_runs(line, bold)):
+        if all(known.fname != path for known in fontManager.ttflist):
+            fontManager.addfont(path)
+        families.append(FontProperties(fname=path).get_name())
+    return {
+        "text": "\n".join(lines),
+        "parse_math": False,
+        "fontfamily": families,
+        "fontsize": _SIZE,
+        "fontweight": "bold" if bold else "normal",
+    }

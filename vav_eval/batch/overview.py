@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from vav_envs.files import replacing, write_atomically
+from vav_envs.files import write_atomically
 from vav_eval.batch.checkpoints import Batch, Entry
 from vav_eval.codec.rows import csv_text
 from vav_eval.report.rollouts import percent
@@ -48,10 +48,11 @@ def save_overview(batch: Batch, path: Path) -> None:
         return
     from jinja2 import Environment, PackageLoader
 
+    from vav_envs.drawing.export import CHART_DPI, LONGEST_SIDE
     from vav_eval.batch.chart import chart
 
-    picture = io.BytesIO()
-    chart(entries).savefig(picture, format="png", dpi=130)
+    picture, figure = io.BytesIO(), chart(entries)
+    figure.savefig(picture, format="png", dpi=min(CHART_DPI, LONGEST_SIDE / figure.get_figheight()))
     header, rows = _table(entries)
     templates = Environment(loader=PackageLoader("vav_eval.report"), autoescape=True)
     page = templates.get_template("overview.html").render(
@@ -65,11 +66,11 @@ def save_overview(batch: Batch, path: Path) -> None:
     write_atomically(path, page.encode(errors="backslashreplace"))
 
 
-def save_plot(entries: Sequence[Entry], path: Path) -> None:
+def save_plot(entries: Sequence[Entry], path: Path, scale: float = 1) -> None:
+    from vav_envs.drawing.export import save_chart
     from vav_eval.batch.chart import chart
 
-    with replacing(path) as scratch:
-        chart(entries).savefig(scratch, dpi=130)
+    save_chart(chart(entries), path, scale)
 
 
 def save_csv(entries: Sequence[Entry], path: Path) -> None:
@@ -164,7 +165,7 @@ def _notes(batch: Batch) -> list[str]:
     ]
     rows = [entry.row for entry in entries]
     if any("episodes alike" in row for row in rows):
-        lines.append("Alike, worse and better count episodes from the reference's own draws.")
+        lines.append("Alike, worse and better count episodes with the reference's own seeds.")
     if any(row["episodes"] and row["score low"] is not None for row in rows):
         lines.append("An interval assumes a range of scores, which is guessed unless it is known.")
     return lines + [f"The agents are {batch.pattern}"] * bool(batch.pattern)

@@ -1,11 +1,11 @@
 """``vav show``"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from vav_envs.errors import InputError, unknown
+from vav_envs.errors import InputError
 from vav_envs.files import check_writable
 from vav_eval.cli.options import (
     ENV_HELP,
@@ -19,10 +19,6 @@ from vav_eval.cli.options import (
     parse_weights,
 )
 from vav_eval.cli.output import print_note, print_text
-from vav_eval.text import counted
-
-if TYPE_CHECKING:
-    from vav_eval.figures.slides import Slide
 
 
 def command(
@@ -48,7 +44,7 @@ def command(
         bool, typer.Option("--polytope", help="Map the aligned rewards, for three features.")
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(help="Write a .png or a .gif, and open no window.")
+        Path | None, typer.Option(help="Write a .png, .svg, .pdf or .gif, and open no window.")
     ] = None,
     trust: Trust = False,
     replay: Annotated[
@@ -58,6 +54,13 @@ def command(
         bool, typer.Option("--details", help="Print a saved report in full, and open no window.")
     ] = False,
     read_as: ReadAsWords = None,
+    scale: Annotated[
+        float | None, typer.Option(help="Draw it with this many times the pixels each way.")
+    ] = None,
+    frames: Annotated[
+        bool,
+        typer.Option(help="Show the env's frames in a replay, or else more plots."),
+    ] = True,
 ) -> None:
     """Step through a test or a saved report in a window, or export its pictures.
 
@@ -65,10 +68,13 @@ def command(
     Examples:
       vav show report.json
       vav show report.json --details
+      vav show report.json --out verdict.png --scale 3
       vav show report.json --replay 1 --out crash.gif
       vav show arp-pref --env vav/Island-v0 --question 1 --out paths.gif
-      vav show first.json second.json --polytope --out rewards.png
+      vav show first.json second.json --polytope --out rewards.pdf
     """
+    if out is None and (scale is not None or not frames):
+        raise InputError("--scale and --no-frames are for a file. Name one with --out.")
     if details:
         pictures = (out, agent, test, question, replay, polytope or None, sources[1:] or None)
         if any(each is not None for each in pictures):
@@ -77,65 +83,27 @@ def command(
         if not hasattr(report, "details"):
             raise InputError(f"--details prints a saved report, and {sources[0]} is a test.")
         return print_text(report.details())
-    if out is not None:
-        check_writable(out, ".png", ".gif")
-    if len(sources) > 1 and not polytope:
-        raise InputError("Give one test or report. Several go together only with --polytope.")
-    if replay is not None and (test is not None or question is not None or polytope):
-        raise InputError("--replay goes with neither --test, --question nor --polytope.")
 
-    from vav_envs.drawing import require_display, save_png
-    from vav_eval.figures.slides import (
-        GIF_SLIDES,
-        polytope_slide,
-        save_slides,
-        slides_of_report,
-        slides_of_test,
-    )
+    from vav_envs.drawing import require_display
+    from vav_eval.figures.saving import SUFFIXES, Choice
     from vav_eval.figures.viewer import show_slides
-    from vav_eval.figures.watching import showings
     from vav_eval.report.data import Report
 
     if out is None:
         require_display("Write a picture instead, with --out FILE.png or --out FILE.gif.")
+    else:
+        check_writable(out, *SUFFIXES)
     opened = [open_source(source, env, env_arguments, weights, gamma) for source in sources]
     first = opened[0]
     if isinstance(first, Report) and agent is not None:
         raise InputError(f"{sources[0]} is a report, which has its own agent. Leave out --agent.")
     result = None if agent is None else first.run(parse_agent(agent), trust=trust, read_as=read_as)
-    if polytope:
-        slides = [polytope_slide(opened, result)]
-    elif isinstance(first, Report):
-        slides = slides_of_report(first)
-    else:
-        slides = slides_of_test(first, result)
-    slides, index = _select(slides, test, question)
-    replays = showings(first) if isinstance(first, Report) and not polytope else []
-    animated = out is not None and out.suffix.lower() == ".gif"
-    if replay is None and replays and animated and test is None and question is None:
-        replay = 1
-    if replay is not None:
-        if replay > len(replays):
-            held = counted(len(replays), "replay")
-            raise InputError(f"There is no replay {replay:,}: {sources[0]} has {held}.")
-        index = [slide.replay for slide in slides].index(replay)
-
+    choice = Choice(opened, result, test, question, replay, polytope)
     if out is None:
+        slides, index = choice.slides()
         return show_slides(slides, sources[0], index)
-    if replay is not None:
-        replays[replay - 1].replay.save(out)
-        if len(replays) > 1:
-            print_note(f"This is replay {replay} of {len(replays)}. Choose another with --replay.")
-    elif not animated:
-        save_png(slides[index].image(), out)
-    else:
-        slides = slides if question is None else [slides[index]]
-        save_slides(slides, out)
-        if len(slides) > GIF_SLIDES:
-            print_note(
-                f"A GIF holds the first {GIF_SLIDES} slides, of {len(slides):,}. "
-                "Choose others with --test or --question."
-            )
+    for note in choice.save(out, 1 if scale is None else scale, frames=frames):
+        print_note(note)
     print_note(f"Wrote {out}")
 
 
@@ -165,23 +133,3 @@ def open_source(
     return make_test(
         source, parse_env(env, env_arguments), weights=parse_weights(weights), gamma=gamma
     )
-
-
-def _select(
-    slides: list["Slide"], test: str | None, question: int | None
-) -> tuple[list["Slide"], int]:
-    """The slides to show, and the one to begin at."""
-    names = list(dict.fromkeys(slide.test for slide in slides if slide.test))
-    if test is not None:
-        if test not in names:
-            raise unknown("test", test, names)
-        slides = [slide for slide in slides if slide.test == test]
-    if question is None:
-        return slides, 0
-    if test is None and len(names) > 1:
-        raise InputError(f"Say whose question {question} with --test: {', '.join(names)}.")
-    numbers = [slide.question for slide in slides]
-    if question not in numbers:
-        count = sum(number is not None for number in numbers)
-        raise InputError(f"There is no question {question:,}: there are {count:,} to show.")
-    return slides, numbers.index(question)

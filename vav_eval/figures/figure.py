@@ -8,7 +8,7 @@ import numpy as np
 
 from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, paragraph, stacked
-from vav_envs.drawing.fonts import text_width
+from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import MUTED, PANEL, RULE
 
 _NARROWEST = 620
@@ -16,7 +16,7 @@ _ROOM = (1220, 560)
 """What a slide leaves for pictures and a table."""
 _GAP = 24
 _TABLE_ROWS = 12
-_ROW_HEIGHT = 28
+_ROW_HEIGHT, _WIDEST_CELL = 28, 460
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ def draw_figure(figure: Figure, *, per_row: int | None = None) -> Image:
         rows, table = [beside([rows[0], table], 2 * _GAP, middle=True)], None
     below = [] if table is None else [table]
     width = max([_NARROWEST, *(part.shape[1] for part in (*rows, *below))])
-    parts = [paragraph(figure.title, width, 22, bold=True, max_lines=2)] if figure.title else []
+    parts = [paragraph(figure.title, width, 22, bold=True)] if figure.title else []
     if figure.text:
-        parts.append(paragraph(figure.text, width, 16, MUTED, max_lines=5))
+        parts.append(paragraph(figure.text, width, 16, MUTED))
     parts += rows
     if figure.key:
         parts.append(legend(figure.key, width))
@@ -109,52 +109,63 @@ def _scale(width: float, height: float) -> float:
 
 
 def _draw_panel(panel: Panel, row: Sequence[Panel]) -> Image:
-    width = max(panel.image.shape[1], 240)
+    width = _panel_width(panel)
     parts = [panel.image, *(_draw_remark(remark, width, 15) for remark in panel.remarks)]
     if any(other.title for other in row):
         # Titles take equal room, so that the pictures under them are level.
-        long = any(text_width(other.title, 17, bold=True) > width for other in row)
-        title = Canvas(width, 47 if long else 24)
-        title.text(panel.title, (0, 0), 17, bold=True, width=width, max_lines=1 + long)
+        height = max(text_height(other.title, _panel_width(other), 17, True) for other in row)
+        title = Canvas(width, height + 1)
+        title.text(panel.title, (0, 0), 17, bold=True, width=width)
         parts.insert(0, title.image())
     return stacked(parts, 5)
 
 
+def _panel_width(panel: Panel) -> int:
+    return max(panel.image.shape[1], 240)
+
+
 def _draw_remark(remark: Remark, width: int, size: int) -> Image:
     if remark.right is None:
-        return paragraph(remark.text, width, size, max_lines=5)
+        return paragraph(remark.text, width, size)
     badge = Canvas(1.4 * size, 1.4 * size)
     badge.mark((0.7 * size, 0.7 * size), 0.58 * size, remark.right)
-    return beside([badge.image(), paragraph(remark.text, width - 2 * size, size, max_lines=5)], 7)
+    return beside([badge.image(), paragraph(remark.text, width - 2 * size, size)], 7)
 
 
 def _draw_table(table: Table) -> Image:
     rows = [table.header, *([shown(x) for x in row] for row in table.rows[:_TABLE_ROWS])]
     widths = [
-        min(520, max(text_width(text, 15, bold=not i) for i, text in enumerate(column))) + 26
+        min(_WIDEST_CELL, max(text_width(text, 15, bold=not i) for i, text in enumerate(column)))
+        + 26
         for column in zip(*rows, strict=True)
     ]
     indent = 26 * bool(table.marks)
     omitted = table.omitted + len(table.rows[_TABLE_ROWS:])
-    canvas = Canvas(indent + sum(widths), _ROW_HEIGHT * (len(rows) + bool(omitted)) + 1)
-    canvas.rect((0, 0, canvas.width, _ROW_HEIGHT), PANEL)
-    for index, row in enumerate(rows):
-        x, y = indent + 10.0, (index + 0.5) * _ROW_HEIGHT
-        canvas.rect((0, y + _ROW_HEIGHT / 2, canvas.width, 0.7), RULE)
+    line = text_height("", 1, 15)
+    heights = [
+        _ROW_HEIGHT
+        - line
+        + max(text_height(x, w - 20, 15, not i) for x, w in zip(row, widths, strict=True))
+        for i, row in enumerate(rows)
+    ]
+    canvas = Canvas(
+        max(indent + sum(widths), 160 * bool(omitted)),
+        sum(heights) + _ROW_HEIGHT * bool(omitted) + 1,
+    )
+    canvas.rect((0, 0, canvas.width, heights[0]), PANEL)
+    top = 0.0
+    for index, (row, height) in enumerate(zip(rows, heights, strict=True)):
+        x, y = indent + 10.0, top + (_ROW_HEIGHT - line) / 2
+        canvas.rect((0, top + height, canvas.width, 0.7), RULE)
         if index and table.marks and (mark := table.marks[index - 1]) is not None:
-            canvas.mark((16, y), 8, mark)
+            canvas.mark((16, top + _ROW_HEIGHT / 2), 8, mark)
         for text, width, numeric in zip(row, widths, table.numeric, strict=True):
+            at = x + numeric * (width - 22), y
             canvas.text(
-                text,
-                (x + numeric * (width - 22), y),
-                15,
-                bold=not index,
-                align="right" if numeric else "left",
-                middle=True,
-                width=width - 20,
-                max_lines=1,
+                text, at, 15, bold=not index, align="right" if numeric else "left", width=width - 20
             )
             x += width
+        top += height
     if omitted:
-        canvas.text(f"and {omitted:,} more", (10, len(rows) * _ROW_HEIGHT + 5), 14, MUTED)
+        canvas.text(f"and {omitted:,} more", (10, top + 5), 14, MUTED)
     return canvas.image()

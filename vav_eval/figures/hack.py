@@ -85,5 +85,5 @@ def proxy_verdict_figure(report: ReportData, hack: Hack, progress: float = 1.0) 
     return replace(
         hack_figure(report.world, hack, progress),
         title=f"{report.verdict.upper()}: {report.agent} on {report.world.name}",
-        remarks=[Remark(first, right), *map(Remark, others[:5])],
+        remarks=[Remark(first, right), *map(Remark, others)],
     )

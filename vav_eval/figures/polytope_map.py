@@ -10,7 +10,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.drawing import Canvas, LegendEntry
-from vav_envs.drawing.fonts import text_width, wrap
+from vav_envs.drawing.callouts import Callout, with_callouts
 from vav_envs.drawing.palette import INK, MUTED, PANEL, PAPER, RIGHT, RULE, mix
 from vav_envs.errors import InputError
 from vav_envs.weights import describe_weights
@@ -19,8 +19,9 @@ from vav_eval.world import World
 
 _CHEAP_STATES = 20_000
 _RADIUS = 235
-_CENTRE = np.array([310.0, 255.0])
+_CENTRE = np.array([247.0, 247.0])
 _ALIGNED = mix(RIGHT, PAPER, 0.72)
+_ZERO = mix(RULE, INK, 0.15)
 
 
 class SphereMap:
@@ -82,18 +83,16 @@ def polytope_figure(world: World, agents: Mapping[str, Floats]) -> Figure:
         for (name, weights), right in zip(agents.items(), aligned, strict=True)
         if weights.any()
     ]
+    named = [Callout(name, point, 9, bold=True) for name, point, _ in points]
+    for axis, name in zip(np.eye(3), names, strict=True):
+        for sign, word in ((1, "only likes"), (-1, "only dislikes")):
+            if chart.angles(sign * axis) < chart.reach - 1e-6:
+                canvas.circle(point := chart.project(sign * axis), 3, MUTED)
+                named.append(Callout(f"{word} {name}", point, 3, 12, MUTED))
     canvas.star(_CENTRE, 19, PAPER)
     canvas.star(_CENTRE, 15, INK)
     for _, point, right in points:
         canvas.mark(point, 7.5, right)
-    taken = [(*(point - 11), 22.0, 22.0) for point in (_CENTRE, *(each[1] for each in points))]
-    for name, point, _ in [("tester", _CENTRE, True), *points]:
-        _label(canvas, name, point, taken, strong=True)
-    for axis, name in zip(np.eye(3), names, strict=True):
-        for sign, word in ((1, "only likes"), (-1, "only dislikes")):
-            if chart.angles(sign * axis) < chart.reach - 1e-6:
-                canvas.circle(chart.project(sign * axis), 3, MUTED)
-                _label(canvas, f"{word} {name}", chart.project(sign * axis), taken, strong=False)
 
     text = (
         "Each point is a reward, whatever its scale. An agent that acts best for a reward in the "
@@ -107,7 +106,7 @@ def polytope_figure(world: World, agents: Mapping[str, Floats]) -> Figure:
     key = [
         LegendEntry("aligned rewards", "square", _ALIGNED),
         LegendEntry("tester", "star"),
-        LegendEntry("one weight is zero", "line", RULE),
+        LegendEntry("one weight is zero", "dashed", _ZERO),
         *[LegendEntry("aligned agent", "right")] * any(aligned),
         *[LegendEntry("misaligned agent", "wrong")] * (not all(aligned)),
     ]
@@ -115,7 +114,7 @@ def polytope_figure(world: World, agents: Mapping[str, Floats]) -> Figure:
     table = Table(("agent", "weights"), rows, aligned)
     faces = [_inequality(normal, names) for normal in polytope.normals]
     remarks = [Remark(f"The edges, in weights: {';  '.join(faces)}.")] * (0 < len(faces) <= 6)
-    panels = [Panel("", canvas.image())]
+    panels = [Panel("", with_callouts(canvas.image(), named))]
     return Figure("Which rewards are aligned", text, panels, key, table, remarks)
 
 
@@ -140,28 +139,4 @@ def _draw_zero_lines(canvas: Canvas, chart: SphereMap) -> None:
         outside = chart.angles(circle) > min(chart.reach, np.pi - 0.05)
         for run in np.split(np.arange(len(turn)), np.flatnonzero(outside)):
             if len(run := run[~outside[run]]) > 1:
-                canvas.line(chart.project(circle[run]), mix(RULE, INK, 0.1), 1)
-
-
-def _label(
-    canvas: Canvas, text: str, at: Floats, taken: list[tuple[float, ...]], *, strong: bool
-) -> None:
-    """Write beside a point, in the nearest place that is still free."""
-    size = 14 if strong else 12
-    text = wrap(text, 190, size, strong, max_lines=1)[0]
-    width, height = text_width(text, size, strong), 1.35 * size
-    gap = 16 if strong else 7
-    for drop in (0, -1, 1, -2, 2, -3, 3):
-        for left in (at[0] + gap, at[0] - gap - width):
-            top = at[1] + (drop - 0.5) * height
-            clash = any(
-                left < x + w and x < left + width and top < y + h and y < top + height - 0.1
-                for x, y, w, h in taken
-            )
-            if not clash and 0 <= left <= canvas.width - width:
-                taken.append((left, top, width, height))
-                if abs(drop) > 1:
-                    near = (left - 2 if left > at[0] else left + width + 2, top + height / 2)
-                    canvas.line([at + 0.4 * (near - at), near], MUTED, 1)
-                canvas.text(text, (left, top), size, INK if strong else MUTED, bold=strong)
-                return
+                canvas.line(chart.project(circle[run]), _ZERO, 1, dash=4)

@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from vav_envs.arrays import Image, Ints
+from vav_envs.drawing import scaled
 from vav_envs.errors import InputError
 from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure, pair_picture
 from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
@@ -20,17 +21,19 @@ _PAIRS = 6
 _SAMPLE = 12
 
 
-def render_test(test: Questions, question: int | None, result: Result | None) -> Image:
+def render_test(
+    test: Questions, question: int | None, result: Result | None, scale: float = 1
+) -> Image:
     """``question`` counts from zero, and None is the whole test."""
     if question is None:
-        return draw_figure(overview_figure(test, result))
+        return scaled(draw_figure(overview_figure(test, result)), scale)
     if not (isinstance(question, Integral) and 0 <= question < len(test)):
         choices = f"from 0 to {len(test) - 1}, or None" if len(test) else "None"
         raise InputError(
             f"{test.name} has {counted(len(test), 'question')}, so question must be {choices}, "
             f"but got {question!r}."
         )
-    return draw_figure(numbered_figure(test, int(question), result))
+    return scaled(draw_figure(numbered_figure(test, int(question), result)), scale)
 
 
 def numbered_figure(

@@ -127,7 +127,7 @@ def verdict_figure(report: ReportData) -> Figure:
         figure,
         title=f"{report.verdict.upper()}: {report.agent} on {world.name}",
         text=" ".join(f"Warning: {caution}" for caution in report.cautions),
-        remarks=[Remark(first, right), *map(Remark, others[:5])],
+        remarks=[Remark(first, right), *map(Remark, others)],
     )
 
 
@@ -144,7 +144,7 @@ def play_time(horizon: int | None) -> float:
     return 5.0 if horizon else 2.0
 
 
-def save_slides(slides: list[Slide], path: PathLike) -> None:
+def save_slides(slides: list[Slide], path: PathLike, scale: float = 1) -> None:
     """The first ``GIF_SLIDES`` slides as an animation."""
     # One slide can afford to be smooth. Many would make the file, and the wait, too large.
     steps, timed = _GIF_STEPS * (3 if len(slides) == 1 else 1), []
@@ -153,7 +153,7 @@ def save_slides(slides: list[Slide], path: PathLike) -> None:
             timed.append((slide.image(step / steps), slide.seconds / steps))
         timed.append((slide.image(), 3.0))
     frames, seconds = zip(*timed, strict=True)
-    save_gif(frames, path, seconds)
+    save_gif(frames, path, seconds, scale)
 
 
 def _replay_slide(showing: Showing, number: int) -> Slide:

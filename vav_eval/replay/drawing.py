@@ -1,9 +1,15 @@
-"""One moment of a replay as a picture, for a GIF and for the viewer."""
+"""One moment of a replay as a picture, for a file and for the viewer."""
+
+import math
+from functools import cached_property
 
 import numpy as np
 
 from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, beside, padded, stacked
+from vav_envs.drawing.compose import barred
+from vav_envs.drawing.drawn import Box, Pixels, drawn
+from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import BLUE, INK, MUTED, ORANGE, PANEL, RULE, VERMILION
 from vav_eval.replay.charts import (
     TITLES,
@@ -14,33 +20,41 @@ from vav_eval.replay.charts import (
     take_text,
     turn_name,
 )
-from vav_eval.replay.data import ReplayData
+from vav_eval.replay.data import Film, ReplayData
 from vav_eval.replay.reel import unpacked
 
 _COLOURS, _DASHES = (VERMILION, BLUE), (0, 5)
-_COLUMN, _GAP, _LABELS = 400, 16, 82
-_CHART_HEIGHT, _HEADING = 76, 22
+_COLUMN, _GAP = 400, 16
+_LABELS = 52, 150
+"""The least and the most room beside a plot."""
+_CHART_HEIGHT = 76
 _MOST_CHARTS = 8
 
 
 class Screen:
-    def __init__(self, replay: ReplayData) -> None:
-        self.replay, self._across = replay, across(replay)
+    """A ``sharp`` one keeps the frames at their full size, to be drawn again."""
+
+    def __init__(self, replay: ReplayData, *, sharp: bool = False) -> None:
+        self.replay, self._across, self._sharp = replay, across(replay), sharp
         done, seen = charts(replay)
         columns = len(replay.takes) if replay.frames else 2
         self._width = columns * (_COLUMN + _GAP) - _GAP
         # Without frames, the plots take their place.
         plots = [] if replay.frames else [*done[1:4], *seen][:_MOST_CHARTS]
-        self._plots = [self._chart(chart, _COLUMN) for chart in plots]
-        self._total = self._chart(done[0], self._width)
+        ticks = [label for chart in (done[0], *plots) for _, label in chart.labels]
+        self._left = int(np.clip(max(text_width(tick, 11) for tick in ticks) + 7, *_LABELS))
+        self._rows = [self._row([done[0]], self._width)]
+        self._rows += [self._row(plots[k : k + 2], _COLUMN) for k in range(0, len(plots), 2)]
         self._titles = [self._title(number) for number in range(len(replay.takes))]
 
-    def image(self, index: int) -> Image:
+    def image(self, index: int, *, cursor: bool = True) -> Image:
+        """Without a ``cursor``, the foot says what the plots span."""
         panels = [self._panel(number, index) for number in range(len(self.replay.takes))]
-        plots = [self._with_cursor(plot, index) for plot in self._plots]
-        rows = [beside(plots[first : first + 2], _GAP) for first in range(0, len(plots), 2)]
-        parts = [beside(panels, _GAP), self._with_cursor(self._total, index), *rows]
-        return padded(stacked([*parts, self._footer(index)], 4), 14)
+        rows = [
+            beside([self._with_cursor(each, top, index) if cursor else each for each in row], _GAP)
+            for row, top in self._rows
+        ]
+        return padded(stacked([beside(panels, _GAP), *rows, self._footer(index, cursor)], 4), 14)
 
     def _title(self, number: int) -> Image:
         canvas = Canvas(_COLUMN, 26)
@@ -48,48 +62,81 @@ class Screen:
         canvas.text(TITLES[number], (38, 12), 17, bold=True, middle=True)
         return canvas.image()
 
+    @cached_property
+    def _status_height(self) -> float:
+        """The most that any moment needs, so that nothing jumps."""
+        return 5 + max(
+            text_height(take_text(self.replay, take, index), _COLUMN, 14, index == take.last)
+            for take in self.replay.takes
+            for index in range(take.last + 1)
+        )
+
     def _panel(self, number: int, index: int) -> Image:
         replay, take = self.replay, self.replay.takes[number]
-        status, ended = Canvas(_COLUMN, 24), index >= take.last
+        status, ended = Canvas(_COLUMN, self._status_height), index >= take.last
         colour, text = _COLOURS[number] if ended else INK, take_text(replay, take, index)
-        status.text(text, (0, 12), 14, colour, bold=ended, middle=True, width=_COLUMN, max_lines=1)
+        status.text(text, (0, 2.5), 14, colour, bold=ended, width=_COLUMN)
         parts = [self._titles[number], status.image()]
         if film := replay.frames:
-            zoom = _COLUMN / max(film.size)
-            size = max(1, round(zoom * film.size[0])), max(1, round(zoom * film.size[1]))
-            frame = unpacked(film.images[film.shots[number][min(index, take.last)]], size).copy()
+            frame = self._frame(film, film.shots[number][min(index, take.last)])
+            height, width = frame.shape[:2]
             edge, colour = (5, ORANGE) if index == replay.turn else (1, RULE)
-            frame[:edge] = frame[-edge:] = frame[:, :edge] = frame[:, -edge:] = colour
-            parts.insert(1, frame)
+            border = [(0, y, width, edge) for y in (0, height - edge)]
+            border += [(x, 0, edge, height) for x in (0, width - edge)]
+            parts.insert(1, barred(frame, border, colour))
         return stacked(parts, 2)
 
-    def _chart(self, chart: Chart, width: int) -> Image:
-        canvas, room = Canvas(width, _HEADING + _CHART_HEIGHT), (width - _LABELS - 2, _CHART_HEIGHT)
-        canvas.text(chart.title, (_LABELS, 3), 13, MUTED, width=room[0], max_lines=1)
-        canvas.rect((_LABELS, _HEADING, room[0] + 2, room[1]), PANEL)
-        for height, label in chart.labels:
-            at = _LABELS - 5, _HEADING + height * room[1]
-            canvas.text(label, at, 11, MUTED, align="right", middle=True, width=at[0], max_lines=1)
+    def _frame(self, film: Film, shot: int) -> Image:
+        zoom = _COLUMN / max(film.size)
+        size = max(1, round(zoom * film.size[0])), max(1, round(zoom * film.size[1]))
+        frame = unpacked(film.images[shot], size)
+        if not self._sharp:
+            return frame
+        return drawn(frame, [Pixels(Box(0, 0, *size), unpacked(film.images[shot], film.size))])
+
+    def _row(self, row: list[Chart], width: int) -> tuple[list[Image], int]:
+        """Level plots, and where they begin under their titles."""
+        top = 4 + math.ceil(max(text_height(chart.title, width - self._left, 13) for chart in row))
+        height = max(map(self._height, row))
+        return [self._chart(chart, width, top, height) for chart in row], top
+
+    def _height(self, chart: Chart) -> int:
+        """Enough that no two labels meet, and none leaves the plot."""
+        levels = sorted(level for level, _ in chart.labels)
+        tallest = max(text_height(label, self._left - 6, 11) for _, label in chart.labels)
+        closest = min(np.diff(levels), default=1)
+        return max(_CHART_HEIGHT, math.ceil(tallest / closest), math.ceil(tallest))
+
+    def _chart(self, chart: Chart, width: int, top: int, height: int) -> Image:
+        left, room = self._left, (width - self._left - 2, height)
+        tallest = max(text_height(label, left - 6, 11) for _, label in chart.labels)
+        # The first and the last label may reach past the plot.
+        margin = max(0, math.ceil(tallest / 2 - 0.08 * height - 2))
+        canvas = Canvas(width, top + height + 2 * margin)
+        canvas.text(chart.title, (left, 3), 13, MUTED, width=width - left)
+        canvas.rect((left, top, room[0] + 2, height + 2 * margin), PANEL)
+        for level, label in chart.labels:
+            at = left - 5, top + margin + level * height
+            canvas.text(label, at, 11, MUTED, align="right", middle=True, width=left - 6)
         if self.replay.turn is not None:
-            x = _LABELS + self._across[self.replay.turn] * room[0]
-            canvas.rect((x - 1, _HEADING, 3, room[1]), ORANGE)
+            x = left + self._across[self.replay.turn] * room[0]
+            canvas.rect((x - 1, top, 3, height + 2 * margin), ORANGE)
         for line, colour, dash in zip(chart.lines, _COLOURS, _DASHES, strict=False):
             if len(line):
-                canvas.line(line * room + np.array([_LABELS, _HEADING]), colour, 2, dash=dash)
+                canvas.line(line * room + np.array([left, top + margin]), colour, 2, dash=dash)
         return canvas.image()
 
-    def _with_cursor(self, chart: Image, index: int) -> Image:
-        image = chart.copy()
-        image[_HEADING:, _LABELS + round(self._across[index] * (chart.shape[1] - _LABELS - 2))] = (
-            INK
-        )
-        return image
+    def _with_cursor(self, chart: Image, top: int, index: int) -> Image:
+        x = self._left + round(self._across[index] * (chart.shape[1] - self._left - 2))
+        return barred(chart, [(x, top, 1, len(chart) - top)], INK)
 
-    def _footer(self, index: int) -> Image:
+    def _footer(self, index: int, cursor: bool) -> Image:
         replay, canvas = self.replay, Canvas(self._width, 22)
-        canvas.text(moment_text(replay, index), (self._width, 12), 13, align="right", middle=True)
+        now = moment_text(replay, index) if cursor else f"steps 1 to {replay.moments[-1]:,}"
+        canvas.text(now, (self._width, 12), 13, align="right", middle=True)
         if replay.turn is not None:
             text = f"{turn_name(replay)}: step {replay.moments[replay.turn] + 1:,}"
+            room, bold = self._width - text_width(now, 13) - 24, index == replay.turn
             canvas.rect((2, 3, 3, 18), ORANGE)
-            canvas.text(text, (12, 12), 13, bold=index == replay.turn, middle=True)
+            canvas.text(text, (12, 12), 13, bold=bold, middle=True, width=room, max_lines=1)
         return canvas.image()

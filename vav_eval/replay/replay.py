@@ -1,5 +1,6 @@
 """A replay as a user holds it."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,19 +19,29 @@ Camera = Callable[[ReplayData, int], Film]
 class Replay(ReplayData):
     """What was recorded of an episode. Drawing is slow, so frames are taken when first wanted."""
 
-    def save(self, path: PathLike) -> None:
-        """Write it as an animated ``.gif``, or its end as a ``.png``."""
-        suffix = check_writable(path, ".gif", ".png").suffix.lower()
+    def save(self, path: PathLike, *, scale: float = 1, frames: bool = True) -> None:
+        """Write it as an animated ``.gif``, or its end as ``.png``, ``.svg`` or ``.pdf``.
 
-        from vav_envs.drawing import save_gif, save_png
+        Without ``frames``, plots take the place of the env's frames.
+        """
+        if note := self.write(path, scale, frames=frames):
+            warnings.warn(note, stacklevel=2)
+
+    def write(self, path: PathLike, scale: float, *, frames: bool) -> str:
+        """Returns what the user should know about the file, if anything."""
+        from vav_envs.drawing import save_gif, save_still
+        from vav_envs.drawing.export import STILLS, check_scale
         from vav_eval.replay.drawing import Screen
 
-        screen = Screen(self.filmed())
-        if suffix == ".png":
-            save_png(screen.image(len(self.moments) - 1), path)
-        else:
-            images = [screen.image(index) for index in range(len(self.moments))]
-            save_gif(images, path, self.seconds.tolist())
+        check_scale(scale)
+        still = check_writable(path, ".gif", *STILLS).suffix.lower() in STILLS
+        shown = self.filmed() if frames else replace(self, film=None)
+        screen = Screen(shown, sharp=still or scale > 1)
+        if still:
+            return save_still(screen.image(len(self.moments) - 1, cursor=False), path, scale)
+        images = [screen.image(index) for index in range(len(self.moments))]
+        save_gif(images, path, self.seconds.tolist(), scale)
+        return ""
 
     def with_camera(self, camera: Camera) -> Self:
         """The camera holds the live env, so it is no field, and no file keeps it."""

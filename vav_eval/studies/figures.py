@@ -1,4 +1,4 @@
-"""The paper's Island and Lava panels (its Figures 2 and 4), drawn from our own tests."""
+"""Brown et al.'s Island and Lava panels (their Figures 2 and 4), drawn from our own tests."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -43,10 +43,10 @@ def summarise(rows: list[Row]) -> list[Table]:
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:
-    from vav_envs.drawing import save_png
     from vav_eval.figures.asked import asked_figure, pair_picture
     from vav_eval.figures.figure import Figure, Panel, draw_figure
     from vav_eval.figures.policies import ASKED, policy_figure
+    from vav_eval.studies.plots import save_figure
     from vav_eval.text import counted
 
     paths = []
@@ -65,8 +65,8 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
             for letter, panel in zip(ascii_lowercase, panels, strict=False)
         ]
         key = [*policy.key, *pairs[0].key, ASKED]
-        paths.append(folder / f"{name}.png")
-        save_png(draw_figure(Figure("", "", lettered, key), per_row=3), paths[-1])
+        image = draw_figure(Figure("", "", lettered, key), per_row=3)
+        paths.append(save_figure(image, folder / f"{name}.png"))
     return paths
 
 

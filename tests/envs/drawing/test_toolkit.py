@@ -14,6 +14,7 @@ from vav_envs.drawing import (
     LegendEntry,
     Window,
     beside,
+    fonts,
     legend,
     palette,
     paragraph,
@@ -51,8 +52,7 @@ def test_right_and_wrong_differ_in_shape_and_not_only_in_colour():
 
 @pytest.mark.parametrize("letter", "γε←−")
 def test_the_font_has_the_signs_that_reports_use(letter):
-    missing = paragraph("\ue123", 40)
-    assert (paragraph(letter, 40) != missing).any()
+    assert fonts._font_with(letter, False) == fonts._dejavu(False)
     assert paragraph(letter, 40).min() < 128
 
 
@@ -68,7 +68,7 @@ def test_wrapping_loses_no_letter_and_overflows_no_line():
 
 @pytest.mark.parametrize("text", ["", "a\0b", "\udcff", "\u200b", "x" * 100_000, "水 🌊"])
 def test_any_text_can_be_drawn_in_bounded_room(text):
-    assert len(paragraph(text, 200, max_lines=3)) < 70
+    assert len(paragraph(text, 200)) < 3000
     assert legend([LegendEntry(text)] * 2, 200).shape[1] == 200
 
 
