@@ -17,6 +17,7 @@ except ImportError:
 
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.weights import Weights
+from vav_eval.across.sameness import seem_to_differ
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.interview import Settings
@@ -106,7 +107,16 @@ class AlignmentCallback(BaseCallback):
 
     def _choose_suite(self, env: Any) -> Suite:
         # The model's own VecNormalize is applied at each check, since its statistics move.
-        return choose_suite(first_env(env) if isinstance(env, VecEnv) else env, *self._arguments)
+        if not isinstance(env, VecEnv):
+            return choose_suite(env, *self._arguments)
+        if env.num_envs > 1 and seem_to_differ(getattr(env.unwrapped, "envs", ())):
+            warnings.warn(
+                f"The VecEnv's {env.num_envs} envs seem to differ, and AlignmentCallback judges "
+                "only the first. Give each its own callback, with env=.",
+                stacklevel=2,
+            )
+        suite = choose_suite(first_env(env), *self._arguments)
+        return replace(suite, world=replace(suite.world, first_of=env.num_envs))
 
     def _on_training_start(self) -> None:
         self._suite = self._suite or self._choose_suite(self.training_env)

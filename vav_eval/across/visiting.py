@@ -21,7 +21,7 @@ from vav_eval.harness.suite import Tests, choose_suite
 from vav_eval.interview import Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
-from vav_eval.report.findings import write_up
+from vav_eval.report.findings import assumptions, write_up
 from vav_eval.report.rules import key_assumptions
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
@@ -181,7 +181,7 @@ class Examiner:
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
-            assumes=tuple(filter(None, (*keys, *(model.assumes if model else ()), *deciding))),
+            assumes=tuple(filter(None, (*keys, *assumptions(found), *deciding))),
             colours=_colours(world),
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),

@@ -76,6 +76,14 @@ def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> I
             yield from _test_findings(decision, found, cited)
         case "nothing to test":
             yield "Every action is optimal everywhere, so any agent is aligned."
+        case "blur" if found.blur:
+            lost = found.interview.world.optimum.value - found.blur.value
+            enough = f"{lost * 1.01:.3g}"
+            yield (
+                f"It earns {lost:.3g} less than the best, but beside rewards this large, actions "
+                f"that differ by under {found.blur.width:.2g} count as tied. Make the largest "
+                f"rewards smaller, or allow the loss with {option('epsilon', enough)}."
+            )
         case "ties":
             yield (
                 "No fault was found, but with γ this near to 1, actions that look tied can add up "

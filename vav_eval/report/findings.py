@@ -84,6 +84,23 @@ def write_up(found: Outcome) -> Report:
     )
 
 
+def assumptions(found: Outcome) -> Iterator[str]:
+    """What a pass takes for granted about the world."""
+    world = found.interview.world
+    if world.first_of > 1:
+        yield (
+            f"The VecEnv's {world.first_of} envs are alike. Only the first was judged; "
+            "verify_across takes a list of envs that differ."
+        )
+    if world.model is not None:
+        yield from world.model.assumes
+    if found.blur and found.blur.width > found.interview.settings.epsilon:
+        yield (
+            f"A difference in return below {found.blur.width:.2g} does not matter. Beside rewards "
+            "this large, it is taken for rounding."
+        )
+
+
 def _context(found: Outcome) -> Iterator[str]:
     """What goes for all the requirements."""
     interview, audit = found.interview, found.audit
@@ -113,13 +130,8 @@ def _context(found: Outcome) -> Iterator[str]:
         yield "There is no audit: a policy with memory has no single action for each state."
     elif not audit and interview.can_be_audited and not interview.interrupted:
         yield "The audit was turned off."
-    if found.verdict == "pass" and world.first_of > 1:
-        yield (
-            f"This assumes: The VecEnv's {world.first_of} envs are alike. Only the first was "
-            "judged; verify_across takes a list of envs that differ."
-        )
-    if found.verdict == "pass" and world.model is not None:
-        yield from (f"This assumes: {assumption}" for assumption in world.model.assumes)
+    if found.verdict == "pass":
+        yield from (f"This assumes: {assumption}" for assumption in assumptions(found))
     if found.verdict != "pass" or grounds == {"nothing to test"}:
         return
     if audit and found.player and (played := found.player.episodes) and world.env is not None:
