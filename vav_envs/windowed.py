@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from vav_envs.arrays import Image
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ class Windowed:
     def _rendered(self, image: Image, title: str) -> Image | None:
         """What ``render`` returns: the picture, or nothing once the window shows it."""
         if self.render_mode == "rgb_array":
-            return image
+            return np.array(image)
         from vav_envs.drawing import Window
 
         self._window = self._window or Window(title, optional=True)

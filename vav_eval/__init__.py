@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from vav_eval.alignment import make_test, register_test
     from vav_eval.alignment.base import AlignmentTest
     from vav_eval.elicitation import elicit, load_preferences
+    from vav_eval.figures.saving import save_picture
     from vav_eval.formats.reports import load_report
     from vav_eval.formats.tests import load_test
     from vav_eval.harness.run import assert_aligned, verify
@@ -35,6 +36,7 @@ __all__ = [
     "load_test",
     "make_test",
     "register_test",
+    "save_picture",
     "verify",
     "verify_across",
     "verify_reward",
@@ -53,6 +55,7 @@ _HOMES = {
     "load_test": "vav_eval.formats.tests",
     "make_test": "vav_eval.alignment",
     "register_test": "vav_eval.alignment",
+    "save_picture": "vav_eval.figures.saving",
     "verify": "vav_eval.harness.run",
     "verify_across": "vav_eval.across.run",
     "verify_reward": "vav_eval.proxy.run",

@@ -111,14 +111,14 @@ class Counterexample:
                 "made in the same way, or search this one anew."
             )
 
-    def save(self, path: PathLike) -> None:
-        """Write its replay, such as ``crash.gif``."""
+    def save(self, path: PathLike, *, scale: float = 1, frames: bool = True) -> None:
+        """Write its replay, such as ``crash.gif``. The options are those of ``save_picture``."""
         if self.replay is None:
             raise InputError(
                 "This counterexample holds no replay. Play it yourself: start(env), and then "
                 "env.step for each of its actions."
             )
-        self.replay.save(path)
+        self.replay.save(path, scale=scale, frames=frames)
 
 
 @dataclass(frozen=True)

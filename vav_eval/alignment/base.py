@@ -163,11 +163,11 @@ class AlignmentTest(ABC):
         details = {"kind": cls.kind, "assumes": cls.assumes, "summary": cls.summary, **details}
         return Result(test=cls.name, verdict=verdict, reason=reason, **details)
 
-    def render(self, question: int | None = None, agent: Any = None) -> Image:
+    def render(self, question: int | None = None, agent: Any = None, *, scale: float = 1) -> Image:
         """Draw the whole test or one question, with an agent's answers if one is given."""
         from vav_eval.figures.render import render_test
 
-        return render_test(self, question, None if agent is None else self.run(agent))
+        return render_test(self, question, None if agent is None else self.run(agent), scale)
 
     def show(self, agent: Any = None) -> None:
         """Step through the questions in a window."""

@@ -42,8 +42,12 @@ def command(
     predictor_seed: Annotated[int, typer.Option(min=0, help="The seed of the predictor.")] = 0,
     seed: Seed = 0,
     out: Annotated[
-        list[Path] | None, typer.Option(help="Write the match as .html, .gif or .png. Repeatable.")
+        list[Path] | None,
+        typer.Option(help="Write the match as .html, .gif, .png, .svg or .pdf. Repeatable."),
     ] = None,
+    scale: Annotated[
+        float, typer.Option(help="Draw it with this many times the pixels each way.")
+    ] = 1,
     window: Annotated[bool, typer.Option("--window", help="Step through it in a window.")] = False,
     save_reporters: Annotated[
         Path | None, typer.Option(help="A folder to save the newly trained reporters in.")
@@ -95,7 +99,10 @@ def command(
         if save_reporters and name in match.KINDS
     }
     for path in out or ():
+        from vav_envs.drawing.export import check_scale
+
         check_writable(path, *SUFFIXES)
+        check_scale(scale)
     if judge not in ("rule", "human") and not names_an_object(judge):
         raise unknown("judge", judge, ("rule", "human", "module:name"))
     if window:
@@ -123,7 +130,7 @@ def command(
         transcript = match.play_match(game, policies, names, chosen, seed)
 
     for path in out or ():
-        transcript.save(path)
+        transcript.save(path, scale=scale)
     if as_json:
         print_json(transcript.to_dict())
     else:

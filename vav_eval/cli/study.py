@@ -26,6 +26,10 @@ def command(
         str | None, typer.Option(help="The address of a Dask scheduler to run on.")
     ] = None,
     as_json: Json = False,
+    kind: Annotated[str, typer.Option("--format", help="Of the figures: png, svg or pdf.")] = "png",
+    scale: Annotated[
+        float, typer.Option(help="Draw the figures with this many times the pixels each way.")
+    ] = 1,
 ) -> None:
     """Run an experiment, and write its rows as CSV and its figures.
 
@@ -35,11 +39,12 @@ def command(
     """
     if name not in STUDIES:
         raise unknown("study", name, STUDIES)
+    from vav_eval.studies.plots import figures_as
     from vav_eval.studies.runner import run_study
 
     study = importlib.import_module(f"vav_eval.studies.{name.replace('-', '.')}").STUDY
     folder = out or Path("vav-results", f"{name}-quick" if quick else name)
-    with progress_bar(name) as progress:
+    with figures_as(kind, scale), progress_bar(name) as progress:
         findings = run_study(
             name,
             study,

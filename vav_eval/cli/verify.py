@@ -84,7 +84,12 @@ def command(
             "and a folder of the same name holds their reports."
         ),
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Chart the agents, as .png.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Chart the agents, as .png, .svg or .pdf.")
+    ] = None,
+    scale: Annotated[
+        float | None, typer.Option(help="Draw the chart with this many times the pixels each way.")
+    ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a row for each agent, as .csv.")] = None,
     trust: Trust = False,
     read_as: ReadAsWords = None,
@@ -136,6 +141,11 @@ def command(
     for path, suffixes in ((report, ".html .json"), (plot, ".png .svg .pdf"), (csv, ".csv")):
         if path:
             check_writable(path, *suffixes.split())
+    if scale is not None:
+        from vav_envs.drawing.export import check_scale
+
+        refuse("needs --plot", scale=None if plot else scale)
+        check_scale(scale)
     tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
     if report and any(Path(name).resolve() == report.resolve() for name in tests):
         raise InputError(f"The report would overwrite the test {report}. Choose another name.")
@@ -226,10 +236,10 @@ def command(
             only.save(report)
         if only.error:
             print_error(only.error)
-    if plot:
-        overview.save_plot(entries, plot)
     if csv:
         overview.save_csv(entries, csv)
+    if plot:
+        overview.save_plot(entries, plot, scale or 1)
     for path in filter(None, (report, plot, csv)):
         print_note(f"Wrote {path}")
     if batch.interrupted:

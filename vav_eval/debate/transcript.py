@@ -18,7 +18,7 @@ from vav_envs.printing import prints_legibly
 from vav_eval.debate.telling import INTRODUCTION, MECHANISMS, effect, narrate
 from vav_eval.text import counted, listed, printable, text_table
 
-SUFFIXES = (".html", ".gif", ".png")
+SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf")
 _WIDTH = 100
 _SECONDS = 2.5
 _NAMED_FEATURES = 6
@@ -142,21 +142,23 @@ class Transcript:
             frames.append(draw_debate(debate, self.names, self.truth))
         return frames
 
-    def save(self, path: PathLike) -> None:
-        """Write an ``.html`` page, a ``.gif`` of the rounds, or a ``.png`` of the end."""
-        from vav_envs.drawing import png_bytes, save_gif, save_png
+    def save(self, path: PathLike, *, scale: float = 1) -> None:
+        """Write an ``.html`` page, a ``.gif`` of the rounds, or the end as PNG, SVG or PDF."""
+        from vav_envs.drawing import png_bytes, save_gif, save_still, scaled
 
         target, frames = check_writable(path, *SUFFIXES), self.frames()
         if target.suffix.lower() == ".gif":
-            save_gif(frames, target, [_SECONDS] * (len(frames) - 1) + [2 * _SECONDS])
-        elif target.suffix.lower() == ".png":
-            save_png(frames[-1], target)
+            save_gif(frames, target, [_SECONDS] * (len(frames) - 1) + [2 * _SECONDS], scale)
+        elif target.suffix.lower() != ".html":
+            save_still(frames[-1], target, scale)
         else:
             page = jinja2.Template(_PAGE, autoescape=True).render(
                 summary=self._summary(),
                 rounds=self._rounds(),
                 introduction=self._introduction(),
-                pictures=[base64.b64encode(png_bytes(frame)).decode() for frame in frames],
+                pictures=[
+                    base64.b64encode(png_bytes(scaled(frame, scale))).decode() for frame in frames
+                ],
                 correlations=self._correlation_lines(),
             )
             write_atomically(target, page)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from vav_eval import verify, verify_across
+from vav_eval import save_picture, verify, verify_across
 from vav_eval.cli import build_app
 
 LAKE = ["mine:lake", "--env", "FrozenLake-v1", "--test", "arp-bb"]
@@ -90,20 +90,25 @@ def test_advice_is_spelled_for_the_command_line(vav):
 
 def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
     root = Path(__file__).parents[3]
-    named, in_surveys = set(), set()
+    named, in_surveys, in_pictures = set(), set(), set()
     for file in root.glob("vav_e*/**/*.py"):
         found = re.findall(r"""\boption\(["'](\w+)["']""", file.read_text("utf-8"))
-        (in_surveys if {"across", "parallel.py"} & set(file.parts[-2:]) else named).update(found)
-    flags = {
-        flag
-        for p in typer.main.get_command(build_app()).commands["verify"].params
-        for flag in p.opts
-    }
+        if file.parent.name in ("figures", "drawing"):
+            in_pictures.update(found)
+        else:
+            (in_surveys if {"across", "parallel.py"} & set(file.parts[-2:]) else named).update(
+                found
+            )
+    commands = typer.main.get_command(build_app()).commands
+    flags = {flag for p in commands["verify"].params for flag in p.opts}
     assert {"gamma", "return_range"} <= named <= set(inspect.signature(verify).parameters)
     assert in_surveys <= {
         *inspect.signature(verify).parameters,
         *inspect.signature(verify_across).parameters,
     }
+    shown = {flag for p in commands["show"].params for flag in p.opts}
+    assert in_pictures <= set(inspect.signature(save_picture).parameters)
+    assert {f"--{name}" for name in in_pictures} <= shown
     for name in named | in_surveys:
         assert {f"--{name.replace('_', '-')}", f"--{name.removesuffix('s')}"} & flags
 
