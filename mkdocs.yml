@@ -6,22 +6,38 @@ theme:
   features: [content.code.copy, navigation.sections]
 nav:
   - index.md
-  - Verifying:
-      - tests.md
-      - verdicts.md
-      - rules.md
-      - search.md
-      - comparing.md
-      - across.md
-      - rewards.md
+  - Tasks:
+      - how-to/check-an-agent.md
+      - how-to/gate-ci.md
+      - how-to/compare-checkpoints.md
+      - how-to/check-a-reward.md
+      - how-to/find-its-goal.md
+  - Your setup:
       - your-own-agent.md
       - your-own-env.md
-      - undiscounted.md
+      - wrappers.md
       - minigrid.md
+  - In depth:
+      - verdicts.md
+      - rules.md
       - rollout.md
+      - search.md
+      - comparing.md
+      - rewards.md
+      - across.md
       - elicitation.md
+      - debate.md
+      - tests.md
       - pictures.md
-  - Envs:
+  - Reference:
+      - glossary.md
+      - limits.md
+      - api.md
+      - undiscounted.md
+      - polytope.md
+      - formats.md
+      - extending.md
+  - Our envs:
       - envs/island.md
       - envs/lava.md
       - envs/archipelago.md
@@ -31,23 +47,16 @@ nav:
       - envs/tomato.md
       - envs/supervisor.md
       - envs/driver.md
-      - debate.md
       - maps.md
-      - wrappers.md
   - Results:
       - studies.md
-      - results/grid.md
+      - results/agents.md
       - results/search.md
       - results/worlds.md
-      - results/agents.md
+      - results/grid.md
       - results/driver.md
       - results/debate.md
       - results/speed.md
-  - Reference:
-      - api.md
-      - polytope.md
-      - formats.md
-      - extending.md
 validation:
   omitted_files: warn
   anchors: warn

@@ -35,12 +35,12 @@ _SCENERY_ROWS = SCENERY.tolist()
 class DriverEnv(EzPickle, Windowed, gym.Env[Observation, Observation]):
     """Drive up a three-lane road for five seconds, while another car cuts into your lane.
 
-    The world of Sadigh et al. (2017), in which the paper elicits a person's preferences.
+    The world of Sadigh et al. (2017), in which Brown et al. elicit a person's preferences.
 
-    ## Action space
+    ## Actions
     ``(steer, accelerate)`` in [−1, 1]²; larger values are clipped. Positive steering turns left.
 
-    ## Observation space
+    ## Observations
     Nine numbers: your ``(x, y, θ, v)``, the other car's, and the share of the episode gone.
 
     ## Rewards
@@ -48,7 +48,7 @@ class DriverEnv(EzPickle, Windowed, gym.Env[Observation, Observation]):
     (the squared shortfall from full speed), ``heading`` (pointing up the road) and ``collision``
     (near the other car). The default weights are (0.4, −0.4, 0.2, −0.8).
 
-    ## Episode end
+    ## Endings
     It terminates after 50 steps, undiscounted. Nothing is random, and cars pass through each other.
 
     ## Registered id
