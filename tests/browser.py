@@ -9,7 +9,8 @@ import subprocess
 from contextlib import contextmanager
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-KEY_CODES = {" ": 32, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39, "t": 84}
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "End": 35, "Home": 36}
+KEY_CODES |= {"ArrowLeft": 37, "ArrowRight": 39, "ArrowDown": 40}
 
 
 @contextmanager
@@ -39,11 +40,15 @@ class Tab:
         for domain in ("Page", "Runtime", "Network"):
             self.send(f"{domain}.enable")
 
-    def send(self, method, **params):
+    def _post(self, method, **params):
         self._count += 1
         message = {"id": self._count, "method": method, "params": params, **self._session}
         self._process.stdin.write(json.dumps(message).encode() + b"\0")
-        while (answer := self._receive()).get("id") != self._count:
+        return self._count
+
+    def send(self, method, **params):
+        number = self._post(method, **params)
+        while (answer := self._receive()).get("id") != number:
             pass
         assert "result" in answer, answer
         return answer["result"]
@@ -56,19 +61,45 @@ class Tab:
             self._unread += more
         message, _, self._unread = self._unread.partition(b"\0")
         self.events.append(json.loads(message))
+        if self.events[-1].get("method") == "Page.javascriptDialogOpening":
+            self._post("Page.handleJavaScriptDialog", accept=True)
         return self.events[-1]
 
     def heard(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path, width, *, scripts=True):
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1}
-        self.send("Emulation.setDeviceMetricsOverride", **size, mobile=False)
+    def open(self, path, width, *, scripts=True, height=900, phone=False):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1}
+        self.send("Emulation.setDeviceMetricsOverride", **size, mobile=phone)
+        self.send("Emulation.setTouchEmulationEnabled", enabled=phone)
         self.send("Emulation.setScriptExecutionDisabled", value=not scripts)
+        self._load("Page.navigate", url=path.as_uri())
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.send(method, **params)
         while not self.heard("Page.loadEventFired"):
             self._receive()
+
+    def download(self, folder, start):
+        """The file that the browser saves when ``start`` is called."""
+        self.send("Page.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        before = len(self.heard("Page.downloadProgress"))
+        start()
+        while not any(
+            e["state"] == "completed" for e in self.heard("Page.downloadProgress")[before:]
+        ):
+            self._receive()
+        return folder / self.heard("Page.downloadWillBegin")[-1]["suggestedFilename"]
+
+    def wait_for(self, condition):
+        self.value(
+            "new Promise((done, fail) => { setTimeout(fail, 60000, 'It never came true.');"
+            f"(function look() {{ ({condition}) ? done() : setTimeout(look, 20) }})() }})"
+        )
 
     def value(self, expression):
         found = self.send(
@@ -99,10 +130,19 @@ class Tab:
             self.send("Input.dispatchTouchEvent", type=f"touch{kind}", touchPoints=points)
         self.send("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
 
-    def press(self, key):
-        code = {"key": key, "windowsVirtualKeyCode": KEY_CODES[key]}
-        for kind in ("keyDown", "keyUp"):
-            self.send("Input.dispatchKeyEvent", type=kind, **code)
+    def tap(self, selector):
+        self.send("Input.dispatchTouchEvent", type="touchStart", touchPoints=[self.point(selector)])
+        self.send("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def press(self, *keys):
+        """Keys by name, or the letters that they type."""
+        for key in keys:
+            is_plain = len(key) == 1 and key.isascii() and (key.isalnum() or key == " ")
+            number = ord(key.upper()) if is_plain else KEY_CODES[key] if len(key) > 1 else 0
+            code = {"key": key, "windowsVirtualKeyCode": number}
+            text = key if len(key) == 1 else "\r" * (key == "Enter")
+            self.send("Input.dispatchKeyEvent", type="keyDown", text=text, **code)
+            self.send("Input.dispatchKeyEvent", type="keyUp", **code)
 
     def screenshot(self, path, top=0, height=None):
         width, whole = self.value("[innerWidth, document.documentElement.scrollHeight]")

@@ -1,32 +1,49 @@
 """``vav elicit``"""
 
+import shlex
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from vav_envs.errors import InputError
-from vav_envs.files import check_writable
+from vav_envs.files import check_writable, write_atomically
+from vav_eval.cli.asking import collect
 from vav_eval.cli.options import (
     EnvArguments,
     EnvName,
     Json,
     Seed,
     TesterGamma,
+    Trust,
+    parse_agent,
     parse_env,
     parse_weights,
 )
-from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
+from vav_eval.cli.output import print_json, print_note, print_text
+from vav_eval.cli.questionnaire import (
+    QUESTIONS,
+    Answers,
+    Instructions,
+    Only,
+    Page,
+    SamePerson,
+    Without,
+    take_files,
+    write_page,
+)
 from vav_eval.text import counted, text_table
 
-_NO_DISPLAY = (
-    "Run this on a desktop or over ssh -X, add --simulate to try it without a person, or give "
-    "answers that were collected elsewhere: vav elicit answers.csv --test test.json. To use a log "
-    "as it stands, add --questions 0."
-)
+if TYPE_CHECKING:
+    from vav_eval.alignment.elicited import Elicited
+    from vav_eval.elicitation.log import Contents
+    from vav_eval.world import World
 
 
 def command(
+    context: typer.Context,
     file: Annotated[
         Path,
         typer.Argument(
@@ -34,9 +51,25 @@ def command(
             "preferences.npy, is only read."
         ),
     ] = Path("preferences.jsonl"),
+    answers: Answers = None,
     env: EnvName = "vav/Driver-v0",
     env_arguments: EnvArguments = None,
-    questions: Annotated[int, typer.Option(help="Stop when the log holds this many.")] = 100,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Where VAV cannot plan: an agent whose episodes are shown, and which sets the "
+            "test's bar. Anything that vav verify takes; repeatable."
+        ),
+    ] = None,
+    trust: Trust = False,
+    questions: Annotated[
+        int,
+        typer.Option(
+            help="Stop when the log holds this many (100). With --page, how many it asks "
+            f"({QUESTIONS}).",
+            show_default=False,
+        ),
+    ] = 100,
     method: Annotated[
         str,
         typer.Option(
@@ -44,6 +77,18 @@ def command(
             "successive-elimination or random."
         ),
     ] = "information-gain",
+    page: Page = None,
+    instructions: Instructions = None,
+    person: Only = None,
+    without: Without = None,
+    same_person: SamePerson = None,
+    hide_estimate: Annotated[
+        bool,
+        typer.Option(
+            "--hide-estimate",
+            help="Keep the learned weights out of the window and the text. A page never has them.",
+        ),
+    ] = False,
     simulate: Annotated[
         bool, typer.Option("--simulate", help="A simulated person answers.")
     ] = False,
@@ -59,153 +104,248 @@ def command(
     epsilon: Annotated[
         float | None, typer.Option(help="That test's ε. Default: 5% of what is at stake.")
     ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="Where VAV cannot plan: how many that test plays.")
+    ] = None,
     pilot: Annotated[
         int,
         typer.Option(
             min=0, max=10_000, help="Then label this many drives, and score tests by them."
         ),
     ] = 0,
+    csv: Annotated[Path | None, typer.Option(help="Write a row for each answer, as .csv.")] = None,
     gamma: TesterGamma = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Learn a person's values from their choices between pairs of drives.
+    """Learn people's values from their choices between pairs of episodes.
 
-    Every answer is saved at once, and the same command resumes.
+    In a window, every answer is saved at once, and the same command resumes. With --page, people
+    answer in their own browsers, and send back files to take in.
 
+    \b
     Example: vav elicit mine.jsonl --questions 50 --test mine.json
+    Example: vav elicit team.jsonl --page round1.html
+    Example: vav elicit team.jsonl answers/ --test team.json
     """
     from vav_eval.alignment.elicited import Elicited
-    from vav_eval.elicitation.loading import for_features
+    from vav_eval.batch.checkpoints import expand_folders
+    from vav_eval.elicitation import Preferences
+    from vav_eval.elicitation.loading import for_features, load_preferences
     from vav_eval.elicitation.session import check_request
-    from vav_eval.options import positive_number
+    from vav_eval.elicitation.sources import as_watched, check_source, open_for_people, source_for
+    from vav_eval.options import positive_number, whole_number
+    from vav_eval.questionnaire import summary
+    from vav_eval.questionnaire.intake import answers_of
+    from vav_eval.questionnaire.page import MAX_QUESTIONS
     from vav_eval.world import open_world
 
-    is_log = file.suffix.lower() == ".jsonl"
-    if not simulate and (weights or noise):
-        raise InputError("--weights and --noise describe a simulated person: add --simulate.")
-    if not is_log and (simulate or pilot or not file.expanduser().exists()):
-        raise InputError(
-            f"Cannot {'add to' if file.exists() else 'find'} {file}. New answers go in a log, "
-            "whose name ends in .jsonl."
-        )
+    given = _given(context)
+    _check_flags(given)
+    _check_files(file, given, page, test, csv)
     if epsilon is not None:
         positive_number("--epsilon", epsilon, or_zero=True)
-        if test is None:
-            raise InputError("--epsilon belongs to a test: add --test FILE.json.")
-    world = open_world(parse_env(env, env_arguments), parse_weights(weights), gamma)
-    check_request(world, questions, method, seed)
-    if test is not None:
-        check_writable(test, ".json")
-    if (test or pilot) and (reason := Elicited.unsuitable(world)):
-        raise InputError(f"Cannot build elicited for {world.name}. {reason}")
+    held = _contents(file)
+    # A log that is filled from pages opens no window unasked, and can be read without its env.
+    from_pages = bool(page or answers or (held and held.questions and not simulate))
+    if "--questions" not in given and from_pages:
+        questions = QUESTIONS if page else 0
+    if page:
+        whole_number("--questions", questions, 1, MAX_QUESTIONS)
+    only_reads = from_pages and not (questions or test or pilot or "--env" in given)
+    if from_pages and held and not (only_reads or "--env" in given or held.header.env == env):
+        raise InputError(
+            f"{file} is about {held.header.env}. Give the --env that it was started with."
+        )
 
+    agents = [parse_agent(name) for name in expand_folders(agent)] if agent else None
+    if not only_reads:
+        # Only a simulated person needs the env to have weights.
+        opener = open_world if simulate else open_for_people
+        world = as_watched(opener(parse_env(env, env_arguments), parse_weights(weights), gamma))
+        check_request(world, questions, method, seed)
+        check_source(world, agents)
+        _check_test(world, test, pilot)
+        source = cache(partial(source_for, world, agents, seed=seed, trust=trust))
+
+    receipts = take_files(file, answers, same_person or ()) if answers else []
+    if receipts and not json:
+        print_text("\n".join(map(summary.receipt_text, receipts)) + "\n")
     scores: list[dict[str, Any]] = []
-    if is_log and (pilot or not _holds(file, questions)):
-        person = (noise or "logistic") if simulate else None
-        scores = _collect(world, file, questions, method, person, pilot, seed)
-    preferences = for_features(file, world.feature_names)
-    built = None
-    if test is not None:
-        print_note("Planning for candidate agents, to choose the test's questions...")
-        built = Elicited.build(world, preferences=preferences, epsilon=epsilon, seed=seed)
+    is_short = held is None or len(held.answers) < questions
+    if _is_log(file) and not (page or answers) and (pilot or is_short):
+        simulated = (noise or "logistic") if simulate else None
+        scores = collect(
+            world, source, file, questions, method, simulated, pilot, seed, not hide_estimate
+        )
+
+    if page and held is None and not answers:
+        preferences = Preferences((), world.feature_names)
+    else:
+        preferences = (
+            load_preferences(file) if only_reads else for_features(file, world.feature_names)
+        )
+    preferences = answers_of(preferences, person or (), without or ())
+    if (test or csv) and not len(preferences):
+        raise InputError(
+            f"{file} holds no answers yet. Collect some, or leave out --test and --csv."
+        )
+    if csv:
+        write_atomically(csv, summary.answers_csv(preferences))
+        print_note(f"Wrote {csv}")
+    written = built = None
+    if page:
+        asking: dict[str, Any] = {"count": questions, "method": method, "seed": seed}
+        written = write_page(
+            page,
+            file,
+            world,
+            source(),
+            preferences,
+            **asking,
+            instructions=instructions or "",
+        )
+    if test:
+        print_note("Building the test...")
+        judging: dict[str, Any] = {"agents": agents, "episodes": episodes, "trust": trust}
+        built = Elicited.build(
+            world, preferences=preferences, epsilon=epsilon, seed=seed, **judging
+        )
         built.save(test)
 
     if json:
-        learned = dict(zip(world.feature_names, preferences.weights.tolist(), strict=True))
+        learned = dict(zip(preferences.feature_names, preferences.weights.tolist(), strict=True))
         print_json(
             {
                 "version": 1,
                 "file": str(file),
-                "env": world.name,
+                "env": held.header.env if held and only_reads else world.name,
                 "answers": len(preferences),
                 "weights": learned if len(preferences) else None,
                 "spread_degrees": preferences.posterior.spread,
                 "contradictions": [index + 1 for index in preferences.contradictions],
-                "test": None
-                if built is None
-                else {
-                    "file": str(test),
-                    "questions": len(built),
-                    "epsilon": built.epsilon,
-                    "false_pass": built.error_rates.false_pass,
-                    "false_fail": built.error_rates.false_fail,
-                    "false_pass_limit": built.error_rates.false_pass_limit,
-                    "false_fail_limit": built.error_rates.false_fail_limit,
-                },
+                "test": None if built is None else {"file": str(test), **_figures(built)},
                 "pilot": scores,
+                "page": written,
+                "taken_in": list(map(summary.receipt_fields, receipts)),
+                "agreement": summary.agreement_fields(preferences),
             }
         )
         return
-    print_text(str(preferences))
+    if hide_estimate:
+        print_text(f"{counted(len(preferences), 'answer')} so far.")
+    elif len(preferences) or not page:
+        print_text(
+            "\n\n".join(filter(None, [str(preferences), summary.agreement_text(preferences)]))
+        )
     if scores:
         header = [name.replace("_", " ") for name in scores[0]]
         print_text(f"\n{text_table(header, [list(row.values()) for row in scores])}\n")
-    if built is not None:
-        print_text(f"{built}\nSaved {test}. Next: vav verify AGENT --env {env} --test {test}")
-    elif len(preferences):
-        print_text(f"The answers are in {file}. Add --test test.json to make a test of them.")
-
-
-def _holds(log: Path, answers: int) -> bool:
-    """A log that needs no more answers is only read, whoever gave them."""
-    from vav_eval.elicitation import load_preferences
-
-    try:
-        return len(load_preferences(log)) >= answers
-    except InputError:
-        return False  # Opening it to write starts it, or says what is wrong with it.
-
-
-def _collect(
-    world: Any, path: Path, questions: int, method: str, noise: str | None, labels: int, seed: int
-) -> list[dict[str, Any]]:
-    """Fill the log, by a simulated person if there is a ``noise``. Returns the pilot's scores."""
-    from vav_agents.people import SimulatedPerson
-    from vav_envs.weights import describe_weights
-    from vav_eval.elicitation.log import Header, Log
-    from vav_eval.elicitation.pilot import Pilot
-    from vav_eval.elicitation.session import Session
-
-    who = "a person at the keyboard"
-    if noise is not None:
-        SimulatedPerson(world.weights, noise)
-        who = (
-            f"a simulated person ({noise}; {describe_weights(world.weights, world.feature_names)})"
+    gap = "\n" * bool(from_pages and len(preferences))
+    if written:
+        print_text(
+            f"{gap}Wrote {page}: {counted(written['questions'], 'question')}, "
+            f"{max(written['bytes'] / 1e6, 0.1):.1f} MB. Send it to each person. Put the files "
+            f"that they send back in a folder, and then: vav elicit {_quoted(file)} FOLDER"
         )
-    elif not path.expanduser().exists():
-        _window()
-
-    with Log(Header(env=world.name, features=world.feature_names, person=who), path) as log:
-        contents = log.contents
-        if contents.cut_off:
-            print_note(f"The last line of {path} was cut off, and has been dropped.")
-        if contents.answers:
-            print_note(f"Resuming {path} from {counted(len(contents.answers), 'answer')}.")
-        if len(contents.answers) < questions:
-            session = Session(world, log, method, seed)
-            if noise is None:
-                _window().ask_in_window(session, questions)
-            else:
-                person = SimulatedPerson(world.weights, noise, seed=seed + 1 + len(session))
-                with progress_bar("Simulated answers") as progress:
-                    session.ask(person, questions, progress)
-            if session.has_enough():
-                print_note("More answers would add little.")
-        if not (labels and contents.answers) or len(contents.answers) < questions:
-            return []
-        pilot = Pilot(world, log, seed)
-        if noise is not None:
-            with progress_bar("Simulated labels") as progress:
-                pilot.simulate(world.weights, labels, progress)
-        elif len(pilot) < labels:
-            _window().label_in_window(world, pilot, labels)
-        return pilot.scores() if len(pilot) else []
+    if built is not None:
+        arguments = "".join(f" --env-arg {_quoted(each)}" for each in env_arguments or ())
+        print_text(
+            gap + f"{built}\n" * (not hide_estimate) + f"Saved {test}. Next: vav verify AGENT "
+            f"--env {_quoted(env)}{arguments} --test {_quoted(test)}"
+        )
+    elif len(preferences) and not page:
+        print_text(
+            f"{gap}The answers are in {file}. Add --test test.json to make a test of them"
+            + (", or --page next.html for the next questions." if from_pages else ".")
+        )
 
 
-def _window() -> Any:
-    from vav_envs.drawing import require_display
-    from vav_eval.interactive import compare as window
+def _given(context: typer.Context) -> set[str]:
+    """The flags that were typed, and ``answers`` if there are any."""
+    return {
+        each.opts[0]
+        for each in context.command.params
+        if getattr(context.get_parameter_source(each.name or ""), "name", "") == "COMMANDLINE"
+    }
 
-    require_display(_NO_DISPLAY)
-    return window
+
+def _check_flags(given: set[str]) -> None:
+    """No flag is ever without effect."""
+    for flags, needed, advice in (
+        ("--weights --noise", "--simulate", "describes a simulated person: add --simulate"),
+        ("--epsilon --episodes", "--test", "belongs to a test: add --test FILE.json"),
+        ("--instructions", "--page", "belongs to a page: add --page FILE.html"),
+        ("--same-person", "answers", "is about answers files: name them after the log"),
+    ):
+        for flag in flags.split():
+            if flag in given and needed not in given:
+                raise InputError(f"{flag} {advice}.")
+    for flag in sorted(given & {"--simulate", "--pilot"}):
+        for other in sorted(given & {"--page", "--person", "--without", "answers"}):
+            named = "answers files" if other == "answers" else other
+            raise InputError(f"{flag} does not go with {named}. Leave one of them out.")
+    if {"answers", "--questions"} <= given and "--page" not in given:
+        raise InputError(
+            "With answers files, --questions is for the next page: add --page FILE.html."
+        )
+
+
+def _check_files(
+    file: Path, given: set[str], page: Path | None, test: Path | None, csv: Path | None
+) -> None:
+    from vav_eval.questionnaire.answers import is_answers_file
+
+    exists = file.expanduser().exists()
+    if is_answers_file(file) or (file.is_dir() and any(map(is_answers_file, file.iterdir()))):
+        raise InputError(
+            "Name the log first, as when the page was written: "
+            f"vav elicit LOG.jsonl {_quoted(file)}"
+        )
+    if not _is_log(file) and (given & {"--simulate", "--pilot", "--page", "answers"} or not exists):
+        raise InputError(
+            f"Cannot {'add to' if exists else 'find'} {file}. New answers go in a log, whose name "
+            "ends in .jsonl."
+        )
+    if "answers" in given and not exists:
+        raise InputError(
+            f"Cannot find {file}. Give the log that was named when the page was written."
+        )
+    for path, suffix in ((page, ".html"), (test, ".json"), (csv, ".csv")):
+        target = path and check_writable(path, suffix)
+        if target and (target.resolve() == file.expanduser().resolve() or is_answers_file(target)):
+            raise InputError(f"That would overwrite the answers in {path}. Choose another name.")
+
+
+def _check_test(world: "World", test: Path | None, labels: int) -> None:
+    from vav_eval.alignment.elicited import Elicited
+    from vav_eval.world.planning import has_planner
+
+    if (test or labels) and (reason := Elicited.unsuitable(world)):
+        raise InputError(f"Cannot build elicited for {world.name}. {reason}")
+    if labels and not has_planner(world):
+        raise InputError(f"--pilot needs a planner, and {world.name} has none. Leave it out.")
+
+
+def _is_log(file: Path) -> bool:
+    return file.suffix.lower() == ".jsonl"
+
+
+def _contents(file: Path) -> "Contents | None":
+    """A log that needs no more answers is only read, whoever gave them."""
+    from vav_eval.elicitation.loading import read_log
+
+    # Opening it to write starts it, or says what is wrong with it.
+    with suppress(InputError):
+        return read_log(file) if _is_log(file) else None
+    return None
+
+
+def _figures(test: "Elicited") -> dict[str, Any]:
+    rates = "false_pass", "false_fail", "false_pass_limit", "false_fail_limit"
+    errors = {name: getattr(test.error_rates, name) for name in rates}
+    return {"questions": len(test), "epsilon": test.epsilon, **errors}
+
+
+def _quoted(word: object) -> str:
+    return shlex.quote(str(word))

@@ -12,7 +12,7 @@ from vav_envs.errors import InputError
 from vav_envs.files import PathLike, read_bytes
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.csv_file import column_key, parse_csv
-from vav_eval.elicitation.log import LARGEST_FEATURE, MAX_BYTES, parse_log
+from vav_eval.elicitation.log import LARGEST_FEATURE, MAX_BYTES, Contents, parse_log
 from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
 
 _MAX_TABLE_BYTES = 32 * 2**20
@@ -28,13 +28,18 @@ def load_preferences(path: PathLike) -> Preferences:
     if source.is_dir() or source.name in _ARRAYS:
         return _from_arrays(source if source.is_dir() else source.parent)
     if source.suffix.lower() == ".jsonl":
-        return parse_log(read_bytes(source, "preference log", MAX_BYTES), source).preferences
+        return read_log(source).preferences
     if source.suffix.lower() in (".csv", ".tsv", ".txt"):
         return parse_csv(read_bytes(source, "preferences", _MAX_TABLE_BYTES), source)
     raise InputError(
         f"Cannot read preferences from {source}. Give a .jsonl log, a .csv file, or a folder "
-        f"that holds {' and '.join(_ARRAYS)}."
+        f"that holds {' and '.join(_ARRAYS)}. A questionnaire's answers go into its log first: "
+        "vav elicit LOG.jsonl ANSWERS.json."
     )
+
+
+def read_log(path: Path) -> Contents:
+    return parse_log(read_bytes(path, "preference log", MAX_BYTES), path)
 
 
 def for_features(preferences: Preferences | PathLike, names: tuple[str, ...]) -> Preferences:
@@ -51,7 +56,7 @@ def for_features(preferences: Preferences | PathLike, names: tuple[str, ...]) ->
     ours = [column_key(name) for name in names]
     theirs = [column_key(name) for name in preferences.feature_names]
     if not preferences.named and len(theirs) == len(ours):
-        return Preferences(preferences.answers, names)
+        return replace(preferences, feature_names=names, named=True)
     if sorted(theirs) != sorted(ours) or len(set(ours)) < len(ours):
         raise InputError(
             f"The preferences are about {', '.join(preferences.feature_names)}, but the env's "
@@ -63,10 +68,10 @@ def for_features(preferences: Preferences | PathLike, names: tuple[str, ...]) ->
         return replace(side, features=side.features[order])
 
     answers = [
-        Preference(reordered(answer.first), reordered(answer.second), answer.choice)
+        replace(answer, first=reordered(answer.first), second=reordered(answer.second))
         for answer in preferences.answers
     ]
-    return Preferences(tuple(answers), names)
+    return replace(preferences, answers=tuple(answers), feature_names=names)
 
 
 def _from_arrays(folder: Path) -> Preferences:

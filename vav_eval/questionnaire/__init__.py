@@ -1,0 +1,1 @@
+"""Asking people through a page in their browser, and taking in the files that it gives."""
