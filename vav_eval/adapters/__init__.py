@@ -9,14 +9,28 @@ from typing import Any
 from vav_envs.errors import InputError
 from vav_eval.adapters.files.opening import open_agent
 from vav_eval.adapters.networks.adapter import network_queries
-from vav_eval.adapters.normalisers import normaliser_warnings
+from vav_eval.adapters.normalisers import normaliser_warnings, unused_statistics
 from vav_eval.adapters.plain import object_queries
 from vav_eval.adapters.sb3.adapter import SavedPolicy, sb3_queries
 from vav_eval.adapters.tables.adapter import table_queries
 from vav_eval.queries import Asking, Queries
 from vav_eval.world import World
 
+
+def file_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
+    """Those of what a file holds. An SB3 model is left to its own adapter."""
+    if not isinstance(agent, str | os.PathLike):
+        return None
+    path = Path(agent).expanduser()
+    if (held := open_agent(path, asking.trust)) is None:
+        return None
+    queries = _first_taker(held, world, asking)
+    unused = () if isinstance(held, SavedPolicy) else unused_statistics(path, world)
+    return replace(queries, name=path.name, warnings=(*queries.warnings, *unused))
+
+
 ADAPTERS: list[Callable[[Any, World, Asking], Queries | None]] = [
+    file_queries,
     table_queries,
     sb3_queries,
     network_queries,
@@ -28,18 +42,18 @@ def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
     if isinstance(agent, Queries):
         return agent
     asking = _with_choice(asking)
-    path = Path(agent) if isinstance(agent, str | os.PathLike) else None
-    held = agent if path is None else open_agent(path, asking.trust)
-    queries = next(filter(None, (adapter(held, world, asking) for adapter in ADAPTERS)), None)
-    if queries is None:
-        asking.read_as.allow("a function, or an object with query methods")
-        queries = object_queries(held, asking.deterministic)
-    if path is not None and not isinstance(held, Path | SavedPolicy):
-        queries = replace(queries, name=path.name)
+    queries = _first_taker(agent, world, asking)
     warnings = (*queries.warnings, *normaliser_warnings(world.env))
     way = asking.deterministic, frozenset(asking.read_as.words)
     identity = queries.identity or (lambda: (id(agent), way))
     return replace(queries, warnings=warnings, identity=identity)
+
+
+def _first_taker(agent: Any, world: World, asking: Asking) -> Queries:
+    if queries := next(filter(None, (adapter(agent, world, asking) for adapter in ADAPTERS)), None):
+        return queries
+    asking.read_as.allow("a function, or an object with query methods")
+    return object_queries(agent, asking.deterministic)
 
 
 def _with_choice(asking: Asking) -> Asking:

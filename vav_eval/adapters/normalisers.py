@@ -1,8 +1,28 @@
 """Warnings of normalisers round the env that may not show an agent what it saw in training."""
 
+from pathlib import Path
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from vav_envs.layers import Env, ancestry, is_blank, layers
+from vav_eval.adapters.sb3.folders import find_statistics
+from vav_eval.world import World
+
+
+def unused_statistics(path: Path, world: World) -> list[str]:
+    """For a network that was exported from a run of SB3's, and still lies in its folder."""
+    found = find_statistics(path)
+    if (
+        found is None
+        or world.vec_layer is not None
+        or isinstance(world.observation_space, Discrete)
+    ):
+        return []
+    return [
+        f"The VecNormalize statistics in {found[0]} were not used. If the agent was trained with "
+        "them and does not apply them itself, pass VecNormalize.load(path, venv) as the env."
+    ]
 
 
 def normaliser_warnings(env: Env | None) -> list[str]:

@@ -124,14 +124,14 @@ def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[An
 def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list[Any]] | None:
     if ask is None:
         return None
-    return lambda situations: [plain_answer(ask(seen)) for seen in situations.observations]
+    return lambda situations: [_plain(ask(seen)) for seen in situations.observations]
 
 
 def _plainly(ask: Callable[..., Any] | None) -> Callable[..., Any] | None:
-    return None if ask is None else lambda *question: plain_answer(ask(*question))
+    return None if ask is None else lambda *question: _plain(ask(*question))
 
 
-def plain_answer(answer: Any) -> Any:
+def _plain(answer: Any) -> Any:
     """Tensors become arrays, and arrays are copied: an agent may reuse its buffer."""
     if hasattr(answer, "detach"):
         answer = answer.detach().cpu().numpy()

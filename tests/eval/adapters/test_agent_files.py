@@ -171,3 +171,10 @@ def test_a_saved_policy_is_shown_the_statistics_that_are_named_for_it(tmp_path):
     policy.q_net.save(tmp_path / "part.pt")
     with pytest.raises(InputError, match="a part of an SB3 policy"):
         as_queries(tmp_path / "part.pt", CART, Asking(trust=True))
+
+
+def test_statistics_beside_an_exported_network_are_not_passed_over_in_silence(tmp_path):
+    torch.save(torch.nn.Linear(4, 2), tmp_path / "actor.pt")
+    assert not as_queries(tmp_path / "actor.pt", CART, Asking(trust=True)).warnings
+    normaliser().save(tmp_path / "vecnormalize.pkl")
+    assert "not used" in as_queries(tmp_path / "actor.pt", CART, Asking(trust=True)).warnings[0]

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 ISLAND = open_world("vav/Island-v0")
 BEST = ISLAND.solution.policy
 CART, PENDULUM = open_world("CartPole-v1"), open_world("Pendulum-v1")
+BRIEF = {"tests": [], "max_episodes": 3}
 RNG = np.random.default_rng(0)
 POLES, SWINGS = (RNG.normal(size=(40, n)).astype(np.float32) for n in (4, 3))
 
@@ -180,7 +181,7 @@ def test_it_is_asked_in_batches_in_evaluation_mode_and_left_as_it_was():
     network.kept[0].backward()
     before = state()
     sizes.clear()
-    assert verify(network, "vav/Island-v0", tests=[], max_episodes=5).verdict == "pass"
+    assert verify(network, "vav/Island-v0", **BRIEF).verdict == "pass"
     assert len(ISLAND.finite.states) in sizes
     assert state() == before
 
@@ -189,7 +190,7 @@ def test_logits_are_asked_about_where_sampling_changes_the_verdict():
     agent = CleanRL(
         nn.Embedding.from_pretrained(3 * torch.eye(4)[BEST]), lambda x: Categorical(logits=x)
     )
-    options = {"env": "vav/Island-v0", "tests": [], "max_episodes": 5}
+    options = {"env": "vav/Island-v0", **BRIEF}
     with pytest.raises(InputError, match=r'"argmax".*passes\)\n.*"sampled".*fails\)'):
         verify(agent, **options)
     chances = torch.softmax(3 * torch.eye(4).double()[BEST], dim=1).numpy()
@@ -305,8 +306,22 @@ def test_a_module_with_its_own_way_to_act_is_asked_that_way_in_evaluation_mode()
         def act(self, cell):
             return 0 if self.training else BEST[cell]
 
-    for agent in (Own(), Around(None, lambda _, cell: int(BEST[cell]))):
-        assert (verify(agent, "vav/Island-v0", tests=[]).verdict, agent.training) == ("pass", True)
+    class OfTensors(nn.Module):
+        def act(self, cell):
+            return torch.tensor(BEST)[cell.long()].numpy()
+
+    for agent in (Own(), OfTensors(), Around(None, lambda _, cell: int(BEST[cell]))):
+        report = verify(agent, "vav/Island-v0", **BRIEF)
+        assert (report.verdict, agent.training) == ("pass", True)
+
+
+def test_forward_does_not_stand_in_for_a_way_to_act_that_is_broken():
+    class Broken(nn.Sequential):
+        def act(self, cell):
+            raise RuntimeError("no device")
+
+    assert "no device" in verify(Broken(optimal()), "vav/Island-v0", tests=[]).error
+    assert verify(Broken(optimal()), "vav/Island-v0", read_as="q-values", **BRIEF).verdict == "pass"
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,7 @@ def test_under_masks_it_is_asked_whether_they_hold_it():
     ("agent", "options", "message"),
     [
         ({}, {}, "empty"),
-        ({"goal": 50, "water": -50}, {}, "no observation"),
+        ({"goal": 50, "water": -50}, {}, "names and not observations"),
         ({0: 1, 99: 1}, {}, "key 99 is no observation"),
         ({0: 1, "0": 2}, {}, "Two keys"),
         ({0: 1, 1: [1, 2, 3, 4]}, {}, "both single actions and rows"),

@@ -76,6 +76,8 @@ def kind_of(path: Path) -> Kind:
         what = _OURS.get(name, f"a file of VAV's ({name}), not an agent. {_AGENTS}")
         raise wrong_file(path, what.format(tests=option("tests")))
     suffix = path.suffix.lower()
+    if suffix == ".onnx" and head.startswith(b"\x08"):
+        return "onnx"
     if head and suffix == ".json":
         return "json"
     if not head:

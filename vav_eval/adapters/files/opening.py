@@ -23,7 +23,7 @@ _SAVED_POLICY = {"state_dict", "data"}
 
 
 def open_agent(given: Path, trust: bool) -> Any:
-    """An SB3 model is left as its path, since the files beside it belong to it."""
+    """None for an SB3 model, which is read together with the files beside it."""
     path = find_zip(given)
     if path.exists() and not path.is_file():
         raise wrong_file(path, "not a regular file. Give the path of a saved agent.")
@@ -34,7 +34,7 @@ def open_agent(given: Path, trust: bool) -> Any:
             f"Cannot read the agent {path}: {error.strerror or error}. Check the path."
         ) from None
     if kind == "sb3":
-        return given
+        return None
     try:
         with warnings.catch_warnings(action="ignore"), global_randomness(0):
             agent = _OPENERS[kind](path, trust)
@@ -110,7 +110,11 @@ def _torch_file(path: Path, trust: bool) -> Any:
     except Exception:
         _require(trust, path, what)
         raise
-    if isinstance(saved, dict) and saved.keys() == _SAVED_POLICY:
+    if (
+        isinstance(saved, dict)
+        and saved.keys() == _SAVED_POLICY
+        and "observation_space" in saved["data"]
+    ):
         return SavedPolicy(path, saved["data"], saved["state_dict"])
     return saved
 

@@ -15,11 +15,13 @@ from vav_eval.adapters.networks.inputs import probes
 from vav_eval.adapters.networks.network import Network
 from vav_eval.adapters.networks.onnx_network import OnnxNetwork
 from vav_eval.adapters.networks.policy import policy_queries
-from vav_eval.adapters.plain import ACTING, STATING, method_of, object_queries, plain_answer
-from vav_eval.queries import Asking, Queries
+from vav_eval.adapters.plain import ACTING, STATING, method_of, object_queries
+from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.read_as import ReadAs
 from vav_eval.world import World
 
+_TAKE_TENSORS = ("get_action_and_value", "get_action", "act", "predict")
+"""Methods that may take a tensor, and return the action first."""
 _NORMALISED = (
     "CleanRL trains continuous PPO under NormalizeObservation, and saves no statistics with the "
     "weights. The env has no such wrapper, so if the agent was trained with one, it may look far "
@@ -51,7 +53,7 @@ def _queries(network: Network, world: World, asking: Asking) -> Queries:
 
 def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
     from vav_eval.adapters.networks.torch_calls import own_copy, to_evaluation
-    from vav_eval.adapters.networks.torch_network import ACTING_METHODS, TorchNetwork
+    from vav_eval.adapters.networks.torch_network import TorchNetwork
 
     chain = [] if world.env is None else layers(world.env)
 
@@ -65,22 +67,25 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
             to_evaluation(own)
         return own
 
-    told = bool(set(asking.read_as.words) - {"argmax", "sampled"})
-    speaks = any(map(has, (*ACTING, "begin_episode")))
-    if not told and (speaks or _acts_as_a_function(fresh(), world)):
+    read_as = asking.read_as
+    methods = [name for name in _TAKE_TENSORS if has(name)]
+    speaks = any(map(has, ACTING)) and not read_as.words
+    if has("begin_episode") or (not read_as.words and _acts_by_itself(fresh(), world)):
         return _as_object(module, asking)
-    methods = [name for name in ACTING_METHODS if has(name)]
-    if asking.read_as.get("kind") not in (None, "actions") and has("forward"):
-        methods = []
+    if read_as.get("kind") not in (None, "actions"):
+        methods = [name for name in methods if name == "get_action_and_value"]
     misfits = []
-    for method in (*methods, "forward"):
+    # Where its own way to act fails, what forward() gives may not be how it acts.
+    for method in methods + ["forward"] * (not speaks):
         try:
             queries = _queries(TorchNetwork(fresh(), method), world, asking)
             break
         except Misfit as misfit:
             misfits.append(misfit)
     else:
-        if any(map(has, STATING)) and not told:
+        if speaks:
+            return _as_object(module, asking)
+        if any(map(has, STATING)) and not read_as.words:
             return replace(_as_object(module, asking), actions=None)
         raise misfits[0]
     if any(map(has, STATING)):
@@ -94,14 +99,14 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
     return queries
 
 
-def _acts_as_a_function(module: Any, world: World) -> bool:
+def _acts_by_itself(module: Any, world: World) -> bool:
     """It takes an observation as the env gives it, and returns an action that the env takes."""
-    from vav_eval.adapters.networks.torch_calls import evaluating
-
     space = world.action_space
     try:
-        with evaluating(module, list(module.modules())):
-            answers = [plain_answer(module(seen)) for seen in probes(world)]
+        own = _as_object(module, Asking())
+        if own.actions is None:
+            return True
+        answers = own.actions(Situations(probes(world)))
         if isinstance(space, spaces.Box):
             answers = [np.asarray(each, space.dtype).reshape(space.shape) for each in answers]
         elif isinstance(space, spaces.Discrete):

@@ -42,7 +42,8 @@ class Scorer:
         else:
             kind = self._evident_kind(tried)
         topics = ("choice", "masks", "pixels", "output", *["side"] * bool(self._side))
-        asking.read_as.allow(f"what {fit.network.name} gives", *topics, *["kind"] * (not of_draw))
+        is_apt = not of_draw or asking.read_as.get("kind") != "q-values"
+        asking.read_as.allow(f"what {fit.network.name} gives", *topics, *["kind"] * is_apt)
         self._choice = Choice.of(kind, world, asking)
         self._has_q = kind == "q-values" and bool(np.isfinite(tried).all())
 

@@ -111,12 +111,17 @@ def _chosen(names: list[str], outputs: Outputs, read_as: ReadAs) -> str:
     named = [name for name in names if name.lower() in ("action", "actions")]
     if read_as.get("output") is None and len(named or names) == 1:
         return (named or names)[0]
+    places = {name: f"number {k} of {len(outputs)}" for k, name in enumerate(outputs, 1)}
     meanings = {
-        f"output={name}": f"it is this one, which begins {outputs[name].ravel()[:3].round(3)}"
+        f"output={name}": f"it is {places[name]}, which gave {_sample(outputs[name])}"
         for name in names
     }
     doubt = f"Of the network's outputs, {listed(names)} may be its policy."
     return read_as.pick("output", doubt, meanings).removeprefix("output=")
+
+
+def _sample(values: np.ndarray) -> str:
+    return ", ".join(f"{value:.3g}" for value in values.ravel()[:3].tolist()) + ", ..."
 
 
 def _agree(first: Outputs, second: Outputs, tolerance: float = 1e-2) -> bool:

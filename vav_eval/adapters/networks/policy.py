@@ -43,7 +43,7 @@ def policy_queries(fit: Fit, probes: list[Any], world: World, asking: Asking) ->
     else:
         queries = _acting(fit, probes, world, asking)
     several = len(fit.tried.keys() - {CHANCES}) > 1
-    source = f" Of its outputs, {fit.output} is used." * several
+    source = f" Its output {fit.output!r} is used." * several
     called = network.what[0].upper() + network.what[1:]
     return replace(
         queries,

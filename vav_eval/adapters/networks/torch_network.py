@@ -15,9 +15,6 @@ from vav_envs.errors import InputError
 from vav_eval.adapters.networks.network import CHANCES, Batch, Network, Outputs
 from vav_eval.adapters.networks.torch_calls import as_tensors, evaluating, like, own_draws
 
-ACTING_METHODS = ("get_action_and_value", "get_action")
-"""CleanRL's. Each returns the action first."""
-
 
 class TorchNetwork(Network):
     def __init__(self, module: Any, method: str) -> None:
@@ -25,8 +22,9 @@ class TorchNetwork(Network):
         self._parts, self._like = list(module.modules()), like(module)
         self._rng = np.random.default_rng(0)
         self.name = getattr(module, "original_name", type(module).__name__)
-        self.gives_actions = self.takes_raw_pixels = method in ACTING_METHODS
-        self.what = f"its {method}()" if self.gives_actions else "the module"
+        self.gives_actions = method != "forward"
+        self.takes_raw_pixels = method == "get_action_and_value"  # CleanRL's divide by themselves.
+        self.what = f"its {method}()" if self.gives_actions else "its forward()"
         self.is_pure = all(map(_is_torchs_own, self._parts))
         arguments = _arguments(getattr(module, method))
         recurrent = [part for part in self._parts if _is_recurrent(part)]

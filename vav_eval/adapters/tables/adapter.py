@@ -157,7 +157,7 @@ def _ties(met: Floats, choice: Choice, world: World, read_as: ReadAs) -> tuple[s
         return read_as.get("ties"), ""
     # With no model it is not known which rows are met, nor under which masks.
     blank = int((tied & (met == met[:, :1]).all(axis=1)).sum())
-    where = f"in {counted(int(tied.sum()), 'state')}" if tied.any() else ""
+    where = f"in {counted(int(tied.sum()), 'state' if model else 'row')}" if tied.any() else ""
     where += f" ({blank:,} with all actions alike, as if never visited)" * bool(blank)
     if not (where or read_as.get("ties")):
         return None, ""

@@ -44,6 +44,13 @@ def dict_table(given: Mapping[Any, Any], world: World, actions: range, read_as: 
     else:
         filler = None
     strays = [key for key in items if not is_observation(key)]
+    if len(strays) == len(items) and all(
+        isinstance(key, str) and key.isidentifier() for key in given
+    ):
+        raise InputError(
+            f"The dict's keys, such as {next(iter(given))!r:.40}, are names and not observations. "
+            "If it is a checkpoint, give the part of it that is the agent."
+        )
     if len(strays) == len(items) or (strays and ranges is not None):
         shown = strays[0][0] if len(strays[0]) == 1 else strays[0]
         raise InputError(
@@ -69,12 +76,12 @@ def dict_table(given: Mapping[Any, Any], world: World, actions: range, read_as: 
             raise LookupError("the dict has no action for this observation")
         return np.array([numbers.get(key, len(numbers)) for key in keys])
 
-    if blank is not None and (lacking := sum(key not in numbers for key in known or ())):
-        stands_in = "all actions count as tied" if default is None else "its default is used"
+    stands_in = "all actions count as tied" if default is None else "its default is used"
+    if blank is not None and known is None:
+        layout += f" For any that it lacks, {stands_in}."
+    elif blank is not None and (lacking := sum(key not in numbers for key in known or ())):
         layout += f" It lacks {lacking:,} of the {len(known or ()):,}, where {stands_in}."
-    if blank is None:
-        return Table(np.array(entries), rows, layout)
-    return Table(np.array([*entries, blank]), rows, layout, len(entries))
+    return Table(np.array(entries if blank is None else [*entries, blank]), rows, layout)
 
 
 def _observations(world: World) -> set[Key] | None:

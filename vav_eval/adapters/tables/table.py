@@ -19,13 +19,11 @@ class Table:
     rows: Callable[[Situations], Ints]
     layout: str = ""
     """How rows are found, as a sentence. Empty for a row for each state, in order."""
-    blank: int | None = None
-    """The row that stands in where the table has none."""
 
     def met_rows(self, world: World) -> Ints:
         """The row of each state in which an agent acts. With no model, all that it holds."""
         if world.model is None:
-            return np.arange(len(self.entries) if self.blank is None else self.blank)
+            return np.arange(len(self.entries))
         return self.rows(Situations(observations_of(world), world.model.states))
 
 
