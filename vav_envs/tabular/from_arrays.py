@@ -116,7 +116,7 @@ def _outcomes(transitions: Any) -> tuple[int, int, Ints, Ints, Floats]:
         check_size("The model", n_states, n_pairs // n_states, 1)
         entries = sparse.coo_array(transitions, dtype=np.float64, copy=True)
         entries.eliminate_zeros()
-        pairs, next_states = (index.astype(np.intp) for index in entries.coords)
+        pairs, next_states = (index.astype(np.intp) for index in (entries.row, entries.col))
         return n_states, n_pairs // n_states, pairs, next_states, entries.data
     array = _numbers("transitions", transitions)
     if array.ndim == 3 and array.shape[0] != array.shape[1] == array.shape[2]:
