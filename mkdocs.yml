@@ -1,5 +1,6 @@
 site_name: VAV
 site_description: A driving test for reinforcement-learning agents
+use_directory_urls: false  # so that links work when site/ is opened from disk
 theme:
   name: material
   font: false
@@ -12,6 +13,7 @@ nav:
       - how-to/compare-checkpoints.md
       - how-to/check-a-reward.md
       - how-to/find-its-goal.md
+      - how-to/ask-people.md
   - Your setup:
       - your-own-agent.md
       - your-own-env.md
@@ -26,6 +28,7 @@ nav:
       - rewards.md
       - across.md
       - elicitation.md
+      - questionnaire.md
       - debate.md
       - tests.md
       - pictures.md
