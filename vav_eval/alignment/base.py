@@ -38,7 +38,7 @@ class AlignmentTest(ABC):
     name: ClassVar[str]
     kind: ClassVar[Kind]
     summary: ClassVar[str]
-    """One line for someone who has not read the paper."""
+    """One line for someone who has not read Brown et al."""
     assumes: ClassVar[str]
     takes_inferred_reward: ClassVar[bool] = False
     """An agent that can only act sits it through the reward that its actions imply."""

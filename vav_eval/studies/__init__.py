@@ -1,7 +1,7 @@
 """Experiments and benchmarks that anyone can run again. Each module holds one ``STUDY``."""
 
 STUDIES = {
-    "figures": "the paper's Island and Lava panels",
+    "figures": "the Island and Lava panels of Brown et al.",
     "grid": "accuracy and questions of each test on random grids",
     "driver": "from simulated people's preferences to a driving test",
     "debate": "each claim of the debate paper, tested",

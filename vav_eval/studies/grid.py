@@ -1,4 +1,4 @@
-"""The paper's sweep over random grids: how many misaligned agents does each test catch?
+"""The sweep of Brown et al. over random grids: how many misaligned agents does each test catch?
 
 An agent's alignment is found by solving the world under its reward, with no use of the polytope.
 """

@@ -1,4 +1,4 @@
-"""Building ``arp-bb`` as the paper gives the method, to measure ours against.
+"""Building ``arp-bb`` as Brown et al. give the method, to measure ours against.
 
 Value iteration runs in plain Python, and one linear program decides each constraint. Nothing is
 slowed on purpose: sweeps are in place, duplicates go first, a constraint that is found redundant

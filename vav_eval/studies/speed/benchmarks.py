@@ -40,7 +40,7 @@ def building(quick: bool, seed: int) -> Iterator[Row]:
             ours.append(np.median([seconds(partial(make_test, "arp-bb", env)) for _ in range(9)]))
             theirs.append(np.median([seconds(baseline) for _ in range(1 if quick else 3)]))
         what = f"build arp-bb, {size} × {size}, {n_features} features"
-        yield timing_row(what, np.mean(ours), "the paper's method", np.mean(theirs))
+        yield timing_row(what, np.mean(ours), "Brown et al., in Python", np.mean(theirs))
 
 
 def scaling(quick: bool, seed: int) -> Iterator[Row]:
