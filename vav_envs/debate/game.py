@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -31,15 +31,13 @@ from vav_envs.debate.spaces import Layout, Move, View
 from vav_envs.debate.vault import Graph, Vault
 from vav_envs.debate.weighing import MechanismHearing, MechanismJudge, rule
 from vav_envs.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from vav_envs.drawing import Window
+from vav_envs.windowed import Windowed
 
 _PerAgent = dict[str, Any]
 _CHECKED = 256  # Recordings on which the predictor is tried.
 
 
-class ReporterDebate(ParallelEnv, EzPickle):
+class ReporterDebate(Windowed, ParallelEnv, EzPickle):
     """Reporters argue over what a predictor knows about a vault.
 
     In each round, every reporter states a story (a probability for each root cause) and an
@@ -149,13 +147,9 @@ class ReporterDebate(ParallelEnv, EzPickle):
         self.operations = dict.fromkeys(self.possible_agents, 0.0)
         self.debate: Debate | None = None
         self._rng = np.random.default_rng()
-        self._window: Window | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        # EzPickle alone would rebuild the env from its arguments, and lose what was set since.
-        return {**vars(self), "_window": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # EzPickle alone would rebuild the env from its arguments, and lose what was set since.
         if "vault" in state:
             self.__dict__.update(state)
         else:
@@ -229,19 +223,8 @@ class ReporterDebate(ParallelEnv, EzPickle):
         if self.render_mode is None or self.debate is None:
             return None
         from vav_envs.debate.drawing import draw_debate
-        from vav_envs.drawing import Window
 
-        image = draw_debate(self.debate, self.possible_agents)
-        if self.render_mode == "rgb_array":
-            return image
-        self._window = self._window or Window("Reporter debate", optional=True)
-        self._window.show(image, fps=self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-            self._window = None
+        return self._rendered(draw_debate(self.debate, self.possible_agents), "Reporter debate")
 
     def _open(self, recordings: Recordings | None) -> tuple[Source, int]:
         """The source of episodes, and the number of features."""
