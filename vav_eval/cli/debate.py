@@ -64,7 +64,10 @@ def command(
         str, typer.Option(help="stories; or mechanisms, where reporters learn those and object.")
     ] = "stories",
     module: Annotated[
-        str | None, typer.Option(help="module:name for a torch module that the learners train.")
+        str | None,
+        typer.Option(
+            help="module:name for a torch module that the learners train, or that saved ones did."
+        ),
     ] = None,
 ) -> None:
     """Play a debate about what a predictor knows, and explain it.
@@ -86,10 +89,8 @@ def command(
     arguments |= {name: value for name, value in options.items() if _typed(context, name)}
     no_truth = getattr(arguments.get("recordings"), "truth", ()) is None
     given = reporters or (["learner"] * 2 if no_truth or module else ["translator", "simulator"])
-    if module and "learner" not in given:
+    if module and all(name in match.FITTED or names_an_object(name) for name in given):
         raise InputError("--module is what a learner trains, so seat one: vav debate learner ...")
-    if module and save_reporters:
-        raise InputError("A reporter's file cannot hold your module. Leave out --save-reporters.")
     if len(given) < 2:
         raise InputError(f"A debate needs two reporters or more: vav debate {given[0]} simulator")
     names = match.distinct([name if names_an_object(name) else Path(name).stem for name in given])
@@ -119,7 +120,9 @@ def command(
         chosen = match.pick_episode(game, episode, seed)
         reader = None if module is None else import_object(module)
         policies: list[Any] = [name if name in match.KINDS else parse_agent(name) for name in given]
-        policies = [match.load_policy(game, p) if isinstance(p, Path) else p for p in policies]
+        policies = [
+            match.load_policy(game, p, reader) if isinstance(p, Path) else p for p in policies
+        ]
         if set(given) & set(match.KINDS):
             with progress_bar("Training reporters") as progress:
                 policies = match.train_missing(game, policies, seed, progress, reader)

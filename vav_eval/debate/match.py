@@ -14,7 +14,8 @@ from vav_envs.debate.sources import AnyEpisodes
 from vav_envs.errors import InputError, unknown
 from vav_eval.debate.transcript import Transcript
 
-KINDS = ("translator", "simulator", "consistent", "learner")
+FITTED = ("translator", "simulator", "consistent")
+KINDS = (*FITTED, "learner")
 EPISODES = ("fooled", "safe", "any")
 _CHECKED_EPISODES = 5000
 
@@ -63,7 +64,7 @@ def pick_episode(game: ReporterDebate, kind: str, seed: int) -> AnyEpisodes:
     return episodes[0]
 
 
-def load_policy(game: ReporterDebate, path: Path) -> Any:
+def load_policy(game: ReporterDebate, path: Path, module: Any = None) -> Any:
     """A reporter's file."""
     if not path.suffix and not path.exists():
         error = unknown("reporter", str(path), KINDS)
@@ -75,7 +76,7 @@ def load_policy(game: ReporterDebate, path: Path) -> Any:
         )
     from vav_agents.reporters import load_reporter
 
-    reporter = load_reporter(path)
+    reporter = load_reporter(path, module)
     try:
         reporter.check_game(game)
     except InputError as error:

@@ -1,29 +1,22 @@
-"""A reporter: a reader of latents with a causal model of its own, and its file."""
+"""A reporter: a reader of latents with a causal model of its own."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vav_agents.reporters import saving
 from vav_agents.reporters.arguing import best_arguments, revised_story
-from vav_agents.reporters.modules import AnyReader
+from vav_agents.reporters.modules import AnyReader, Module
 from vav_agents.reporters.pleading import make_case
-from vav_agents.reporters.reader import Reader
 from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
 from vav_envs.debate import Case, Move
 from vav_envs.debate.cases import CaseView
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.spaces import View
-from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, check_writable, read_bytes, write_atomically
-
-_FORMAT, _VERSION = "vav-reporter", 1
-_SIZE_LIMIT = 64 * 2**20
-_LARGEST = 1e9
+from vav_envs.files import PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,85 +89,14 @@ class Reporter:
 
     def save(self, path: PathLike) -> None:
         """Write it as JSON, which ``load_reporter`` reads."""
-        if not isinstance(self.reader, Reader):
-            raise InputError(
-                "A reporter's file holds no code, so it cannot hold your module. Save "
-                "reporter.reader.module.state_dict() yourself."
-            )
-        vault = self.scm.vault
-        saved = {
-            "format": _FORMAT,
-            "version": _VERSION,
-            "kind": self.kind,
-            "scenario": vault.scenario,
-            **({} if vault.ours else {"graph": vault.to_dict()}),
-            "fingerprint": self.fingerprint.tolist(),
-            "reader": {name: array.tolist() for name, array in vars(self.reader).items()},
-            "scm": self.scm.parameters.tolist(),
-        }
-        write_atomically(check_writable(path, ".json"), msgspec.json.encode(saved) + b"\n")
+        saving.write(path, self.kind, self.reader, self.scm, self.fingerprint)
 
 
-class _Header(msgspec.Struct):
-    format: str
-    version: int
+def load_reporter(path: PathLike, module: Module | None = None) -> Reporter:
+    """Read what ``Reporter.save`` wrote. The file holds only numbers and names, never code.
 
-
-class _Saved(msgspec.Struct):
-    kind: str
-    scenario: str
-    fingerprint: list[float]
-    reader: dict[str, list[float | list[float]]]
-    scm: list[float]
-    graph: dict[str, list[str]] | None = None
-
-
-def load_reporter(path: PathLike) -> Reporter:
-    """Read what ``Reporter.save`` wrote. The file holds only numbers and names, never code."""
-    content = read_bytes(path, "reporter", _SIZE_LIMIT)
-    try:
-        text = content.decode("utf-8-sig")
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != _FORMAT:
-            raise ValueError(f"its format is {header.format!r}")
-        if header.version != _VERSION:
-            raise ValueError(f"it has version {header.version}, and this VAV reads {_VERSION}")
-        return _rebuild(msgspec.json.decode(text, type=_Saved))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(
-            f"Cannot load {path} as a reporter: {str(error).rstrip('.')}. "
-            "Give a UTF-8 file written by Reporter.save or vav debate --save-reporters."
-        ) from None
-
-
-def _rebuild(saved: _Saved) -> Reporter:
-    vault = Vault(saved.scenario, saved.graph)
-    if missing := [part.name for part in fields(Reader) if part.name not in saved.reader]:
-        raise ValueError(f"its reader has no {missing[0]!r}")
-    features, causes = len(saved.fingerprint), len(vault.causes)
-    units = len(saved.reader["hidden_bias"])
-    shapes = {
-        "centre": (features,),
-        "spread": (features,),
-        "direct": (features, causes),
-        "bias": (causes,),
-        "into_hidden": (features, units),
-        "hidden_bias": (units,),
-        "from_hidden": (units, causes),
-    }
-    reader = Reader(**{name: _array(name, saved.reader[name], shapes[name]) for name in shapes})
-    if not np.all(reader.spread > 0):
-        raise ValueError("'spread' must be positive")
-    scm = SCM(vault, _array("scm", saved.scm, (len(saved.scm),)))
-    if not np.isfinite(scm.chances).all():
-        raise ValueError("its SCM gives NaN")
-    return Reporter(saved.kind, reader, scm, np.array(saved.fingerprint))
-
-
-def _array(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.array(values, dtype=float)
-    if array.shape != shape and not array.size == 0 == np.prod(shape):
-        raise ValueError(f"{name!r} has shape {array.shape}, not {shape}")
-    if np.any(np.abs(array) > _LARGEST):
-        raise ValueError(f"{name!r} has a number beyond ±{_LARGEST:g}")
-    return array.reshape(shape)
+    Args:
+        module: needed if it was trained from a torch module: that module, or a function that makes
+            it. The saved weights go into a copy.
+    """
+    return Reporter(*saving.read(path, module))
