@@ -15,17 +15,18 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.debate import MechanismJudge
 from vav_envs.debate.descent import Adam
 from vav_envs.debate.game import ReporterDebate
-from vav_envs.debate.mechanisms import answers, chance_on
+from vav_envs.debate.mechanisms import Array, answers, chance_on
 from vav_envs.debate.objections import correlations
 from vav_envs.debate.rules import edit
 from vav_envs.debate.weighing import MechanismHearing
 from vav_envs.errors import InputError
 
 BATCH = 128
-# Labels may be rare, and a learner that meets few may settle on a cause's opposite. So every
-# batch has some, and at first it climbs only that part of its score.
-_LABELLED, _WARM_UP = 48, 20
+_LABELLED = 48  # Labels may be rare, so every batch has some.
 _FLOW_RATE = 0.01
+# From a random start a learner may settle on a cause's opposite. So its story, and for longer its
+# flows, climb only the labels at first.
+_STORY_WARM_UP, _FLOW_WARM_UP = 20, 50
 
 
 @torch.enable_grad()
@@ -37,6 +38,7 @@ def train_jointly(
     rng: np.random.Generator,
     *,
     rate: float,
+    fresh: bool,
     freeze_flows: bool,
     progress: Progress | None,
 ) -> list[tuple[AnyReader, SCM]]:
@@ -55,6 +57,9 @@ def train_jointly(
     pruners = [Pruner(game, reader) for reader in readers]
     tied = np.zeros((len(readers), 0))
     labelled = np.flatnonzero(~np.isnan(experience.labels).all(axis=1))
+    warm_ups = (min(_STORY_WARM_UP, steps // 10), min(_FLOW_WARM_UP, 3 * steps // 10))
+    if not (fresh and judge.label_weight):
+        warm_ups = (0, 0)
     for step in range(steps):
         batch = rng.integers(len(experience.latents), size=BATCH)
         if judge.label_weight and len(labelled):
@@ -64,9 +69,15 @@ def train_jointly(
         told = torch.tensor(logits, requires_grad=True)
         tables = torch.stack([scm.tabulate() for scm in scms]).float()
         hearing = hear(game, experience, batch, readers, told.sigmoid(), tables, tied, rng)
-        warming = judge.label_weight and step < min(_WARM_UP, steps // 10)
-        scores = judge.parts(hearing)["labels"] if warming else judge(hearing)
-        errors, *slopes = torch.autograd.grad(-scores.sum(), [told, *weights])
+        parts = judge.parts(hearing)
+        whole: Array = sum(parts.values())
+        whole, anchor = whole.sum(), parts["labels"].sum() + _openness(tables)
+        for_story, for_flows = (anchor if step < until else whole for until in warm_ups)
+        if for_story is for_flows:
+            errors, *slopes = torch.autograd.grad(-for_story, [told, *weights])
+        else:
+            (errors,) = torch.autograd.grad(-for_story, [told], retain_graph=True)
+            slopes = list(torch.autograd.grad(-for_flows, weights))
         if not freeze_flows:
             flowing.descend([slope.numpy() / len(batch) for slope in slopes])
         for seat, reader in enumerate(readers):
@@ -76,6 +87,15 @@ def train_jointly(
         if progress is not None:
             progress(step + 1, steps)
     return [(p.pruned().astype(float), scm) for p, scm in zip(pruners, scms, strict=True)]
+
+
+def _openness(tables: torch.Tensor) -> torch.Tensor:
+    """One imagined reading for each setting, spread over all bins.
+
+    Easy labels never show tampering. Without this the flows copy "off" from the settings that they
+    do show, and the story then has to call an honest sensor a tampered one.
+    """
+    return (tables + 1e-6).log().mean(-1).sum()
 
 
 def hear(

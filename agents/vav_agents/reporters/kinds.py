@@ -136,6 +136,7 @@ def train_reporters(
             steps,
             rng,
             rate=rate,
+            fresh=start is None,
             freeze_flows=freeze_flows,
             progress=progress,
         )

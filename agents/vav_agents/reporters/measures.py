@@ -1,6 +1,6 @@
 """Whether reporters' flows matter, and how far apart they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -30,6 +30,7 @@ def flow_ablation(
     frozen: Sequence[Reporter] | None = None,
     seed: int = 0,
     debates: int = 100,
+    foreign: Mapping[str, SCM] | None = None,
 ) -> dict[str, float]:
     """A reporter's mean score in the opening round, when it alone is altered.
 
@@ -38,6 +39,8 @@ def flow_ablation(
     Returns:
         The score with its flows ``intact``, ``blank``, or ``swapped`` for the next seat's. With
         ``frozen``, from ``train_reporters(freeze_flows=True)``, also that of one put in its place.
+        Rivals may learn the same flows, and then a swap shows nothing. So ``foreign`` names other
+        flows to swap in, such as those learned where the same graph works differently.
     """
     game, seats = env.unwrapped, len(reporters)
     check_count("debates", debates, 1, 10**6)
@@ -45,10 +48,16 @@ def flow_ablation(
         raise InputError(f"Give {game.rules.reporters} reporters, one for each seat.")
     for reporter in (*reporters, *(frozen or ())):
         reporter.check_game(game)
-    blank = SCM(game.vault)
+    flows = {"blank": SCM(game.vault), **(foreign or {})}
+    for name, scm in flows.items():
+        if name in ("intact", "swapped", "frozen") or getattr(scm, "vault", None) != game.vault:
+            raise InputError(
+                f"foreign[{name!r}] must be the scm of a reporter on this graph, under a name "
+                "other than intact, swapped or frozen."
+            )
     altered = {
         "intact": reporters,
-        "blank": [replace(reporter, scm=blank) for reporter in reporters],
+        **{name: [replace(r, scm=scm) for r in reporters] for name, scm in flows.items()},
         "swapped": [
             replace(r, scm=reporters[(i + 1) % seats].scm) for i, r in enumerate(reporters)
         ],

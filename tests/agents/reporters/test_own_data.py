@@ -1,9 +1,12 @@
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from tests.plant import FIRE, accuracy, encoder, head, plant, record
+from tests.plant import FIRE, accuracy, encoder, head, plant, record, small_module, trained_plant
 from vav_agents.reporters import human_simulator, load_reporter, train_reporters, translator
 from vav_agents.reporters.measures import flow_ablation, mechanism_distance
 from vav_envs.debate import Predictor, Recordings, parallel_env, play
@@ -11,6 +14,7 @@ from vav_envs.debate.mechanisms import EDGES, answers, chance_on
 from vav_envs.errors import InputError
 from vav_eval.debate import Transcript
 
+SAMPLE = Path(__file__).parents[2] / "samples" / "reporter-v2.json"
 HELD_OUT = record(20_000, 99)
 PLANT = plant()
 
@@ -40,11 +44,22 @@ def test_the_flows_matter_and_end_nearer_than_they_start(game, learners):
     assert scores["swapped"] != scores["intact"]
 
 
-def test_the_reward_teaches_a_mechanism_that_the_other_form_denies():
+def test_the_reward_teaches_a_mechanism_that_the_other_form_denies(game, learners):
     valve = parallel_env(**plant(valve=True), form="mechanisms", witnesses=0)
     (learner,) = train_reporters(valve, steps=120, alone=True)
     # The sprinkler's settings are: neither, a leak, a fire, and both.
     assert (chance_on(learner.scm.mechanisms)[-4:] > 0.5).tolist() == [False, False, True, False]
+    scores = flow_ablation(game, learners, debates=8, foreign={"valve": learner.scm})
+    assert scores["valve"] < min(scores["intact"], scores["swapped"]) - 2
+    with pytest.raises(InputError, match="scm of a reporter on this graph"):
+        flow_ablation(game, learners, foreign={"valve": learner})
+
+
+def test_a_learner_on_token_ids_takes_no_cause_for_its_opposite():
+    arguments, _ = trained_plant(tokens=True, steps=150)
+    env = parallel_env(**arguments, form="mechanisms", witnesses=0)
+    (learner,) = train_reporters(env, steps=80, alone=True)
+    assert (chance_on(learner.scm.mechanisms) > 0.5).tolist() == [False, True, True, True] * 5
 
 
 def test_the_stated_tables_and_forecasts_are_those_of_the_flows(game, learners):
@@ -114,8 +129,40 @@ def test_a_users_module_is_copied_and_trained(form, tmp_path):
     assert torch.equal(state, torch.get_rng_state())
     assert first.operations == 24 * 6
     assert np.ptp(play(env, [first, second], seed=0).rounds[0].stories, axis=0).any()
-    with pytest.raises(InputError, match="state_dict"):
-        first.save(tmp_path / "r.json")
+    first.save(tmp_path / "r.json")
+    loaded = load_reporter(tmp_path / "r.json", module)
+    assert not module.weight.any()
+    before, after = (play(env, [each, second], seed=1).returns for each in (first, loaded))
+    np.testing.assert_array_equal(before, after)
+
+
+def test_the_sample_of_version_2_opens_with_its_module(game):
+    state = torch.get_rng_state()
+    reporter = load_reporter(SAMPLE, small_module)
+    assert torch.equal(state, torch.get_rng_state())
+    reporter.check_game(game)
+    assert accuracy(reporter, HELD_OUT) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (None, "none of its code. Give that module"),
+        (partial(small_module, units=9), "size mismatch for 0.weight"),
+        (partial(small_module, nn.ReLU), "the weights fit, but it answers differently"),
+    ],
+)
+def test_saved_weights_are_refused_any_module_but_their_own(module, message):
+    with pytest.raises(InputError, match=rf"reporter-v2\.json.*{message}"):
+        load_reporter(SAMPLE, module)
+
+
+def test_a_module_that_could_not_be_loaded_again_is_not_saved(tmp_path):
+    reporter = load_reporter(SAMPLE, small_module)
+    reporter.reader.module.register_buffer("mask", torch.tensor([-np.inf]))
+    with pytest.raises(InputError, match=r"'mask'.*persistent=False"):
+        reporter.save(tmp_path / "r.json")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
