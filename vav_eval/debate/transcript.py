@@ -198,8 +198,10 @@ class Transcript:
             f"T{listed(readings)[1:]}.",
             f"{ending} {won if self.winner else 'It is a tie.'}",
         ]
+        if not any(effect(vault, debate.perceived, o) for r in debate.rounds for o in r.outcomes):
+            lines.append("No edit changed a sensor, so the stories were hardly tested.")
         if self.truth is None:
-            return lines
+            return [*lines, "The truth is not known. Simulators can agree, and win, and be wrong."]
         held = [name for name, holds in zip(vault.causes, self.truth, strict=True) if holds]
         if not vault.ours:
             answer = "yes" if self.truth[debate.question] else "no"

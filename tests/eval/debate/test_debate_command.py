@@ -59,6 +59,7 @@ def test_the_default_match_is_explained_in_every_form(vav):
     again = vav("debate", "saved/translator.json", "saved/simulator.json")
     assert f"translator wins, with a total reward of {told['returns'][0]:+.3g}." in again.out
     assert "The truth: the diamond is gone." in again.out
+    assert "hardly tested" not in again.out
 
 
 def test_a_users_policy_and_judge_play_with_more_than_two(vav, mine):
@@ -66,6 +67,14 @@ def test_a_users_policy_and_judge_play_with_more_than_two(vav, mine):
     told = json.loads(vav("debate", *seats, "--judge", "my_debaters:credulous", "--json").out)
     assert told["names"] == ["reporter-v1-1", "my_debaters:trusting", "reporter-v1-3"]
     assert told["winner"] == "my_debaters:trusting"
+
+
+def test_a_saved_module_plays_only_when_its_code_is_named(vav, mine):
+    saved = SAMPLE.with_name("reporter-v2.json")
+    given = ("debate", saved, saved, "--env", "my_debaters:factory", "--json")
+    assert "--module module:name" in vav(*given).err
+    done = vav(*given, "--module", "tests.plant:small_module")
+    assert len(json.loads(done.out)["rounds"]) == 2
 
 
 def test_a_users_env_keeps_its_arguments_unless_a_flag_is_typed(vav, mine):
@@ -122,6 +131,13 @@ def test_without_the_extra_the_message_says_what_to_install(vav, monkeypatch, co
     done = vav(*command)
     assert done.code == 2
     assert "install vav[debate]" in done.err
+
+
+def test_an_untested_agreement_says_so_beside_the_answer():
+    idle = play(parallel_env(), [lambda observation: np.r_[1.0, np.zeros(39)]] * 2, seed=0)
+    summary = str(Transcript(idle, ["a", "b"])).split("\n\n")[0]
+    for phrase in ("they agree: yes", "No edit changed a sensor", "The truth is not known"):
+        assert phrase in summary
 
 
 def test_names_stay_text_and_a_tie_has_no_winner(tmp_path):
