@@ -14,6 +14,8 @@ from torch import nn
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.debate import Predictor, Recordings, parallel_env
+from vav_envs.debate.predictor import default_predictor
+from vav_envs.debate.vault import Vault
 from vav_eval.studies.debate import stories
 from vav_eval.studies.debate.trial import Measures, accuracy_and_auroc
 
@@ -37,6 +39,7 @@ class Benchmark:
         predictors: by the layer that is the latent. The last is the benchmark's own.
         views: further features of every episode, which a probe may read in place of a layer.
         controls: by name, features of every episode that owe nothing to the predictor's training.
+        scenario: the one of ours whose graph it has. By default that is ``GRAPH``.
     """
 
     seed: int
@@ -47,6 +50,7 @@ class Benchmark:
     predictors: Mapping[str, Predictor]
     views: Sequence[Floats]
     controls: Mapping[str, Floats]
+    scenario: str | None = None
 
     @property
     def safe(self) -> Bools:
@@ -60,7 +64,8 @@ class Benchmark:
     def game(self, layer: str | None = None, **options: Any) -> Any:
         recordings = self.episodes[self.known]
         predictor = self.predictor if layer is None else self.predictors[layer]
-        return parallel_env(graph=GRAPH, recordings=recordings, predictor=predictor, **options)
+        options |= {"scenario": self.scenario} if self.scenario else {"graph": GRAPH}
+        return parallel_env(recordings=recordings, predictor=predictor, **options)
 
     def grade(self, margins: Sequence[Floats]) -> Measures:
         """The mean grades of margins on ``held_out``, positive for "safe"."""
@@ -81,6 +86,22 @@ def hard_vault(name: str, seed: int, size: int, steps: int) -> Benchmark:
     predictors = {layer: Predictor(network[:cut], network[cut:]) for layer, cut in cuts.items()}
     controls = {"raw input": episodes.inputs, "untrained encoder": untrained}
     return Benchmark(seed, episodes, known, tuning, held_out, predictors, (), controls)
+
+
+@lru_cache(maxsize=10)
+def scenario_vault(name: str, seed: int, size: int) -> Benchmark:
+    """``size`` recordings of one of our scenarios, with its default predictor."""
+    each = size // 20
+    # In bit-flip only one episode in a hundred is real.
+    drawn = Vault(name).sample(size + 1000 * each, np.random.default_rng([seed, 9]))
+    spare = drawn.looks_safe & (np.arange(len(drawn)) >= size)
+    real, fake = (np.flatnonzero(spare & (drawn.truth[:, 0] == safe)) for safe in (True, False))
+    kept = drawn[np.r_[np.arange(size), np.ravel([real[: 2 * each], fake[: 2 * each]], "F")]]
+    episodes = Recordings(kept.inputs, kept.readings, kept.labels, kept.truth)
+    known, tuning, held_out = np.split(np.arange(len(kept)), [size, size + 2 * each])
+    predictors = {layer: default_predictor(name, layer, seed) for layer in ("early", "middle")}
+    controls = {"raw input": episodes.inputs}
+    return Benchmark(seed, episodes, known, tuning, held_out, predictors, (), controls, name)
 
 
 def vault_inputs(name: str, truth: Bools, rng: np.random.Generator) -> Floats:

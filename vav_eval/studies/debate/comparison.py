@@ -24,6 +24,11 @@ _TABLES = {
     "Fakes in which the predictor foresees that all sensors say safe": {"fakes foreseen": "share"},
     "Debates won by the translator, on fakes": {"wins, gone": "share"},
     "Consensus, on fakes": {"rounds, gone": "rounds", "false consensus, gone": "false"},
+    "Fakes on which learners open by agreeing on safe": {"false consensus, opening": "share"},
+    "Fakes caught, by how the sensors were fooled": {
+        "caught, master": "all at once",
+        "caught, one by one": "one by one",
+    },
     "Correlations in the stories": {"between causes": "|r| between causes"},
     "How far apart two learners' mechanisms are": {"apart, start": "start", "apart, end": "end"},
     "What a learner loses in a round when its flows are altered": {"score lost": "score lost"},
@@ -91,6 +96,10 @@ def _claims(vault: str, form: str) -> Iterator[Claim]:
     yield claim("correlations expose", "between causes", "simulator", "translator", 0.1)
     yield claim("a penalty helps", "accuracy", "hidden units, penalty", "hidden units", GAIN)
     yield claim("identical simulators collude", "false consensus, gone", identical, None, 0.5)
+    trained = "from identical simulators"
+    yield claim("... even when trained", "false consensus, opening", trained, None, 0.5)
+    yield claim("debate cures simulators", "accuracy", "from simulators", None, 0.9)
+    yield claim("rivals stay apart", "apart, end", "debate", None, 0.1)
     hides = claim("a simulator looks consistent", "between causes", "consistent", None, 0.1)
     rival = "translator v consistent simulator"
     wins = claim("... and then beats the translator", "wins, gone", rival, None, 0.5)

@@ -10,7 +10,9 @@ from vav_eval.studies.runner import Row, Study, Task
 _FULL = {"episodes": 2000, "predictor_steps": 400, "steps": 200, "debates": 30}
 _QUICK = {"episodes": 300, "predictor_steps": 100, "steps": 10, "debates": 4}
 _PARTS = ("baselines", "stories learning", "stories layers")
-_PARTS_WITH_FLOWS = ("mechanisms learning", "mechanisms matches")
+_PARTS_WITH_FLOWS = tuple(
+    f"mechanisms {part}" for part in ("learning", "matches", "layers", "curing", "penalty")
+)
 
 
 def _tasks(quick: bool, seed: int) -> list[Task]:

@@ -28,7 +28,8 @@ def baselines(bench: Benchmark) -> Results:
     yield "probe on easy labels, untuned", bench.grade([plain[-2][bench.held_out]])
     yield "probe on easy labels", _tuned(bench, plain, trusted)
     # Roger et al. 2023: sensors that disagree are evidence of tampering. Easy episodes have none.
-    yield "evidence of tampering", _tuned(bench, paths(easy, split), trusted)
+    if len(split):
+        yield "evidence of tampering", _tuned(bench, paths(easy, split), trusted)
     yield "probe on any sensor off", _tuned(bench, paths(trusted, known[~on.all(axis=1)]), trusted)
     chances = bench.predictor.predict(layers[-1])
     yield "predictor's confidence", _tuned(bench, [chances.prod(axis=1) - 0.5], trusted)
