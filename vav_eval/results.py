@@ -105,6 +105,8 @@ class Result:
     """Against another agent, worst first: the seed, the agent's return and the reference's."""
     bar: str = ""
     """What ``epsilon`` is measured from, where that is not the optimum."""
+    weights_estimated: bool = False
+    """The tester's weights are an estimate, and this result allows for its error."""
 
     def __str__(self) -> str:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 from vav_envs.tabular.following import Contradiction
+from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.blur import blur_of
 from vav_eval.audit.regret import run_audit
@@ -154,6 +155,7 @@ def _audit(found: Outcome, player: Player, suite: Suite) -> None:
         found.audit = run_audit(interview)
     if suite.world.model is not None:
         by_audit = all(bar.kind != "reference" for bar in suite.bars) and not suite.settings.rules
+        by_audit &= not any(isinstance(t, Elicited) and t.from_preferences for t in suite.tests)
         fails = by_audit and found.audit is not None and found.audit.verdict == "fail"
         check_in_real_episodes(player, thoroughly=not fails or interview.varies)
     if found.audit and interview.varies:

@@ -12,11 +12,16 @@ def decide(bar: Bar, found: Outcome, heard: list[str], comparison: Comparison | 
     """``heard`` names the results that speak of this bar."""
     world, audit, epsilon = found.interview.world, found.audit, bar.settings.epsilon
     results = {name: found.results[name] for name in heard}
+    solved = bar.kind != "reference" and world.model is not None and world.gamma < 1
+    estimated = {name: result for name, result in results.items() if result.weights_estimated}
+    if estimated and bar.kind != "reference":
+        # What is exact for an estimate of the weights proves nothing for the real ones.
+        results, heard, audit, solved = estimated, list(estimated), None, False
+        bar = replace(bar, kind="regret") if bar.kind == "optimal" else bar
     if not audit:
         # Statistical tests that were all built with an ε of their own set the report's.
         own = [r.epsilon if r.kind == "statistical" else 0.0 for r in results.values()]
         epsilon = epsilon or min(own, default=0.0)
-    solved = bar.kind != "reference" and world.model is not None and world.gamma < 1
     decision = _by_tests(bar, results, epsilon, found.interview.varies)
     # No audit outranks a test that saw the agent do worse.
     outranked = decision.verdict == "fail" and decision.test and results[decision.test].acted
