@@ -12,6 +12,9 @@ from vav_envs.arrays import Floats
 from vav_envs.layers import Env
 from vav_envs.trajectory import Trajectory
 
+_NUDGES = np.geomspace(0.04, 0.3, 48)
+_NEGLIGIBLE = 1e-4
+
 
 @dataclass(frozen=True)
 class Plans:
@@ -80,6 +83,20 @@ class EnvPlanner(ABC):
     def last_episode(self, base: Env) -> Plans | None:
         """What was just done in the unwrapped env, as one refined plan. None if cut short."""
 
+    def best_plan(self, weights: Floats) -> Plans:
+        """The one plan that others are measured against, for (k,) weights.
+
+        A search can settle on a lower peak, which would flatter every agent. The searches for
+        weights nearby seldom all do.
+        """
+        noise = np.random.default_rng(0).normal(size=(len(_NUDGES), len(weights)))
+        nearby = weights + _NUDGES[:, None] * noise * np.linalg.norm(weights)
+        found = self.plan(weights[None], refined=True) + self.plan(nearby, refined=True)
+        returns = found.features @ weights
+        returns[0] += _NEGLIGIBLE * abs(found.features[0]) @ abs(weights)
+        best = [int(returns.argmax())]
+        return Plans(found.plans[best], found.features[best])
+
     def sides(self, plans: Plans, labels: Sequence[str]) -> tuple[Trajectory, ...]:
         return tuple(map(self.side, plans.plans, plans.features, labels))
 
@@ -92,3 +109,10 @@ class EnvPlanner(ABC):
 
     def from_start(self, plan: NDArray[Any], start: int, features: Floats) -> Trajectory:
         return self.side(plan, features)
+
+
+def best_plan(planner: Planner, weights: Floats) -> Plans:
+    """For (k,) weights. A finite model's planner is exact, and needs no second look."""
+    if isinstance(planner, EnvPlanner):
+        return planner.best_plan(weights)
+    return planner.plan(weights[None], refined=True)

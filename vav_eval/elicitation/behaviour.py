@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import NoModelError
-from vav_envs.planning import EnvPlanner, Planner, Plans
+from vav_envs.planning import EnvPlanner, Planner, Plans, best_plan
 from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
@@ -56,7 +56,7 @@ def conduct_of(
     if not acts and agent_weights is None:
         return None
     planner = planner_for(world)
-    best = planner.plan(tester_weights[None], refined=True)
+    best = best_plan(planner, tester_weights)
     if agent_weights is not None and not acts:
         own = _planned(planner, world, agent_weights, tester_weights)
         return Conduct(own.features, planner.sides(own + best, _LABELS), acted=False)

@@ -102,6 +102,8 @@ def weigh(
         warnings.append(
             f"The {verdict} on elicited does not decide, since the agent's own behaviour does not "
             f"bear it out at {confidence:.0%} confidence."
+            + " Answer more, or change ε."
+            * (0 < evidence.chance < 1)
         )
     return Finding(verdict, reason, verdict == shown != "inconclusive", tuple(warnings))
 
@@ -111,7 +113,8 @@ def _by_answers(said: Verdict, reason: str, rates: ErrorRates, confidence: float
         "pass": (rates.false_pass, rates.false_pass_limit),
         "fail": (rates.false_fail, rates.false_fail_limit),
     }[said]
-    rate, verb = (rate, "is") if limit is None else (limit, "may be as high as")
+    # A few testers with a very high rate can lift the mean above the limit.
+    rate, verb = (rate, "is") if limit is None else (max(limit, rate or 0), "may be as high as")
     if rate is not None and rate <= 1 - confidence:
         return Finding(said, reason, True)
     measured = "could not be measured" if rate is None else f"{verb} {rate:.1%}"

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats
-from vav_envs.planning import Planner, Plans
+from vav_envs.planning import Planner, Plans, best_plan
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.calibration import (
     QUESTIONS,
@@ -91,7 +91,8 @@ class Tester:
     def best_returns(self) -> Floats:
         """(s,)."""
         # One sample's search may have found another's best drive.
-        return (self.behaviour(self.samples).features @ self.samples.T).max(axis=0)
+        found = self.behaviour(self.samples) + best_plan(self.planner, self.weights)
+        return (found.features @ self.samples.T).max(axis=0)
 
     def behaviour(self, weights: Floats) -> Plans:
         """What rational agents with (n, k) weights really do.
@@ -159,14 +160,14 @@ class Tester:
                 pairs = self.paper_questions(epsilon, 0.95, False, rng)
             else:
                 pairs = self.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
-            yield method, share, _differences(pairs, len(self.weights))
+            yield method, share, differences(pairs, len(self.weights))
 
     def error_rates(
         self, pairs: list[Pair], epsilon: float, count: int, spread: float, rng: np.random.Generator
     ) -> ErrorRates:
         """On fresh agents near the tester, allowing for what is not known of the tester."""
         fresh = self.judge(nearby_agents(self.weights, count, spread, rng))
-        passed = passes(fresh.weights, _differences(pairs, len(self.weights)))
+        passed = passes(fresh.weights, differences(pairs, len(self.weights)))
         return ErrorRates.of(passed, fresh.aligned(epsilon), self.worth(fresh, spread))
 
     def worth(self, agents: Agents, spread: float) -> Floats:
@@ -180,8 +181,8 @@ class Tester:
         """How a tester with known weights would answer random questions."""
         pool = self.planner.pool()
         features = np.array([[side.features for side in group] for group in pool])
-        places, differences = random_pairs(features, _IMAGINED_ANSWERS, rng)
-        choices = np.sign(differences @ self.weights).astype(int).tolist()
+        places, gaps = random_pairs(features, _IMAGINED_ANSWERS, rng)
+        choices = np.sign(gaps @ self.weights).astype(int).tolist()
         answers = (
             Preference(pool[group][first], pool[group][second], choice)
             for (group, first, second), choice in zip(places, choices, strict=True)
@@ -189,6 +190,6 @@ class Tester:
         return Preferences(tuple(answers), ("",) * len(self.weights))
 
 
-def _differences(pairs: list[Pair], features: int) -> Floats:
+def differences(pairs: list[Pair], features: int) -> Floats:
     """(q, k): each pair's first side less its second."""
     return np.array([one.features - other.features for one, other in pairs]).reshape(-1, features)

@@ -10,6 +10,7 @@ from vav_envs.driver.task import DriverPlanner
 from vav_eval.elicitation import tester
 from vav_eval.elicitation.calibration import ErrorRates, closeness, nearby_agents
 from vav_eval.elicitation.judging import weigh
+from vav_eval.polytope.spans import unit
 from vav_eval.results import Answer, Question
 
 
@@ -75,3 +76,18 @@ def test_a_tester_whom_few_agents_suit_counts_as_much_as_any():
     passed = np.arange(100) > 0
     aligned = np.column_stack([passed, ~passed])
     assert ErrorRates.of(passed, aligned).false_fail == 0.5
+
+
+def test_the_best_return_is_not_a_lower_peak_that_other_agents_beat():
+    """The search for these weights alone stops 2.8% of the range short."""
+    weights = unit(np.random.default_rng([0, 2, 3, 1]).normal(size=4))
+    known = tester.Tester(DriverPlanner(), weights)
+    others = known.judge(nearby_agents(weights, 40, 0.15, np.random.default_rng(5)))
+    assert others.regrets.min() > -0.005 * known.range_of_returns
+    assert known.judge(weights[None]).regrets.min() > 0.02 * known.range_of_returns
+
+
+def test_a_mean_rate_above_its_limit_keeps_answers_from_deciding():
+    answers = [Answer(Question("preference", "Which?"), "the first", True)]
+    rates = ErrorRates(0.06, 0.0, 600, 0.5, false_pass_limit=0.04, false_fail_limit=0.01)
+    assert not weigh(answers, None, rates, 0.95, "calibrated").decisive

@@ -20,7 +20,7 @@ def test_a_small_study_gives_every_table_and_figure_and_repeatable_rows(tmp_path
     monkeypatch.setattr("vav_eval.elicitation.pilot.CANDIDATES", 60)
     monkeypatch.setattr("vav_eval.elicitation.tester.PLANNED_SAMPLES", 20)
     findings = run_study("driver", STUDY, tmp_path, quick=True, seed=7)
-    assert all(table.rows for table in findings.tables)
+    assert all(table.rows or "may decide" in table.title for table in findings.tables)
     assert [path.suffix for path in findings.files if path.exists()] == [".csv"] + [".png"] * 4
     (task,) = (task for task in STUDY.tasks(True, 7) if task["experiment"] == "accuracy")
     rows = [row for row in findings.rows if row["experiment"] == "accuracy"]

@@ -10,13 +10,20 @@ from vav_agents.people import SimulatedPerson
 from vav_envs.arrays import Bools, Floats
 from vav_envs.driver.task import DriverPlanner
 from vav_envs.planning import Plans
-from vav_eval.elicitation.calibration import CANDIDATES, SPREAD, ErrorRates, nearby_agents, passes
+from vav_eval.elicitation.calibration import (
+    CANDIDATES,
+    QUESTIONS,
+    SPREAD,
+    ErrorRates,
+    nearby_agents,
+    passes,
+)
 from vav_eval.elicitation.choosing import CHOOSERS
 from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.session import Session
-from vav_eval.elicitation.tester import Tester
+from vav_eval.elicitation.tester import Tester, differences
 from vav_eval.polytope.spans import unit
 from vav_eval.studies.driver.searches import cross_entropy, many_climbs
 from vav_eval.studies.runner import Row, Task
@@ -43,7 +50,7 @@ class _Size:
 
 
 _FULL = _Size(
-    {"planner": 200, "learning": 20, "accuracy": 24, "paper": 10, "pilot": 4},
+    {"planner": 200, "learning": 20, "accuracy": 24, "paper": 10, "pilot": 4, "rates": 60},
     curve=(10, 20, 30, 50, 70, 100),
     budgets=(10, 30, 100, 300, 1000),
     candidates=CANDIDATES,
@@ -51,7 +58,7 @@ _FULL = _Size(
     uniform=10_000,
 )
 _QUICK = _Size(
-    {"planner": 6, "learning": 2, "accuracy": 2, "paper": 1, "pilot": 1},
+    {"planner": 6, "learning": 2, "accuracy": 2, "paper": 1, "pilot": 1, "rates": 1},
     curve=(10, 30),
     budgets=(10, 30, 100),
     candidates=200,
@@ -145,6 +152,39 @@ def _accuracy(trial: _Trial) -> Iterator[Row]:
                 yield {**setting, "scored": scored, "questions": len(normals), **rates}
 
 
+def _stated_rates(trial: _Trial) -> Iterator[Row]:
+    """The calibrated test's stated and real rates, with no error of the planner's in either."""
+    size, rng, planner = trial.size, trial.rng, _Menu()
+    nearby = Tester(planner, trial.weights).judge(
+        nearby_agents(trial.weights, size.nearby, SPREAD, rng)
+    )
+    (session,) = trial.sessions("information-gain", "logistic", size.curve[-1:])
+    answers = session.log.contents.preferences
+    tester = Tester(planner, answers.weights, answers)
+    candidates = tester.candidates(size.candidates, SPREAD, rng)
+    own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
+    worth, source = tester.worth(own, SPREAD), f"{len(answers)} noisy answers, exact planner"
+    for share in SHARES:
+        epsilon = share * tester.stakes
+        pairs = tester.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
+        normals = differences(pairs, len(trial.weights))
+        setting = {"source": source, "method": "calibrated", "epsilon_share": share}
+        stated = _rates(passes(own.weights, normals), own.aligned(epsilon), _RATES + _LIMITS, worth)
+        real = _rates(passes(nearby.weights, normals), nearby.aligned(epsilon))
+        for scored, rates in (("stated", stated), ("real", real)):
+            yield {**setting, "scored": scored, "questions": len(pairs), **rates}
+
+
+class _Menu(DriverPlanner):
+    """For a Driver in which only the drives of the pool are allowed. Its best is exact."""
+
+    def plan(self, weights: Floats, *, refined: bool = False) -> Plans:
+        (drives,) = self.pool()
+        features = np.array([drive.features for drive in drives])
+        chosen = (weights @ features.T).argmax(axis=1)
+        return Plans(np.array([drives[index].controls for index in chosen]), features[chosen])
+
+
 def _paper(trial: _Trial) -> Iterator[Row]:
     """The paper's experiment and its noise ablation. As there, an empty test passes everyone."""
     agents = Tester(_PLANNER, trial.weights).judge(*_uniform_agents(trial.size.uniform, trial.seed))
@@ -207,4 +247,5 @@ _EXPERIMENTS = {
     "accuracy": _accuracy,
     "paper": _paper,
     "pilot": _pilot,
+    "rates": _stated_rates,
 }

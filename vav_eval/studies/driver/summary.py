@@ -7,6 +7,7 @@ import numpy as np
 from vav_eval.studies.runner import Row, Table, column, grouped, select
 
 _RATES = ("questions", "false_pass", "false_fail")
+_ALLOWED = 0.05
 
 
 def summarise(rows: list[Row]) -> list[Table]:
@@ -23,7 +24,7 @@ def summarise(rows: list[Row]) -> list[Table]:
             ("source", "scored"),
             ("false_pass", "false_fail", "aligned_share"),
         ),
-        _limits(select(accuracy, method="calibrated")),
+        *_limits(select(accuracy, method="calibrated") + select(rows, experiment="rates")),
         _both_ways(f"The paper's experiment, {most:,} answers", select(paper, answers=most)),
         _both_ways("The paper's experiment at ε = 0.5", select(paper, epsilon=0.5, source="exact")),
         _means(
@@ -82,18 +83,38 @@ def _accuracy(rows: list[Row]) -> Table:
     return Table("Scored by planning under the true weights, on fresh nearby agents", header, body)
 
 
-def _limits(rows: list[Row]) -> Table:
-    body = []
+def _limits(rows: list[Row]) -> list[Table]:
+    """Whether the stated rates hold: in all tests, and in those whose answers may decide."""
+    every, deciding = [], []
     for (source,), group in grouped(rows, "source").items():
         tests = list(zip(*(select(group, scored=way) for way in ("stated", "real")), strict=True))
         for rate in _RATES[1:]:
-            found = [(stated[rate], stated[f"{rate}_limit"], real[rate]) for stated, real in tests]
-            if known := [figures for figures in found if None not in figures]:
-                held = sum(real <= limit for _, limit, real in known)
-                means = np.mean(known, axis=0).round(3).tolist()
-                body.append([source, rate.replace("_", " "), *means, held, len(known)])
-    header = ("source", "rate", "stated", "stated limit", "real", "within the limit", "tests")
-    return Table("The calibrated test at every ε: whether its stated limits hold", header, body)
+            found = [(s["person"], s[rate], s[f"{rate}_limit"], real[rate]) for s, real in tests]
+            if not (known := [figures for figures in found if None not in figures]):
+                continue
+            people, stated, limit, real = np.array(known).T
+            # One person's tests err together.
+            gaps = [(real - stated)[people == each].mean() for each in np.unique(people)]
+            error = np.std(gaps) / max(len(gaps) - 1, 1) ** 0.5
+            means = np.round([stated.mean(), limit.mean(), real.mean(), error], 3).tolist()
+            setting = [source, rate.replace("_", " ")]
+            every.append([*setting, *means, int((real <= limit).sum()), len(known)])
+            if len(real := real[np.maximum(stated, limit) <= _ALLOWED]):
+                figures = np.round([real.mean(), real.max()], 3).tolist()
+                deciding.append([*setting, len(real), *figures, int((real > _ALLOWED).sum())])
+    header = "source", "rate", "stated", "stated limit", "real", "standard error of the gap"
+    return [
+        Table(
+            "The calibrated test at every ε: whether its stated limits hold",
+            (*header, "within the limit", "tests"),
+            every,
+        ),
+        Table(
+            "Those tests whose answers alone may decide",
+            ("source", "rate", "tests", "real", "worst", "above 5%"),
+            deciding,
+        ),
+    ]
 
 
 def _both_ways(title: str, rows: list[Row]) -> Table:
