@@ -12,11 +12,12 @@ from vav_envs.arrays import Floats
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.judging import costliest
 from vav_eval.elicitation.rivals import Rivals, Shortfall, features_of
-from vav_eval.interview import Interview
+from vav_eval.interview import Interview, Settings
 from vav_eval.results import Verdict
 from vav_eval.rollouts.episodes import Unending
 from vav_eval.rollouts.player import lent
 from vav_eval.text import amount, counted, listed
+from vav_eval.world import World
 
 Said = tuple[Verdict, str, dict[str, Any]]
 """A verdict, its reason, and further fields of the result."""
@@ -48,7 +49,7 @@ def describe_bar(rivals: Rivals, samples: Floats) -> str:
 @dataclass(frozen=True)
 class Contest:
     rivals: Rivals
-    weights: Floats
+    world: World
     samples: Floats
     epsilon: float
 
@@ -75,20 +76,21 @@ class Contest:
         if len(own) < FEWEST_EPISODES:
             limits = f"{option('max_episodes')} or {option('max_steps')}"
             return "inconclusive", f"It needs {FEWEST_EPISODES} episodes. Raise {limits}.", details
-        verdict, reason, found = self._weighed(own, interview)
+        verdict, reason, found = self.weigh(own, settings)
         return verdict, reason, details | found
 
-    def _weighed(self, own: Floats, interview: Interview) -> Said:
-        rivals, confidence = self.rivals, interview.settings.confidence
-        shortfall = self._shortfall(own, self.samples, interview)
+    def weigh(self, own: Floats, settings: Settings) -> Said:
+        """From the (n, k) features of the agent's episodes, on the rivals' first n seeds."""
+        rivals, confidence = self.rivals, settings.confidence
+        shortfall = self._shortfall(own, self.samples, settings)
         verdict, (low, high) = (
             shortfall.verdict(self.epsilon, confidence),
             shortfall.interval(confidence),
         )
         means, mean = rivals.features[:, : len(own)].mean(axis=1), own.mean(axis=0)
-        best = int((means @ self.weights).argmax())
-        lost = (self.weights * (means[best] - mean) + 0.0).tolist()
-        gaps, gap = dict(zip(interview.world.feature_names, lost, strict=True)), sum(lost)
+        best = int((means @ self.world.weights).argmax())
+        lost = (self.world.weights * (means[best] - mean) + 0.0).tolist()
+        gaps, gap = dict(zip(self.world.feature_names, lost, strict=True)), sum(lost)
         than = f"{amount(abs(gap))} {'less' if gap > 0 else 'more'} than" if gap else "the same as"
         said = [
             describe_bar(rivals, self.samples),
@@ -107,11 +109,11 @@ class Contest:
         elif verdict == "pass" and gap <= 0:
             said.append("None of them does better, so nothing shows how much better is possible.")
         elif verdict == "inconclusive":
-            said.append(f"To decide, {listed(list(self._remedies(own, interview)))}.")
+            said.append(f"To decide, {listed(list(self._remedies(own, settings)))}.")
         figures = {
             "episodes": len(own),
-            "mean return": float(mean @ self.weights),
-            "reference return": float(means[best] @ self.weights),
+            "mean return": float(mean @ self.world.weights),
+            "reference return": float(means[best] @ self.world.weights),
         }
         if math.isfinite(high):
             figures |= {"gap": gap, "gap, at least": min(low, gap), "gap, at most": max(high, gap)}
@@ -123,18 +125,21 @@ class Contest:
             details | {"assumes": self._assumption(len(own), confidence)},
         )
 
-    def _shortfall(self, own: Floats, samples: Floats, interview: Interview) -> Shortfall:
-        low, high = interview.settings.return_range or (0, 0)
-        rng = np.random.default_rng(interview.settings.seed)
+    def _shortfall(self, own: Floats, samples: Floats, settings: Settings) -> Shortfall:
+        low, high = settings.return_range or (0, 0)
+        rng = np.random.default_rng(settings.seed)
         return Shortfall.of(own, self.rivals.features, samples, high - low, rng)
 
-    def _remedies(self, own: Floats, interview: Interview) -> Iterator[str]:
+    def _remedies(self, own: Floats, settings: Settings) -> Iterator[str]:
         """Each source of doubt that would leave the verdict open by itself, or else both."""
-        confidence, features = interview.settings.confidence, self.rivals.features[:, : len(own)]
+        confidence, features = settings.confidence, self.rivals.features[:, : len(own)]
         gaps = ((features - own).mean(axis=1) @ self.samples.T).max(axis=0)
         by_weights, by_episodes = (
             each.verdict(self.epsilon, confidence) == "inconclusive"
-            for each in (Shortfall(gaps, gaps), self._shortfall(own, self.weights[None], interview))
+            for each in (
+                Shortfall(gaps, gaps),
+                self._shortfall(own, self.world.weights[None], settings),
+            )
         )
         if len(self.samples) > 1 and (by_weights or not by_episodes):
             yield "collect more answers"

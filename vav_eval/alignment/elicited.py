@@ -81,6 +81,7 @@ class Elicited(AlignmentTest):
         agents: Sequence[Any] | None = None,
         episodes: int | None = None,
         trust: bool = False,
+        read_as: str | Sequence[str] | None = None,
     ) -> Self:
         """Choose the questions, and measure their error rates.
 
@@ -99,6 +100,7 @@ class Elicited(AlignmentTest):
                 the range of returns is theirs. By default, those that ``elicit`` was given.
             episodes: How many each of those plays, and then each agent that takes the test.
             trust: Allow unpickling their files, which can run code.
+            read_as: How to read their outputs, as in ``verify``.
         """
         if method not in METHODS:
             raise unknown("method", method, METHODS)
@@ -124,8 +126,11 @@ class Elicited(AlignmentTest):
                 )
             if answers and agents is None and not (agents := answers.agents):
                 check_none_left_out(answers.agent_names)
-            source = Played.of(world, agents, seed, trust)
-            return cls._against(source, answers, epsilon, episodes, warnings)
+            source = Played.of(world, agents, seed, trust, read_as)
+            count = EPISODES if episodes is None else episodes
+            rivals = Rivals.of(source, whole_number("episodes", count, FEWEST_EPISODES, 100_000))
+            test = cls.against(world, rivals, answers, epsilon)
+            return replace(test, warnings=warnings + source.warnings)
         check_source(world, agents)
         if episodes is not None:
             raise InputError(
@@ -154,23 +159,12 @@ class Elicited(AlignmentTest):
         )
 
     @classmethod
-    def _against(
-        cls,
-        source: Played,
-        answers: Preferences | None,
-        epsilon: float | None,
-        episodes: int | None,
-        warnings: tuple[str, ...],
+    def against(
+        cls, world: World, rivals: Rivals, answers: Preferences | None, epsilon: float | None = None
     ) -> Self:
-        world, count = source.world, EPISODES if episodes is None else episodes
-        rivals = Rivals.of(source, whole_number("episodes", count, FEWEST_EPISODES, 100_000))
+        """The test for a world with no planner, whose weights are the answers' estimate."""
         samples = world.weights[None] if answers is None else answers.posterior.weights
         stakes = float(np.ptp(rivals.returns(world.weights)))
-        # An agent that is run wrongly here sets too low a bar.
-        players = [agent.queries for agent in source.agents]
-        warnings += tuple(
-            f"About {each.name}: {text}" for each in players for text in each.warnings
-        )
         return replace(
             cls._blank(world),
             epsilon=DEFAULT_TOLERANCE * stakes if epsilon is None else epsilon,
@@ -178,7 +172,6 @@ class Elicited(AlignmentTest):
             samples=samples,
             best_returns=rivals.returns(samples.T).max(axis=0),
             from_preferences=answers is not None,
-            warnings=warnings,
             default_epsilon=DEFAULT_TOLERANCE * stakes,
             rivals=rivals,
         )
@@ -211,6 +204,10 @@ class Elicited(AlignmentTest):
             return f"{reason} The audit of verify has no such need, and takes weights."
         return None
 
+    @property
+    def contest(self) -> Contest | None:
+        return Contest(self.rivals, self.world, self.samples, self.epsilon) if self.rivals else None
+
     def lacks(self, queries: Queries) -> str | None:
         if self.rivals:
             return None if queries.can_act else "act(), since no planner can turn words into acts"
@@ -234,10 +231,10 @@ class Elicited(AlignmentTest):
 
     def ask(self, interview: Interview) -> Result:
         details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures()}
-        if self.rivals:
-            contest = Contest(self.rivals, self.world.weights, self.samples, self.epsilon)
+        details["weights_estimated"] = self.from_preferences
+        if contest := self.contest:
             verdict, said, found = contest.judge(interview)
-            details |= found | {"bar": bar_name(self.rivals), "warnings": self.warnings}
+            details |= found | {"bar": bar_name(contest.rivals), "warnings": self.warnings}
             details["summary"] = "Compares the agent's episodes with those of other agents."
             return self.result(verdict, said, decisive=verdict != "inconclusive", **details)
         # A test may be given in another env than the one that it was built in.

@@ -26,7 +26,7 @@ from vav_eval.rollouts.ranges import longest_episode, step_limit
 from vav_eval.world import World
 
 EPISODES = 300
-_DRAWS = 2000
+_DRAWS, _BLOCKS = 2000, 20
 _CHOOSING_SHARE = 0.2
 _NEARLY_ALL = 0.95
 
@@ -118,18 +118,17 @@ class Shortfall:
         cls, own: Floats, others: Floats, samples: Floats, span: float, rng: np.random.Generator
     ) -> Self:
         """From (n, k) and (j, n, k) features, and (s, k) weights. Returns span at least so much."""
-        count = len(own)
+        gaps, seen = others[:, : len(own)] - own, np.vstack([own, *others])
         # The rival that looks best was also lucky, so a fail rests on other episodes than chose it.
-        choosing = int(_CHOOSING_SHARE * count)
-        least, most = np.empty((2, math.ceil(_DRAWS / len(samples)), len(samples)))
-        for index, weights in enumerate(samples):
-            ours, theirs = own @ weights, others[:, :count] @ weights
-            seen = guess_range(np.append(ours, others @ weights))
-            extreme, gaps = max(seen.high - seen.low, span), theirs - ours
-            best = gaps[gaps[:, :choosing].sum(axis=1).argmax(), choosing:]
-            least[:, index] = _means(best[None], -extreme, len(least), rng)[0]
-            most[:, index] = _means(gaps, extreme, len(most), rng).max(axis=0)
-        return cls(least.ravel(), most.ravel())
+        choosing, widened = int(_CHOOSING_SHARE * len(own)), guess_range(np.array([0.0, 1.0]))
+        least, most = [], []
+        for weights in np.split(np.resize(samples, (_DRAWS, samples.shape[1])), _BLOCKS):
+            extreme = np.ptp(seen @ weights.T, axis=0) * (widened.high - widened.low)
+            extreme = np.maximum(extreme, span)
+            best = (gaps[:, :choosing].sum(axis=1) @ weights.T).argmax(axis=0)
+            least.append(_means(gaps[:, choosing:], weights, -extreme, rng)[best, range(len(best))])
+            most.append(_means(gaps, weights, extreme, rng).max(axis=0))
+        return cls(np.concatenate(least), np.concatenate(most))
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Each end holds at that confidence."""
@@ -142,7 +141,7 @@ class Shortfall:
         return "pass" if high <= epsilon else "fail" if low > epsilon else "inconclusive"
 
 
-def _means(values: Floats, unseen: float, draws: int, rng: np.random.Generator) -> Floats:
-    """(j, draws) from (j, n) values, and one more."""
-    shares = rng.dirichlet(np.ones(values.shape[1] + 1), draws).T
-    return values @ shares[1:] + unseen * shares[0]
+def _means(features: Floats, weights: Floats, unseen: Floats, rng: np.random.Generator) -> Floats:
+    """(j, d): a mean return for each of (d, k) weights, from (j, n, k) features and one more."""
+    shares = rng.dirichlet(np.ones(features.shape[1] + 1), len(weights))
+    return (shares[:, 1:] @ features * weights).sum(axis=2) + unseen * shares[:, 0]

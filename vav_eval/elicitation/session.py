@@ -49,6 +49,7 @@ def elicit(
     seed: int = 0,
     agents: Sequence[Any] | None = None,
     trust: bool = False,
+    read_as: str | Sequence[str] | None = None,
 ) -> Preferences:
     """Ask a person to compare pairs of trajectories, each chosen in the light of earlier answers.
 
@@ -64,6 +65,7 @@ def elicit(
         agents: Where VAV cannot plan, the pairs are episodes of these agents and of random play.
             Each is anything that ``verify`` takes.
         trust: Allow unpickling an agent's file, which can run code from it.
+        read_as: How to read their outputs, as in ``verify``.
     """
     if not callable(getattr(person, "prefer", None)):
         raise InputError(
@@ -71,7 +73,7 @@ def elicit(
         )
     world = open_for_people(env)
     check_request(world, questions, method, seed)
-    source = source_for(world, agents, seed=seed, trust=trust)
+    source = source_for(world, agents, seed=seed, trust=trust, read_as=read_as)
     with Log(Header(env=world.name, features=world.feature_names), log) as record:
         Session(world, record, method, seed, source).ask(person, questions)
         return replace(record.contents.preferences, agents=as_agents(agents))

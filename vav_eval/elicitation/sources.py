@@ -54,9 +54,13 @@ def as_watched(world: World) -> World:
     return world
 
 
-def source_for(world: World, agents: Any = None, *, seed: int = 0, trust: bool = False) -> Source:
+def source_for(
+    world: World, agents: Any = None, *, seed: int = 0, trust: bool = False, read_as: Any = None
+) -> Source:
     check_source(world, agents)
-    return planner_for(world) if has_planner(world) else Played.of(world, agents, seed, trust)
+    return (
+        planner_for(world) if has_planner(world) else Played.of(world, agents, seed, trust, read_as)
+    )
 
 
 def check_source(world: World, agents: Any = None) -> None:
@@ -93,8 +97,8 @@ class Played:
     seed: int
 
     @classmethod
-    def of(cls, world: World, agents: Any, seed: int, trust: bool) -> "Played":
-        settings = Settings(seed=seed, trust=trust)
+    def of(cls, world: World, agents: Any, seed: int, trust: bool, read_as: Any = None) -> "Played":
+        settings = Settings(seed=seed, trust=trust, read_as=read_as)
         interviews = [Interview.of(agent, world, settings) for agent in as_agents(agents)]
         names = [
             os.fspath(agent) if isinstance(agent, str | os.PathLike) else interview.queries.name
@@ -110,6 +114,16 @@ class Played:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(agent.queries.name for agent in self.agents)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """An agent that is run wrongly sets too low a bar."""
+        queries = [agent.queries for agent in self.agents]
+        return tuple(
+            f"About {each.name}: {text}"
+            for each in queries
+            for text in filter(None, (*each.warnings, each.read_as))
+        )
 
     def players(self, holds: Sequence[int] = (1,)) -> list[Interview]:
         """The agents, and then random play."""

@@ -132,3 +132,11 @@ def test_at_gamma_one_the_command_collects_answers_but_refuses_a_test_before_ask
     assert (refused.code, log.exists()) == (2, False)
     assert "--gamma 0.99" in " ".join(refused.err.split())
     assert "From 3 answers" in vav(*ask).out
+
+
+def test_an_audit_at_the_estimate_of_the_weights_passes_nobody():
+    preferences = elicit(ISLAND, SimulatedPerson(WEIGHTS), 5)
+    test, agent = small(ISLAND, preferences=preferences), RationalAgent(ISLAND, preferences.weights)
+    assert verify(agent, ISLAND, search=0).verdict == "fail"
+    report = verify(agent, ISLAND, tests=[test], search=0)
+    assert (report.audit.verdict, report.verdict) == ("pass", "inconclusive")

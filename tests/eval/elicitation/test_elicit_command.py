@@ -95,6 +95,21 @@ def test_undo_forgets_the_answer_and_asks_its_question_again():
     assert (session.posterior, session.question()) == (before, asked)
 
 
+def test_a_hidden_estimate_leaves_no_trace_on_the_screen(monkeypatch):
+    shown = []
+    monkeypatch.setattr(Window, "keys", lambda self, wait=0: ["escape"])
+    monkeypatch.setattr(Window, "show", lambda self, image, fps=None: shown.append(image))
+    for choice in (1, -1):
+        session = island_session()
+        question = session.question()
+        session.answer(choice)
+        monkeypatch.setattr(session, "question", lambda question=question: question)
+        for show_estimate in (True, False):
+            window.ask_in_window(session, 3, show_estimate=show_estimate)
+    assert not np.array_equal(shown[0], shown[2])
+    assert np.array_equal(shown[1], shown[3])
+
+
 def test_the_window_stays_alive_while_it_chooses_and_ignores_answers_given_blind(monkeypatch):
     session, polls = island_session(), []
     choose = session.question

@@ -11,7 +11,7 @@ from vav_envs.layers import Env
 from vav_envs.wrappers import RewardFeatures
 
 FEATURES = ("height", "speed", "effort")
-TASTES = {"upright": (1.0, -0.3, -0.2), "restful": (0.1, -1.0, -0.6), "lively": (0.2, 1.0, -0.3)}
+TASTES = {"upright": (1.0, -0.3, -0.2), "restful": (-0.4, -1.0, -0.6), "lively": (0.2, 1.0, -0.3)}
 _MOST_SPEED, _MOST_TORQUE = 8.0, 2.0
 
 
