@@ -39,6 +39,9 @@ class DriverPlanner(EnvPlanner):
     def plan(self, weights: Floats, *, refined: bool = False) -> Plans:
         return plan_every_step(weights) if refined else plan(weights)
 
+    def best_plan(self, weights: Floats) -> Plans:
+        return _best_plan(type(self), tuple(weights.tolist()))
+
     def pool(self) -> list[list[Trajectory]]:
         return [_pool()]
 
@@ -56,6 +59,11 @@ class DriverPlanner(EnvPlanner):
 
     def side(self, plan: Floats, features: Floats, label: str = "") -> Trajectory:
         return Trajectory(features, label, controls=every_step(plan))
+
+
+@functools.lru_cache(maxsize=32)
+def _best_plan(kind: type[DriverPlanner], weights: tuple[float, ...]) -> Plans:
+    return EnvPlanner.best_plan(kind(), np.array(weights))
 
 
 def _follow(

@@ -204,7 +204,7 @@ def reference_interview(reference: Any, world: World, settings: Settings) -> Int
 
 
 def _best_plan(planner: EnvPlanner, world: World) -> Reference:
-    best = planner.plan(world.weights[None], refined=True)
+    best = planner.best_plan(world.weights)
     steps = planner.step_features(best.plans[0])
     features = (world.gamma ** np.arange(len(steps))[:, None] * steps).sum(axis=0)
     name, value = f"the planner's best {planner.noun}", float(world.weights @ features)

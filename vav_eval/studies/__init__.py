@@ -4,6 +4,7 @@ STUDIES = {
     "figures": "the Island and Lava panels of Brown et al.",
     "grid": "accuracy and questions of each test on random grids",
     "driver": "from simulated people's preferences to a driving test",
+    "pendulum": "from simulated people's preferences to verdicts, with no planner",
     "debate": "each claim of the debate paper, tested",
     "debate-hard": "the debate on hard vaults and with learned mechanisms, beside tuned probes",
     "debate-language": "the debate on a language model's latent",
