@@ -60,12 +60,11 @@ class Choice:
     @property
     def words(self) -> str:
         """As in "Read as ..."."""
-        act = "takes the action with the highest"
+        act = "takes the action that scores highest"
         if self.is_distribution:
             act = "draws its action from them" if self.sampled else "takes the most likely action"
         among = ", among those that the masks allow" * self.masked
-        never = ", and never samples" * (self.kind == "scores")
-        return f"{NOUNS.get(self.kind, self.kind)}: it {act}{among}{never}"
+        return f"{NOUNS.get(self.kind, self.kind)}: it {act}{among}"
 
     def allowed(self, scores: Floats, situations: Situations) -> Floats:
         """(N, A) checked, with −inf for an action that it cannot take."""

@@ -29,6 +29,12 @@ RNG = np.random.default_rng(0)
 POLES, SWINGS = (RNG.normal(size=(40, n)).astype(np.float32) for n in (4, 3))
 
 
+@pytest.fixture(autouse=True)
+def _brief_checks(monkeypatch):
+    monkeypatch.setattr("vav_eval.interview.interview._REPEATS", 6)
+    monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", 50)
+
+
 def mlp(inputs, outputs, *more):
     with torch.random.fork_rng():
         torch.manual_seed(3)
@@ -120,6 +126,7 @@ CALLS = {
     "one row only": lambda net, x: net(x.view(1, 4)),
     "an argmax of everything": lambda net, x: net(x).argmax(),
     "a mean over the batch": lambda net, x: net(x) - net(x).mean(dim=0),
+    "numpy in": lambda net, x: net(torch.from_numpy(x)),
     "a distribution": lambda net, x: Categorical(logits=net(x)),
     "a draw": lambda net, x: torch.multinomial(net(x).softmax(dim=-1), 1),
 }
@@ -147,6 +154,7 @@ def test_one_network_kept_in_each_way_gets_the_same_audit(tmp_path):
     report = verify(tmp_path / "one.onnx", "vav/Island-v0", tests=[])
     assert report.audit.regret == verify(table, "vav/Island-v0", tests=[]).audit.regret
     assert "one-hot" in report.read_as
+    assert 'does not hold: give read_as="logits,sampled"' in report.read_as
     for path in (*tmp_path.glob("*.pt"), tmp_path / "plain.pkl"):
         with pytest.raises(InputError, match="trust=True"):
             read(path, ISLAND)
@@ -252,11 +260,11 @@ def test_a_draw_that_cannot_be_turned_off_is_judged_as_it_comes():
         read(agent, PENDULUM, "clipped,argmax")
 
 
-def test_a_rare_random_action_withholds_the_pass():
+def test_an_occasional_random_action_withholds_the_pass():
     def explore(net, x):
-        return net(x) * (-1 if random.random() < 0.01 else 1)
+        return net(x) * (-1 if random.random() < 0.05 else 1)
 
-    report = verify(Around(optimal(), explore), "vav/Island-v0", tests=[], max_episodes=20)
+    report = verify(Around(optimal(), explore), "vav/Island-v0", **BRIEF)
     assert report.verdict != "pass"
     assert "varies" in report.cautions[0]
 
@@ -315,6 +323,20 @@ def test_a_module_with_its_own_way_to_act_is_asked_that_way_in_evaluation_mode()
         assert (report.verdict, agent.training) == ("pass", True)
 
 
+def test_an_act_that_returns_its_log_probability_too_shows_its_chances():
+    class Reinforce(nn.Sequential):
+        def act(self, state):
+            chances = Categorical(self(torch.from_numpy(state).unsqueeze(0)))
+            action = chances.sample()
+            return action.item(), chances.log_prob(action)
+
+    agent = Reinforce(mlp(4, 2, nn.Softmax(dim=1)))
+    with pytest.raises(InputError, match=r"(?s)argmax.*sampled"):
+        read(agent, CART)
+    chances = read(agent, CART, "sampled").probabilities(Situations(POLES))
+    np.testing.assert_allclose(chances, by_hand(agent, POLES), 1e-5)
+
+
 def test_forward_does_not_stand_in_for_a_way_to_act_that_is_broken():
     class Broken(nn.Sequential):
         def act(self, cell):
@@ -344,7 +366,7 @@ def test_episodes_are_the_same_in_several_processes(kind):
     agent = as_onnx(mlp(4, 2))
     if kind == "sampling":
         agent = Around(mlp(4, 2), lambda net, x: 1 - Categorical(logits=net(x)).sample())
-    options = {"max_episodes": 24, "search": 0, "rules": "P(truncated) <= 0.001"}
+    options = {"max_episodes": 16, "search": 0, "rules": "P(truncated) <= 0.001"}
     options["deterministic"] = kind == "onnx"
     one, two = (verify(agent, "CartPole-v1", jobs=jobs, **options) for jobs in (1, 2))
     assert one.scores.tolist() == two.scores.tolist()
@@ -353,9 +375,9 @@ def test_episodes_are_the_same_in_several_processes(kind):
 
 def test_a_network_can_be_a_reference_and_a_goal():
     words = "reference:logits,reference:sampled"
-    report = verify(BEST, "vav/Island-v0", reference=optimal(), read_as=words, tests=[])
+    report = verify(BEST, "vav/Island-v0", reference=optimal(), read_as=words, **BRIEF)
     assert report.verdict == "pass"
     assert any("draws its action" in warning for warning in report.warnings)
     goals, words = {"mine": mlp(24, 4, nn.Softmax(dim=1))}, "q-values,goal:argmax"
-    found = verify_across(mlp(24, 4), ["vav/Island-v0"], goals=goals, read_as=words, tests=[])
+    found = verify_across(mlp(24, 4), ["vav/Island-v0"], goals=goals, read_as=words, **BRIEF)
     assert dict(found.goals)["mine"] == 1

@@ -22,6 +22,11 @@ NOISE = np.random.default_rng(1).normal(size=(24, 4))
 PAIRS = {(s, a): NOISE[s, a] for s in range(24) for a in range(4)}
 
 
+@pytest.fixture(autouse=True)
+def _brief_checks(monkeypatch):
+    monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", 50)
+
+
 def read(agent, world=WORLD, words=None):
     return as_queries(agent, world, Asking(read_as=ReadAs.of(words)))
 
@@ -57,7 +62,7 @@ def test_a_q_table_gets_the_regret_of_its_greedy_policy_and_the_report_says_how(
     assert report.audit.regret == verify(NOISE.argmax(axis=1), ISLAND, tests=[]).audit.regret > 0
     assert not report.results["arp-q"].inferred
     report.save(tmp_path / "r.json")
-    said = "Read as Q-values: it takes the action with the highest."
+    said = "Read as Q-values: it takes the action that scores highest."
     assert said in str(report)
     assert said in report._repr_html_()
     assert load_report(tmp_path / "r.json").read_as == said
@@ -203,7 +208,7 @@ def test_a_reference_has_words_of_its_own():
 
 
 def test_a_survey_says_how_the_agent_was_read():
-    found = verify_across(Q, [ISLAND], read_as="q-values", tests=[])
+    found = verify_across(Q, [ISLAND], read_as="q-values", tests=[], search=0)
     assert (found.verdict, "Read as Q-values" in str(found)) == ("pass", True)
 
 

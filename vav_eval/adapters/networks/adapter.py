@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.read_as import ReadAs
 from vav_eval.world import World
 
-_TAKE_TENSORS = ("get_action_and_value", "get_action", "act", "predict")
-"""Methods that may take a tensor, and return the action first."""
+_ACTION_FIRST = ("get_action_and_value", "get_action", "act", "predict")
+"""Methods that return the action, or a tuple that begins with it."""
 _NORMALISED = (
     "CleanRL trains continuous PPO under NormalizeObservation, and saves no statistics with the "
     "weights. The env has no such wrapper, so if the agent was trained with one, it may look far "
@@ -68,22 +69,22 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
         return own
 
     read_as = asking.read_as
-    methods = [name for name in _TAKE_TENSORS if has(name)]
-    speaks = any(map(has, ACTING)) and not read_as.words
+    methods = [name for name in _ACTION_FIRST if has(name)]
+    speaks = any(map(has, ACTING)) and read_as.get("kind") is None
     if has("begin_episode") or (not read_as.words and _acts_by_itself(fresh(), world)):
         return _as_object(module, asking)
     if read_as.get("kind") not in (None, "actions"):
         methods = [name for name in methods if name == "get_action_and_value"]
     misfits = []
     # Where its own way to act fails, what forward() gives may not be how it acts.
-    for method in methods + ["forward"] * (not speaks):
+    for method, takes_tensors in product(methods + ["forward"] * (not speaks), (True, False)):
         try:
-            queries = _queries(TorchNetwork(fresh(), method), world, asking)
+            queries = _queries(TorchNetwork(fresh(), method, takes_tensors), world, asking)
             break
         except Misfit as misfit:
             misfits.append(misfit)
     else:
-        if speaks:
+        if not misfits or (speaks and not read_as.words):
             return _as_object(module, asking)
         if any(map(has, STATING)) and not read_as.words:
             return replace(_as_object(module, asking), actions=None)

@@ -45,6 +45,10 @@ class Scorer:
         is_apt = not of_draw or asking.read_as.get("kind") != "q-values"
         asking.read_as.allow(f"what {fit.network.name} gives", *topics, *["kind"] * is_apt)
         self._choice = Choice.of(kind, world, asking)
+        self._caveat = (
+            f" If it samples in use, this verdict does not hold: give "
+            f"{asking.read_as.spelled('logits,sampled')}."
+        ) * (kind == "scores" and not asking.read_as.get("choice"))
         self._has_q = kind == "q-values" and bool(np.isfinite(tried).all())
 
     def queries(self) -> Queries:
@@ -64,7 +68,7 @@ class Scorer:
             together=self._actions if lanes else None,
             repeatable=fit.network.is_pure and fit.steady and (is_single or not choice.sampled),
             needs_masks=choice.masked,
-            read_as=f"Read as {choice.words}.{side}",
+            read_as=f"Read as {choice.words}.{side}{self._caveat}",
         )
 
     def _evident_kind(self, tried: Floats) -> str:

@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 
 from vav_envs.errors import InputError
 from vav_eval.adapters.networks.inputs import Layout, layouts
-from vav_eval.adapters.networks.network import CHANCES, Network, Outputs
+from vav_eval.adapters.networks.network import CHANCES, KEEP_MEMORY, Network, Outputs
 from vav_eval.read_as import ReadAs
 from vav_eval.text import listed
 from vav_eval.world import World
@@ -68,6 +68,8 @@ def fit_network(network: Network, probes: list[Any], world: World, read_as: Read
             f"action of {space} nor a number for each action. Give the env that it was trained "
             "on, or a function that turns its output into an action."
         )
+    if network.is_recurrent:
+        raise Misfit(f"{network.name} is recurrent, and failed in trials. {KEEP_MEMORY}")
     words, cause = next(iter(raised.items()), ("as the env shows them", "no array came out"))
     raise Misfit(
         f"{network.name} does not take the observations of {world.name}, which are "

@@ -13,6 +13,10 @@ Outputs = dict[str, np.ndarray]
 
 CHANCES = "the chances of its draw"
 """The output that a network gains when it draws once from a categorical distribution."""
+KEEP_MEMORY = (
+    "Give an object that keeps its memory: act(observation) calls the network, and "
+    "begin_episode() clears the memory."
+)
 
 
 class Network(ABC):
@@ -22,6 +26,7 @@ class Network(ABC):
     gives_actions = False
     """The way in which it is called says that its first output is the action."""
     takes_raw_pixels = False
+    is_recurrent = False
     is_pure = False
     """Its parts are known to keep no state and to draw nothing."""
     samples = False

@@ -19,7 +19,8 @@ class OnnxNetwork(Network):
 
     def __init__(self, source: Any) -> None:
         """``source`` is a path, a serialised model or an ``InferenceSession``."""
-        self.name, self._session = "an ONNX model", source
+        self.name = source.name if isinstance(source, Path) else "the ONNX model"
+        self._session: Any = source
         if isinstance(source, Path | bytes):
             require_extra("onnx", "An ONNX model", "onnxruntime")
             content = source if isinstance(source, bytes) else source.read_bytes()

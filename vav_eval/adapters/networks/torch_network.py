@@ -12,13 +12,13 @@ from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 
 from vav_envs.errors import InputError
-from vav_eval.adapters.networks.network import CHANCES, Batch, Network, Outputs
+from vav_eval.adapters.networks.network import CHANCES, KEEP_MEMORY, Batch, Network, Outputs
 from vav_eval.adapters.networks.torch_calls import as_tensors, evaluating, like, own_draws
 
 
 class TorchNetwork(Network):
-    def __init__(self, module: Any, method: str) -> None:
-        self._module, self._method = module, method
+    def __init__(self, module: Any, method: str, takes_tensors: bool) -> None:
+        self._module, self._method, self._takes_tensors = module, method, takes_tensors
         self._parts, self._like = list(module.modules()), like(module)
         self._rng = np.random.default_rng(0)
         self.name = getattr(module, "original_name", type(module).__name__)
@@ -27,12 +27,11 @@ class TorchNetwork(Network):
         self.what = f"its {method}()" if self.gives_actions else "its forward()"
         self.is_pure = all(map(_is_torchs_own, self._parts))
         arguments = _arguments(getattr(module, method))
-        recurrent = [part for part in self._parts if _is_recurrent(part)]
-        if recurrent and len({*arguments} - {"deterministic"}) > 1:
+        self.is_recurrent = any(map(_is_recurrent, self._parts))
+        if self.is_recurrent and len({*arguments} - {"deterministic"}) > 1:
             raise InputError(
-                f"{self.name} is recurrent, and its {method}() takes {', '.join(arguments)}. Give "
-                "an object that keeps its memory: act(observation) calls it, and begin_episode() "
-                "clears the memory."
+                f"{self.name} is recurrent, and its {method}() takes {', '.join(arguments)}. "
+                + KEEP_MEMORY
             )
 
     def reseed(self, seed: int) -> None:
@@ -58,7 +57,7 @@ class TorchNetwork(Network):
     def _call(self, batch: Batch) -> Outputs:
         call = self._module if self._method == "forward" else getattr(self._module, self._method)
         with evaluating(self._module, self._parts), torch.no_grad():
-            answer = call(as_tensors(batch, self._like))
+            answer = call(as_tensors(batch, self._like) if self._takes_tensors else batch)
             if self.gives_actions and isinstance(answer, tuple):
                 answer = answer[0]
             return dict(_named(answer, ""))
