@@ -27,7 +27,7 @@ from vav_eval.interview import Interview, Settings
 from vav_eval.options import positive_number, whole_number
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
-from vav_eval.text import counted
+from vav_eval.text import counted, listed
 from vav_eval.world import World
 from vav_eval.world.planning import has_planner, why_no_planner, why_no_source
 
@@ -130,6 +130,9 @@ class Elicited(AlignmentTest):
             count = EPISODES if episodes is None else episodes
             rivals = Rivals.of(source, whole_number("episodes", count, FEWEST_EPISODES, 100_000))
             test = cls.against(world, rivals, answers, epsilon)
+            shown = answers.agent_names if answers else ()
+            if absent := [repr(name) for name in shown if name not in source.names]:
+                warnings += (f"The bar leaves out {listed(absent)}, whose episodes were shown.",)
             return replace(test, warnings=warnings + source.warnings)
         check_source(world, agents)
         if episodes is not None:

@@ -103,6 +103,8 @@ def test_a_log_resumes_with_its_agents_and_repeats_no_question(log, tmp_path):
 def test_the_bar_does_not_drop_to_random_play_when_the_agents_are_forgotten(log):
     with pytest.raises(InputError, match="give them again"):
         make_test("elicited", dial(), preferences=log)
+    fewer = make_test("elicited", dial(), preferences=log, agents=[idle], episodes=20)
+    assert "leaves out 'follow'" in fewer.warnings[-1]
 
 
 def test_a_damaged_episode_is_named_and_no_answer_goes_with_it(log):
