@@ -15,6 +15,7 @@ from vav_eval.cli.options import (
     EnvArguments,
     EnvName,
     Json,
+    ReadAsWords,
     Seed,
     TesterGamma,
     Trust,
@@ -62,6 +63,7 @@ def command(
         ),
     ] = None,
     trust: Trust = False,
+    read_as: ReadAsWords = None,
     questions: Annotated[
         int,
         typer.Option(
@@ -166,7 +168,7 @@ def command(
         check_request(world, questions, method, seed)
         check_source(world, agents)
         _check_test(world, test, pilot)
-        source = cache(partial(source_for, world, agents, seed=seed, trust=trust))
+        source = cache(partial(source_for, world, agents, seed=seed, trust=trust, read_as=read_as))
 
     receipts = take_files(file, answers, same_person or ()) if answers else []
     if receipts and not json:
@@ -207,7 +209,12 @@ def command(
         )
     if test:
         print_note("Building the test...")
-        judging: dict[str, Any] = {"agents": agents, "episodes": episodes, "trust": trust}
+        judging: dict[str, Any] = {
+            "agents": agents,
+            "episodes": episodes,
+            "trust": trust,
+            "read_as": read_as,
+        }
         built = Elicited.build(
             world, preferences=preferences, epsilon=epsilon, seed=seed, **judging
         )
@@ -276,6 +283,7 @@ def _check_flags(given: set[str]) -> None:
         ("--weights --noise", "--simulate", "describes a simulated person: add --simulate"),
         ("--epsilon --episodes", "--test", "belongs to a test: add --test FILE.json"),
         ("--instructions", "--page", "belongs to a page: add --page FILE.html"),
+        ("--read-as", "--agent", "is about agents: add --agent"),
         ("--same-person", "answers", "is about answers files: name them after the log"),
     ):
         for flag in flags.split():
