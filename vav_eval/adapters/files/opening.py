@@ -99,12 +99,13 @@ def _torch(path: Path, purpose: str) -> Any:
 
 
 def _torch_file(path: Path, trust: bool) -> Any:
-    torch, names = _torch(path, "a file from torch.save"), names_in_torch_file(path)
+    names = names_in_torch_file(path)
     what = "a pickle from torch.save, such as of a whole module"
     if names >= {*_SAVED_POLICY, "observation_space"}:
         what = "a pickle from SB3's policy.save"
     elif any(name.endswith(".weight") for name in names) and "_modules" not in names:
         raise wrong_file(path, STATE_DICT)
+    torch = _torch(path, "a file from torch.save")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=not trust)
     except Exception:
