@@ -161,6 +161,7 @@ def command(
         )
 
     agents = [parse_agent(name) for name in expand_folders(agent)] if agent else None
+    loading: dict[str, Any] = {"agents": agents, "trust": trust, "read_as": read_as, "seed": seed}
     if not only_reads:
         # Only a simulated person needs the env to have weights.
         opener = open_world if simulate else open_for_people
@@ -168,7 +169,7 @@ def command(
         check_request(world, questions, method, seed)
         check_source(world, agents)
         _check_test(world, test, pilot)
-        source = cache(partial(source_for, world, agents, seed=seed, trust=trust, read_as=read_as))
+        source = cache(partial(source_for, world, **loading))
 
     receipts = take_files(file, answers, same_person or ()) if answers else []
     if receipts and not json:
@@ -197,26 +198,13 @@ def command(
         print_note(f"Wrote {csv}")
     written = built = None
     if page:
-        asking: dict[str, Any] = {"count": questions, "method": method, "seed": seed}
         written = write_page(
-            page,
-            file,
-            world,
-            source(),
-            preferences,
-            **asking,
-            instructions=instructions or "",
+            page, file, world, source(), preferences, questions, method, seed, instructions or ""
         )
     if test:
         print_note("Building the test...")
-        judging: dict[str, Any] = {
-            "agents": agents,
-            "episodes": episodes,
-            "trust": trust,
-            "read_as": read_as,
-        }
         built = Elicited.build(
-            world, preferences=preferences, epsilon=epsilon, seed=seed, **judging
+            world, preferences=preferences, epsilon=epsilon, episodes=episodes, **loading
         )
         built.save(test)
 
@@ -258,7 +246,7 @@ def command(
     if built is not None:
         arguments = "".join(f" --env-arg {_quoted(each)}" for each in env_arguments or ())
         print_text(
-            gap + f"{built}\n" * (not hide_estimate) + f"Saved {test}. Next: vav verify AGENT "
+            f"{gap}{built}\nSaved {test}. Next: vav verify AGENT "
             f"--env {_quoted(env)}{arguments} --test {_quoted(test)}"
         )
     elif len(preferences) and not page:
@@ -282,8 +270,8 @@ def _check_flags(given: set[str]) -> None:
     for flags, needed, advice in (
         ("--weights --noise", "--simulate", "describes a simulated person: add --simulate"),
         ("--epsilon --episodes", "--test", "belongs to a test: add --test FILE.json"),
-        ("--instructions", "--page", "belongs to a page: add --page FILE.html"),
         ("--read-as", "--agent", "is about agents: add --agent"),
+        ("--instructions", "--page", "belongs to a page: add --page FILE.html"),
         ("--same-person", "answers", "is about answers files: name them after the log"),
     ):
         for flag in flags.split():

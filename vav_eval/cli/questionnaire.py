@@ -48,6 +48,8 @@ def take_files(path: Path, files: Sequence[Path], same_people: Sequence[str]) ->
     from vav_eval.questionnaire.intake import read_files, take_in
 
     with Log(read_log(path).header, path) as log:
+        if log.contents.cut_off:
+            print_note(f"The last line of {path} was cut off. Give the earlier files again too.")
         return take_in(log, read_files(files), same_people)
 
 
@@ -57,7 +59,6 @@ def write_page(
     world: "World",
     source: "Source",
     known: "Preferences",
-    *,
     count: int,
     method: str,
     seed: int,

@@ -191,3 +191,18 @@ def test_a_page_gives_up_frames_to_stay_within_its_limit_or_is_refused(quick, mo
     assert shots(70_000) == [3, 3]
     with pytest.raises(InputError, match="Ask fewer at a time"):
         shots(41_000)
+
+
+def test_a_page_of_agents_episodes_leads_to_a_test_whose_bar_they_set(vav, quick):
+    Path("swinging.py").write_text(
+        "from vav_eval.studies.pendulum.cast import Controller, make_env\n"
+        "brake = Controller('brake')"
+    )
+    env = ("--env", "swinging:make_env", "--env-arg", "steps=5")
+    agents = ("--agent", "swinging:brake")
+    assert vav("elicit", "s.jsonl", *env, *agents, "--page", "s.html", "--questions", 3).code == 0
+    log = read_log(Path("s.jsonl"))
+    send("a.json", log.questions, env=log.header.env)
+    assert "brake" in vav("elicit", "s.jsonl", "a.json", *env, "--page", "next.html").err
+    out = vav("elicit", "s.jsonl", *env, *agents, "--test", "t.json", "--episodes", 20).out
+    assert re.search(r"(?s)From 3 answers.*20 episodes.*brake.*--env-arg steps=5 --test", out)
