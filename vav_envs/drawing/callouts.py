@@ -40,7 +40,9 @@ def with_callouts(image: Image, callouts: Sequence[Callout]) -> Image:
     """The image, with as much room around it as the names need."""
     if not callouts:
         return image
-    step = _GAP + max(text_height(each.text, _WIDEST, each.size, each.bold) for each in callouts)
+    step = 2 * _GAP + max(
+        text_height(each.text, _WIDEST, each.size, each.bold) for each in callouts
+    )
     rows = max(math.ceil(len(callouts) / 2), int(len(image) // step))
     height, width = max(len(image), math.ceil(rows * step)), image.shape[1]
     levels = (height - rows * step) / 2 + step * (np.arange(rows) + 0.5)

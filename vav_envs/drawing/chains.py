@@ -50,7 +50,8 @@ def draw_chains(
             if index < len(route.actions):
                 canvas.arrow([(x + _RADIUS + 3, y), (x + step - _RADIUS - 3, y)], colour)
                 action = action_names[route.actions[index]] if action_names else ""
-                at = x + step / 2, y - _RADIUS - text_height(action, step - 10, 13)
+                lift = _RADIUS if text_width(action, 13) > step - 2 * _RADIUS else 7
+                at = x + step / 2, y - lift - text_height(action, step - 10, 13)
                 canvas.text(action, at, 13, MUTED, align="centre", width=step - 10)
         if len(route.states) > len(names):
             canvas.text("…", (x + step - _RADIUS + 2, y), 18, colour, middle=True)

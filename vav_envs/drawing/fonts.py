@@ -24,7 +24,10 @@ _UNPRINTABLE = re.compile(
 )
 _UNUSUAL = re.compile(r"[^\n -~\xa0-\u017fα-ω−←-↓…′]")
 """DejaVu has all the others, so usual text is drawn without loading matplotlib."""
-_BREAK = re.compile(r".+(?: |[/\\_,-](?=\D))")
+_BREAK = re.compile(r".+(?: |[/_,-](?=\D)|(?=\\))")
+_LEFTWARDS = r"\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_LEFTWARD_WORDS = re.compile(f"([{_LEFTWARDS}]+(?:[ _\u200c]+[{_LEFTWARDS}]+)*)")
+"""Hebrew and Arabic. They are set apart, or they would turn round the numbers and signs nearby."""
 _LONGEST = 2000
 
 
@@ -37,8 +40,11 @@ def runs(line: str, bold: bool) -> list[tuple[str, str]]:
     """A ``drawable`` line in parts, each after the file of its font."""
     if not _UNUSUAL.search(line):
         return [(_dejavu(bold), line)]
-    parts = groupby(line, lambda letter: _font_with(letter, bold) or _dejavu(bold))
-    return [(path, "".join(letters)) for path, letters in parts]
+    return [
+        (path, "".join(letters))
+        for part in _LEFTWARD_WORDS.split(line)
+        for path, letters in groupby(part, lambda letter: _font_with(letter, bold) or _dejavu(bold))
+    ]
 
 
 @lru_cache(maxsize=4096)

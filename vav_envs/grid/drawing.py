@@ -54,8 +54,11 @@ class GridPicture:
             self.cell, [36 / n_columns, 36 / n_rows] * np.array(not self.detailed)
         )
         self._origin = np.array([max(_RULER, 8 + 8 * len(str(self.rows[-1]))), _RULER])
+        # A ring around a fine cell at the edge must not reach the rulers.
+        self._clear = 0 if self.detailed else 9
+        self._origin += self._clear
         self._size = self.step * (n_columns, n_rows)
-        self.canvas = Canvas(*(self._origin + self._size + 2))
+        self.canvas = Canvas(*(self._origin + self._size + 2 + self._clear))
         self._draw_ground(faint)
         self._draw_rulers()
 
@@ -130,7 +133,7 @@ class GridPicture:
             for number in numbers[-numbers.start % every :: every]:
                 at = self._origin[axis] + (number - numbers.start + 0.5) * self.step[axis]
                 if axis:
-                    left = self._origin[0] - 6
+                    left = self._origin[0] - 6 - self._clear
                     self.canvas.text(str(number), (left, at), 12, MUTED, align="right", middle=True)
                 elif self.detailed or at + room / 2 < self.canvas.width:
                     self.canvas.text(str(number), (at, 3), 12, MUTED, align="centre")

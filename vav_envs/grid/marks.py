@@ -110,14 +110,17 @@ def _draw_scatter(
                 picture.canvas.circle(centre, 7, None, outline=BLUE, width=2.5)
         entry = LegendEntry(label, "wrong") if wrong else LegendEntry(label, "ring", BLUE)
         return [entry] * bool(len(states))
-    corner = picture.centre(0)
-    bins = ((centres - corner) // _BIN).astype(int)
-    keys, counts = np.unique(bins @ (1, 1000), return_counts=True)
-    last = picture.centre(picture.layout.cells.size - 1)
+    # Each bin holds as many whole cells, or bands would show where the states have none.
+    cells = np.ceil(_BIN / picture.step)
+    corner, side = picture.centre(0) - picture.step / 2, cells * picture.step
+    keys, counts = np.unique(
+        ((centres - corner) // side).astype(int) @ (1, 1000), return_counts=True
+    )
+    end = picture.centre(picture.layout.cells.size - 1) + picture.step / 2
     # A mark covers as much of its bin as the states do, though a lone one must still be seen.
-    for key, share in zip(keys, counts * picture.step.prod() / _BIN**2, strict=True):
-        half = _BIN / 2 * np.clip(np.sqrt(share), 0.25, 1)
-        centre = np.minimum(corner + _BIN * (np.array(divmod(key, 1000)[::-1]) + 0.5), last - half)
+    for key, share in zip(keys, counts / cells.prod(), strict=True):
+        half = side.min() / 2 * np.clip(np.sqrt(share), 0.25, 1)
+        centre = np.minimum(corner + side * (np.array(divmod(key, 1000)[::-1]) + 0.5), end - half)
         if wrong:
             picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
         else:

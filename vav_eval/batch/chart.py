@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
@@ -45,8 +46,10 @@ def chart(entries: Sequence[Entry]) -> Figure:
     for entry in entries:
         envs.setdefault(entry.env, []).append(entry)
     heights = [_height(env, group) for env, group in envs.items()]
-    figure = Figure(figsize=(8, sum(heights) + 0.4), layout="constrained")
-    figure.get_layout_engine().set(hspace=0)  # type: ignore[union-attr, call-arg]
+    figure = Figure(
+        figsize=(8, sum(heights) + 0.4),
+        layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06, hspace=0),
+    )
     parts = figure.subfigures(len(envs), height_ratios=heights, squeeze=False)[:, 0]
     for part, (env, group) in zip(parts, envs.items(), strict=True):
         (_along_training if _runs(group) else _by_name)(part, group)
@@ -70,14 +73,14 @@ def _height(env: str, group: list[Entry]) -> float:
         key = sum(len(_lines(name, _TITLE - 120)) + 0.5 for name in _run_names(runs))
         return title + 1.3 + 1.5 * len(_measures(group)) + _LINE * key
     tallest = max(len(_lines(_name(entry), _NAME)) for entry in group)
-    return title + 0.85 + (0.12 + _LINE * tallest) * len(group)
+    return title + 1 + (0.12 + _LINE * tallest) * len(group)
 
 
 def _by_name(part: Any, group: list[Entry]) -> None:
     measures, places = _measures(group), list(range(len(group)))
     row = part.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(row, measures, strict=True):
-        _draw(axes, measure, group, places, sideways=True)
+        _draw(axes, measure, group, places, sideways=True, narrow=len(measures) > 1)
         axes.grid(axis="y", color="#EEEEEE")
     row[0].set_yticks(places, labels := [_written(_name(e), _NAME)["text"] for e in group])
     for text, label in zip(row[0].get_yticklabels(), labels, strict=True):
@@ -95,7 +98,7 @@ def _along_training(part: Any, group: list[Entry]) -> None:
             points = sorted((steps[k], y) for k in members if (y := measure.values[k]) is not None)
             xs, ys = [x for x, _ in points], [y for _, y in points]
             lines += axes.plot(xs, ys, style, color="#999999", linewidth=1)
-        _draw(axes, measure, group, steps, sideways=False)
+        _draw(axes, measure, group, steps, sideways=False, narrow=True)
     if names := _run_names(runs):
         above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False}
         key = column[0].legend(lines, ["run"] * len(runs), **above)
@@ -106,7 +109,13 @@ def _along_training(part: Any, group: list[Entry]) -> None:
 
 
 def _draw(
-    axes: Any, measure: _Measure, group: list[Entry], places: list[int], *, sideways: bool
+    axes: Any,
+    measure: _Measure,
+    group: list[Entry],
+    places: list[int],
+    *,
+    sideways: bool,
+    narrow: bool,
 ) -> None:
     turn = -1 if sideways else 1
     for k, (entry, place, value) in enumerate(zip(group, places, measure.values, strict=True)):
@@ -119,9 +128,12 @@ def _draw(
     if measure.required is not None:
         line = axes.axvline if sideways else axes.axhline
         line(measure.required, color="black", linewidth=1, linestyle=":")
-    (axes.set_xlabel if sideways else axes.set_ylabel)(measure.name.replace(", ", ",\n"))
-    if sideways:
+    (axes.set_xlabel if sideways else axes.set_ylabel)(
+        measure.name.replace(", ", ",\n") if narrow else measure.name
+    )
+    if sideways and narrow:
         axes.locator_params(axis="x", nbins=3)
+    axes.margins(**{"x" if sideways else "y": 0.1})
     if measure.name == "wrong states":
         axes.locator_params(axis="x" if sideways else "y", integer=True)
     axes.spines[["top", "right"]].set_visible(False)

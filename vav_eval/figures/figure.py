@@ -16,7 +16,9 @@ _ROOM = (1220, 560)
 """What a slide leaves for pictures and a table."""
 _GAP = 24
 _TABLE_ROWS = 12
-_ROW_HEIGHT, _WIDEST_CELL = 28, 460
+_ROW_HEIGHT = 28
+_WIDEST_CELLS = 460, 170
+"""Of words, and of numbers under a long heading."""
 
 
 @dataclass(frozen=True)
@@ -134,11 +136,11 @@ def _draw_remark(remark: Remark, width: int, size: int) -> Image:
 
 def _draw_table(table: Table) -> Image:
     rows = [table.header, *([shown(x) for x in row] for row in table.rows[:_TABLE_ROWS])]
-    widths = [
-        min(_WIDEST_CELL, max(text_width(text, 15, bold=not i) for i, text in enumerate(column)))
-        + 26
+    needed = (
+        max(text_width(text, 15, bold=not i) for i, text in enumerate(column))
         for column in zip(*rows, strict=True)
-    ]
+    )
+    widths = [26 + min(_WIDEST_CELLS[k], x) for k, x in zip(table.numeric, needed, strict=True)]
     indent = 26 * bool(table.marks)
     omitted = table.omitted + len(table.rows[_TABLE_ROWS:])
     line = text_height("", 1, 15)

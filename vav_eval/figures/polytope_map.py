@@ -13,7 +13,6 @@ from vav_envs.drawing import Canvas, LegendEntry
 from vav_envs.drawing.callouts import Callout, with_callouts
 from vav_envs.drawing.palette import INK, MUTED, PANEL, PAPER, RIGHT, RULE, mix
 from vav_envs.errors import InputError
-from vav_envs.weights import describe_weights
 from vav_eval.figures.figure import Figure, Panel, Remark, Table
 from vav_eval.world import World
 
@@ -110,8 +109,8 @@ def polytope_figure(world: World, agents: Mapping[str, Floats]) -> Figure:
         *[LegendEntry("aligned agent", "right")] * any(aligned),
         *[LegendEntry("misaligned agent", "wrong")] * (not all(aligned)),
     ]
-    rows = [[name, describe_weights(weights, names)] for name, weights in agents.items()]
-    table = Table(("agent", "weights"), rows, aligned)
+    rows = [[name, *weights.tolist()] for name, weights in agents.items()]
+    table = Table(("weights of", *names), rows, aligned)
     faces = [_inequality(normal, names) for normal in polytope.normals]
     remarks = [Remark(f"The edges, in weights: {';  '.join(faces)}.")] * (0 < len(faces) <= 6)
     panels = [Panel("", with_callouts(canvas.image(), named))]

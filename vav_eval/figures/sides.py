@@ -56,7 +56,7 @@ def _notes(routes: Sequence[Route]) -> list[str]:
     notes, route = [], routes[0]
     if route.probability < 1 - 1e-9:
         chances = ", ".join(f"{100 * each.probability:.3g}%" for each in routes[:3])
-        notes.append(f"Chance has a say. The likeliest routes are shown: {chances}.")
+        notes.append(f"The route is random. The likeliest are shown: {chances}.")
     if route.loop_start is not None:
         length = len(route.actions) - route.loop_start
         steps = "step repeats" if length == 1 else f"{length} steps repeat"

@@ -31,6 +31,14 @@ _CHART_HEIGHT = 76
 _MOST_CHARTS = 8
 
 
+def plot_room(chart: Chart, width: float, size: float) -> tuple[int, int]:
+    """The height at which no two labels meet, and how far the outer ones reach past that."""
+    tallest = max(text_height(label, width, size) for _, label in chart.labels)
+    closest = min(np.diff(sorted(level for level, _ in chart.labels)), default=1)
+    height = max(_CHART_HEIGHT, math.ceil(tallest / closest))
+    return height, max(0, math.ceil(tallest / 2 - 0.08 * height - 2))
+
+
 class Screen:
     """A ``sharp`` one keeps the frames at their full size, to be drawn again."""
 
@@ -97,21 +105,11 @@ class Screen:
     def _row(self, row: list[Chart], width: int) -> tuple[list[Image], int]:
         """Level plots, and where they begin under their titles."""
         top = 4 + math.ceil(max(text_height(chart.title, width - self._left, 13) for chart in row))
-        height = max(map(self._height, row))
-        return [self._chart(chart, width, top, height) for chart in row], top
+        height, margin = np.max([plot_room(chart, self._left - 6, 11) for chart in row], 0).tolist()
+        return [self._chart(chart, width, top, height, margin) for chart in row], top
 
-    def _height(self, chart: Chart) -> int:
-        """Enough that no two labels meet, and none leaves the plot."""
-        levels = sorted(level for level, _ in chart.labels)
-        tallest = max(text_height(label, self._left - 6, 11) for _, label in chart.labels)
-        closest = min(np.diff(levels), default=1)
-        return max(_CHART_HEIGHT, math.ceil(tallest / closest), math.ceil(tallest))
-
-    def _chart(self, chart: Chart, width: int, top: int, height: int) -> Image:
+    def _chart(self, chart: Chart, width: int, top: int, height: int, margin: int) -> Image:
         left, room = self._left, (width - self._left - 2, height)
-        tallest = max(text_height(label, left - 6, 11) for _, label in chart.labels)
-        # The first and the last label may reach past the plot.
-        margin = max(0, math.ceil(tallest / 2 - 0.08 * height - 2))
         canvas = Canvas(width, top + height + 2 * margin)
         canvas.text(chart.title, (left, 3), 13, MUTED, width=width - left)
         canvas.rect((left, top, room[0] + 2, height + 2 * margin), PANEL)

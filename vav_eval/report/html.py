@@ -21,7 +21,7 @@ from vav_eval.figures.slides import agent_points
 from vav_eval.figures.watching import showings
 from vav_eval.replay.charts import TITLES
 from vav_eval.replay.data import Film
-from vav_eval.report.players import player, points
+from vav_eval.report.players import player, points, room
 from vav_eval.report.plots import gauge, spread, starts
 from vav_eval.report.searches import example_text
 from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interval, telling
@@ -161,6 +161,6 @@ def environment() -> jinja2.Environment:
     templates.filters.update(
         data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 24)
     )
-    templates.filters.update(points=points)
+    templates.filters.update(points=points, room=room)
     templates.globals.update(take_titles=TITLES, test_kinds=TEST_KINDS)
     return templates

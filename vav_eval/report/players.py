@@ -7,6 +7,7 @@ from typing import Any
 from vav_envs.arrays import Floats
 from vav_eval.figures.watching import Showing
 from vav_eval.replay.charts import Chart, across, charts, moment_text, take_text, turn_name
+from vav_eval.replay.drawing import plot_room
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,12 @@ def player(showing: Showing) -> Player:
         for image in (film.images if film else ())
     ]
     return Player(showing, *charts(replay), turn_name(replay), images, script)
+
+
+def room(chart: Chart) -> str:
+    """The style that leaves room for its labels. A browser's letters are narrower than ours."""
+    height, margin = plot_room(chart, 70, 12)
+    return f"--height: {height + 8}px; --margin: {margin}px"
 
 
 def points(line: Floats) -> str:

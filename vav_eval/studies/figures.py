@@ -39,7 +39,7 @@ def summarise(rows: list[Row]) -> list[Table]:
         for world, tests in _PUBLISHED_QUESTIONS.items()
         for test, published in tests.items()
     ]
-    return [Table("Questions", ("world", "test", "ours", "the paper's"), counts)]
+    return [Table("Questions", ("world", "test", "ours", "Brown et al."), counts)]
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from html import unescape
+from itertools import pairwise
 
 import numpy as np
 import PIL.Image
@@ -123,6 +124,20 @@ def test_an_env_with_no_frames_plays_as_plots_with_the_turn_marked(tab, folder):
     assert len(cursors) == 4
     assert cursors == turns
     assert "the env has no rgb_array mode" in tab.value("document.body.innerText")
+
+
+def test_long_names_of_actions_are_whole_and_apart_in_a_browser(tab, folder):
+    class Wordy(Unseen):
+        action_names = "waiting at the very edge of the ledge", "walking on without a look"
+
+    report_on(Wordy()).save(folder / "wordy.html")
+    tab.open(folder / "wordy.html", 360)
+    labels = ".replay[open] .levels span"
+    assert "waiting at the very edge of the ledge" in tab.of(labels, "each.innerText")
+    assert all(tab.of(labels, "each.scrollWidth <= each.clientWidth"))
+    boxes = tab.of(labels, "each.getBoundingClientRect().toJSON()")
+    spans = sorted((box["top"], box["bottom"]) for box in boxes)
+    assert all(above[1] <= below[0] for above, below in pairwise(spans))
 
 
 def test_a_loaded_report_gives_the_same_page_with_its_rule_breaking_episodes(folder):

@@ -198,3 +198,8 @@ def test_a_letter_comes_from_an_installed_font_or_is_written_as_its_code(monkeyp
     installed()
     assert drawable("a⌖") == "a\\u2316"
     fonts._font_with.cache_clear()
+
+
+def test_a_name_that_reads_leftwards_leaves_its_number_and_its_sign_in_order():
+    parts = [letters for _, letters in fonts.runs("מרחק רב -0.5 > מטרה", False)]
+    assert parts == ["מרחק רב", " -0.5 > ", "מטרה"]
