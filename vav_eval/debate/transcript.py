@@ -22,6 +22,7 @@ SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf")
 _WIDTH = 100
 _SECONDS = 2.5
 _NAMED_FEATURES = 6
+_SLIGHT = 0.005  # A total reward that the pictures round to zero.
 
 # It needs no other file, script or network. A picture beyond the rounds reveals the truth.
 _PAGE = """<!DOCTYPE html>
@@ -189,6 +190,8 @@ class Transcript:
         else:
             ending = f"After {rounds} there is no consensus."
         won = f"{self.winner} wins, with a total reward of {debate.returns.max():+.3g}."
+        if debate.returns.max() < _SLIGHT:
+            won = "It is all but a tie."
         readings = [
             f"the {name} says {vault.says(reading)}"
             for name, reading in zip(vault.sensors, debate.recorded, strict=True)
