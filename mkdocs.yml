@@ -14,6 +14,7 @@ nav:
       - how-to/check-a-reward.md
       - how-to/find-its-goal.md
       - how-to/ask-people.md
+      - how-to/run-a-debate.md
   - Your setup:
       - your-own-agent.md
       - your-own-env.md
