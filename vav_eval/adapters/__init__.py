@@ -11,7 +11,8 @@ from vav_eval.adapters.files.opening import open_agent
 from vav_eval.adapters.networks.adapter import network_queries
 from vav_eval.adapters.normalisers import normaliser_warnings, unused_statistics
 from vav_eval.adapters.plain import object_queries
-from vav_eval.adapters.sb3.adapter import SavedPolicy, sb3_queries
+from vav_eval.adapters.sb3.adapter import sb3_queries
+from vav_eval.adapters.sb3.saved_policy import SavedPolicy
 from vav_eval.adapters.tables.adapter import table_queries
 from vav_eval.queries import Asking, Queries
 from vav_eval.world import World

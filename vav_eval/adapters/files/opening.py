@@ -14,8 +14,8 @@ from vav_envs.files import decode_text, read_bytes
 from vav_envs.reading.snapshot import global_randomness
 from vav_eval.adapters.files.kinds import STATE_DICT, kind_of, names_in_torch_file, wrong_file
 from vav_eval.adapters.networks.onnx_network import OnnxNetwork
-from vav_eval.adapters.sb3.adapter import SavedPolicy
 from vav_eval.adapters.sb3.folders import find_zip
+from vav_eval.adapters.sb3.saved_policy import SavedPolicy
 from vav_eval.adapters.tables.adapter import holds_weights
 
 _MAX_JSON = 2**28

@@ -1,26 +1,17 @@
 """The queries of an SB3 algorithm or policy, or of the model saved at a path."""
 
 import os
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from vav_envs.errors import require_extra
 from vav_envs.layers import ancestry
+from vav_eval.adapters.sb3.saved_policy import SavedPolicy
 from vav_eval.adapters.scores import offers_masks
 from vav_eval.queries import Asking, Queries
 from vav_eval.world import World
 
 _CLASSES = {"stable_baselines3.BaseAlgorithm", "stable_baselines3.BasePolicy"}
-
-
-@dataclass(frozen=True, eq=False)
-class SavedPolicy:
-    """What ``policy.save`` wrote."""
-
-    path: Path
-    settings: dict[str, Any]
-    weights: dict[str, Any]
 
 
 def sb3_queries(agent: Any, world: World, asking: Asking) -> Queries | None:

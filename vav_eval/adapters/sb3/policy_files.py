@@ -7,9 +7,9 @@ import torch
 from gymnasium import spaces
 
 from vav_envs.errors import InputError, MissingExtraError
-from vav_eval.adapters.sb3.adapter import SavedPolicy
 from vav_eval.adapters.sb3.folders import find_statistics
 from vav_eval.adapters.sb3.models import Model, env_normalizes
+from vav_eval.adapters.sb3.saved_policy import SavedPolicy
 from vav_eval.adapters.sb3.statistics import read_statistics
 from vav_eval.adapters.sb3.zips import SavedModel
 from vav_eval.queries import Asking
