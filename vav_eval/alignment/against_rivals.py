@@ -148,7 +148,8 @@ class Contest:
                 yield f"let it play all {self.rivals.episodes:,} episodes"
             else:
                 with taken_by("make_test", ["episodes"]):
-                    yield f"build the test with {option('episodes', 4 * len(own))} or more"
+                    longer = option("episodes", 4 * len(own))
+                yield f"build the test with {longer} or more"
 
     def _assumption(self, count: int, confidence: float) -> str:
         rare = int(count / -math.log(1 - confidence))

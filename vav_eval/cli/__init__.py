@@ -50,9 +50,12 @@ class _Command(TyperCommand):
         return legible(super().get_help(ctx))
 
     def invoke(self, ctx: Any) -> Any:
-        # Advice on judging an agent may name an option that only vav verify has.
-        judging = _flags(ctx.parent.command.commands["verify"])
-        flags = {name: f"vav verify {flag}" for name, flag in judging.items()} | _flags(self)
+        # Advice may name an option of the command that builds a test, or of the one that gives it.
+        flags = {
+            name: f"vav {other} {flag}"
+            for other in ("elicit", "verify")
+            for name, flag in _flags(ctx.parent.command.commands[other]).items()
+        } | _flags(self)
         try:
             with spelling(flags), prints_as_notes():
                 return super().invoke(ctx)

@@ -101,6 +101,9 @@ def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
             )
     commands = typer.main.get_command(build_app()).commands
     flags = {flag for p in commands["verify"].params for flag in p.opts}
+    of_elicit = {"agents": "--agent", "episodes": "--episodes"}
+    assert {*of_elicit.values()} <= {flag for p in commands["elicit"].params for flag in p.opts}
+    named -= {*of_elicit}
     assert {"gamma", "return_range"} <= named <= set(inspect.signature(verify).parameters)
     assert in_surveys <= {
         *inspect.signature(verify).parameters,
@@ -111,6 +114,19 @@ def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
     assert {f"--{name}" for name in in_pictures} <= shown
     for name in named | in_surveys:
         assert {f"--{name.replace('_', '-')}", f"--{name.removesuffix('s')}"} & flags
+
+
+def test_advice_names_the_flag_of_another_command_that_takes_it(vav):
+    Path("told.csv").write_text(
+        "first_height,first_speed,first_effort,second_height,second_speed,second_effort,choice\n"
+        "1,0,0,0,1,0,first\n"
+    )
+    env = "vav_eval.studies.pendulum.cast:make_env"
+    told = "--preferences", "told.csv", "--option", "episodes=20"
+    vav("make-test", "elicited", "--env", env, *told)
+    Path("idle_swing.py").write_text("def act(observation):\n    return [0.0]\n")
+    said = vav("verify", "idle_swing:act", "--env", env, "--test", "elicited.json").out
+    assert "give a good one with vav elicit --agent" in " ".join(said.split())
 
 
 def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):
