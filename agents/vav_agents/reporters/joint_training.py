@@ -15,7 +15,7 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.debate import MechanismJudge
 from vav_envs.debate.descent import Adam
 from vav_envs.debate.game import ReporterDebate
-from vav_envs.debate.mechanisms import Array, answers, chance_on
+from vav_envs.debate.mechanisms import answers, chance_on
 from vav_envs.debate.objections import correlations
 from vav_envs.debate.rules import edit
 from vav_envs.debate.weighing import MechanismHearing
@@ -24,9 +24,9 @@ from vav_envs.errors import InputError
 BATCH = 128
 _LABELLED = 48  # Labels may be rare, so every batch has some.
 _FLOW_RATE = 0.01
-# From a random start a learner may settle on a cause's opposite. So its story, and for longer its
-# flows, climb only the labels at first.
-_STORY_WARM_UP, _FLOW_WARM_UP = 20, 50
+# From a random start a learner may settle on a cause's opposite, so at first it climbs only the
+# labels. Story and flows stop together: a story that is scored by unformed flows turns simulator.
+_WARM_UP = 40
 
 
 @torch.enable_grad()
@@ -57,9 +57,7 @@ def train_jointly(
     pruners = [Pruner(game, reader) for reader in readers]
     tied = np.zeros((len(readers), 0))
     labelled = np.flatnonzero(~np.isnan(experience.labels).all(axis=1))
-    warm_ups = (min(_STORY_WARM_UP, steps // 10), min(_FLOW_WARM_UP, 3 * steps // 10))
-    if not (fresh and judge.label_weight):
-        warm_ups = (0, 0)
+    warm_up = min(_WARM_UP, steps // 5) if fresh and judge.label_weight else 0
     for step in range(steps):
         batch = rng.integers(len(experience.latents), size=BATCH)
         if judge.label_weight and len(labelled):
@@ -69,15 +67,11 @@ def train_jointly(
         told = torch.tensor(logits, requires_grad=True)
         tables = torch.stack([scm.tabulate() for scm in scms]).float()
         hearing = hear(game, experience, batch, readers, told.sigmoid(), tables, tied, rng)
-        parts = judge.parts(hearing)
-        whole: Array = sum(parts.values())
-        whole, anchor = whole.sum(), parts["labels"].sum() + _openness(tables)
-        for_story, for_flows = (anchor if step < until else whole for until in warm_ups)
-        if for_story is for_flows:
-            errors, *slopes = torch.autograd.grad(-for_story, [told, *weights])
+        if step < warm_up:
+            score = judge.parts(hearing)["labels"].sum() + _openness(tables)
         else:
-            (errors,) = torch.autograd.grad(-for_story, [told], retain_graph=True)
-            slopes = list(torch.autograd.grad(-for_flows, weights))
+            score = judge(hearing).sum()
+        errors, *slopes = torch.autograd.grad(-score, [told, *weights])
         if not freeze_flows:
             flowing.descend([slope.numpy() / len(batch) for slope in slopes])
         for seat, reader in enumerate(readers):
