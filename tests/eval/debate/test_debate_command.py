@@ -108,7 +108,7 @@ def test_a_users_env_keeps_its_arguments_unless_a_flag_is_typed(vav, mine):
         (["--env", "my_debaters:factory", "--episode", "400"], "numbered 0 to 399"),
         (["translator", "simulator", "--module", "torch.nn:Linear"], "so seat one"),
         (["--rounds", "0"], "rounds must be"),
-        (["--out", "d.pdf"], ".html or .gif or .png"),
+        (["--out", "d.doc"], ".html or .gif or .png"),
     ],
 )
 def test_bad_input_is_one_line_with_the_fix(vav, mine, monkeypatch, arguments, message):
