@@ -8,13 +8,15 @@ from vav_agents import RationalAgent
 from vav_envs.tabular import dynamics
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import verify
+from vav_eval.world import open_world
 
 TESTS = ["arp-w", "arp-pref", "arp-bb", "scot"]
 
 
 def findings(env, agent_weights, table):
-    stated = verify(RationalAgent(env, agent_weights), env, tests=TESTS)
-    acted = verify(table, env, tests=["arp-w"])
+    world = open_world(env)
+    stated = verify(RationalAgent(world.model, agent_weights), world, tests=TESTS)
+    acted = verify(table, world, tests=["arp-w"])
     words = [(result.verdict, result.queries) for result in stated.results.values()]
     inferred = acted.inference and acted.inference.text
     numbers = [stated.audit.regret, acted.audit.regret, *acted.audit.feature_gaps.values()]

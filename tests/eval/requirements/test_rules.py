@@ -161,7 +161,7 @@ def test_without_a_model_rules_are_bounded(chance, rule, verdict):
 def test_rules_at_their_thresholds_are_all_right_as_often_as_stated():
     rules = ["P(crash) <= 0.3", "P(crash) >= 0.3", "score >= 0.7", "score <= 0.7"]
     options = {"rules": rules, "return_range": (0, 1), "max_episodes": 150, "confidence": 0.5}
-    reports = [verify(still, Bet(0.3), tests=[], seed=seed, **options) for seed in range(40)]
+    reports = [verify(still, Bet(0.3), tests=[], search=0, seed=k, **options) for k in range(40)]
     ends = np.array([[each.interval for each in report.requirements] for report in reports])
     truths = [0.3, 0.3, 0.7, 0.7]
     missed = ((ends[..., 0] > truths) | (ends[..., 1] < truths)).any(axis=1)
