@@ -1,8 +1,9 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
+QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs lowest
 
 demo: .venv/sb3.installed
 	$(BIN)/vav demo
@@ -19,9 +20,28 @@ lint: .venv/test.installed .venv/lint.installed
 docs: .venv/docs.installed
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
+# The tests that lean most on other packages, at the lower bounds in pyproject.toml.
+LOWEST_TESTS ?= tests/released tests/test_docs.py tests/agents tests/envs/debate tests/envs/grid \
+	tests/envs/tabular tests/eval/adapters tests/eval/formats tests/eval/questionnaire \
+	tests/eval/report/test_for_papers.py tests/eval/report/test_labels.py \
+	tests/eval/rollouts/test_rounds.py tests/eval/studies/test_runner.py
+
+lowest: .venv/lowest/installed
+	.venv/lowest/bin/pytest -q -n auto --dist worksteal -p tests.older_gymnasium \
+		--disable-warnings $(LOWEST_TESTS)
+
+# Old MiniGrid and MO-Gymnasium bring pygame, which writes over pygame-ce.
+.venv/lowest/installed: pyproject.toml constraints.txt .ci/lowest.py | $(BIN)/pip
+	$(PYTHON) -m venv --clear $(@D)
+	$(PYTHON) .ci/lowest.py > $(@D)/pins.txt
+	$(@D)/bin/pip install $(QUIETLY) --no-compile -c $(@D)/pins.txt -e ".[test]"
+	$(@D)/bin/pip uninstall $(QUIETLY) --yes pygame pygame-ce
+	$(@D)/bin/pip install $(QUIETLY) --no-deps -c $(@D)/pins.txt pygame-ce
+	touch $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	$(BIN)/pip install $(QUIETLY) -c constraints.txt -e ".[$*]"
 	touch $@
