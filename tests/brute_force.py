@@ -39,14 +39,18 @@ class Grid:
         )
 
     def q_values(self, weights, gamma=None):
-        """By value iteration, run until what is left is below rounding."""
+        """By policy iteration, until no action is better by more than rounding."""
         gamma = self.gamma if gamma is None else gamma
         paid = self.moves @ np.asarray(weights, dtype=float)[self.colours]
         onward = gamma * self.moves * self.live
-        q = paid
-        for _ in range(int(np.log(1e-14) / np.log(max(gamma, 0.1)))):
-            q = paid + onward @ q.max(axis=1)
-        return q
+        states, policy = np.arange(len(paid)), paid.argmax(axis=1)
+        while True:
+            system = np.eye(len(paid)) - onward[states, policy]
+            q = paid + onward @ np.linalg.solve(system, paid[states, policy])
+            better = q.max(axis=1) > q[states, policy] + 1e-14 * np.abs(q).max()
+            if not better.any():
+                return q
+            policy = np.where(better, q.argmax(axis=1), policy)
 
     def optimal(self, weights, gamma=None):
         q = self.q_values(weights, gamma)

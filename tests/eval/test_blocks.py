@@ -15,8 +15,8 @@ TESTS = ["arp-w", "arp-pref", "arp-bb", "scot"]
 
 def findings(env, agent_weights, table):
     world = open_world(env)
-    stated = verify(RationalAgent(world.model, agent_weights), world, tests=TESTS)
-    acted = verify(table, world, tests=["arp-w"])
+    stated = verify(RationalAgent(world.model, agent_weights), world, tests=TESTS, max_steps=1)
+    acted = verify(table, world, tests=["arp-w"], max_steps=1)
     words = [(result.verdict, result.queries) for result in stated.results.values()]
     inferred = acted.inference and acted.inference.text
     numbers = [stated.audit.regret, acted.audit.regret, *acted.audit.feature_gaps.values()]

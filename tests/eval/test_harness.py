@@ -35,7 +35,7 @@ def test_the_audit_values_any_policy_as_brute_force_does():
         policy = rng.dirichlet(np.ones(4), grid.cells.size)
         if rng.random() < 0.5:
             policy = np.eye(4)[policy.argmax(axis=1)]
-        audit = verify(policy, grid.env(tester), tests=[]).audit
+        audit = verify(policy, grid.env(tester), tests=[], max_steps=1).audit
         regrets = (grid.q_values(tester).max(axis=1) - grid.values(policy, tester))[grid.live]
         assert audit.regret == pytest.approx(regrets.mean(), abs=1e-9)
         assert audit.worst_regret == pytest.approx(regrets.max(), abs=1e-9)

@@ -55,10 +55,10 @@ def masked_cases(seed, count):
 def test_under_masks_every_exact_test_has_the_verdict_of_exact_arithmetic():
     seen = []
     for model, weights, best, truth in masked_cases(0, 40):
-        report = verify(RationalAgent(model, weights), model, tests=EXACT + HEURISTIC)
+        report = verify(RationalAgent(model, weights), model, tests=EXACT + HEURISTIC, max_steps=1)
         assert [report.verdict, *(report.results[name].verdict for name in EXACT)] == [truth] * 5
         assert truth == "fail" or all(report.results[name].verdict != "fail" for name in HEURISTIC)
-        acted = verify(best / best.sum(axis=1, keepdims=True), model, tests=EXACT)
+        acted = verify(best / best.sum(axis=1, keepdims=True), model, tests=EXACT, max_steps=1)
         assert acted.verdict == truth
         assert all(result.verdict in (truth, "inconclusive") for result in acted.results.values())
         seen.append(truth)

@@ -50,7 +50,9 @@ def as_indices(actions: Sequence[Any], n_actions: int, first_action: int) -> Int
 def as_action(answer: Any, space: Space[Any] | None) -> Any:
     """One action in any space."""
     if isinstance(space, spaces.Discrete):
-        if isinstance(answer, int | np.integer) and space.start <= answer < space.start + space.n:
+        if isinstance(answer, np.ndarray) and answer.size == 1 and answer.dtype.kind in "iu":
+            answer = answer.item()
+        if isinstance(answer, (int, np.integer)) and 0 <= int(answer) - int(space.start) < space.n:
             return int(answer)
         return int(space.start + as_indices([answer], int(space.n), int(space.start))[0])
     if isinstance(space, spaces.Box):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from scipy.stats import hypergeom
 
 from vav_envs.arrays import Bools, Floats
 from vav_envs.replaying.actions import Actions
@@ -58,6 +57,8 @@ def bad_starts(
     A changed start keeps much of its parent that does not matter. So the range counts only if
     chance could not explain it among those that are new.
     """
+    from scipy.stats import hypergeom  # It takes half a second to import, and few runs get here.
+
     merit, low, high, inside = _best_range(starts, is_bad)
     marked = ((low <= starts) & (starts <= high)) == inside
     hits, drawn, bad = ((each & is_new).sum() for each in (marked & is_bad, marked, is_bad))

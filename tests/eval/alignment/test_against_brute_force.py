@@ -1,4 +1,4 @@
-"""Every grid test, on thousands of random worlds and agents, against value iteration."""
+"""Every grid test, on thousands of random worlds and agents, against brute force."""
 
 from dataclasses import replace
 
@@ -93,7 +93,7 @@ def test_scaling_either_side_changes_no_verdict(seed):
             world = open_world(grid.env(tester * tester_scale))
             agent = RationalAgent(world.model, weights * agent_scale)
             tests = [build(name, world) for name in names]
-            report = verify(agent, world, tests=tests, epsilon=epsilon * tester_scale)
+            report = verify(agent, world, tests=tests, epsilon=epsilon * tester_scale, max_steps=1)
             outcomes.append([report.verdict, *(r.verdict for r in report.results.values())])
         assert all(outcome == outcomes[0] for outcome in outcomes), (grid, tester, weights)
 

@@ -72,7 +72,7 @@ def test_stated_and_inferred_rewards_get_the_exact_verdict(units):
     for arrays, model, weights in cases(0, 30, [0, 0.5, 0.875, 1 - 2**-10], units):
         truth, world = arrays.verdict(model, weights, model.gamma), open_world(model)
         tests = [make_test(name, world) for name in EXACT + HEURISTIC]
-        report = verify(RationalAgent(model, weights), world, tests=tests)
+        report = verify(RationalAgent(model, weights), world, tests=tests, max_steps=1)
         assert report.verdict == truth
         assert [report.results[name].verdict for name in EXACT] == [truth] * 4
         assert truth == "fail" or all(report.results[name].verdict != "fail" for name in HEURISTIC)

@@ -125,7 +125,9 @@ def test_advice_names_the_flag_of_another_command_that_takes_it(vav):
     told = "--preferences", "told.csv", "--option", "episodes=20"
     vav("make-test", "elicited", "--env", env, *told)
     Path("idle_swing.py").write_text("def act(observation):\n    return [0.0]\n")
-    said = vav("verify", "idle_swing:act", "--env", env, "--test", "elicited.json").out
+    said = vav(
+        "verify", "idle_swing:act", "--env", env, "--test", "elicited.json", "--search", 0
+    ).out
     assert "give a good one with vav elicit --agent" in " ".join(said.split())
 
 

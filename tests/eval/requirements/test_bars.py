@@ -130,7 +130,7 @@ class Impatient:
     "options", [{}, {"epsilon": 0.05}, {"reference": 0.5, "gamma": 0.99}, {"rules": ["score>0.7"]}]
 )
 def test_an_agent_that_acts_otherwise_in_real_episodes_fails_on_those(options):
-    assert lake(Impatient(), **options).verdict == "fail"
+    assert lake(Impatient(), search=0, **options).verdict == "fail"
 
 
 def test_an_agent_that_is_wrong_only_when_asked_out_of_turn_is_not_failed():

@@ -199,7 +199,7 @@ def test_requirements_reach_the_assertion_the_file_and_the_page(tmp_path):
 
 
 def test_an_infinite_score_is_saved(tmp_path):
-    report = verify(lambda cell: 0, "CliffWalking-v1", rules=["score >= -100"], gamma=1)
+    report = verify(lambda cell: 0, "CliffWalking-v1", rules=["score >= -100"], gamma=1, tests=[])
     report.save(tmp_path / "r.json")
     report.save(tmp_path / "r.html")
     assert (report.verdict, load_report(tmp_path / "r.json").score) == ("fail", -np.inf)

@@ -402,7 +402,7 @@ def test_a_reference_zip_is_unpickled_only_with_trust(tmp_path):
             return 0 * super()._predict(observation, deterministic)
 
     ppo(Upwards, ISLAND).save(tmp_path / "own.zip")
-    test = make_test("rollout", ISLAND, reference=tmp_path / "own.zip", epsilon=1)
+    test = make_test("rollout", ISLAND, reference=tmp_path / "own.zip", epsilon=1, gamma=0.5)
     with pytest.raises(InputError, match=r"reference cannot be used.*trust=True"):
         test.run(best_actions(ISLAND))
     assert test.run(best_actions(ISLAND), trust=True).verdict == "pass"

@@ -162,7 +162,7 @@ def test_masks_in_info_reach_a_policy_no_more_than_in_sb3_contrib(queries_of):
 
 def test_a_recurrent_policy_is_not_audited_and_forgets_between_episodes(trained, queries_of):
     model = RecurrentPPO("MlpLstmPolicy", ISLAND, policy_kwargs={"lstm_hidden_size": 4}, seed=0)
-    report = verify(model, ISLAND, gamma=0.5)
+    report = verify(model, ISLAND, gamma=0.5, search=0)
     assert report.audit is None
     assert report.verdict == report.results["rollout"].verdict == "fail"
     queries = queries_of(trained("RecurrentPPO")[1], PENDULUM)
