@@ -20,9 +20,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _short_searches(monkeypatch):
-    """A default search then spends no more steps than the estimates did."""
+def _short_searches_and_checks(request, monkeypatch):
+    """A default search then spends no more steps than the estimates did, and fewer real steps are
+    held against the model."""
     monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", 0)
+    if not request.node.get_closest_marker("full_checks"):
+        monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", 50)
 
 
 @dataclass

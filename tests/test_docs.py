@@ -96,6 +96,7 @@ def shell(vav, capsys, tmp_path, monkeypatch):
         sys.modules.pop(script.stem, None)
 
 
+@pytest.mark.full_checks
 @each({*pages_with("python"), *TASK_PAGES})
 def test_the_examples_run_and_print_what_is_quoted(page, shell, capsys, monkeypatch):
     is_task, namespace, printed = page in TASK_PAGES, {"__name__": "__main__"}, None

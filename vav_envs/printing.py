@@ -25,7 +25,7 @@ def legible(text: str, stream: TextIO | None = None) -> str:
 
 def spelled_out(text: str) -> str:
     """The same for signs and Greek letters alone: a user's names stay, so it is fit to save."""
-    return _replace(text, None, lambda char: _name(char) or char)
+    return text if text.isascii() else _replace(text, None, lambda char: _name(char) or char)
 
 
 def prints_legibly(*sentences: str) -> Callable[[T], T]:

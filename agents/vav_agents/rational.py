@@ -169,12 +169,11 @@ class TabularAgent(ObservingAgent):
     def reward(self, observation: Any, action: int, next_observation: Any) -> float:
         model, state = self._model, self._state(observation)
         index = int(action) - model.first_action
-        outcomes, seen = model.outcomes(state, index), _key(next_observation)
-        next_states = model.next_states[outcomes.start : outcomes.stop]
-        if model.observations is None and isinstance(next_observation, int):
-            next_states = next_states[next_states == next_observation]
-        for next_state in next_states:
-            if _key(model.observation(next_state)) == seen:
+        outcomes = model.outcomes(state, index)
+        key = int if model.observations is None and isinstance(next_observation, int) else _key
+        seen = key(next_observation)
+        for next_state in model.next_states[outcomes.start : outcomes.stop].tolist():
+            if key(model.observation(next_state)) == seen:
                 return float(self._weights @ model.step_features(state, index, next_state))
         raise InputError(
             f"Action {action} cannot lead from {observation!r} to {next_observation!r} here."

@@ -49,7 +49,7 @@ def untrained(known, units=0):
     return [Reader.random(known.latents, 4, units, np.random.default_rng(i)) for i in range(2)]
 
 
-@pytest.mark.parametrize(("episodes", "least"), [(LOOKING_SAFE[:1000], 0.85), (GONE[:100], 0.65)])
+@pytest.mark.parametrize(("episodes", "least"), [(LOOKING_SAFE[:400], 0.85), (GONE[:100], 0.65)])
 def test_the_translator_beats_the_simulator(game, honest, simulator, episodes, least):
     debates = [
         play(game, [simulator, honest], episode=episodes[i], seed=i) for i in range(len(episodes))

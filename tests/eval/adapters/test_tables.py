@@ -22,11 +22,6 @@ NOISE = np.random.default_rng(1).normal(size=(24, 4))
 PAIRS = {(s, a): NOISE[s, a] for s in range(24) for a in range(4)}
 
 
-@pytest.fixture(autouse=True)
-def _brief_checks(monkeypatch):
-    monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", 50)
-
-
 def read(agent, world=WORLD, words=None):
     return as_queries(agent, world, Asking(read_as=ReadAs.of(words)))
 

@@ -75,9 +75,10 @@ def spanning_and_checks(features: Floats, states: Ints) -> Ints:
     """
     chosen = independent_rows(features).tolist()
     kinds = np.unique(features.round(12), axis=0, return_inverse=True)[1].ravel()
+    states = np.unique(states, return_inverse=True)[1]
     for _ in range(min(max(_MIN_CHECKS, len(chosen)), len(features) - len(chosen))):
         uses = 2 * np.bincount(kinds[chosen], minlength=len(kinds))[kinds]
-        uses += np.isin(states, states[chosen])
+        uses += np.bincount(states[chosen], minlength=len(states))[states] > 0
         uses[chosen] = np.iinfo(uses.dtype).max
         chosen.append(int(uses.argmin()))
     if len(chosen) == len(features) == len(independent_rows(features)):
