@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.dynamics import END, chosen
 from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
 
@@ -31,6 +32,10 @@ class Chain:
     @classmethod
     def of(cls, model: TabularModel, policy: Floats, stops: Bools | None = None) -> Chain:
         """Where a policy (S, A) leads, until the episode ends or an outcome in ``stops`` (T,)."""
+        if stops is None and (successors := model.dynamics.successors) is not None:
+            actions = policy.argmax(axis=1)
+            if (chosen(policy, actions) == 1).all() and np.count_nonzero(policy) == len(policy):
+                return cls._certain(chosen(successors, actions))
         over = model.terminated if stops is None else model.terminated | stops
         pairs = np.flatnonzero(policy)
         lasts = model.offsets[pairs + 1]
@@ -42,6 +47,13 @@ class Chain:
         moves = sparse.csr_array((chances[~over], steps), (model.n_states, model.n_states))
         ends = np.bincount(states[over], minlength=model.n_states) > 0
         return cls(moves, ends | (np.diff(moves.indptr) == 0))
+
+    @classmethod
+    def _certain(cls, following: Ints) -> Chain:
+        ends = following == END
+        offsets = np.concatenate([[0], np.cumsum(~ends)])
+        entries = np.ones(offsets[-1]), following[~ends], offsets
+        return cls(sparse.csr_array(entries, shape=(len(ends), len(ends))), ends)
 
     def within(self, states: Ints) -> Chain:
         """The chain on some states, renumbered. It must never leave them."""

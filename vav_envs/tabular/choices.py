@@ -29,8 +29,11 @@ class ActionValues:
     @cached_property
     def optimal(self) -> Bools:
         """(S, A) the actions that are no worse than the policy's."""
-        sizes = np.maximum(self.sizes, chosen(self.sizes, self.policy)[:, None])
-        return self.q_values >= self.values[:, None] - TOLERANCE * sizes - UNDERFLOW
+        least = np.maximum(self.sizes, chosen(self.sizes, self.policy)[:, None])
+        least *= -TOLERANCE
+        least += self.values[:, None]
+        least -= UNDERFLOW
+        return self.q_values >= least
 
 
 def allowed_actions(model: TabularModel) -> Bools:
@@ -43,7 +46,13 @@ def allowed_actions(model: TabularModel) -> Bools:
 def step_rewards(model: TabularModel, weights: Floats) -> Floats:
     """(S, A, 2) the mean reward of a step, and its size. What cancels but for rounding is zero."""
     vectors = model.feature_vectors
-    both = model.expected(np.column_stack([vectors @ weights, np.abs(vectors) @ np.abs(weights)]))
+    both = np.column_stack([vectors @ weights, np.abs(vectors) @ np.abs(weights)])
+    if model.dynamics.successors is not None:  # Then there are far fewer vectors than steps.
+        return model.expected(_cancelled(both))
+    return _cancelled(model.expected(both))
+
+
+def _cancelled(both: Floats) -> Floats:
     both[np.abs(both[..., 0]) <= 1e-14 * both[..., 1]] = 0
     return both
 

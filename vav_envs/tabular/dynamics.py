@@ -175,12 +175,25 @@ class Dynamics:
         )
         return choice @ self.matrix
 
+    def links(self, actions: Bools | None = None) -> sparse.csr_array:
+        """(S, S) with an entry wherever one of the ``actions`` (S, A) can lead, or any action."""
+        if self.successors is None:
+            return self._graph if actions is None else self.chain(actions)
+        # Making ``matrix`` for this would take several times the memory of the model.
+        linked = self.successors != END
+        linked[:, 1:] &= (actions is not None) | (self.successors[:, 1:] != self.successors[:, :-1])
+        if actions is not None:
+            linked &= actions
+        offsets = np.zeros(self.n_states + 1, dtype=np.int32)
+        np.cumsum(np.count_nonzero(linked, axis=1), out=offsets[1:])
+        entries = np.ones(offsets[-1]), self.successors[linked].astype(np.int32), offsets
+        return sparse.csr_array(entries, shape=(self.n_states, self.n_states))
+
     def reachable_from(self, sources: Bools, actions: Bools | None = None) -> Bools:
         """(S,) the states that can follow the sources, using only ``actions`` (S, A)."""
         if sources.all():
             return sources
-        graph = self._graph if actions is None else self.chain(actions)
-        return np.isfinite(fewest_steps(graph, sources))
+        return np.isfinite(fewest_steps(self.links(actions), sources))
 
     def leading_to(self, targets: Bools, actions: Bools) -> Bools:
         """(S,) the states from which ``actions`` (S, A) can reach a target."""

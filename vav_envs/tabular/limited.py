@@ -11,11 +11,12 @@ from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.solver import within_masks
 
 
 def earliest_times(model: TabularModel) -> Floats:
     """(S,) the fewest allowed steps from a start to each state."""
-    return fewest_steps(model.dynamics.chain(allowed_actions(model)), model.start > 0)
+    return fewest_steps(model.dynamics.links(within_masks(model)), model.start > 0)
 
 
 def limited_values(model: TabularModel, weights: Floats, limit: int) -> ActionValues:

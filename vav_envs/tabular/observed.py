@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.choices import ActionValues, as_chances
 from vav_envs.tabular.problem import Problem, Worth
-from vav_envs.tabular.solver import TOLERANCE, Solution, solve
+from vav_envs.tabular.solver import TOLERANCE, Solution
 
 _GAMMAS = (0.99, 0.9, 0.999)
 _VOTES = 8
@@ -18,10 +19,10 @@ _WORK, _FEWEST_TRIALS, _MOST_TRIALS = 40_000_000, 4, 200
 
 def keeping_to(problem: Problem, common: Bools) -> Iterator[Floats]:
     """Policies that take only the ``common`` actions (V, A) of each view, and that try to end."""
-    model, actions = problem.model, common[problem.views]
+    actions = common[problem.views]
     # Among equally good actions, some may go round for ever. A discount tells them apart.
     for gamma in _GAMMAS[::2]:
-        hasty = solve(model, problem.weights, gamma, allowed=actions)
+        hasty = problem.discounted(gamma, actions)
         yield _vote(problem, _losses(problem, hasty), problem.live.astype(np.float64), common)
 
 
@@ -65,9 +66,7 @@ def _beats(first: Worth, second: Worth) -> bool:
 def _candidates(problem: Problem, best: Solution | ActionValues) -> Iterator[Floats]:
     model, possible = problem.model, problem.in_all(problem.allowed)
     for gamma in (None, *(gamma for gamma in _GAMMAS if gamma != problem.gamma)):
-        voter = (
-            best if gamma is None else solve(model, problem.weights, gamma, allowed=problem.allowed)
-        )
+        voter = best if gamma is None else problem.discounted(gamma, problem.allowed)
         policy = as_chances(voter.policy, model.n_actions)
         if model.views is None:
             yield policy
@@ -87,26 +86,30 @@ def _candidates(problem: Problem, best: Solution | ActionValues) -> Iterator[Flo
 def _losses(problem: Problem, voter: Solution | ActionValues) -> Floats:
     """(S, A) finite, with a slight preference for the voter's own action, which is sure to end."""
     with np.errstate(invalid="ignore"):
-        losses = np.where(voter.optimal, 0.0, voter.values[:, None] - voter.q_values)
-    most = losses[np.isfinite(losses)].max(initial=0) or 1.0
-    losses = np.where(np.isfinite(losses), losses / most, 1e6).clip(min=0)
-    return losses + TOLERANCE * (1 - as_chances(voter.policy, problem.model.n_actions))
+        losses = voter.values[:, None] - voter.q_values
+    losses[voter.optimal] = 0
+    finite = np.isfinite(losses)
+    losses /= losses.max(initial=0, where=finite) or 1.0
+    losses[~finite] = 1e6
+    others = voter.policy[:, None] != np.arange(problem.model.n_actions)
+    return np.add(losses.clip(min=0, out=losses), TOLERANCE, out=losses, where=others)
 
 
 def _vote(problem: Problem, losses: Floats, say: Floats, possible: Bools) -> Floats:
-    totals = np.where(possible, problem.by_view(say[:, None] * losses), np.inf)
+    votes = sparse.csc_array((say, problem.views, np.arange(len(say) + 1))) @ losses
+    totals = np.where(possible, votes, np.inf)
     return as_chances(totals.argmin(axis=1)[problem.views], problem.model.n_actions)
 
 
 def _changes(problem: Problem, policy: Floats) -> Iterator[Floats]:
     """Many promising changes at once, then fewer, then each single one, the likeliest first."""
-    summed, visits = problem.summed_q(policy, policy)
+    met, summed, visits = problem.summed_q(policy, policy)
     q = summed[..., 0]
-    gains = problem.by_view(q - (policy * q).sum(axis=1, keepdims=True))
-    untried = ~problem.in_all(policy == 1) & (problem.by_view(visits) > 0)[:, None]
+    gains = problem.by_view(q - (policy[met] * q).sum(axis=1, keepdims=True), met)
+    untried = ~problem.in_all(policy == 1) & (problem.by_view(visits, met) > 0)[:, None]
     gains = np.where(problem.in_all(problem.allowed) & untried, gains, -np.inf)
     best = gains.max(axis=1)
-    views = np.flatnonzero(best > TOLERANCE * problem.by_view(summed[..., 1]).max(axis=1))
+    views = np.flatnonzero(best > TOLERANCE * problem.by_view(summed[..., 1], met).max(axis=1))
     views = views[np.argsort(-best[views], kind="stable")]
     while len(views) > 1:
         yield _with(problem, policy, views, gains[views].argmax(axis=1))
@@ -119,5 +122,6 @@ def _changes(problem: Problem, policy: Floats) -> Iterator[Floats]:
 def _with(problem: Problem, policy: Floats, views: Ints, actions: Ints) -> Floats:
     new = np.full(problem.views.max() + 1, -1)
     new[views] = actions
-    new = new[problem.views]
-    return np.where((new >= 0)[:, None], as_chances(new, policy.shape[1]), policy)
+    new, changed = new[problem.views], policy.copy()
+    changed[new >= 0] = as_chances(new[new >= 0], policy.shape[1])
+    return changed

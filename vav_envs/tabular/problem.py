@@ -9,10 +9,10 @@ from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.chains import Chain
-from vav_envs.tabular.choices import allowed_actions, mean_from, step_rewards
-from vav_envs.tabular.limited import earliest_times
+from vav_envs.tabular.choices import ActionValues, allowed_actions, mean_from, step_rewards
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW
+from vav_envs.tabular.shortest_path import backwards, meeting_times
+from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, solve, within_masks
 from vav_envs.tabular.totals import mean_sums
 
 _NEARLY_ONE = 1 - 1e-7
@@ -74,6 +74,8 @@ class Problem:
         if self.model.views is None:
             return np.arange(self.model.n_states)
         views = np.unique(self.model.views, return_inverse=True)[1]
+        if self.model.action_masks is None:
+            return views
         clash = ~np.any(_in_all(views, self.allowed | ~self.live[:, None]), axis=1)
         if clash.any():
             keys = np.column_stack([views, self.allowed & clash[views, None]])
@@ -84,9 +86,18 @@ class Problem:
         """(S, A) → (V, A): those that are marked in every live state of a view."""
         return _in_all(self.views, actions | ~self.live[:, None])
 
-    def by_view(self, amounts: Floats) -> Floats:
-        """(S,) → (V,), or (S, m) → (V, m): sums."""
-        return self._members @ amounts
+    def by_view(self, amounts: Floats, states: Ints | None = None) -> Floats:
+        """(S,) → (V,), or (S, m) → (V, m): sums. The amounts may be of some ``states`` only."""
+        return (self._members if states is None else self._members[:, states]) @ amounts
+
+    def discounted(self, gamma: float, actions: Bools) -> Solution | ActionValues:
+        """The best with some ``actions`` (S, A) at a γ below 1, for a policy that sees all."""
+        times, only_then = self._meetings
+        if not only_then:
+            return solve(self.model, self.weights, gamma, allowed=actions)
+        kept = within_masks(self.model, actions)
+        assert kept is not None
+        return backwards(self.model, self.rewards.copy(), kept, times, gamma)
 
     def worth(self, policy: Floats) -> Worth:
         """From the start."""
@@ -125,20 +136,22 @@ class Problem:
             return chain.visits(self.model.start, 1.0, self.limit)[0]
         return chain.all_visits(self.model.start, min(self.gamma, _NEARLY_ONE))
 
-    def summed_q(self, walker: Floats, follower: Floats) -> tuple[Floats, Floats]:
-        """The follower's Q-values and sizes (S, A, 2), summed over the walker's visits (S,).
+    def summed_q(self, walker: Floats, follower: Floats) -> tuple[Ints, Floats, Floats]:
+        """The N states that the walker meets, the follower's Q-values and sizes there (N, A, 2)
+        summed over the walker's visits, and those visits (N,).
 
         The walker's shortfall is the sum of what its actions lose by these.
         """
         dynamics, chain = self.model.dynamics, Chain.of(self.model, follower)
         paid, walk = self._paid(follower), Chain.of(self.model, walker)
+        met = np.flatnonzero(walk.steps_from(self.model.start > 0) < (self.limit or np.inf))
         if self.limit is None:
             gamma = self.gamma
             if gamma == 1 and (np.maximum(walk.loops, chain.loops)[self.live] >= 0).any():
                 gamma = _NEARLY_ONE
-            visits = walk.all_visits(self.model.start, gamma)
-            q = self.rewards + gamma * dynamics.next_values(chain.totals(paid, gamma))
-            return visits[:, None, None] * q, visits
+            visits = walk.all_visits(self.model.start, gamma)[met]
+            q = self.rewards[met] + gamma * dynamics.next_values(chain.totals(paid, gamma), met)
+            return met, visits[:, None, None] * q, visits
         # A large world holds its visits by stretches of time, each valued as at its middle.
         count = min(self.limit, 1000, max(1, _VISITS_HELD // self.model.n_states))
         edges = np.linspace(0, self.limit, count + 1).astype(int).tolist()
@@ -155,7 +168,7 @@ class Problem:
                 summed += held[stretch, :, None, None] * (
                     self.rewards + dynamics.next_values(values)
                 )
-        return summed, held.sum(axis=0)
+        return met, summed[met], held.sum(axis=0)[met]
 
     def feature_totals(self, policy: Floats) -> Floats:
         """(k,) the mean return from each feature."""
@@ -169,7 +182,11 @@ class Problem:
 
     @cached_property
     def _earliest(self) -> Floats:
-        return earliest_times(self.model)
+        return self._meetings[0]
+
+    @cached_property
+    def _meetings(self) -> tuple[Floats, bool]:
+        return meeting_times(self.model)
 
     def _paid(self, policy: Floats) -> Floats:
         return np.einsum("sa,sam->sm", policy, self.rewards)

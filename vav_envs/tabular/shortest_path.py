@@ -15,7 +15,7 @@ from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW
+from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, within_masks
 
 _STAY = -1
 _SWEEPS = 300
@@ -27,12 +27,11 @@ class UnboundedError(InputError):
 
 def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     """The optimum. A state from which every policy may go on paying for ever is worth -inf."""
+    times, only_then = meeting_times(model)
     rewards, allowed = step_rewards(model, weights), allowed_actions(model)
-    graph = model.dynamics.chain(allowed)
-    times = fewest_steps(graph, model.start > 0)
-    live, before = np.isfinite(times), times.repeat(np.diff(graph.indptr))
-    if ((times[graph.indices] > before) | np.isinf(before)).all():
-        return _backwards(model, rewards, allowed, times)
+    if only_then:
+        return backwards(model, rewards, allowed, times)
+    live = np.isfinite(times)
     usable = allowed & live[:, None]
     ending = np.logical_or.reduceat(model.terminated, model.offsets[:-1]).reshape(usable.shape)
     free = _keeping(model, usable & ~ending & (rewards[..., 0] == 0))
@@ -47,16 +46,29 @@ def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     return ActionValues(q_values, q[..., 1], np.where(policy == _STAY, staying, policy))
 
 
-def _backwards(model: TabularModel, rewards: Floats, allowed: Bools, times: Floats) -> ActionValues:
-    """Where each state is met at one time only, as when it holds a clock, one pass will do."""
-    barred = np.where(allowed, 0.0, -np.inf)
-    q, values = np.zeros_like(rewards), np.zeros((model.n_states, 2))
+def meeting_times(model: TabularModel) -> tuple[Floats, bool]:
+    """(S,) the earliest time of each state, and whether none is ever met later."""
+    graph = model.dynamics.links(within_masks(model))
+    times = fewest_steps(graph, model.start > 0)
+    before = times.repeat(np.diff(graph.indptr))
+    return times, bool(((times[graph.indices] > before) | np.isinf(before)).all())
+
+
+def backwards(
+    model: TabularModel, q: Floats, allowed: Bools, times: Floats, gamma: float = 1.0
+) -> ActionValues:
+    """Where each state is met at one time only, as when it holds a clock, one pass will do.
+
+    ``q`` (S, A, 2) comes as the rewards, and is written over.
+    """
+    q[np.isinf(times)], values = 0, np.zeros((model.n_states, 2))
     order = np.argsort(-times, kind="stable")[np.isinf(times).sum() :]
     for states in np.split(order, np.flatnonzero(np.diff(times[order])) + 1):
-        q[states] = layer = rewards[states] + model.dynamics.next_values(values, states)
-        values[states] = chosen(layer, (layer[..., 0] + barred[states]).argmax(axis=1))
-    q_values = q[..., 0] + barred
-    return ActionValues(q_values, q[..., 1], q_values.argmax(axis=1))
+        q[states] = layer = q[states] + gamma * model.dynamics.next_values(values, states)
+        best = np.where(allowed[states], layer[..., 0], -np.inf).argmax(axis=1)
+        values[states] = chosen(layer, best)
+    q_values = np.where(allowed, q[..., 0], -np.inf)
+    return ActionValues(q_values, q[..., 1].copy(), q_values.argmax(axis=1))
 
 
 def _may_enter(model: TabularModel, states: Bools) -> Bools:

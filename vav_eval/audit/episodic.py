@@ -44,7 +44,7 @@ def episodic_audit(policy: Floats, optimum: Optimum) -> Audit:
         shortfall = best.lead_over(worth) if audit.regret else 0.0
         attainable = audit.value if shortfall == 0 else best.value
         audit = replace(audit, attainable_value=min(attainable, optimum.value))
-        losses = stakes = np.zeros_like(policy)
+        losses = stakes = np.zeros(policy.shape)
         if shortfall:
             losses, stakes = _against(policy, better, problem, values)
         if shortfall > 0 and not losses[policy > 0].any():  # Endless sums rounded it away.
@@ -88,9 +88,8 @@ def _better_than(policy: Floats, optimum: Optimum) -> Floats:
     problem = optimum.problem
     if optimum.attainable == optimum.value:
         return optimum.policy
-    lawful = np.where(
-        (policy * ~problem.allowed).any(axis=1, keepdims=True), optimum.policy, policy
-    )
+    breaks = ((policy > 0) & ~problem.allowed).any(axis=1, keepdims=True)
+    lawful = np.where(breaks, optimum.policy, policy) if breaks.any() else policy
     own = improved(problem, lawful, optimum.worth)
     return optimum.policy if problem.worth(optimum.policy).lead_over(problem.worth(own)) else own
 
@@ -103,20 +102,22 @@ def _against(
     Each is a mean over the states that look alike, as the agent's own play meets them. An
     observation that is met again and again is charged for all its visits.
     """
-    summed, visits = problem.summed_q(policy, better)
-    q, met = summed[..., 0], problem.met(policy)
-    stakes = problem.by_view((better * q).sum(axis=1, keepdims=True) - q)
-    floor = TOLERANCE * problem.by_view(summed[..., 1]).max(axis=1, keepdims=True)
-    circles = met & (Chain.of(problem.model, policy).loops >= 0)
+    met, summed, visits = problem.summed_q(policy, better)
+    q, views = summed[..., 0], problem.views[met]
+    stakes = problem.by_view((better[met] * q).sum(axis=1, keepdims=True) - q, met)
+    floor = TOLERANCE * problem.by_view(summed[..., 1], met).max(axis=1, keepdims=True)
+    circles = Chain.of(problem.model, policy).loops[met] >= 0
     if problem.gamma == 1 and problem.limit is None and circles.any():
-        floor = floor + _SLIGHT * (stakes[problem.views] * policy)[met].max()
-    stakes = np.where(stakes > floor, stakes, 0.0)[problem.views] * met[:, None]
-    losses = stakes / problem.by_view(visits).clip(np.finfo(float).tiny, 1)[problem.views, None]
+        floor = floor + _SLIGHT * (stakes[views] * policy[met]).max()
+    stakes = np.where(stakes > floor, stakes, 0.0)[views]
+    losses = stakes / problem.by_view(visits, met).clip(np.finfo(float).tiny, 1)[views, None]
     if circles.any():
         # The visits to a loop have no end, so it is charged what is forgone there.
-        forgone = lead(problem.values(better), values)[:, None]
+        forgone = lead(problem.values(better), values)[met, None]
         losses = np.where(circles[:, None] & (stakes > 0) & (forgone > 0), forgone, losses)
-    return losses, stakes
+    both = np.zeros((2, *policy.shape))
+    both[:, met] = losses, stakes
+    return both[0], both[1]
 
 
 def _feature_gaps(policy: Floats, better: Floats, problem: Problem) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from vav_envs import layers
 from vav_envs.arrays import Floats
 from vav_envs.layers import Env
 from vav_envs.reading.payment import REMAINDER, Payment, as_declared
+from vav_envs.reading.table import as_reward
 
 _NAMES, _WEIGHTS = ("goal", "lava", "time"), (1.0, 0.0, -0.9)
 
@@ -26,7 +28,13 @@ class GridPayment(Payment):
         under = getattr(base.grid.get(*base.agent_pos), "type", None)
         goal = under == "goal"
         own = [goal, under == "lava", base.step_count / base.max_steps if goal else 0.0]
-        return super().features(reward, {"features": own})
+        if (key := (as_reward(reward), *own)) not in self._known:
+            self._known[key] = super().features(reward, {"features": own})
+        return self._known[key].copy()
+
+    @cached_property
+    def _known(self) -> dict[Any, Floats]:
+        return {}
 
 
 def payment_of(env: Env) -> Payment:
