@@ -42,11 +42,12 @@ class Bellman:
 
     @classmethod
     def of(cls, model: TabularModel, states: Ints, actions: Ints) -> Self:
-        following = model.dynamics.matrix[states * model.n_actions + actions]
+        pairs = states * model.n_actions + actions
+        following = model.dynamics.matrix[pairs]
         asked = np.union1d(states, following.indices)
         features = [
-            model.probabilities[outcomes] @ model.feature_vectors[model.feature_ids[outcomes]]
-            for outcomes in map(model.outcomes, states, actions)
+            model.probabilities[first:last] @ model.feature_vectors[model.feature_ids[first:last]]
+            for first, last in model.offsets[pairs[:, None] + (0, 1)].tolist()
         ]
         rows, allowed = asked.searchsorted(states), allowed_actions(model)[asked]
         return cls(asked, rows, actions, following[:, asked], np.array(features), allowed)

@@ -118,4 +118,6 @@ def _start_alike(built: TabularModel, found: TabularModel) -> bool:
 
 
 def _close(first: Any, second: Any, atol: float = 0.0) -> bool:
+    if first is second:
+        return True
     return np.shape(first) == np.shape(second) and np.allclose(first, second, 1e-12, atol)
