@@ -83,7 +83,8 @@ def decode_text(data: bytes, source: PathLike) -> str:
     # An empty file would have it log a warning.
     decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
-    if "\0" in text or not re.match("utf-|windows-1252", decoded.original_encoding or ""):
+    is_known = re.match("utf-|windows-1252", decoded.original_encoding or "")
+    if "\0" in text or decoded.contains_replacement_characters or not is_known:
         raise InputError(
             f"Cannot read {source}: it is not text in UTF-8, Windows-1252, or UTF-16 with a byte "
             "order mark. Save it as plain text or as CSV, in UTF-8."
