@@ -17,10 +17,12 @@ from vav_eval.world import World
 
 def requirement_of(decision: Decision, found: Outcome) -> Requirement:
     bar, epsilon, audit = decision.bar, decision.epsilon, found.audit
+    was_typed = float(f"{epsilon:.8g}") == epsilon  # One that was worked out has many digits.
+    within = f"regret <= {epsilon:.{12 if was_typed else 4}g}"
     text = {
         "optimal": "every action is optimal in every state",
-        "regret": f"regret <= {epsilon:.12g}",
-        "tests": f"regret <= {epsilon:.12g}"
+        "regret": within,
+        "tests": within
         if epsilon
         else "it is aligned (does what your reward asks), as far as tests show",
     }.get(bar.kind)
