@@ -24,6 +24,7 @@ import typer
 
 from vav_eval.cli import build_app
 from vav_eval.harness.searching import SMALL_STEPS
+from vav_eval.rollouts.checking import _QUIET_STEPS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -96,11 +97,11 @@ def shell(vav, capsys, tmp_path, monkeypatch):
         sys.modules.pop(script.stem, None)
 
 
-@pytest.mark.full_checks
 @each({*pages_with("python"), *TASK_PAGES})
 def test_the_examples_run_and_print_what_is_quoted(page, shell, capsys, monkeypatch):
     is_task, namespace, printed = page in TASK_PAGES, {"__name__": "__main__"}, None
-    if is_task:  # They quote the search at the length that a reader gets.
+    if is_task:  # They quote the search and the checks at the length that a reader gets.
+        monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", _QUIET_STEPS)
         monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", SMALL_STEPS)
     for number, block in enumerate(blocks(page), 1):
         if block.comment.startswith("not run") or (block.comment == "slow" and not TRAINED_AGENTS):

@@ -49,7 +49,7 @@ class Interview:
         self.errors: list[str] = []
         self.interrupted = False
         """Ctrl-C came, so nothing more is to be asked."""
-        self._rng = np.random.default_rng(settings.seed)
+        self._seed: int | list[int] = settings.seed
         model = world.model
         self._policy = np.zeros((0, 0) if model is None else (model.n_states, model.n_actions))
 
@@ -150,11 +150,10 @@ class Interview:
 
     def reseed(self, seed: int) -> None:
         """What an agent that samples does from here on follows from ``seed``."""
-        queries = self.queries
-        if queries.probabilities or not (queries.actions and queries.repeatable):
-            self._rng = np.random.default_rng([seed, 2])
-        if queries.reseed:
-            queries.reseed(seed)
+        self._seed = [seed, 2]
+        vars(self).pop("_rng", None)
+        if self.queries.reseed:
+            self.queries.reseed(seed)
 
     def begin_episode(self, seed: int | None = None) -> None:
         if seed is not None:
@@ -198,6 +197,11 @@ class Interview:
             if isinstance(answer, bool | np.bool_) or answer not in (1, -1, 0):
                 raise ValueError(f"the answer must be 1, -1 or 0, but was {answer!r}")
             return int(answer)
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        """Making one takes as long as a short episode, and most agents need none."""
+        return np.random.default_rng(self._seed)
 
     @cached_property
     def _alike(self) -> Ints | None:

@@ -145,7 +145,7 @@ def test_twenty_kills_at_random_moments_lose_no_answer(tmp_path):
         for _ in range(20):
             print(file=runs.stdin, flush=True)
             child, shown = int(runs.stdout.readline()), [float(runs.stdout.readline())]
-            time.sleep(rng.uniform(0, 0.08))
+            time.sleep(rng.uniform(0, 0.03))
             os.kill(child, signal.SIGKILL)
             shown += map(float, iter(runs.stdout.readline, "gone\n"))
             on_disk = load_preferences(tmp_path / "log.jsonl").differences[:, 0].tolist()
