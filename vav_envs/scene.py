@@ -94,10 +94,16 @@ class Scene:
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
         """One of the trajectories that are shown together, played from 0 up to ``progress``."""
-        from vav_envs.drawing.chains import draw_chains
+        from vav_envs.drawing.chains import draw_chains, shared_opening
 
         names = self.model.action_names if hasattr(self, "model") else ()
-        return Picture(draw_chains(sides[index].routes[:3], names, self._labels, index, progress))
+        skipped = shared_opening([route for side in sides for route in side.routes[:3]])
+        routes = [
+            Route(route.states[skipped:], route.actions[skipped:])
+            for route in sides[index].routes[:3]
+        ]
+        note = f"The first {skipped} steps are the same, and are left out." if skipped else ""
+        return Picture(draw_chains(routes, names, self._labels, index, progress), note=note)
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture | None:
         """Both sides of a preference in one small picture. Without it they get a table."""

@@ -16,6 +16,14 @@ _INSIDE = 34
 """The room for a name in its circle."""
 
 
+def shared_opening(routes: Sequence[Route]) -> int:
+    """How many steps to leave out, if the routes would otherwise part beyond the picture."""
+    steps = [zip(each.states, each.actions, each.states[1:], strict=False) for each in routes]
+    parting = (k for k, step in enumerate(zip(*steps, strict=False)) if len(set(step)) > 1)
+    shared = next(parting, 0)
+    return shared - 1 if shared >= _STATES - 1 else 0
+
+
 def draw_chains(
     routes: Sequence[Route],
     action_names: Sequence[str],

@@ -20,7 +20,7 @@ from vav_envs.drawing.callouts import Callout, with_callouts
 from vav_envs.drawing.chains import draw_chains
 from vav_envs.drawing.drawn import Block, Label, Stroke, drawing_of
 from vav_envs.drawing.fonts import drawable
-from vav_envs.trajectory import Route
+from vav_envs.trajectory import Route, Trajectory
 from vav_eval import make_test, verify
 from vav_eval.batch.chart import chart
 from vav_eval.batch.checkpoints import Entry
@@ -30,6 +30,7 @@ from vav_eval.figures.render import numbered_figure, overview_figure
 from vav_eval.figures.slides import verdict_figure
 from vav_eval.replay.data import ReplayData, Take
 from vav_eval.replay.drawing import Screen
+from vav_eval.world import open_world
 
 ALPHABETS = ["abcdefg_/-", "WM", "il ", "награда ", "ανταμοιβή", "强化学习奖励", "מטרה ", "$^_{\\"]
 SEEDS = range(2)
@@ -126,6 +127,18 @@ def test_a_verdict_and_questions_with_many_long_features(seed):
     test = make_test(("arp-w", "omnipotent")[seed % 2], env)
     for figure in (overview_figure(test, None), numbered_figure(test, 0, None))[: 1 + seed % 2]:
         assert not faults(draw_figure(figure), features)
+
+
+@pytest.mark.parametrize(("shared", "left_out"), [(0, 0), (3, 0), (4, 3), (9, 8)])
+def test_chains_show_where_two_routes_part(shared, left_out):
+    opening = tuple(range(shared + 1))
+    sides = [
+        Trajectory(np.zeros(1), routes=(Route((*opening, last), (0,) * shared + (action,)),))
+        for action, last in ((1, 14), (2, 15))
+    ]
+    picture = open_world("FrozenLake-v1").scene.draw_trajectory(sides, 1, 1)
+    assert (f"first {left_out} steps" in picture.note) == bool(left_out)
+    assert not faults(picture.image, ["15", "right"])
 
 
 @pytest.mark.parametrize("seed", SEEDS)
