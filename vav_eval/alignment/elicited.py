@@ -33,6 +33,8 @@ from vav_eval.world.planning import has_planner, why_no_planner, why_no_source
 
 MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""
+_ENOUGH_ANSWERS = 40
+"""With fewer, coin tosses often look like a taste, which the prior expects a person to have."""
 
 
 @prints_legibly("warnings")
@@ -371,7 +373,11 @@ def _answers_in(
     if not len(preferences):
         raise InputError("The preferences hold no answers. Collect some with `vav elicit`.")
     contradictions = describe_contradictions(preferences.contradictions)
-    doubts = filter(None, [disagreement(preferences), contradictions])
+    few = (
+        f"So few answers ({len(preferences)}) cannot tell care from guessing, and guesses can give "
+        f"a wrong verdict. Collect {_ENOUGH_ANSWERS} or more."
+    ) * (len(preferences) < _ENOUGH_ANSWERS)
+    doubts = filter(None, [disagreement(preferences), contradictions, few])
     return preferences, tuple(f"In the tester's preferences: {doubt}" for doubt in doubts)
 
 

@@ -129,6 +129,7 @@ def test_advice_names_the_flag_of_another_command_that_takes_it(vav):
         "verify", "idle_swing:act", "--env", env, "--test", "elicited.json", "--search", 0
     ).out
     assert "give a good one with vav elicit --agent" in " ".join(said.split())
+    assert "So few answers (1) cannot tell care from guessing" in " ".join(said.split())
 
 
 def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):
