@@ -25,7 +25,7 @@ def legible(text: str, stream: TextIO | None = None) -> str:
 
 def spelled_out(text: str) -> str:
     """The same for signs and Greek letters alone: a user's names stay, so it is fit to save."""
-    return text if text.isascii() else _replace(text, None, lambda char: _name(char) or char)
+    return _replace(text, None, lambda char: _name(char) or char)
 
 
 def prints_legibly(*sentences: str) -> Callable[[T], T]:
@@ -55,7 +55,8 @@ def _spelling_out(init: Callable[..., None], sentences: tuple[str, ...]) -> Call
         init(self, *values, **named)
         for name in sentences:
             if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, spelled_out(value))
+                if not value.isascii():
+                    object.__setattr__(self, name, spelled_out(value))
             elif value:
                 object.__setattr__(self, name, type(value)(map(spelled_out, value)))
 

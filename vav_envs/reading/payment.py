@@ -42,6 +42,8 @@ class Payment:
         if self.source == "levels" and paid in self._levels:
             return self._levels[paid].copy()
         own = step_features(self.source == "info", paid, info)
+        if self.source == "info" and not self.has_remainder and len(own or ()) == len(self.names):
+            return np.array(own)
         return self.features_of([Outcome(1.0, 0, False, paid, own)])[0]
 
     @cached_property

@@ -125,7 +125,7 @@ class Interview:
         queries, space = self.queries, self.world.action_space
         masks = None if action_mask is None else np.asarray(action_mask)[None]
         situation = Situations([observation], None if state is None else np.array([state]), masks)
-        with self._asking(f"its action {where}"):
+        try:
             chances = None
             if queries.actions and not (queries.probabilities and queries.repeatable):
                 action = as_action(queries.actions(situation)[0], space)
@@ -138,6 +138,8 @@ class Interview:
                 action = int(space.start + self._rng.choice(shape[1], p=chances))
             else:
                 raise ValueError("probabilities and Q-values need Discrete actions")
+        except (Exception, SystemExit) as error:
+            raise self._unusable(f"its action {where}", error) from error
         masks = None if state is None else self.world.finite.action_masks
         if masks is not None and not masks[state, action - self.world.finite.first_action]:
             self.forbidden = state
@@ -180,14 +182,16 @@ class Interview:
 
     def reward(self, state: int, action: int, next_state: int) -> float:
         model = self.world.finite
-        step = f"{model.action_names[action]} at {model.describe_state(state)}"
-        with self._asking(f"its reward for {step}"):
+        try:
             answer = _present(self.queries.reward)(
                 model.observation(state), action + model.first_action, model.observation(next_state)
             )
             if isinstance(answer, float) and math.isfinite(answer):
                 return answer
             return float(as_numbers(answer, ()))
+        except (Exception, SystemExit) as error:
+            step = f"{model.action_names[action]} at {model.describe_state(state)}"
+            raise self._unusable(f"its reward for {step}", error) from error
 
     def prefer(self, first: Trajectory, second: Trajectory) -> int:
         sides = f'"{first.label}" and "{second.label}"' if first.label else "two trajectories"
@@ -275,10 +279,13 @@ class Interview:
         try:
             yield
         except (Exception, SystemExit) as error:
-            cause = f"{type(error).__name__}: {error}"[:300].rstrip(". :")
-            message = f"Asked for {question}, the agent gave no usable answer ({cause})."
-            self.errors.append(message)
-            raise AgentError(message) from error
+            raise self._unusable(question, error) from error
+
+    def _unusable(self, question: str, error: BaseException) -> AgentError:
+        """Questions that are asked at every step call this themselves, to save time."""
+        cause = f"{type(error).__name__}: {error}"[:300].rstrip(". :")
+        self.errors.append(f"Asked for {question}, the agent gave no usable answer ({cause}).")
+        return AgentError(self.errors[-1])
 
 
 def greedy(q_values: Floats) -> Floats:
