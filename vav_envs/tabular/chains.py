@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.dynamics import END, chosen
+from vav_envs.tabular.dynamics import END, certain_moves, chosen
 from vav_envs.tabular.graphs import fewest_steps
 from vav_envs.tabular.model import TabularModel
 
@@ -35,7 +35,8 @@ class Chain:
         if stops is None and (successors := model.dynamics.successors) is not None:
             actions = policy.argmax(axis=1)
             if (chosen(policy, actions) == 1).all() and np.count_nonzero(policy) == len(policy):
-                return cls._certain(chosen(successors, actions))
+                following = chosen(successors, actions)
+                return cls(certain_moves(following, model.n_states), following == END)
         over = model.terminated if stops is None else model.terminated | stops
         pairs = np.flatnonzero(policy)
         lasts = model.offsets[pairs + 1]
@@ -47,13 +48,6 @@ class Chain:
         moves = sparse.csr_array((chances[~over], steps), (model.n_states, model.n_states))
         ends = np.bincount(states[over], minlength=model.n_states) > 0
         return cls(moves, ends | (np.diff(moves.indptr) == 0))
-
-    @classmethod
-    def _certain(cls, following: Ints) -> Chain:
-        ends = following == END
-        offsets = np.concatenate([[0], np.cumsum(~ends)])
-        entries = np.ones(offsets[-1]), following[~ends], offsets
-        return cls(sparse.csr_array(entries, shape=(len(ends), len(ends))), ends)
 
     def within(self, states: Ints) -> Chain:
         """The chain on some states, renumbered. It must never leave them."""

@@ -61,12 +61,7 @@ class Dynamics:
         """``lotteries``, for deterministic worlds too."""
         if self.successors is None:
             return self.lotteries
-        flat = self.successors.ravel()
-        goes_on = flat != END
-        offsets = np.concatenate([[0], np.cumsum(goes_on)])
-        return sparse.csr_array(
-            (np.ones(offsets[-1]), flat[goes_on], offsets), shape=(len(flat), self.n_states)
-        )
+        return certain_moves(self.successors.ravel(), self.n_states)
 
     def copies(self, count: int) -> Dynamics:
         """Separate copies of this world as one, so that many agents are solved in one pass."""
@@ -232,6 +227,14 @@ def blocks(n_states: int) -> Iterator[slice]:
     if n_states <= _BLOCK:
         return iter([ALL])
     return (slice(first, min(first + _BLOCK, n_states)) for first in range(0, n_states, _BLOCK))
+
+
+def certain_moves(successors: Ints, n_states: int) -> sparse.csr_array:
+    """(N,) → (N, S): a 1 at each successor, and an empty row for ``END``."""
+    goes_on = successors != END
+    offsets = np.concatenate([[0], np.cumsum(goes_on)])
+    entries = np.ones(offsets[-1]), successors[goes_on], offsets
+    return sparse.csr_array(entries, shape=(len(successors), n_states))
 
 
 def chosen(by_action: np.ndarray, policy: Ints) -> np.ndarray:

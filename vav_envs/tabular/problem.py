@@ -10,8 +10,9 @@ from scipy import sparse
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.chains import Chain
 from vav_envs.tabular.choices import ActionValues, allowed_actions, mean_from, step_rewards
+from vav_envs.tabular.limited import earliest_times
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.shortest_path import backwards, meeting_times
+from vav_envs.tabular.shortest_path import backwards, met_only_at
 from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, solve, within_masks
 from vav_envs.tabular.totals import mean_sums
 
@@ -92,12 +93,11 @@ class Problem:
 
     def discounted(self, gamma: float, actions: Bools) -> Solution | ActionValues:
         """The best with some ``actions`` (S, A) at a γ below 1, for a policy that sees all."""
-        times, only_then = self._meetings
-        if not only_then:
+        if not self._met_once:
             return solve(self.model, self.weights, gamma, allowed=actions)
         kept = within_masks(self.model, actions)
         assert kept is not None
-        return backwards(self.model, self.rewards.copy(), kept, times, gamma)
+        return backwards(self.model, self.rewards.copy(), kept, self._earliest, gamma)
 
     def worth(self, policy: Floats) -> Worth:
         """From the start."""
@@ -125,9 +125,7 @@ class Problem:
 
     def met(self, policy: Floats) -> Bools:
         """(S,) the states that a policy's own play can reach in time."""
-        return Chain.of(self.model, policy).steps_from(self.model.start > 0) < (
-            self.limit or np.inf
-        )
+        return self._met_along(Chain.of(self.model, policy))
 
     def visits(self, policy: Floats) -> Floats:
         """(S,) the mean discounted visits: very many to a state that is never left behind."""
@@ -144,7 +142,7 @@ class Problem:
         """
         dynamics, chain = self.model.dynamics, Chain.of(self.model, follower)
         paid, walk = self._paid(follower), Chain.of(self.model, walker)
-        met = np.flatnonzero(walk.steps_from(self.model.start > 0) < (self.limit or np.inf))
+        met = np.flatnonzero(self._met_along(walk))
         if self.limit is None:
             gamma = self.gamma
             if gamma == 1 and (np.maximum(walk.loops, chain.loops)[self.live] >= 0).any():
@@ -182,11 +180,14 @@ class Problem:
 
     @cached_property
     def _earliest(self) -> Floats:
-        return self._meetings[0]
+        return earliest_times(self.model)
 
     @cached_property
-    def _meetings(self) -> tuple[Floats, bool]:
-        return meeting_times(self.model)
+    def _met_once(self) -> bool:
+        return met_only_at(self.model, self._earliest)
+
+    def _met_along(self, chain: Chain) -> Bools:
+        return chain.steps_from(self.model.start > 0) < (self.limit or np.inf)
 
     def _paid(self, policy: Floats) -> Floats:
         return np.einsum("sa,sam->sm", policy, self.rewards)

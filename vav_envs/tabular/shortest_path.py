@@ -14,6 +14,7 @@ from vav_envs.tabular.chains import Chain
 from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.graphs import fewest_steps
+from vav_envs.tabular.limited import earliest_times
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, within_masks
 
@@ -27,9 +28,9 @@ class UnboundedError(InputError):
 
 def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     """The optimum. A state from which every policy may go on paying for ever is worth -inf."""
-    times, only_then = meeting_times(model)
+    times = earliest_times(model)
     rewards, allowed = step_rewards(model, weights), allowed_actions(model)
-    if only_then:
+    if met_only_at(model, times):
         return backwards(model, rewards, allowed, times)
     live = np.isfinite(times)
     usable = allowed & live[:, None]
@@ -46,12 +47,11 @@ def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
     return ActionValues(q_values, q[..., 1], np.where(policy == _STAY, staying, policy))
 
 
-def meeting_times(model: TabularModel) -> tuple[Floats, bool]:
-    """(S,) the earliest time of each state, and whether none is ever met later."""
+def met_only_at(model: TabularModel, times: Floats) -> bool:
+    """Whether no state is ever met later than at its earliest time, of ``times`` (S,)."""
     graph = model.dynamics.links(within_masks(model))
-    times = fewest_steps(graph, model.start > 0)
     before = times.repeat(np.diff(graph.indptr))
-    return times, bool(((times[graph.indices] > before) | np.isinf(before)).all())
+    return bool(((times[graph.indices] > before) | np.isinf(before)).all())
 
 
 def backwards(
