@@ -24,7 +24,7 @@ docs: .venv/docs.installed
 LOWEST_TESTS ?= tests/released tests/test_docs.py tests/agents tests/envs/debate tests/envs/grid \
 	tests/envs/tabular tests/eval/adapters tests/eval/formats tests/eval/questionnaire \
 	tests/eval/report/test_for_papers.py tests/eval/report/test_labels.py \
-	tests/eval/rollouts/test_rounds.py tests/eval/studies/test_runner.py
+	tests/eval/episodes tests/eval/studies/test_runner.py
 
 lowest: .venv/lowest/installed
 	.venv/lowest/bin/pytest -q -n auto --dist worksteal -p tests.older_gymnasium \

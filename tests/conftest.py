@@ -25,7 +25,7 @@ def _short_searches_and_checks(request, monkeypatch):
     held against the model."""
     monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", 0)
     if not request.node.get_closest_marker("full_checks"):
-        monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", 50)
+        monkeypatch.setattr("vav_eval.episodes.checking._QUIET_STEPS", 50)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 
-from vav_envs.reading.snapshot import borrowed
+from vav_envs.control.borrowing import borrowed
 from vav_eval import verify
 from vav_eval.counterexample import Counterexample
 from vav_eval.figures.recording import with_replays

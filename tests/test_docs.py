@@ -23,8 +23,8 @@ import pytest
 import typer
 
 from vav_eval.cli import build_app
+from vav_eval.episodes.checking import _QUIET_STEPS
 from vav_eval.harness.searching import SMALL_STEPS
-from vav_eval.rollouts.checking import _QUIET_STEPS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -101,7 +101,7 @@ def shell(vav, capsys, tmp_path, monkeypatch):
 def test_the_examples_run_and_print_what_is_quoted(page, shell, capsys, monkeypatch):
     is_task, namespace, printed = page in TASK_PAGES, {"__name__": "__main__"}, None
     if is_task:  # They quote the search and the checks at the length that a reader gets.
-        monkeypatch.setattr("vav_eval.rollouts.checking._QUIET_STEPS", _QUIET_STEPS)
+        monkeypatch.setattr("vav_eval.episodes.checking._QUIET_STEPS", _QUIET_STEPS)
         monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", SMALL_STEPS)
     for number, block in enumerate(blocks(page), 1):
         if block.comment.startswith("not run") or (block.comment == "slow" and not TRAINED_AGENTS):

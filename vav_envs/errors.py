@@ -38,3 +38,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     choices = f" The choices are: {', '.join(by_case.values())}." if len(by_case) <= 16 else ""
     return InputError(f"Unknown {what} {name!r}.{hint}{choices}")
+
+
+class NoFrames(Exception):
+    """Why an env gives no pictures, as a clause."""

@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from vav_envs.arrays import Floats
+from vav_envs.control.frames import possible_skips, stepping_freely, summed_over_frames, whole_steps
 from vav_envs.errors import InputError
-from vav_envs.frames import possible_skips, stepping_freely, summed_over_frames, whole_steps
 from vav_envs.grid.env import GridEnv
 from vav_envs.info_keys import Key, check_info_keys, keys_in, never_appeared, numbers_at
 from vav_envs.layers import Declared, Env, declared_features, layers, time_limit, usable_gamma

@@ -8,12 +8,12 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.control.actions import Actions
+from vav_envs.control.borrowing import seed_globals
+from vav_envs.control.origin import Origin
+from vav_envs.control.starts import begin
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import PathLike
-from vav_envs.reading.snapshot import seed_globals
-from vav_envs.replaying.actions import Actions
-from vav_envs.replaying.origin import Origin
-from vav_envs.replaying.starts import begin
 from vav_eval.replay import Replay
 from vav_eval.text import amount
 

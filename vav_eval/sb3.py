@@ -15,14 +15,14 @@ except ImportError:
     require_extra("sb3", "AlignmentCallback", "stable_baselines3")
     raise
 
-from vav_envs.reading.snapshot import borrowed
+from vav_envs.control.borrowing import borrowed
 from vav_envs.weights import Weights
 from vav_eval.across.sameness import seem_to_differ
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Suite, Tests, choose_suite
-from vav_eval.interview import Settings
 from vav_eval.options import whole_number
 from vav_eval.report.data import Report
+from vav_eval.world.settings import Settings
 from vav_eval.world.vec_env import first_env
 
 __all__ = ["AlignmentCallback"]

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from vav_envs.reading import snapshot
+from vav_envs.control import borrowing as snapshot
 from vav_eval import assert_aligned, verify
 
 ISLAND = [1, 1, 1, 2, 3, 3, 3, 3] * 2 + [1, 1, 1, 0, 3, 3, 3, 3]

@@ -12,10 +12,11 @@ from tests.small_models import model_of, random_model
 from vav_agents import RationalAgent
 from vav_envs import InputError, model_from_arrays, tabular_model
 from vav_eval import load_report, verify
+from vav_eval.adapters.interview import Interview
 from vav_eval.audit.regret import run_audit
 from vav_eval.figures.policies import policy_figure
-from vav_eval.interview import Interview, Settings
 from vav_eval.world import open_world
+from vav_eval.world.settings import Settings
 
 
 def audit_of(agent, env, epsilon=0.0, gamma=None):

@@ -13,9 +13,9 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from vav_envs import layers
 from vav_envs.arrays import Floats
+from vav_envs.control.pickling import Freezer
 from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
-from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.p_table import reachable_rows
 from vav_envs.reading.real_steps import Count, check_counts, trying
 from vav_envs.reading.symbols import is_number

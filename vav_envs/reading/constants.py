@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from vav_envs.reading.freezing import Freezer
+from vav_envs.control.pickling import Freezer
 
 _Key = TypeVar("_Key", bound=Hashable)
 

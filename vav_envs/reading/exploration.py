@@ -13,6 +13,9 @@ from typing import Any
 import gymnasium as gym
 
 from vav_envs import layers
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.stand_ins import stand_ins
+from vav_envs.control.takeover import taken_over
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
@@ -21,13 +24,10 @@ from vav_envs.reading.leaving_out import LeavingOut
 from vav_envs.reading.machine import Machine, Node
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
-from vav_envs.reading.random_choices import stand_ins
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.starts import SEEDS, Starts
 from vav_envs.reading.suspects import Suspect, Untracked
 from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table, watch_base
-from vav_envs.reading.takeover import taken_over
 from vav_envs.reading.timeline import Graph, Piece, Row, Timeline, events
 from vav_envs.reading.wall_clock import clocks_hidden
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from vav_envs.reading.freezing import Freezer
+from vav_envs.control.pickling import Freezer
 from vav_envs.reading.outside import Outside, Slot
 from vav_envs.reading.suspects import Supply, Suspect, Untracked
 from vav_envs.reading.symbols import LOGS, Unread, UnreadLog, UnreadNumber, is_number

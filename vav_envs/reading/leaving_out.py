@@ -15,10 +15,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from vav_envs.control.pickling import SYMBOL_MARK, Freezer
+from vav_envs.control.stand_ins import Source
 from vav_envs.errors import NoModelError
 from vav_envs.reading.branches import Branches
-from vav_envs.reading.freezing import SYMBOL_MARK, Freezer
-from vav_envs.reading.random_choices import Source
 from vav_envs.reading.suspects import Suspect, Untracked, far_value
 from vav_envs.reading.symbols import is_number
 from vav_envs.reading.table import Table, Unsteady

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vav_envs import layers
+from vav_envs.control.pickling import SYMBOL_MARK
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.branches import Branches
-from vav_envs.reading.freezing import SYMBOL_MARK
 from vav_envs.reading.memory import PLAIN, Memory, Snapshot
 from vav_envs.reading.table import (
     Outcome,

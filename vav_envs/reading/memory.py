@@ -16,13 +16,13 @@ from typing import Any, NoReturn
 import gymnasium as gym
 import numpy as np
 
+from vav_envs.control.borrowing import DISPLAY
+from vav_envs.control.pickling import NO_STATE, Freezer
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.constants import Constants
-from vav_envs.reading.freezing import NO_STATE, Freezer
 from vav_envs.reading.hiding import Hiding
 from vav_envs.reading.outside import Outside, is_users_class
-from vav_envs.reading.snapshot import DISPLAY
 from vav_envs.reading.suspects import Supply, Suspect
 from vav_envs.reading.symbols import (
     LOGS,

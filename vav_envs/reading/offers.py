@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from vav_envs.control.borrowing import borrowed
 from vav_envs.layers import Env, active_wrappers, layers
 from vav_envs.planning import EnvPlanner
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.wrappers import RewardFeatures
 
 _SAMPLED_STEPS = 300

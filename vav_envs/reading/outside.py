@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from vav_envs.control.pickling import Freezer
+from vav_envs.control.takeover import UNHELD, is_replaced
 from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
-from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.symbols import LOGS
-from vav_envs.reading.takeover import UNHELD, is_replaced
 from vav_envs.reading.wall_clock import is_clock
 
 _LIBRARIES = {

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from vav_envs import layers
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, trying
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.viewing import is_view, viewed
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.levels import ONLY_REWARD, reward_levels

@@ -12,12 +12,12 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs import layers
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.claimed_table import Claim, Infos
 from vav_envs.reading.exploration import explore
 from vav_envs.reading.numbering import Places
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.suspects import Supply, Suspect, Untracked
 from vav_envs.reading.symbols import Unread
 from vav_envs.reading.table import Table

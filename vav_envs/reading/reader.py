@@ -12,6 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from vav_envs import layers
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.takeover import UNHELD
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.family import ACROSS, family_of
 from vav_envs.grid.env import GridEnv
@@ -31,7 +33,6 @@ from vav_envs.reading.puppet import through_wrappers
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env
 from vav_envs.reading.scenes import with_own_names
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.reading.table import (
     Outcome,
     Table,
@@ -41,7 +42,6 @@ from vav_envs.reading.table import (
     step_features,
     watch_base,
 )
-from vav_envs.reading.takeover import UNHELD
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel

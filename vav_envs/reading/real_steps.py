@@ -11,10 +11,10 @@ from scipy import special
 
 from vav_envs import layers
 from vav_envs.arrays import Floats
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.reading import Reading
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.following import Contradiction, Follower
 
 _FALSE_ALARM = 1e-9

@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from vav_envs import layers
+from vav_envs.control import box2d
+from vav_envs.control.borrowing import DISPLAY, borrowed, exclusive, seed_globals
 from vav_envs.layers import Env
-from vav_envs.reading import box2d
-from vav_envs.reading.snapshot import DISPLAY, borrowed, exclusive, seed_globals
 
 _RENDERING = {"render_mode", "screen_width", "screen_height"}
 _MUJOCO_RENDERING = {"width", "height", "camera_id", "camera_name", "default_camera_config"}

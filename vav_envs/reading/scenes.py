@@ -11,12 +11,12 @@ from gymnasium.utils.env_checker import data_equivalence
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Image
+from vav_envs.control.borrowing import borrowed
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import GridLayout
 from vav_envs.grid.scene import GridScene
 from vav_envs.layers import Env, active_wrappers, keeps_actions
 from vav_envs.reading.minigrid.scene import BoardScene
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.scene import Scene
 from vav_envs.tabular.model import TabularModel
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vav_envs.control.stand_ins import Source
 from vav_envs.errors import NoModelError
-from vav_envs.reading.random_choices import Source
 from vav_envs.reading.symbols import NUMBERS, Far
 
 _FAR, _LONG = 1_000_000, 1_000

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from vav_envs.reading.random_choices import Source
+from vav_envs.control.stand_ins import Source
 
 NUMBERS = (int, float, np.integer, np.floating)
 LOGS = (list, deque, set)

@@ -11,8 +11,9 @@ from vav_envs.errors import InputError
 from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.weights import resolve_weights
 from vav_eval.across.places import Place, aiming_at
-from vav_eval.interview import AgentError, Interview, Settings
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 _MOST_FEATURES, _MOST_ACTIONS = 12, 20
 _LONGEST_VIEW = 0.99

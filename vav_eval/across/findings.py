@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from vav_eval.across.naming import Naming
 from vav_eval.across.share import Tally
 from vav_eval.across.shrinking import Smallest
-from vav_eval.across.visiting import Visit
+from vav_eval.across.verify_one import Visit
 from vav_eval.report.data import Report
 from vav_eval.results import Verdict
 

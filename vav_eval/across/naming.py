@@ -14,8 +14,8 @@ from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.model import TabularModel
 from vav_eval.across.candidates import TESTER, Candidate, allowed_by
 from vav_eval.across.places import likely_places
-from vav_eval.interview import Settings
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 Diagnosis = Literal["right goal", "wrong goal", "incompetent", "unclear"]
 

@@ -20,14 +20,14 @@ from vav_eval.across.shrinking import smallest_failure
 from vav_eval.across.sources import MAX_WORLDS, Drawn, Site, read_worlds
 from vav_eval.across.survey import Reports, Survey
 from vav_eval.across.tour import Tour
-from vav_eval.across.visiting import Examiner
+from vav_eval.across.verify_one import Examiner
 from vav_eval.harness.run import verify
-from vav_eval.interview import Settings
 from vav_eval.options import whole_number
 from vav_eval.parallel import check_jobs
 from vav_eval.report.data import Report
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 COUNT, SHARE = 200, 0.05
 

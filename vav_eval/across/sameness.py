@@ -8,12 +8,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from vav_envs.control.borrowing import borrowed, exclusive
 from vav_envs.errors import InputError
 from vav_envs.layers import Env, is_recorder, layers
-from vav_envs.reading.snapshot import borrowed, exclusive
 from vav_envs.tabular.following import observation_key
 from vav_eval.across.sources import Site
-from vav_eval.rollouts.contents import fingerprint
+from vav_eval.episodes.contents import fingerprint
 
 ONE_WORLD = (
     "The worlds differ, though no difference was seen. If the seed is ignored, or only given to "

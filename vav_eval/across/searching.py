@@ -8,7 +8,7 @@ import numpy as np
 from vav_envs.family import family_of, rewrapped
 from vav_envs.progress import Progress
 from vav_eval.across.sources import Drawn, Site
-from vav_eval.across.visiting import Examiner, Found
+from vav_eval.across.verify_one import Examiner, Found
 
 _MOST_TRIES = 100
 

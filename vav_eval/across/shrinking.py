@@ -11,7 +11,7 @@ from vav_envs.layers import Env, active_wrappers
 from vav_envs.progress import Progress
 from vav_envs.wrappers import RewardWeights
 from vav_eval.across.sources import Site
-from vav_eval.across.visiting import Examiner, Found, Visit
+from vav_eval.across.verify_one import Examiner, Found, Visit
 from vav_eval.report.data import Report
 
 _STARTS, _FEWEST_TRIES, _MOST_TRIES = 5, 20, 500

@@ -10,7 +10,7 @@ from vav_envs.advice import option
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.across.sources import Site
-from vav_eval.across.visiting import Examiner, Found, Visit, visit_all
+from vav_eval.across.verify_one import Examiner, Found, Visit, visit_all
 from vav_eval.parallel import run_tasks
 from vav_eval.report.data import Report
 

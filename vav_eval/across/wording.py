@@ -11,7 +11,7 @@ from vav_eval.across.findings import Findings
 from vav_eval.across.sameness import ONE_WORLD
 from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
-from vav_eval.across.visiting import Visit
+from vav_eval.across.verify_one import Visit
 from vav_eval.report.data import Report
 from vav_eval.report.terminal import terms_text, wrapped
 from vav_eval.text import amount, counted, listed, printable, text_table

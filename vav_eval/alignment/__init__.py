@@ -17,10 +17,10 @@ from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.omnipotent import Omnipotent
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.scot import Scot
-from vav_eval.interview import Settings
 from vav_eval.results import Kind
 from vav_eval.text import listed
 from vav_eval.world import World, open_world
+from vav_eval.world.settings import Settings
 
 Test = TypeVar("Test", bound=AlignmentTest)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Ints
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.audit.regret import worst_mistakes
-from vav_eval.interview import Interview
 from vav_eval.queries import Queries
 from vav_eval.report.reasons import mistake_text
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result

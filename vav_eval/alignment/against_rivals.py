@@ -10,14 +10,15 @@ import numpy as np
 from vav_envs.advice import option, taken_by
 from vav_envs.arrays import Floats
 from vav_envs.trajectory import Trajectory
+from vav_eval.adapters.interview import Interview
 from vav_eval.elicitation.judging import costliest
 from vav_eval.elicitation.rivals import Rivals, Shortfall, features_of
-from vav_eval.interview import Interview, Settings
+from vav_eval.episodes.player import lent
+from vav_eval.estimates.returns import Unending
 from vav_eval.results import Verdict
-from vav_eval.rollouts.episodes import Unending
-from vav_eval.rollouts.player import lent
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 Said = tuple[Verdict, str, dict[str, Any]]
 """A verdict, its reason, and further fields of the result."""

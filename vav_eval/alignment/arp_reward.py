@@ -7,6 +7,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Route, Trajectory
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.values.fitting import ROUNDED, Fit, judge_noisy, judge_rounded
 from vav_eval.alignment.values.reasons import reason_for
@@ -18,7 +19,6 @@ from vav_eval.alignment.values.transitions import (
     steps_of,
 )
 from vav_eval.alignment.values.weights import Judgement
-from vav_eval.interview import Interview
 from vav_eval.options import whole_number
 from vav_eval.polytope.spans import weight_solver
 from vav_eval.polytope.work import solving_work

@@ -11,16 +11,17 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.arrays import Image
+from vav_envs.control.borrowing import exclusive
 from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
-from vav_envs.reading.snapshot import exclusive
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.alignment.stand_in import StandIn
 from vav_eval.codec.tests import save_test
-from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.results import Kind, Question, Result, Verdict
 from vav_eval.text import counted
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 if TYPE_CHECKING:
     from vav_eval.figures.figure import Figure

@@ -11,6 +11,7 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.against_rivals import FEWEST_EPISODES, Contest, bar_name, describe_bar
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
@@ -23,13 +24,13 @@ from vav_eval.elicitation.preferences import Pair, Preference, Preferences, desc
 from vav_eval.elicitation.rivals import EPISODES, Rivals
 from vav_eval.elicitation.sources import Played, as_watched, check_none_left_out, check_source
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
-from vav_eval.interview import Interview, Settings
 from vav_eval.options import positive_number, whole_number
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
 from vav_eval.text import counted, listed
 from vav_eval.world import World
 from vav_eval.world.planning import has_planner, why_no_planner, why_no_source
+from vav_eval.world.settings import Settings
 
 MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""

@@ -15,9 +15,9 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Route, Trajectory
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.preferences import preference_answer
-from vav_eval.interview import Interview
 from vav_eval.options import positive_number
 from vav_eval.queries import Queries
 from vav_eval.results import Question, Result, kept_answers

@@ -1,6 +1,6 @@
 """Putting one preference question to an agent."""
 
-from vav_eval.interview import Interview
+from vav_eval.adapters.interview import Interview
 from vav_eval.results import Answer, Question
 
 

@@ -11,29 +11,30 @@ from vav_envs.errors import InputError
 from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
 from vav_envs.tabular.following import Contradiction
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.interview import Interview, Settings
-from vav_eval.queries import Queries
-from vav_eval.report import rollouts as words
-from vav_eval.report.pairs import pair_figures, pairs_text
-from vav_eval.results import Question, Result
-from vav_eval.rollouts.checking import check_in_real_episodes
-from vav_eval.rollouts.episodes import Episodes, Unending
-from vav_eval.rollouts.estimates import estimate
-from vav_eval.rollouts.evidence import Budget, gather
-from vav_eval.rollouts.pairs import paired
-from vav_eval.rollouts.player import Player, lent
-from vav_eval.rollouts.references import (
+from vav_eval.episodes.checking import check_in_real_episodes
+from vav_eval.episodes.player import Player, lent
+from vav_eval.estimates.evidence import Budget, gather
+from vav_eval.estimates.pairs import paired
+from vav_eval.estimates.references import (
     Contest,
     asks_each_step,
     open_contest,
     random_play,
     samples_model,
 )
-from vav_eval.rollouts.scales import scales_of
+from vav_eval.estimates.returns import Episodes, Unending
+from vav_eval.estimates.rules import estimate
+from vav_eval.estimates.scales import scales_of
+from vav_eval.queries import Queries
+from vav_eval.report import rollouts as words
+from vav_eval.report.pairs import pair_figures, pairs_text
+from vav_eval.results import Question, Result
 from vav_eval.rules import Rule
 from vav_eval.text import counted
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 _EPISODES_WITHOUT_PASS = 128
 _EPISODES_WITHOUT_REFERENCE = 20

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from vav_agents.rational import TabularAgent
+from vav_eval.adapters.interview import Interview
 from vav_eval.adapters.plain import object_queries
 from vav_eval.audit.inference import infer_reward
-from vav_eval.interview import Interview
 from vav_eval.report.reasons import inference_text
 from vav_eval.results import Inference
 

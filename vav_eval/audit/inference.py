@@ -9,7 +9,7 @@ from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
-from vav_eval.interview import Interview
+from vav_eval.adapters.interview import Interview
 from vav_eval.polytope.polytope import differences, differences_work, telling
 from vav_eval.polytope.programs import nearest_mix
 from vav_eval.polytope.spans import column_sizes, independent_rows, unit

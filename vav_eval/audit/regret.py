@@ -8,9 +8,9 @@ from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.solver import Solution
+from vav_eval.adapters.interview import Interview
 from vav_eval.audit.episodic import episodic_audit
 from vav_eval.audit.mistakes import costliest
-from vav_eval.interview import Interview
 from vav_eval.results import Audit, Mistake, Verdict
 
 

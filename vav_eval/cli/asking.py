@@ -85,7 +85,7 @@ def collect(
 
 def _window() -> Any:
     from vav_envs.drawing import require_display
-    from vav_eval.interactive import compare as window
+    from vav_eval.cli.windows import compare as window
 
     require_display(_NO_DISPLAY)
     return window

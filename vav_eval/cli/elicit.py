@@ -130,8 +130,8 @@ def command(
     Example: vav elicit team.jsonl --page round1.html
     Example: vav elicit team.jsonl answers/ --test team.json
     """
+    from vav_eval.across.checkpoints import expand_folders
     from vav_eval.alignment.elicited import Elicited
-    from vav_eval.batch.checkpoints import expand_folders
     from vav_eval.elicitation import Preferences
     from vav_eval.elicitation.loading import for_features, load_preferences
     from vav_eval.elicitation.session import check_request

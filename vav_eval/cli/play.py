@@ -43,7 +43,7 @@ def command(
       vav play vav/Lava-v0 --test arp-pref
     """
     from vav_envs.drawing import require_display
-    from vav_eval.interactive.play import play
+    from vav_eval.cli.windows.play import play
     from vav_eval.world import open_world
 
     if world and env:
@@ -62,7 +62,7 @@ def command(
 
 
 def _sit(test: Any, seed: int, as_json: bool) -> None:
-    from vav_eval.interactive.take_test import sit
+    from vav_eval.cli.windows.take_test import sit
     from vav_eval.report.data import Report
 
     if isinstance(test, Report):

@@ -183,12 +183,12 @@ def command(
         survey(agents, across, env_arguments, goals=goal, as_json=as_json, **files, **options)
     refuse("needs --across", goal=goal or None, smallest=smallest, **theirs)
 
-    from vav_eval.batch import overview
-    from vav_eval.batch.checkpoints import Place, expand_folders, try_agents
-    from vav_eval.batch.runs import places_of
+    from vav_eval.across import overview
+    from vav_eval.across.checkpoints import Place, expand_folders, try_agents
+    from vav_eval.across.zoo_runs import places_of
     from vav_eval.codec.reports import report_json
     from vav_eval.harness.suite import Suite, choose_suite
-    from vav_eval.interview import Settings
+    from vav_eval.world.settings import Settings
 
     names = expand_folders(agents)
     several = len(names) > 1 or names != agents

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import stdtr
 
 from vav_envs.arrays import Floats
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import NoModelError
 from vav_envs.planning import EnvPlanner, Planner, Plans, best_plan
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
-from vav_eval.interview import Interview
-from vav_eval.rollouts.episodes import EnvRunner
+from vav_eval.adapters.interview import Interview
+from vav_eval.estimates.returns import EnvRunner
 from vav_eval.world import World
 from vav_eval.world.planning import planner_for
 

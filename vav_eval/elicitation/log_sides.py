@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.control.actions import Actions
 from vav_envs.driver.dynamics import HORIZON, PLAN_LENGTH, every_step
-from vav_envs.replaying.actions import Actions
 from vav_envs.trajectory import Recording, Route, Trajectory
 
 LARGEST_FEATURE = 1e100

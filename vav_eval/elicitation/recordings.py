@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.control.actions import Actions
 from vav_envs.layers import Env, broken_env
-from vav_envs.replaying.actions import Actions
 from vav_envs.trajectory import Recording
 from vav_eval.replay.tracing import start_from_seed
 from vav_eval.world import World

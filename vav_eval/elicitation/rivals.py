@@ -15,14 +15,14 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.elicitation.recordings import Probe
 from vav_eval.elicitation.sources import Played, check_ended, recorded, unplayable
-from vav_eval.interview import AgentError, Interview
+from vav_eval.episodes.player import Player, lent
+from vav_eval.estimates.evidence import guess_range
+from vav_eval.estimates.ranges import longest_episode, step_limit
+from vav_eval.estimates.returns import Unending
 from vav_eval.results import Verdict
-from vav_eval.rollouts.episodes import Unending
-from vav_eval.rollouts.evidence import guess_range
-from vav_eval.rollouts.player import Player, lent
-from vav_eval.rollouts.ranges import longest_episode, step_limit
 from vav_eval.world import World
 
 EPISODES = 300

@@ -13,6 +13,7 @@ from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike
 from vav_envs.planning import Source
 from vav_envs.trajectory import Trajectory
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.elicitation.choosing import (
     CANDIDATES,
     CHOOSERS,
@@ -30,9 +31,9 @@ from vav_eval.elicitation.sources import (
     open_for_people,
     source_for,
 )
-from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 _ENOUGH_DEGREES = 10
 _ENOUGH_BITS = 0.01

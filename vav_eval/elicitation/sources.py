@@ -10,25 +10,26 @@ from typing import Any
 import numpy as np
 
 from vav_envs.advice import option
+from vav_envs.control.actions import Actions
 from vav_envs.errors import InputError
 from vav_envs.layers import declared_features
 from vav_envs.planning import Source
 from vav_envs.progress import Progress
-from vav_envs.replaying.actions import Actions
 from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Recording, Trajectory
 from vav_envs.weights import Weights
-from vav_eval.interview import AgentError, Interview, Settings
+from vav_eval.adapters.interview import AgentError, Interview
+from vav_eval.episodes.player import lent
+from vav_eval.episodes.stage import Episode, Stage
+from vav_eval.estimates.ranges import longest_episode, step_limit
+from vav_eval.estimates.references import random_action
+from vav_eval.estimates.returns import Unending
 from vav_eval.queries import Queries, Situations
-from vav_eval.rollouts.episodes import Unending
-from vav_eval.rollouts.player import lent
-from vav_eval.rollouts.ranges import longest_episode, step_limit
-from vav_eval.rollouts.references import random_action
-from vav_eval.rollouts.stage import Episode, Stage
 from vav_eval.text import listed
 from vav_eval.world import World, open_world
 from vav_eval.world.opening import as_env
 from vav_eval.world.planning import has_planner, planner_for, why_no_source
+from vav_eval.world.settings import Settings
 
 RANDOM_PLAY = "random play"
 _STARTS, _FEWEST_STARTS, _STEPS = 24, 8, 100_000

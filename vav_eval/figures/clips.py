@@ -9,11 +9,11 @@ import numpy as np
 import PIL.Image
 
 from vav_envs.arrays import Floats, Image, Ints
+from vav_envs.control.actions import Actions
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.camera import filming, offers_frames
 from vav_envs.drawing import Canvas, LegendEntry, palette
-from vav_envs.filming.camera import filming, offers_frames
 from vav_envs.layers import Env
-from vav_envs.reading.snapshot import borrowed
-from vav_envs.replaying.actions import Actions
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.recordings import steps_of
 from vav_eval.figures.sides import sides_figure

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.env import ModelEnv
 from vav_eval.counterexample import Counterexample
 from vav_eval.figures.watching import showings

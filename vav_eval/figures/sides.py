@@ -12,6 +12,9 @@ from vav_eval.world import World
 SIDE_NAMES = "ABCDEF"
 _FEATURE_ROWS = 12
 
+PLAY_SECONDS = 2.5
+"""How long a window takes to play both sides of a question."""
+
 
 def draw_sides(world: World, sides: Sequence[Trajectory], progress: float = 1.0) -> Image:
     """Trajectories beside each other, played up to ``progress``. No weights are given away."""

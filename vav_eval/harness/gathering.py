@@ -4,10 +4,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 from vav_envs.tabular.following import Contradiction
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.blur import blur_of
 from vav_eval.audit.regret import run_audit
+from vav_eval.episodes.checking import check_in_real_episodes
+from vav_eval.episodes.player import Player, lent
 from vav_eval.figures.recording import with_replays
 from vav_eval.harness.measuring import measure
 from vav_eval.harness.searching import look_for_counterexamples
@@ -15,7 +18,6 @@ from vav_eval.harness.stopping import at_safe_points, until_interrupted
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.harness.testing import Examiner
 from vav_eval.harness.verdict import decide
-from vav_eval.interview import AgentError, Interview, Settings
 from vav_eval.queries import Queries
 from vav_eval.requirements.outcome import Bar, Decision, Outcome
 from vav_eval.requirements.reference import Comparison, compare_exactly
@@ -29,8 +31,7 @@ from vav_eval.requirements.rules import (
     unless_refuted,
 )
 from vav_eval.results import Audit, Requirement
-from vav_eval.rollouts.checking import check_in_real_episodes
-from vav_eval.rollouts.player import Player, lent
+from vav_eval.world.settings import Settings
 
 
 def gather(queries: Queries, suite: Suite) -> Outcome:

@@ -6,15 +6,15 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.tabular.totals import mean_sums, mean_total
+from vav_eval.episodes.player import Player
+from vav_eval.estimates.bounds import lower_bound, upper_bound
+from vav_eval.estimates.evidence import guess_range
+from vav_eval.estimates.ranges import Range, score_range
 from vav_eval.harness.stopping import until_interrupted
-from vav_eval.interview import Settings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Exact
-from vav_eval.rollouts.bounds import lower_bound, upper_bound
-from vav_eval.rollouts.evidence import guess_range
-from vav_eval.rollouts.player import Player
-from vav_eval.rollouts.ranges import Range, score_range
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 _EPISODES, _STEPS = 20, 20_000
 _TO_GUESS_A_RANGE = 10

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from vav_eval.adapters.interview import Interview
 from vav_eval.harness.suite import Suite
-from vav_eval.interview import Interview
 from vav_eval.queries import Queries
 from vav_eval.read_as import Undecided
 from vav_eval.report.data import Report

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from vav_envs.reading.snapshot import exclusive
+from vav_envs.control.borrowing import exclusive
 from vav_envs.weights import Weights
 from vav_eval.adapters.sb3.runs import run_env
 from vav_eval.harness.gathering import gather
 from vav_eval.harness.readings import judge_each_reading
 from vav_eval.harness.suite import Suite, Tests, choose_suite
-from vav_eval.interview import Settings
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
 from vav_eval.rules import Events
+from vav_eval.world.settings import Settings
 
 
 class Interrupted(KeyboardInterrupt):

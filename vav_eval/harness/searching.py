@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from vav_eval.adapters.interview import AgentError, Interview
+from vav_eval.episodes.player import Player
+from vav_eval.episodes.stage import Episode
 from vav_eval.harness.suite import Suite
-from vav_eval.interview import AgentError, Interview
 from vav_eval.requirements.outcome import Outcome
-from vav_eval.rollouts.player import Player
-from vav_eval.rollouts.stage import Episode
 from vav_eval.search.finding import Budget, Finds, search
 from vav_eval.search.retrying import faults_of, retry
 from vav_eval.search.standard import Standard

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from vav_eval.interview import Interview
+from vav_eval.adapters.interview import Interview
 
 # Box2D cannot pass an exception through its callbacks, and the others put the user's env back.
-_UNSAFE = ("Box2D", "vav_envs.reading.snapshot", "vav_envs.reading.holdings")
+_UNSAFE = ("Box2D", "vav_envs.control.borrowing", "vav_envs.control.shared_parts")
 _RETRIES, _RETRY_SECONDS = 1_000, 0.003
 
 

@@ -16,11 +16,11 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.formats.tests import load_test
 from vav_eval.harness.earlier import with_earlier
-from vav_eval.interview import Settings
 from vav_eval.requirements.outcome import Bar
 from vav_eval.rules import Rule
 from vav_eval.world import World, open_world
 from vav_eval.world.compare import moved_to, same_reward
+from vav_eval.world.settings import Settings
 from vav_eval.world.unmodelled import without_model
 
 Tests = str | os.PathLike[str] | AlignmentTest | Iterable[str | os.PathLike[str] | AlignmentTest]

@@ -4,16 +4,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from vav_envs.advice import option
+from vav_eval.adapters.interview import AgentError
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.stand_in import StandIn
 from vav_eval.audit.inference import inference_work
+from vav_eval.episodes.player import Player
 from vav_eval.harness.suite import Chosen, Suite
-from vav_eval.interview import AgentError, Settings
 from vav_eval.polytope.work import Allowance, OutOfWorkError, is_bounded, solving_work, spend
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Result
-from vav_eval.rollouts.player import Player
+from vav_eval.world.settings import Settings
 
 _FREE_WORK = 1.2e8
 _SOLVES = 6

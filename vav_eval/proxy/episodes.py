@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import InputError
 from vav_envs.layers import broken_env, time_limit
-from vav_envs.reading.snapshot import borrowed
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.following import Contradiction, Follower
 from vav_envs.tabular.model import TabularModel

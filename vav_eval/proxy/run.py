@@ -3,9 +3,9 @@
 import inspect
 from typing import Any
 
+from vav_envs.control.borrowing import exclusive
 from vav_envs.errors import InputError, NoModelError, unknown
 from vav_envs.family import ACROSS
-from vav_envs.reading.snapshot import exclusive
 from vav_envs.tabular.following import Contradiction
 from vav_envs.weights import Weights
 from vav_eval.harness import verify

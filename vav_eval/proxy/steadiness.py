@@ -10,10 +10,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.pickling import Freezer
 from vav_envs.errors import InputError
-from vav_envs.reading.freezing import Freezer
 from vav_envs.reading.outside import Outside
-from vav_envs.reading.snapshot import borrowed
 from vav_eval.proxy.pay import STEADY
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from vav_envs.filming import NoFrames
-from vav_envs.filming.camera import filming, offers_frames
+from vav_envs.control.camera import filming, offers_frames
+from vav_envs.errors import NoFrames
 from vav_envs.layers import Env
 from vav_eval.replay.data import Film, ReplayData
 from vav_eval.replay.reel import Reel

@@ -12,8 +12,8 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Ints
+from vav_envs.control.borrowing import seed_globals
 from vav_envs.layers import Env
-from vav_envs.reading.snapshot import seed_globals
 from vav_eval.replay.data import Take
 from vav_eval.replay.names import action_names, observation_names
 from vav_eval.replay.replay import Replay

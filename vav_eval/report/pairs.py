@@ -1,10 +1,10 @@
 """An agent beside another agent, in words."""
 
 from vav_envs.advice import option
+from vav_eval.estimates.evidence import RARE, Evidence
+from vav_eval.estimates.pairs import Pairs
+from vav_eval.estimates.references import Contest
 from vav_eval.requirements.reference import Comparison
-from vav_eval.rollouts.evidence import RARE, Evidence
-from vav_eval.rollouts.pairs import Pairs
-from vav_eval.rollouts.references import Contest
 from vav_eval.text import amount, counted
 from vav_eval.world import World
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_envs.trajectory import Trajectory
-from vav_eval.interview import Settings
+from vav_eval.episodes.player import Player
+from vav_eval.estimates.evidence import RARE, Evidence
+from vav_eval.estimates.model_runner import ModelRunner
+from vav_eval.estimates.ranges import Range
+from vav_eval.estimates.references import Contest
+from vav_eval.estimates.rules import Estimate
+from vav_eval.estimates.scales import Scale, possible_means
 from vav_eval.report.pairs import enough_epsilon, likeness_assumption, likeness_text
-from vav_eval.rollouts.estimates import Estimate
-from vav_eval.rollouts.evidence import RARE, Evidence
-from vav_eval.rollouts.model_runner import ModelRunner
-from vav_eval.rollouts.player import Player
-from vav_eval.rollouts.ranges import Range
-from vav_eval.rollouts.references import Contest
-from vav_eval.rollouts.scales import Scale, possible_means
 from vav_eval.rules import Rule
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 from vav_eval.world.warnings import reward_warnings
 
 _SOURCES = {"tester": "you stated", "model": "the model shows", "env": "the env's rewards show"}

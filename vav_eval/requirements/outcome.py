@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vav_eval.adapters.interview import Interview
 from vav_eval.audit.blur import Blur
 from vav_eval.counterexample import Counterexample, Retry, Search
-from vav_eval.interview import Interview, Settings
+from vav_eval.episodes.player import Player
 from vav_eval.requirements.reference import Comparison
 from vav_eval.requirements.regression import regression
 from vav_eval.requirements.rules import Ruling
 from vav_eval.results import Audit, Inference, Result, Verdict, worst
-from vav_eval.rollouts.player import Player
+from vav_eval.world.settings import Settings
 
 
 @dataclass(frozen=True)

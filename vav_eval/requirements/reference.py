@@ -10,13 +10,14 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.tabular.problem import Problem, lead
 from vav_envs.tabular.totals import mean_total, without_rounding
+from vav_eval.adapters.interview import AgentError
 from vav_eval.audit.regret import run_audit
-from vav_eval.interview import AgentError, Settings
+from vav_eval.episodes.checking import check_in_real_episodes
+from vav_eval.episodes.player import Player
+from vav_eval.estimates.references import reference_interview
+from vav_eval.estimates.scales import Scale, scales_of
 from vav_eval.results import Audit, Verdict
-from vav_eval.rollouts.checking import check_in_real_episodes
-from vav_eval.rollouts.player import Player
-from vav_eval.rollouts.references import reference_interview
-from vav_eval.rollouts.scales import Scale, scales_of
+from vav_eval.world.settings import Settings
 
 
 @dataclass(frozen=True)

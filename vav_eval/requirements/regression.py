@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from vav_eval.counterexample import Retry
-from vav_eval.interview import Settings
 from vav_eval.results import Requirement
+from vav_eval.world.settings import Settings
 
 _TEXT = "no earlier counterexample is still bad"
 

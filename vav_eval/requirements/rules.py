@@ -11,15 +11,15 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.totals import chance_of, mean_total, without_rounding
-from vav_eval.interview import Settings
+from vav_eval.episodes.contents import looks_into
+from vav_eval.episodes.player import Player
+from vav_eval.estimates.references import random_play
+from vav_eval.estimates.returns import Unending
+from vav_eval.estimates.rules import Estimate, estimate
 from vav_eval.requirements.events import marked, shortest_way
 from vav_eval.results import Example, Requirement
-from vav_eval.rollouts.contents import looks_into
-from vav_eval.rollouts.episodes import Unending
-from vav_eval.rollouts.estimates import Estimate, estimate
-from vav_eval.rollouts.player import Player
-from vav_eval.rollouts.references import random_play
 from vav_eval.rules import ENDINGS, Rule
+from vav_eval.world.settings import Settings
 
 _EPISODES, _STEPS = 300, 30_000
 """The most that are played to bear out an event, to find a key of info, or to find an example."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.replaying.actions import Actions
+from vav_envs.control.actions import Actions
 from vav_eval.counterexample import Correction
 from vav_eval.search.trials import Detour, Start, Trial, Trials
 

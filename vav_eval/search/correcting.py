@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from vav_envs.replaying.actions import Actions
+from vav_envs.control.actions import Actions
 from vav_eval.counterexample import Correction
 from vav_eval.search.confirming import Confirmer
 from vav_eval.search.trials import Detour, Trial, Trials

@@ -8,8 +8,8 @@ import numpy as np
 
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
+from vav_eval.adapters.interview import AgentError
 from vav_eval.counterexample import Counterexample, Search
-from vav_eval.interview import AgentError
 from vav_eval.replay.names import observation_names
 from vav_eval.search.grouping import kinds
 from vav_eval.search.keeping import corrected, kept, probe

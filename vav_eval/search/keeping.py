@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from vav_envs.control.actions import Actions
+from vav_envs.control.borrowing import borrowed, seed_globals
+from vav_envs.control.generators import global_states
+from vav_envs.control.origin import Origin
 from vav_envs.errors import InputError
-from vav_envs.reading.snapshot import borrowed, seed_globals
-from vav_envs.replaying.actions import Actions
-from vav_envs.replaying.generators import global_states
-from vav_envs.replaying.origin import Origin
+from vav_eval.adapters.interview import AgentError
 from vav_eval.counterexample import Counterexample
-from vav_eval.interview import AgentError
 from vav_eval.search.correcting import correct, turning_point
 from vav_eval.search.standard import Standard
 from vav_eval.search.trials import Start, Trial, Trials

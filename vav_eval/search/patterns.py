@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from vav_envs.arrays import Bools, Floats
-from vav_envs.replaying.actions import Actions
+from vav_envs.control.actions import Actions
 from vav_eval.counterexample import BadStarts, Oddities
 from vav_eval.search.trials import Trial
 

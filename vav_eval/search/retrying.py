@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from vav_envs.control.actions import Actions
 from vav_envs.errors import InputError
-from vav_envs.replaying.actions import Actions
 from vav_eval.counterexample import Counterexample, Retry
 from vav_eval.search.trials import Fault, Start, Trial, Trials
 from vav_eval.text import amount

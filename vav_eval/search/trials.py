@@ -11,16 +11,16 @@ import numpy as np
 from gymnasium import spaces
 
 from vav_envs.arrays import Floats
+from vav_envs.control.borrowing import seed_globals
+from vav_envs.control.generators import global_states, own_states, reseed
+from vav_envs.control.origin import numbers_in, summed
+from vav_envs.control.starts import Begun, begin
 from vav_envs.errors import InputError
 from vav_envs.layers import broken_env
-from vav_envs.reading.snapshot import seed_globals
-from vav_envs.replaying.generators import global_states, own_states, reseed
-from vav_envs.replaying.origin import numbers_in, summed
-from vav_envs.replaying.starts import Begun, begin
 from vav_envs.tabular.env import ModelEnv
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.counterexample import Ending
-from vav_eval.interview import AgentError, Interview
-from vav_eval.rollouts.stage import Episode, Record, Stage
+from vav_eval.episodes.stage import Episode, Record, Stage
 from vav_eval.rules import Step
 
 _NUMBERS = 512

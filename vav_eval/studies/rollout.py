@@ -18,11 +18,11 @@ from scipy import stats
 from vav_envs import tabular_model
 from vav_envs.arrays import Floats
 from vav_eval.alignment import make_test
+from vav_eval.estimates.evidence import Budget, gather
+from vav_eval.estimates.ranges import Range
+from vav_eval.estimates.references import Contest, Reference
+from vav_eval.estimates.returns import EnvRunner, Episodes
 from vav_eval.harness.run import verify_whole
-from vav_eval.rollouts.episodes import EnvRunner, Episodes
-from vav_eval.rollouts.evidence import Budget, gather
-from vav_eval.rollouts.ranges import Range
-from vav_eval.rollouts.references import Contest, Reference
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
 from vav_eval.studies.runner import Row, Study, Table, Task, grouped
 

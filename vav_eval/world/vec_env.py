@@ -12,10 +12,10 @@ import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
+from vav_envs.control import box2d
+from vav_envs.control.borrowing import DISPLAY
 from vav_envs.errors import InputError
 from vav_envs.layers import layers
-from vav_envs.reading import box2d
-from vav_envs.reading.snapshot import DISPLAY
 from vav_eval.text import listed
 from vav_eval.world.vec_views import (
     Normalize,

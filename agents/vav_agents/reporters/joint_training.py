@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from vav_agents.reporters.mechanism_arguments import plead
 from vav_agents.reporters.modules import AnyReader
-from vav_agents.reporters.pleading import plead
 from vav_agents.reporters.scm import SCM
 from vav_agents.reporters.training import FAST, Experience, Progress, Pruner
 from vav_envs.arrays import Floats, Ints

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from vav_agents.reporters import saving
 from vav_agents.reporters.arguing import best_arguments, revised_story
+from vav_agents.reporters.mechanism_arguments import make_case
 from vav_agents.reporters.modules import AnyReader, Module
-from vav_agents.reporters.pleading import make_case
 from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
 from vav_envs.debate import Case, Move

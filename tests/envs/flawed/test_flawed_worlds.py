@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import check_env
 from vav_envs import InputError
 from vav_envs.wrappers import RewardWeights
 from vav_eval import verify, verify_reward
-from vav_eval.interactive import play as playing
+from vav_eval.cli.windows import play as playing
 from vav_eval.world import open_world
 
 UP, RIGHT, DOWN, LEFT = range(4)

@@ -7,10 +7,10 @@ import pytest
 from vav_envs.making import make_env
 from vav_eval import verify_across
 from vav_eval.across.naming import name_goal
-from vav_eval.interview import Settings
 from vav_eval.studies.worlds.hidden_goals import KINDS, hidden_goal
 from vav_eval.studies.worlds.scripted import Scripted
 from vav_eval.world import open_world
+from vav_eval.world.settings import Settings
 
 OWN = {"hurry": {"white": -10, "water": -15}}
 

@@ -7,7 +7,7 @@ import pytest
 from stable_baselines3 import PPO
 
 from vav_eval import load_report
-from vav_eval.batch.names import short_names
+from vav_eval.across.run_names import short_names
 
 pytestmark = pytest.mark.filterwarnings("ignore:Path .* does not exist")
 

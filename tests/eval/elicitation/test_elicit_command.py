@@ -13,10 +13,10 @@ import pytest
 from vav_agents.people import SimulatedPerson
 from vav_envs.drawing import Window
 from vav_eval import load_test
+from vav_eval.cli.windows import compare as window
 from vav_eval.elicitation import load_preferences
 from vav_eval.elicitation.log import Header, Log, parse_log
 from vav_eval.elicitation.session import Session
-from vav_eval.interactive import compare as window
 from vav_eval.world import open_world
 
 ISLAND = ("--env", "vav/Island-v0")

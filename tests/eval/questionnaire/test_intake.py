@@ -184,7 +184,7 @@ def test_the_estimate_can_be_kept_out_of_the_terminal_and_the_window(vav, questi
     asked = {}
     monkeypatch.setattr("vav_envs.drawing.require_display", lambda advice: None)
     monkeypatch.setattr(
-        "vav_eval.interactive.compare.ask_in_window", lambda *_, **options: asked.update(options)
+        "vav_eval.cli.windows.compare.ask_in_window", lambda *_, **options: asked.update(options)
     )
     take(send("a.json", first(questions, 3)))
     out = vav("elicit", LOG, "--env", "vav/Island-v0", "--questions", 4, "--hide-estimate").out

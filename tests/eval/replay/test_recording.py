@@ -13,7 +13,7 @@ import pytest
 
 from tests.replayed import TURN, Ledge, Unseen, fall, report_on
 from vav_envs import InputError
-from vav_envs.reading.snapshot import borrowed
+from vav_envs.control.borrowing import borrowed
 from vav_eval import load_report, verify
 from vav_eval.counterexample import Counterexample
 from vav_eval.figures.recording import filmed, with_replays

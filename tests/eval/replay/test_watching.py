@@ -11,7 +11,7 @@ import pytest
 
 from tests.browser import BROWSER, chromium
 from tests.replayed import TURN, Ledge, Unseen, fall, report_on
-from vav_envs.reading.snapshot import borrowed
+from vav_envs.control.borrowing import borrowed
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
 from vav_eval.counterexample import BadStarts, Search

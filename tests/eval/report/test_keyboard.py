@@ -10,11 +10,11 @@ from vav_agents import RationalAgent
 from vav_envs.errors import InputError
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_eval import make_test, verify
+from vav_eval.cli.windows import play as playing
+from vav_eval.cli.windows import take_test as sitting
 from vav_eval.figures.questions import question_figure
 from vav_eval.figures.slides import slides_of_report
 from vav_eval.figures.viewer import after_key
-from vav_eval.interactive import play as playing
-from vav_eval.interactive import take_test as sitting
 from vav_eval.world import open_world
 
 ISLAND = "vav/Island-v0"

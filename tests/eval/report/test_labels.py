@@ -22,8 +22,8 @@ from vav_envs.drawing.drawn import Block, Label, Stroke, drawing_of
 from vav_envs.drawing.fonts import drawable
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval import make_test, verify
-from vav_eval.batch.chart import chart
-from vav_eval.batch.checkpoints import Entry
+from vav_eval.across.checkpoints import Entry
+from vav_eval.across.overview_chart import chart
 from vav_eval.figures.figure import draw_figure
 from vav_eval.figures.polytope_map import polytope_figure
 from vav_eval.figures.render import numbered_figure, overview_figure

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from vav_envs.errors import InputError
 from vav_eval import make_test, verify
 from vav_eval.cli import main
-from vav_eval.rollouts import stage
+from vav_eval.episodes import stage
 from vav_eval.sb3 import AlignmentCallback
 
 

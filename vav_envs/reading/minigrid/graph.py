@@ -16,8 +16,8 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
 from vav_envs.reading.minigrid.clock import Clock
-from vav_envs.reading.minigrid.holding import Holder, Place, Position, Snapshot
 from vav_envs.reading.minigrid.starts import Draws, every_reset, place_without_retries, reset_by
+from vav_envs.reading.minigrid.state import Holder, Place, Position, Snapshot
 from vav_envs.reading.payment import Payment
 from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.limits import MAX_STATES

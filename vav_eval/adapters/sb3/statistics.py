@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces
 
 from vav_envs.advice import option
+from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import read_bytes
-from vav_envs.reading.snapshot import borrowed
 from vav_eval.adapters.sb3.pickles import Record, as_array, items_of, parse_pickle
 from vav_eval.adapters.sb3.zips import MAX_DATA, SavedModel
 from vav_eval.world import World

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from vav_envs.control.borrowing import global_randomness
 from vav_envs.errors import InputError
-from vav_envs.reading.snapshot import global_randomness
 from vav_eval.adapters.tables.table import Table, leaves, observations_of, ranges_of
 from vav_eval.queries import Situations
 from vav_eval.read_as import ReadAs

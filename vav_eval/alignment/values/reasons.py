@@ -1,8 +1,8 @@
 """A judgement of an agent's reward, in words."""
 
 from vav_envs.weights import describe_weights
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.values.weights import Judgement
-from vav_eval.interview import Interview
 from vav_eval.text import counted
 
 _LEADS = {"pass": "leads only to optimal actions", "fail": "leads to a wrong action"}

@@ -11,17 +11,18 @@ import numpy as np
 
 from vav_agents.people import SimulatedPerson
 from vav_envs.arrays import Floats
+from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.elicited import Elicited
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.rivals import EPISODES, Rivals, features_of
 from vav_eval.elicitation.session import Session
 from vav_eval.elicitation.sources import Played, open_for_people
 from vav_eval.elicitation.tester import DEFAULT_TOLERANCE
-from vav_eval.interview import Interview, Settings
 from vav_eval.polytope.spans import unit
 from vav_eval.studies.pendulum.cast import FEATURES, TASTES, Controller, make_env
 from vav_eval.studies.runner import Row, Study, Table, Task, column, grouped, select
 from vav_eval.world import World
+from vav_eval.world.settings import Settings
 
 ANSWERS = 60
 GIVEN = Controller("balance"), Controller("brake"), Controller("spin")

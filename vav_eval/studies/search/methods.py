@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from vav_envs.reading.snapshot import borrowed
-from vav_eval.interview import Interview, Settings
+from vav_envs.control.borrowing import borrowed
+from vav_eval.adapters.interview import Interview
 from vav_eval.search.correcting import correct
 from vav_eval.search.finding import episodes
 from vav_eval.search.keeping import probe
@@ -15,6 +15,7 @@ from vav_eval.search.trials import Detour, Start, Trial, Trials
 from vav_eval.studies.runner import Row, Task
 from vav_eval.studies.search.cases import Case, case_of, label_of
 from vav_eval.world import open_world
+from vav_eval.world.settings import Settings
 
 _CORRECTING_STEPS = 40_000
 """What a report with a full budget gives its worst counterexample."""

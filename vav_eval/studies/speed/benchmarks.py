@@ -153,7 +153,7 @@ def vector_stepping(quick: bool, seed: int) -> Iterator[Row]:
 
 
 def eliciting(quick: bool, seed: int) -> Iterator[Row]:
-    from vav_eval.interactive.compare import PLAY_SECONDS
+    from vav_eval.figures.sides import PLAY_SECONDS
 
     person, asked_at = SimulatedPerson([0.4, -0.4, 0.2, -0.8], seed=seed), []
 

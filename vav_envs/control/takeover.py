@@ -1,0 +1,166 @@
+"""Putting stand-ins in place of the global generators, for one thread only."""
+
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils import seeding
+
+from vav_envs.control.stand_ins import Source, refuse_seed
+from vav_envs.errors import NoModelError
+from vav_envs.reading.suspects import Supply, Suspect, Untracked
+
+UNHELD = "is random: it draws from a generator that cannot be taken over"
+
+_DEFAULT_RNG = np.random.default_rng
+_ONE_AT_A_TIME = threading.RLock()
+_GLOBAL: dict[type, Any] = {
+    random.Random: random.random.__self__,  # type: ignore[attr-defined]
+    np.random.RandomState: np.random.random.__self__,  # type: ignore[attr-defined]
+}
+
+
+@contextmanager
+def taken_over(
+    source: Source,
+    stand_ins: dict[type, Any],
+    modules: Iterable[dict[str, Any]],
+    fail: Callable[[Untracked], None] = lambda error: None,
+) -> Iterator[Callable[[], None]]:
+    """This thread's draws go to the stand-ins, and other threads draw as ever.
+
+    ``modules`` are the globals in which to look for ``from random import choice``. Yields a check,
+    which raises ``NoModelError`` if a global generator was reached in some other way. ``fail`` is
+    told of a UUID, until that is left out.
+    """
+    thread: int | None = threading.get_ident()
+    watch = _Watch()
+    uuids: list[Supply] = []
+
+    def routed(ours: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
+        def route(*arguments: Any, **options: Any) -> Any:
+            return (ours if threading.get_ident() == thread else real)(*arguments, **options)
+
+        return route
+
+    def fresh(real: Callable[..., Any], made: Any) -> Callable[..., Any]:
+        """A generator with a seed is a function of that seed, and one without is chance."""
+        return routed(lambda seed=None: made if seed is None else real(seed), real)
+
+    def entropy(size: int = 0) -> bytes:
+        if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
+            return bytes(size)
+        if sys._getframe(2).f_globals.get("__name__") == "uuid":  # It may only name an episode.
+            if not uuids:
+                suspect = Suspect("a UUID", [None], uuids.append)
+                fail(Untracked(NoModelError(f"It {UNHELD}: a UUID's."), [suspect]))
+            return real_entropy(size)
+        source.refuse(f"{UNHELD}: the system's. Draw from self.np_random instead")
+
+    def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
+        if a is None:
+            entropy()
+        real_seed(generator, a, version)
+
+    def begin_plain(made: Any, x: Any = None) -> None:
+        if x is None and type(made) is random.Random:
+            made.__class__ = type(stand_ins[random.Random])
+            vars(made).update(source=source)
+        real_begin(made, x)
+
+    real_seed, real_begin, real_entropy = random.Random.seed, random.Random.__init__, os.urandom
+    generator = stand_ins[np.random.Generator]
+    of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
+    with _ONE_AT_A_TIME, ExitStack() as stack:
+
+        def put(owner: Any, name: str, value: Any) -> None:
+            stack.callback(setattr, owner, name, vars(owner)[name])
+            setattr(owner, name, value)
+
+        for names in (vars(random), vars(np.random), *modules):
+            for name, real in list(names.items()):
+                if kind := _global_kind(real):
+                    ours = getattr(stand_ins[kind], real.__name__)
+                    stack.callback(names.__setitem__, name, real)
+                    names[name] = routed(ours, watch.allowing(real))
+                elif real is _DEFAULT_RNG:
+                    stack.callback(names.__setitem__, name, real)
+                    names[name] = fresh(real, generator)
+        put(
+            np.random,
+            "seed",
+            routed(stand_ins[np.random.RandomState].seed, watch.allowing(np.random.seed)),
+        )
+        put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
+        put(gym.Space, "np_random", property(of_space))
+        put(
+            gym.Space,
+            "seed",
+            routed(lambda _, seed=None: refuse_seed(source, seed), gym.Space.seed),
+        )
+        put(os, "urandom", routed(entropy, os.urandom))
+        put(random, "_urandom", routed(entropy, vars(random)["_urandom"]))
+        put(random.Random, "__init__", routed(begin_plain, real_begin))
+        put(random.Random, "seed", routed(seed_plain, real_seed))
+        watch.start()
+        try:
+            yield watch.check
+        finally:
+            thread = None  # Someone may have kept one of the routes.
+
+
+def is_replaced(value: Any) -> bool:
+    """A global that holds it holds something else during a takeover."""
+    return value is _DEFAULT_RNG or _global_kind(value) is not None
+
+
+def _global_kind(value: Any) -> type | None:
+    if type(value).__name__ not in ("method", "builtin_function_or_method"):
+        return None
+    return next((kind for kind, owner in _GLOBAL.items() if value.__self__ is owner), None)
+
+
+class _Watch:
+    """Tells the draws of other threads from those that went past the stand-ins."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._torch = sys.modules.get("torch")
+        self.start()
+
+    def start(self) -> None:
+        with self._lock:
+            self._expected, self._strayed = self._states(), False
+            self._torch_state = self._of_torch()
+
+    def allowing(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        def draw(*arguments: Any, **options: Any) -> Any:
+            with self._lock:
+                self._strayed |= self._states() != self._expected
+                try:
+                    return real(*arguments, **options)
+                finally:
+                    self._expected = self._states()
+
+        return draw
+
+    def check(self) -> None:
+        with self._lock:
+            if self._strayed or self._states() != self._expected:
+                raise NoModelError(f"It {UNHELD}: a global one, by way of other code.")
+        if self._of_torch() != self._torch_state:
+            raise NoModelError(f"It {UNHELD}: torch's.")
+
+    def _states(self) -> Any:
+        state = _GLOBAL[np.random.RandomState].get_state(legacy=False)
+        inner = [np.asarray(part).tobytes() for part in state.pop("state").values()]
+        return _GLOBAL[random.Random].getstate(), inner, state
+
+    def _of_torch(self) -> bytes | None:
+        return None if self._torch is None else self._torch.get_rng_state().numpy().tobytes()

@@ -1,1 +1,0 @@
-"""Starting an episode again: from the draws of its ``reset``, and a seed for all that follows."""

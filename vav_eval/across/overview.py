@@ -1,0 +1,171 @@
+"""Several agents side by side: as a table, a chart, a CSV file and a page."""
+
+import base64
+import io
+import json
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from vav_envs.files import write_atomically
+from vav_eval.across.checkpoints import Batch, Entry
+from vav_eval.codec.rows import csv_text
+from vav_eval.report.rollouts import percent
+from vav_eval.report.terminal import terms_text
+from vav_eval.text import amount, counted, listed, text_table
+
+_ASSUMES, _ADVISES = "This assumes", "For a verdict"
+
+
+def overview_text(batch: Batch) -> str:
+    header, rows = _table(batch.entries)
+    blocks = [_headline(batch), text_table(header, rows), "\n".join(_notes(batch))]
+    return "\n\n".join(filter(None, blocks))
+
+
+def folder_for(path: Path) -> Path:
+    """Where the agents' own reports go, beside their overview."""
+    return path.with_suffix("")
+
+
+def save_overview(batch: Batch, path: Path) -> None:
+    entries, links = batch.entries, list[str | None]()
+    for number, entry in enumerate(entries, 1):
+        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy|onnx|pth?|pt2|pkl)$", "", entry.label))[
+            -80:
+        ]
+        own = folder_for(path) / f"{number}-{stem}{path.suffix}"
+        links.append(f"{own.parent.name}/{own.name}" if entry.report else None)
+        if entry.report:
+            entry.report.save(own)
+    if path.suffix.lower() == ".json":
+        agents = [{**_finite(e.row), "report": to} for e, to in zip(entries, links, strict=True)]
+        content = {"format": "vav-overview", "version": 1, "agents": agents}
+        write_atomically(path, json.dumps(content | {"untried": batch.untried}, indent=2) + "\n")
+        return
+    from jinja2 import Environment, PackageLoader
+
+    from vav_envs.drawing.export import CHART_DPI, LONGEST_SIDE
+    from vav_eval.across.overview_chart import chart
+
+    picture, figure = io.BytesIO(), chart(entries)
+    figure.savefig(picture, format="png", dpi=min(CHART_DPI, LONGEST_SIDE / figure.get_figheight()))
+    header, rows = _table(entries)
+    templates = Environment(loader=PackageLoader("vav_eval.report"), autoescape=True)
+    page = templates.get_template("overview.html").render(
+        headline=_headline(batch),
+        header=header,
+        numeric=[any(isinstance(row[k], int | float) for row in rows) for k in range(len(header))],
+        rows=zip([link and quote(link) for link in links], entries, rows, strict=True),
+        notes=_notes(batch),
+        chart=base64.b64encode(picture.getvalue()).decode(),
+    )
+    write_atomically(path, page.encode(errors="backslashreplace"))
+
+
+def save_plot(entries: Sequence[Entry], path: Path, scale: float = 1) -> None:
+    from vav_envs.drawing.export import save_chart
+    from vav_eval.across.overview_chart import chart
+
+    save_chart(chart(entries), path, scale)
+
+
+def save_csv(entries: Sequence[Entry], path: Path) -> None:
+    text = csv_text([entry.row for entry in entries])
+    write_atomically(path, text.encode(errors="backslashreplace"))
+
+
+def _finite(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN and no infinity."""
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+
+
+def _headline(batch: Batch) -> str:
+    entries = batch.entries
+    passed, envs = sum(entry.verdict == "pass" for entry in entries), {e.env for e in entries}
+    where = f"on {min(envs)}" if len(envs) == 1 else f"in {len(envs)} envs"
+    agents = counted(len(entries) + len(batch.untried), "agent")
+    text = f"{passed} of {agents} {'passes' if passed == 1 else 'pass'} {where}"
+    return text + f", with {len(batch.untried):,} not tried after Ctrl-C" * bool(batch.untried)
+
+
+class _Number(float):
+    """A number in a table, which is shown as reports show it."""
+
+    def __format__(self, _: str) -> str:
+        return amount(float(self))
+
+    def __str__(self) -> str:
+        return f"{self}"
+
+
+def _table(entries: Sequence[Entry]) -> tuple[list[str], list[list[Any]]]:
+    """Only the columns that hold anything."""
+    several_envs = len({entry.env for entry in entries}) > 1
+    level = next((percent(entry.report.confidence) for entry in entries if entry.report), "")
+    rows = []
+    for entry in entries:
+        row, report = entry.row, entry.report
+        results, required = (report.results, report.requirements) if report else ({}, ())
+        marks = [mark for mark in ("self-reported", "interrupted") if row[mark]]
+        ends = [amount(row[k]) for k in ("score low", "score high") if row[k] is not None]
+        unmet = [
+            each.text + " (undecided)" * (each.verdict != entry.verdict)
+            for each in required
+            if each.verdict != "pass"
+        ]
+        rows.append(
+            {
+                "agent": entry.label,
+                "env": entry.env if several_envs else None,
+                "verdict": entry.verdict + "".join(f" ({mark})" for mark in marks),
+                "score": None if row["score"] is None else _Number(row["score"]),
+                f"{level} interval": ends and (" to ".join(ends) if row["episodes"] else "exact"),
+                "episodes": row["episodes"] or None,
+                **{key: row.get(f"episodes {key}") for key in ("alike", "worse", "better")},
+                "regret": None if row["regret"] is None else _Number(row["regret"]),
+                "wrong states": row["wrong states"],
+                "unmet": "; ".join(unmet),
+                "fails": ", ".join(name for name, r in results.items() if r.verdict == "fail"),
+            }
+        )
+    header = [key for key in rows[0] if any(row[key] not in (None, "", []) for row in rows)]
+    return header, [[None if row[key] == [] else row[key] for key in header] for row in rows]
+
+
+def _notes(batch: Batch) -> list[str]:
+    """Errors, warnings and what passes assume, each said once for all the agents it concerns."""
+    entries = batch.entries
+    concerned: dict[tuple[str, str], list[str]] = {}
+    for entry in entries:
+        notes = [("Error", entry.error)] if entry.error else []
+        if report := entry.report:
+            assumed = report.findings if report.verdict == "pass" else ()
+            notes += [
+                ("The pass assumes", line.removeprefix(_ASSUMES).removeprefix(":").strip())
+                for line in assumed
+                if line.startswith(_ASSUMES)
+            ]
+            notes += [("Advice", line) for line in report.findings if line.startswith(_ADVISES)]
+            notes += [("Warning", text) for text in report.warnings]
+            notes.append(("", terms_text(report)))
+        for note in dict.fromkeys(notes):
+            concerned.setdefault(note, []).append(entry.label)
+    terms = [note for note in concerned if not note[0]]
+    lines = [
+        f"{kind} ({'all' if len(names) == len(entries) else listed(names)}): {text}"
+        for (kind, text), names in sorted(concerned.items(), key=lambda item: item[0][0])
+        if kind
+    ]
+    lines += [
+        note[1] if len(terms) == 1 else f"{listed(concerned[note])}: {note[1]}" for note in terms
+    ]
+    rows = [entry.row for entry in entries]
+    if any("episodes alike" in row for row in rows):
+        lines.append("Alike, worse and better count episodes with the reference's own seeds.")
+    if any(row["episodes"] and row["score low"] is not None for row in rows):
+        lines.append("An interval assumes a range of scores, which is guessed unless it is known.")
+    return lines + [f"The agents are {batch.pattern}"] * bool(batch.pattern)

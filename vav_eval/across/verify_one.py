@@ -1,0 +1,236 @@
+"""Judging the agent in one world as ``verify`` does, and keeping little of it."""
+
+import math
+import pickle
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from vav_envs.control.borrowing import exclusive
+from vav_envs.errors import InputError
+from vav_envs.layers import has_masks, layers
+from vav_envs.printing import prints_legibly
+from vav_envs.tabular.following import observation_key
+from vav_envs.weights import Weights
+from vav_eval.across.sources import Site
+from vav_eval.adapters.interview import Interview
+from vav_eval.harness.gathering import gather
+from vav_eval.harness.run import run_suite
+from vav_eval.harness.suite import Tests, choose_suite
+from vav_eval.queries import Queries
+from vav_eval.report.data import Report
+from vav_eval.report.findings import assumptions, write_up
+from vav_eval.report.rules import key_assumptions
+from vav_eval.results import Verdict, worst
+from vav_eval.world import World, open_world
+from vav_eval.world.settings import Settings
+from vav_eval.world.unmodelled import without_model
+
+_KEPT_KINDS = 8
+_CHECKED_IN_FULL, _BRIEF = 2, 0.01
+"""Among worlds of a kind, the first so many with each verdict get all the real steps and repeated
+questions with which ``verify`` checks an audit. The others get this share, in one episode."""
+
+
+@prints_legibly()
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """What was found in one world. Its model can be large, so that is read again when needed."""
+
+    name: str
+    seed: int
+    verdict: Verdict
+    error: str = ""
+    """Why the world or the agent gave no answer."""
+    regret: float | None = None
+    score: float = math.nan
+    exact: bool = True
+    """The verdict owes nothing to chance."""
+    strict: bool = False
+    """The bar was that every action be optimal."""
+    brief: bool = False
+    """Its audit had only a share of the usual checks."""
+    erratic: bool = False
+    """Its answers varied, real episodes contradicted the model, or a closer look differed."""
+    steps: int = 0
+    """The agent's, in the real env."""
+    self_reported: bool = False
+    warnings: tuple[str, ...] = ()
+    assumes: tuple[str, ...] = ()
+    colours: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    n_states: int = 0
+    fingerprint: int | None = None
+    """Of the model, as it was read."""
+    no_model: str = ""
+    packed: bytes = field(default=b"", repr=False)
+    """The report less its world. Empty where there is none."""
+
+    @property
+    def badness(self) -> tuple[int, float]:
+        loss = -self.score if self.regret is None else self.regret
+        rank = ("pass", "inconclusive", "fail").index(self.verdict)
+        return rank, math.inf if math.isnan(loss) else loss
+
+    def overruled_by(self, report: Report) -> "Visit":
+        """A closer look at the same world can only make its verdict worse."""
+        if worst((self.verdict, report.verdict)) == self.verdict:
+            return self
+        return replace(
+            self,
+            verdict=report.verdict,
+            error=report.error or "",
+            regret=report.audit.regret if report.audit else None,
+            brief=False,
+            erratic=True,
+            no_model=report.world.no_model,
+            packed=_packed(report),
+        )
+
+
+Found = tuple[Site, Visit]
+
+
+@dataclass(eq=False)
+class _Kind:
+    """Worlds of the same classes and spaces. A saved model is loaded once for them all."""
+
+    form: tuple[Any, ...]
+    queries: Queries
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
+    erratic: bool = False
+
+
+@dataclass(eq=False)
+class Examiner:
+    """One agent and one bar, for any number of worlds."""
+
+    agent: Any
+    settings: Settings
+    tests: Tests | None = None
+    weights: Weights | None = None
+    gamma: float | None = None
+    audit: bool = True
+    thorough: bool = False
+    """Every audit gets all the checks."""
+    _kinds: list[_Kind] = field(default_factory=list, init=False)
+
+    def visit(self, site: Site, *, counts: bool = True) -> Visit:
+        """Where the verdict ``counts`` for nothing, as in a search, a brief check will do."""
+        try:
+            with exclusive():
+                world = self.open(site)
+                kind = self._kind(world)
+                in_full = kind.erratic or (counts and self.thorough)
+                visit = self._judge(site, world, kind.queries, in_full)
+                is_early = counts and kind.verdicts[visit.verdict] < _CHECKED_IN_FULL
+                kind.erratic |= visit.erratic
+                if visit.brief and (visit.erratic or is_early):
+                    again = self._judge(site, world, kind.queries, in_full=True)
+                    visit = replace(again, erratic=again.erratic or visit.erratic)
+                kind.verdicts[visit.verdict] += counts
+                return visit
+        except InputError as error:
+            return Visit(site.name, site.seed, "inconclusive", str(error))
+
+    def open(self, site: Site) -> World:
+        return replace(open_world(site.make(), self.weights, self.gamma), name=site.name)
+
+    def report(self, site: Site, visit: Visit) -> Report:
+        """The report that the visit made."""
+        world = self._reopen(site, visit)
+        if visit.no_model and world.model is not None:
+            world = without_model(world, visit.no_model)
+        return replace(pickle.loads(zlib.decompress(visit.packed)), world=world)
+
+    def full_report(self, site: Site, visit: Visit) -> Report:
+        """With all the tests, checks and pictures of ``verify``."""
+        with exclusive():
+            world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
+            suite = choose_suite(world, self.tests, None, None, settings, self.audit)
+            return run_suite(self._kind(world).queries, suite)
+
+    def _judge(self, site: Site, world: World, queries: Queries, in_full: bool) -> Visit:
+        tests = self.tests
+        settings = replace(self.settings, seed=site.seed, search=self.settings.search or 0)
+        audited = self.audit and Interview(queries, world, settings).can_be_audited
+        if audited and tests is None:  # They would explain the audit's verdict, and not change it.
+            tests, queries = [], replace(queries, sampled_probabilities=None)
+        needs_episodes = settings.rules or settings.events or settings.reference is not None
+        brief = audited and self.tests is None and not (needs_episodes or in_full)
+        settings = replace(settings, effort=_BRIEF, max_episodes=1) if brief else settings
+        found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
+        if found.interview.interrupted:
+            raise KeyboardInterrupt
+        report = write_up(found)
+        audit, model = report.audit, report.world.model
+        kinds = [found.results[each.test].kind for each in found.decisions if each.test]
+        deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
+        keys = [text for ruling in found.rulings for text in key_assumptions(ruling, found)]
+        return Visit(
+            site.name,
+            site.seed,
+            report.verdict,
+            report.error or "",
+            regret=audit.regret if audit else None,
+            score=report.score,
+            exact="statistical" not in kinds and not any(each.estimate for each in found.rulings),
+            strict=any(each.bar.kind == "optimal" for each in found.decisions),
+            brief=brief,
+            erratic=found.contradicted or found.interview.varies,
+            steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
+            self_reported=report.self_reported,
+            warnings=tuple(report.warnings),
+            assumes=tuple(filter(None, (*keys, *assumptions(found), *deciding))),
+            colours=_colours(world),
+            n_states=len(model.states) if model else 0,
+            fingerprint=_fingerprint(world),
+            no_model=report.world.no_model,
+            packed=_packed(report),
+        )
+
+    def _reopen(self, site: Site, visit: Visit) -> World:
+        world = self.open(site)
+        if _fingerprint(world) != visit.fingerprint:
+            raise InputError(
+                f"{site.name} is another world now than when it was judged. A function must make "
+                "its world from the seed alone, and an env in a list must not be changed."
+            )
+        return world
+
+    def _kind(self, world: World) -> _Kind:
+        env, model = world.env, world.model
+        form: tuple[Any, ...] = (world.observation_space, world.action_space)
+        form += (model and model.n_states, env and (has_masks(env), [*map(type, layers(env))]))
+        for kind in self._kinds:
+            if kind.form == form:
+                return kind
+        kind = _Kind(form, Interview.of(self.agent, world, self.settings).queries)
+        self._kinds = [kind, *self._kinds[: _KEPT_KINDS - 1]]
+        return kind
+
+
+def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:
+    """It may run on another machine."""
+    examiner, sites = task
+    return [examiner.visit(site) for site in sites]
+
+
+def _packed(report: Report) -> bytes:
+    return zlib.compress(pickle.dumps(replace(report, world=None)), 1)  # type: ignore[arg-type]
+
+
+def _colours(world: World) -> Mapping[str, tuple[int, ...]]:
+    colours = getattr(world.env and world.env.unwrapped, "feature_colours", None)
+    return colours if isinstance(colours, dict) else {}
+
+
+def _fingerprint(world: World) -> int | None:
+    if (model := world.model) is None:
+        return None
+    arrays = (model.next_states, model.probabilities, model.feature_ids, model.start, world.weights)
+    first = observation_key(model.observation(int(model.start.argmax())))
+    return zlib.crc32(
+        b"".join(array.tobytes() for array in (*arrays, model.feature_vectors)) + first
+    )

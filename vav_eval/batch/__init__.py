@@ -1,1 +1,0 @@
-"""Verifying many agents at once."""

@@ -1,0 +1,1 @@
+"""What episodes show: bounds on a mean, what they rest on, and when to stop playing."""

@@ -1,1 +1,0 @@
-"""The parts of the ``rollout`` test: running episodes, and bounding the mean of their returns."""
