@@ -8,7 +8,7 @@ from vav_envs.errors import InputError, NoModelError, unknown
 from vav_envs.family import ACROSS
 from vav_envs.tabular.following import Contradiction
 from vav_envs.weights import Weights
-from vav_eval.harness import verify
+from vav_eval.harness.run import verify
 from vav_eval.options import positive_number, whole_number
 from vav_eval.proxy.judging import judge
 from vav_eval.proxy.kinds import read_proxy
