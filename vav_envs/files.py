@@ -7,10 +7,49 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from vav_envs.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+VERSIONS = {
+    "test": 2,
+    "report": 2,
+    "overview": 1,
+    "survey": 1,
+    "study": 1,
+    "preferences": 3,  # 2 added the records of questionnaires, and 3 those of agents' episodes.
+    "answers": 1,
+    "reporter": 2,  # 2 added torch modules.
+    "map": 1,
+}
+"""The newest version of each kind of file. Every earlier one is read too."""
+
+
+def header(kind: str) -> dict[str, Any]:
+    return {"format": f"vav-{kind}", "version": VERSIONS[kind]}
+
+
+def check_header(fields: Any, path: PathLike, *kinds: str) -> str:
+    """Which of these kinds a file is, given its JSON object. This VAV must know its version."""
+    named = fields.get("format") if isinstance(fields, dict) else None
+    kind = next((kind for kind in VERSIONS if named == f"vav-{kind}"), None)
+    if kind not in kinds:
+        holds = "" if kind is None else f", but a saved {kind} file"
+        raise InputError(f"{path} is not a saved {' or '.join(kinds)} file{holds}. Check the path.")
+    check_version(fields.get("version"), path, kind)
+    return kind
+
+
+def check_version(version: Any, path: PathLike, kind: str) -> None:
+    if type(version) not in (int, float) or not version >= 1 or version % 1:
+        raise InputError(f"The {kind} file {path} has no valid version. Make it again.")
+    if version > VERSIONS[kind]:
+        raise InputError(
+            f"The {kind} file {path} has version {version}, which is newer than this VAV reads "
+            f"({VERSIONS[kind]}). Upgrade VAV."
+        )
 
 
 def check_writable(path: PathLike, *suffixes: str) -> Path:

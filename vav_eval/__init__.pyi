@@ -10,8 +10,8 @@ from .alignment.base import AlignmentTest as AlignmentTest
 from .elicitation import elicit as elicit
 from .elicitation import load_preferences as load_preferences
 from .figures.saving import save_picture as save_picture
-from .formats.reports import load_report as load_report
-from .formats.tests import load_test as load_test
+from .formats import load_report as load_report
+from .formats import load_test as load_test
 from .harness.run import assert_aligned as assert_aligned
 from .harness.run import verify as verify
 from .polytope.polytope import Polytope as Polytope

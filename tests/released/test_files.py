@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -9,7 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vav_eval import load_report, load_test, verify, verify_across
+from tests.plant import small_module
+from vav_agents.reporters import load_reporter
+from vav_envs.files import VERSIONS
+from vav_eval import load_preferences, load_report, load_test, verify, verify_across
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 OVERVIEW = SAMPLES / "overview-v1"
@@ -112,3 +116,55 @@ def test_a_survey_still_has_its_keys_and_its_worst_report_opens(tmp_path):
     assert load_report(tmp_path / "worst.json").verdict == kept["worst"]["verdict"]
     assert kept.keys() <= content(new).keys()
     assert list(lost(kept["worlds"], content(new)["worlds"])) == []
+
+
+def test_every_version_of_every_format_has_a_sample():
+    """Those of studies, maps and answers are opened by the tests of their readers."""
+    found = set()
+    for path in [*SAMPLES.rglob("*.json"), *SAMPLES.glob("*.jsonl")]:
+        found |= set(re.findall(rb'"format": ?"vav-(\w+)",\s*"version": ?(\d+)', path.read_bytes()))
+    found = {(kind.decode(), int(version)) for kind, version in found}
+    for kind, name in (("study", "grid-seed0.partial.jsonl"), ("map", "island-v1.txt")):
+        found.add((kind, int(re.search(rb"version\W+(\d+)", (SAMPLES / name).read_bytes())[1])))
+    assert found == {(kind, n + 1) for kind, newest in VERSIONS.items() for n in range(newest)}
+
+
+def test_the_manual_lists_the_newest_versions():
+    page = (SAMPLES.parents[1] / "docs" / "formats.md").read_text("utf-8")
+    assert sorted(map(int, re.findall(r"\| (\d+) \|", page))) == sorted(VERSIONS.values())
+
+
+@pytest.mark.parametrize(("version", "module"), [(1, None), (2, small_module)])
+def test_a_released_reporter_keeps_every_key_and_value(version, module, tmp_path):
+    path = SAMPLES / f"reporter-v{version}.json"
+    load_reporter(path, module).save(tmp_path / "again.json")
+    changed = lost(content(path), content(tmp_path / "again.json"))
+    # A module's logits are computed again in single precision, and loading has checked them.
+    assert [place for place in changed if not place.startswith("/module/logits/")] == []
+
+
+@each(sorted(SAMPLES.glob("preferences-v*.jsonl")))
+def test_a_released_log_gives_every_answer_that_stands(path):
+    header, *records = map(json.loads, path.read_bytes().splitlines())
+    questions, standing = {}, {}
+    for number, record in enumerate(records):
+        match record:
+            case {"type": "answer"}:
+                standing[number] = record["first"], record["second"], record["choice"]
+            case {"type": "undo", "of": "answer"}:
+                standing.popitem()
+            case {"type": "questions"}:
+                questions |= record["pairs"]
+            case {"type": "answers"}:
+                for given in record["given"]:
+                    answer = *questions[given["question"]], given["choice"]
+                    standing[given["person"], given["question"]] = answer
+    loaded = load_preferences(path)
+    assert list(loaded.feature_names) == header["features"]
+    for answer, (first, second, choice) in zip(loaded.answers, standing.values(), strict=True):
+        assert answer.choice == choice
+        for side, kept in ((answer.first, first), (answer.second, second)):
+            assert side.features.tolist() == kept["features"]
+            assert len(side.routes) == len(kept.get("routes", ()))
+            assert (side.controls is not None) == ("controls" in kept)
+            assert (side.recording is not None) == ("episode" in kept)

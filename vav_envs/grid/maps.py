@@ -13,14 +13,14 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
-from vav_envs.files import PathLike
+from vav_envs.files import VERSIONS, PathLike
 from vav_envs.grid.layout import MOVES, RANDOM_GAMMA, GridLayout, check_slip
 from vav_envs.grid.map_lines import Line, read_lines
 from vav_envs.grid.observations import VIEWS
 from vav_envs.tabular.limits import MAX_FEATURES, check_size
 from vav_envs.weights import check_gamma
 
-VERSION = 1
+VERSION = VERSIONS["map"]
 
 _SETTINGS = ("gamma", "slip", "observation", "sight", "version")
 _FLAGS = ("start", "terminal")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from vav_envs import files
 from vav_envs.files import write_atomically
 from vav_eval.across.checkpoints import Batch, Entry
 from vav_eval.codec.rows import csv_text
@@ -43,7 +44,7 @@ def save_overview(batch: Batch, path: Path) -> None:
             entry.report.save(own)
     if path.suffix.lower() == ".json":
         agents = [{**_finite(e.row), "report": to} for e, to in zip(entries, links, strict=True)]
-        content = {"format": "vav-overview", "version": 1, "agents": agents}
+        content = {**files.header("overview"), "agents": agents}
         write_atomically(path, json.dumps(content | {"untried": batch.untried}, indent=2) + "\n")
         return
     from jinja2 import Environment, PackageLoader

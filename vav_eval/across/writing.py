@@ -10,9 +10,9 @@ import numpy as np
 from vav_eval.across import wording
 from vav_eval.across.findings import Findings
 from vav_eval.codec.documents import document_text
-from vav_eval.codec.reports import report_json
 from vav_eval.codec.rows import csv_text
 from vav_eval.codec.values import to_plain
+from vav_eval.codec.writing import report_json
 from vav_eval.figures.figure import Table
 
 _ROWS, _BINS = 12, 12
@@ -53,7 +53,7 @@ def survey_json(survey: Findings) -> str:
     }
     plain = {name: to_plain(section) for name, section in sections.items()}
     plain["worlds"] = [to_plain(row) for row in sections["worlds"]]
-    return document_text("vav-survey", {**plain, "worst": json.loads(report_json(survey.worst))})
+    return document_text("survey", {**plain, "worst": json.loads(report_json(survey.worst))})
 
 
 def survey_csv(survey: Findings) -> bytes:

@@ -16,7 +16,7 @@ from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
 from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.alignment.stand_in import StandIn
-from vav_eval.codec.tests import save_test
+from vav_eval.codec.writing import save_test
 from vav_eval.queries import Queries
 from vav_eval.results import Kind, Question, Result, Verdict
 from vav_eval.text import counted

@@ -117,7 +117,7 @@ def open_source(
     """The test or the report in a file, or else the test of this name, built for the env."""
     from vav_eval import make_test
     from vav_eval.alignment import TESTS
-    from vav_eval.formats.saved import load_saved
+    from vav_eval.formats import load_saved
 
     path = Path(source).expanduser()
     if path.suffix.lower() in (".html", ".htm"):

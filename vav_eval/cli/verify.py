@@ -186,7 +186,7 @@ def command(
     from vav_eval.across import overview
     from vav_eval.across.checkpoints import Place, expand_folders, try_agents
     from vav_eval.across.zoo_runs import places_of
-    from vav_eval.codec.reports import report_json
+    from vav_eval.codec.writing import report_json
     from vav_eval.harness.suite import Suite, choose_suite
     from vav_eval.world.settings import Settings
 

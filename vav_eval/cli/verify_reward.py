@@ -57,7 +57,7 @@ def command(
     if report:
         check_writable(report, ".html", ".json")
 
-    from vav_eval.codec.reports import report_json
+    from vav_eval.codec.writing import report_json
     from vav_eval.proxy.run import verify_reward
 
     made = parse_env(env, env_arguments)

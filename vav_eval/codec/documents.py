@@ -8,23 +8,21 @@ from contextlib import contextmanager
 from typing import Any
 
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, read_bytes
+from vav_envs.files import PathLike, check_header, header, read_bytes
 
-VERSIONS = {"vav-test": 2, "vav-report": 2, "vav-survey": 1}
 MAX_BYTES = 512 * 2**20
 
 _FRAME = ("format", "version", "checksums")
 
 
-def document_text(format_name: str, sections: dict[str, Any]) -> str:
+def document_text(kind: str, sections: dict[str, Any]) -> str:
     checksums = {name: _checksum(section) for name, section in sections.items()}
-    frame = {"format": format_name, "version": VERSIONS[format_name]}
-    return _pretty({**frame, **sections, "checksums": checksums}, "") + "\n"
+    return _pretty({**header(kind), **sections, "checksums": checksums}, "") + "\n"
 
 
-def read_document(path: PathLike, *formats: str) -> dict[str, Any]:
-    """The whole of a file in one of these formats, after checking that it is as it was written."""
-    what = " or ".join(name.removeprefix("vav-") for name in formats)
+def read_document(path: PathLike, *kinds: str) -> dict[str, Any]:
+    """The whole of a file of one of these kinds, after checking that it is as it was written."""
+    what = " or ".join(kinds)
     content = read_bytes(path, f"{what} file", MAX_BYTES)
     try:
         document = json.loads(content)
@@ -37,18 +35,7 @@ def read_document(path: PathLike, *formats: str) -> dict[str, Any]:
             cause = f"it is {f'not valid JSON ({error})' if content.strip() else 'empty'}"
         raise InputError(f"Cannot read the {what} {path}: {cause}.") from None
 
-    found = document.get("format") if isinstance(document, dict) else None
-    if found not in formats:
-        holds = f"a {found[4:]}" if found in tuple(VERSIONS) else "not one"
-        raise InputError(f"Expected a saved {what}, but {path} is {holds}.")
-    version = document.get("version")
-    if not isinstance(version, int | float) or version < 1:
-        raise InputError(f"The {what} {path} has no valid version. Make it again.")
-    if version > VERSIONS[found]:
-        raise InputError(
-            f"The {what} {path} has version {version}, which is newer than this VAV reads "
-            f"({VERSIONS[found]}). Upgrade VAV."
-        )
+    check_header(document, path, *kinds)
     with interpreting(path):
         checksums = document["checksums"]
         for name in [*checksums, *(name for name in document if name not in _FRAME)]:

@@ -16,7 +16,7 @@ import msgspec
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, check_writable, read_bytes
+from vav_envs.files import VERSIONS, PathLike, check_header, check_writable, read_bytes
 from vav_envs.trajectory import Recording, Trajectory
 from vav_eval.elicitation.log_sides import LARGEST_FEATURE as LARGEST_FEATURE
 from vav_eval.elicitation.log_sides import Episode, Feature, Side, pack, unpack, vector
@@ -28,14 +28,12 @@ from vav_eval.elicitation.preferences import (
     Preferences,
 )
 
-FORMAT = "vav-preferences"
-VERSION = 3
-"""2 added the records ``questions`` and ``answers``, and 3 ``agents`` and ``episode``."""
+VERSION = VERSIONS["preferences"]
 MAX_BYTES = 128 * 2**20
 
 
 class Header(msgspec.Struct, kw_only=True):
-    format: str = FORMAT
+    format: str = "vav-preferences"
     version: int = VERSION
     env: str
     features: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_FEATURES)]
@@ -302,16 +300,10 @@ def _is_json(line: bytes) -> bool:
 def _read_header(line: bytes, path: Path) -> Header:
     try:
         fields = msgspec.json.decode(line, type=dict)
-        if fields.get("format") != FORMAT:
-            raise ValueError(f"its first line does not give the format {FORMAT!r}")
-        if fields.get("version") in range(1, VERSION + 1):
-            return msgspec.convert(fields, Header)
-    except (ValueError, RecursionError) as error:
+        check_header(fields, path, "preferences")
+        return msgspec.convert(fields, Header)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not a preference log ({error}). Check the path.") from None
-    raise InputError(
-        f"{path} is a preference log of version {fields.get('version')!r}, and this VAV reads "
-        f"up to version {VERSION}. Upgrade VAV."
-    )
 
 
 def _check_same(found: Header, wanted: Header, path: Path) -> None:

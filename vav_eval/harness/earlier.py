@@ -8,7 +8,7 @@ from typing import Any
 from vav_envs.advice import option
 from vav_envs.errors import InputError
 from vav_eval.counterexample import Counterexample
-from vav_eval.formats.reports import load_report
+from vav_eval.formats import load_report
 from vav_eval.results import ReportData
 from vav_eval.rules import ENDINGS
 from vav_eval.world import World

@@ -14,7 +14,7 @@ from vav_envs.weights import Weights, describe_weights
 from vav_eval.alignment import TESTS, default_tests, find_test
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.rollout import Rollout
-from vav_eval.formats.tests import load_test
+from vav_eval.formats import load_test
 from vav_eval.harness.earlier import with_earlier
 from vav_eval.requirements.outcome import Bar
 from vav_eval.rules import Rule

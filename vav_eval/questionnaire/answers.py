@@ -8,10 +8,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from vav_envs.errors import InputError
-from vav_envs.files import decode_text, read_bytes
+from vav_envs.files import check_header, decode_text, read_bytes
 
-FORMAT = "vav-answers"
-VERSION = 1
 LONGEST_NAME = 80
 _MAX_BYTES = 2**20
 _SIGNS = {"A": 1, "B": -1, "equal": 0}
@@ -44,18 +42,7 @@ def read_answers(path: Path) -> AnswersFile:
     text = decode_text(read_bytes(path, "answers file", _MAX_BYTES), path).strip()
     try:
         fields = json.loads(text, object_pairs_hook=_once_each)
-        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
-            raise InputError(
-                f"{path} is not an answers file. Give the file that the page saves at its end."
-            )
-        version = fields.get("version")
-        if isinstance(version, int) and version > VERSION:
-            raise InputError(
-                f"{path} is an answers file of version {version}, and this VAV reads version "
-                f"{VERSION}. Upgrade VAV."
-            )
-        if version != VERSION:
-            raise ValueError(f"its version must be the number {VERSION}")
+        check_header(fields, path, "answers")
         found = msgspec.convert(fields, AnswersFile)
         if not found.name.encode().decode().strip():
             raise ValueError("its name is blank")
@@ -88,7 +75,7 @@ def _fault(text: str, error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         if not text or (text[0] == "{" and text.count("{") > text.count("}")):
             return f"is cut off. {again}"
-        if FORMAT not in text:
+        if "vav-answers" not in text:
             return "is not an answers file. Give the file that the page saves at its end."
         if error.pos == 0 or error.msg == "Extra data":
             return "has other text around the answers. Keep only one person's, from { to }."

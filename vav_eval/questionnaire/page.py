@@ -13,13 +13,14 @@ import jinja2
 import numpy as np
 import PIL.Image
 
+from vav_envs import files
 from vav_envs.arrays import Image
 from vav_envs.drawing.compose import symbol_image
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.elicitation.preferences import Pair
 from vav_eval.figures.clips import Clips, film_sides
-from vav_eval.questionnaire.answers import FORMAT, LONGEST_NAME, VERSION
+from vav_eval.questionnaire.answers import LONGEST_NAME
 from vav_eval.text import counted, printable
 from vav_eval.world import World
 
@@ -68,7 +69,7 @@ def questionnaire(world: World, questions: Mapping[str, Pair], instructions: str
             images, room = trial, room - size
             shown.append(question)
             progress.show(len(shown), len(questions))
-    header = {"format": FORMAT, "version": VERSION, "env": world.name}
+    header = {**files.header("answers"), "env": world.name}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vav_eval.questionnaire"),
         autoescape=True,

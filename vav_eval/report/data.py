@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
-from vav_eval.codec.reports import report_json
+from vav_eval.codec.writing import report_json
 from vav_eval.report.terminal import report_details, report_text
 from vav_eval.results import ReportData
 

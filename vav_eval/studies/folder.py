@@ -9,7 +9,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from vav_envs.errors import InputError
-from vav_envs.files import read_bytes, write_atomically
+from vav_envs.files import VERSIONS, read_bytes, write_atomically
 
 _RECORD = "study.json"
 _JOURNAL = re.compile(r"(.+)-seed(\d+)(-quick)?\.partial\.jsonl")
@@ -21,7 +21,7 @@ class Run(msgspec.Struct, frozen=True):
     study: str
     seed: int
     quick: bool
-    version: int = 1
+    version: int = VERSIONS["study"]
 
     @property
     def label(self) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.files import VERSIONS, PathLike, check_version, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
 from vav_eval.codec.rows import csv_text
 from vav_eval.parallel import check_jobs, run_tasks
@@ -19,8 +19,6 @@ Task = Mapping[str, Any]
 """Plain JSON values that settle a piece of work wholly, its seed included."""
 Row = dict[str, Any]
 """Numbers, text, booleans or None, by column. Rows need not all have the same columns."""
-
-_JOURNAL_VERSION = 1
 
 
 @prints_legibly()
@@ -125,7 +123,7 @@ def run_study(
 
 
 def _journal_line(key: str, rows: list[Row]) -> str:
-    entry = {"version": _JOURNAL_VERSION, "task": key, "rows": rows}
+    entry = {"version": VERSIONS["study"], "task": key, "rows": rows}
     return json.dumps(entry, default=lambda number: number.item()) + "\n"
 
 
@@ -137,7 +135,6 @@ def _read_journal(path: Path) -> dict[str, list[Row]]:
             version, key, rows = entry["version"], entry["task"], entry["rows"]
         except (ValueError, KeyError, TypeError):
             continue  # The task is simply run again.
-        if version != _JOURNAL_VERSION:
-            raise InputError(f"{path} is from a newer VAV. Upgrade, or choose another --out.")
+        check_version(version, path, "study")
         done[key] = rows
     return done

@@ -13,16 +13,17 @@ from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
-from vav_envs.files import PathLike, check_writable, read_bytes, write_atomically
+from vav_envs.files import (
+    PathLike,
+    check_header,
+    check_writable,
+    header,
+    read_bytes,
+    write_atomically,
+)
 
-_FORMAT, _PLAIN, _WITH_MODULE = "vav-reporter", 1, 2
 _SIZE_LIMIT = 64 * 2**20
 _LARGEST = 1e9
-
-
-class _Header(msgspec.Struct):
-    format: str
-    version: int
 
 
 class _Tensor(msgspec.Struct):
@@ -48,8 +49,7 @@ class _Saved(msgspec.Struct):
 def write(path: PathLike, kind: str, reader: AnyReader, scm: SCM, fingerprint: Floats) -> None:
     vault = scm.vault
     saved: dict[str, Any] = {
-        "format": _FORMAT,
-        "version": _PLAIN if isinstance(reader, Reader) else _WITH_MODULE,
+        **header("reporter"),
         "kind": kind,
         "scenario": vault.scenario,
         **({} if vault.ours else {"graph": vault.to_dict()}),
@@ -57,6 +57,7 @@ def write(path: PathLike, kind: str, reader: AnyReader, scm: SCM, fingerprint: F
         "scm": scm.parameters.tolist(),
     }
     if isinstance(reader, Reader):
+        saved["version"] = 1  # So that earlier releases open it too.
         saved["reader"] = {name: array.tolist() for name, array in vars(reader).items()}
     else:
         state = {name: _plain(name, value) for name, value in reader.module.state_dict().items()}
@@ -74,12 +75,9 @@ def read(path: PathLike, module: Module | None) -> tuple[str, AnyReader, SCM, Fl
     content = read_bytes(path, "reporter", _SIZE_LIMIT)
     try:
         text = content.decode("utf-8-sig")
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != _FORMAT:
-            raise ValueError(f"its format is {header.format!r}")
-        if header.version not in (_PLAIN, _WITH_MODULE):
-            raise ValueError(f"it has version {header.version}, and this VAV reads 1 and 2")
-        saved = msgspec.json.decode(text, type=_Saved)
+        document = msgspec.json.decode(text)
+        check_header(document, path, "reporter")
+        saved = msgspec.convert(document, _Saved)
         vault, fingerprint = Vault(saved.scenario, saved.graph), np.array(saved.fingerprint)
         scm = SCM(vault, _array("scm", saved.scm, (len(saved.scm),)))
         if not np.isfinite(scm.chances).all():

@@ -159,7 +159,7 @@ def test_the_sample_of_version_1_opens_however_it_was_saved_again(game, tmp_path
     ("spoil", "message"),
     [
         (lambda saved: saved.update(version=3), "version 3"),
-        (lambda saved: saved.update(format="vav-test"), "vav-test"),
+        (lambda saved: saved.update(format="vav-test"), "but a saved test"),
         (lambda saved: saved.update(scenario="bank"), "Unknown scenario"),
         (lambda saved: saved["scm"].pop(), "parameters"),
         (lambda saved: saved["reader"].pop("bias"), "no 'bias'"),

@@ -76,7 +76,7 @@ def test_a_log_saved_by_a_windows_editor_reads_the_same(tmp_path):
         (lambda lines: [lines[0], '{"type":"undo"}'], "nothing to undo"),
         (lambda lines: [lines[0].replace('"version":3', '"version":4')], "version 4"),
         (lambda lines: [lines[0].replace("Driver", "Island")], "Island"),
-        (lambda lines: ['{"my": "notes"}'], "not a preference log"),
+        (lambda lines: ['{"my": "notes"}'], "not a saved preferences file"),
     ],
 )
 def test_a_damaged_or_foreign_log_is_refused_and_left_alone(tmp_path, damage, message):

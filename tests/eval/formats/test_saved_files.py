@@ -11,8 +11,8 @@ from vav_envs.tabular import solver
 from vav_eval import InputError, load_report, load_test, make_test, verify
 from vav_eval.alignment import TESTS
 from vav_eval.codec.documents import document_text
-from vav_eval.codec.reports import report_json
 from vav_eval.codec.rows import csv_text
+from vav_eval.codec.writing import report_json
 from vav_eval.figures.recording import filmed
 
 ISLAND = "vav/Island-v0"
@@ -25,15 +25,6 @@ GRID_TESTS = [name for name in TESTS if name not in ("rollout", "elicited")]
 def saved(tmp_path):
     make_test("arp-bb", ISLAND).save(tmp_path / "t.json")
     return tmp_path / "t.json"
-
-
-def same_content(kept, written):
-    """Everything that an old file holds is in the one written from it."""
-    if isinstance(kept, dict):
-        return all(same_content(value, written[key]) for key, value in kept.items())
-    if isinstance(kept, list):
-        return len(kept) == len(written) and all(map(same_content, kept, written))
-    return written == (pytest.approx(kept) if isinstance(kept, float) else kept)
 
 
 @pytest.mark.parametrize("name", GRID_TESTS)
@@ -52,16 +43,6 @@ def test_a_loaded_test_gives_the_same_results(name, env, tmp_path):
 def test_tests_of_version_1_still_open_and_run(name):
     test = load_test(SAMPLES / "tests-v1" / f"{name}.json", ISLAND)
     assert (test.run(GOOD).verdict, test.run(WADER).verdict) == ("pass", "fail")
-
-
-@pytest.mark.parametrize("name", ["island", "frozen-lake"])
-def test_reports_of_version_1_still_open_whole(name):
-    path = SAMPLES / "reports-v1" / f"{name}.json"
-    kept = json.loads(path.read_bytes())
-    del kept["checksums"], kept["version"]
-    report = load_report(path)
-    assert str(report).startswith("FAIL")
-    assert same_content(kept, json.loads(report_json(report)))
 
 
 def test_a_loaded_test_is_not_solved_or_reduced_again(saved, monkeypatch):
@@ -122,8 +103,8 @@ def test_a_file_cut_anywhere_is_refused(saved):
         ('"gamma": 0.95', '"gamma": 0.5', '"world" was edited'),
         ('"name": "arp-bb"', '"name": "scot"', '"test" was edited'),
         ('"checksums"', '"sums"', "lacks 'checksums'"),
-        ('"vav-test"', '"vav-report"', "is a report"),
-        ('"vav-test"', "[]", "is not one"),
+        ('"vav-test"', '"vav-report"', "but a saved report"),
+        ('"vav-test"', "[]", "is not a saved test file\\."),
     ],
 )
 def test_an_edited_file_is_refused_with_the_cause(saved, old, new, message):
@@ -148,7 +129,7 @@ def test_an_inconsistent_file_is_refused_even_with_new_checksums(saved, edit):
     document = json.loads(saved.read_bytes())
     edit(document)
     sections = {name: document[name] for name in ("test", "questions", "world")}
-    saved.write_text(document_text("vav-test", sections), "utf-8")
+    saved.write_text(document_text("test", sections), "utf-8")
     with pytest.raises(InputError, match="inconsistent"):
         load_test(saved)
 

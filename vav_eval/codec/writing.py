@@ -1,4 +1,4 @@
-"""Writing a test as JSON."""
+"""Writing a test or a report as JSON."""
 
 from typing import Any
 
@@ -6,7 +6,12 @@ from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_eval.codec.documents import document_text
 from vav_eval.codec.values import fields_to_plain
 from vav_eval.codec.worlds import world_to_plain
-from vav_eval.results import MAX_ANSWERS, Question, Questions
+from vav_eval.results import MAX_ANSWERS, Question, Questions, ReportData
+
+
+def report_json(report: ReportData) -> str:
+    sections = {**fields_to_plain(report, "world"), "world": world_to_plain(report.world)}
+    return document_text("report", sections)
 
 
 def save_test(test: Questions, path: PathLike) -> None:
@@ -17,7 +22,7 @@ def save_test(test: Questions, path: PathLike) -> None:
         "questions": [_readable(test.question(index), test) for index in shown],
         "world": world_to_plain(test.world),
     }
-    write_atomically(path, document_text("vav-test", sections))
+    write_atomically(path, document_text("test", sections))
 
 
 def _readable(question: Question, test: Questions) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-"""Saved tests and reports."""
