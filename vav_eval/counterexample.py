@@ -9,9 +9,8 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.control.actions import Actions
-from vav_envs.control.borrowing import seed_globals
 from vav_envs.control.origin import Origin
-from vav_envs.control.starts import begin
+from vav_envs.control.starts import Start, begin
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import PathLike
 from vav_eval.replay import Replay
@@ -89,16 +88,15 @@ class Counterexample:
         if the env draws from those.
         """
         self.check(env)
-        if self.uses_globals:
-            seed_globals(self.seed)
         try:
-            begun = begin(env, self.seed, self.draws)
+            start = Start(self.seed, self.draws, seeds_globals=self.uses_globals)
+            observation, _, begun = begin(env, start)
         except NoModelError as error:
             raise InputError(
                 f"This env cannot be given the counterexample's start. {error}"
             ) from None
         self.check(env, begun.base_observation)
-        return begun.observation
+        return observation
 
     def check(self, env: gym.Env[Any, Any], base_observation: Any = ()) -> None:
         """Raises ``InputError`` if ``env`` is seen to be another than the one that it is from."""

@@ -8,7 +8,6 @@ identity, and works on a copy of its attributes for a while.
 import io
 import os
 import pickle
-import random
 import re
 import sys
 import threading
@@ -24,6 +23,7 @@ from gymnasium.utils import EzPickle
 
 from vav_envs.control import box2d
 from vav_envs.control.frames import possible_skips, whole_steps
+from vav_envs.control.generators import global_randomness
 from vav_envs.control.pickling import is_view, placing, view_of
 from vav_envs.control.shared_parts import holdings, refilled
 from vav_envs.errors import NoModelError
@@ -81,28 +81,6 @@ def borrowed(
         finally:
             for layer, attributes in zip(chain, originals, strict=True):
                 layer.__dict__ = attributes
-
-
-def seed_globals(seed: int) -> None:
-    """Seed the global generators of Python, numpy and torch. ``borrowed`` puts them back."""
-    # Unlike streams for unlike generators, though they share an algorithm.
-    seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
-    random.seed(seeds[0])
-    np.random.seed(seeds[1])  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(seeds[2])
-
-
-@contextmanager
-def global_randomness(seed: int) -> Iterator[None]:
-    """Meanwhile the global generators are seeded. Afterwards they are as they were."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
-        seed_globals(seed)
-        yield
 
 
 @contextmanager

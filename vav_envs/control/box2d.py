@@ -46,6 +46,14 @@ def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
     }
 
 
+def renew(env: Any) -> None:
+    """A world orders its contacts by what it once held, so an episode needs a new one."""
+    new: dict[int, Any] = {}
+    emptied = between_episodes(env, new)
+    if new:
+        vars(env).update({k: new[id(v)] for k, v in vars(env).items() if id(v) in new} | emptied)
+
+
 def settings(value: Any) -> dict[str, Any]:
     """What a user can set in one of Box2D's objects, and that outlasts a reset."""
     box2d = sys.modules["Box2D"]

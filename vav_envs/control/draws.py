@@ -1,8 +1,8 @@
-"""Stand-in generators whose draws are the coordinates of a point in the unit cube."""
+"""Holding the random draws of an episode, so that they can be chosen, repeated and weighed."""
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partialmethod
 from typing import Any, NoReturn
 
@@ -15,24 +15,37 @@ from vav_envs.errors import NoModelError
 MAX_DRAWS = 10_000
 """In one ``reset``."""
 _MAX_DEVIATIONS = 3.0
-"""A chosen normal draw goes no further out: its tails have no edge, and a search would seek one."""
+"""A given normal draw goes no further out: its tails have no edge, and a search would seek one.
+A proposed one is never clipped, since it is weighed."""
+
+Proposal = Callable[["Draws", float], tuple[float, float]]
+"""From the draws so far and the share that chance would give next: the share to use, and its
+density. Chance alone has a density of 1."""
 
 
-class Point:
-    """Makes each draw from the next number of ``given``, and by chance once those run out.
+class Draws:
+    """The ``Source`` of one episode: each draw is a share in (0, 1), put through its law.
 
+    The first shares are ``given``. The others come by chance, or as a ``proposal`` turns that.
     Either way it takes from the seed's stream what Gymnasium's own generator would. So what is
-    drawn later does not depend on the point, and with none given the start is mostly the seed's.
+    drawn later does not depend on the shares, and with none given the episode is mostly the seed's.
     """
 
-    def __init__(self, seed: int, given: Sequence[float]) -> None:
+    def __init__(
+        self, seed: int, given: Sequence[float] = (), proposal: Proposal | None = None
+    ) -> None:
         self.chance = np.random.Generator(np.random.PCG64(seed))
-        self.used: list[float] = []
+        self.shares: list[float] = []
+        self.steps: list[int] = []
+        """For each draw, the step that made it, where 0 is ``reset``."""
         self.tails: list[float] = []
         """For each draw, the chance of one as far from the middle."""
+        self.log_density = 0.0
+        """Of all the proposed shares. In an estimate the episode weighs exp(−this)."""
+        self.step = 0
         self.is_bypassed = False
         """The env drew by a law that is not held."""
-        self._given = given
+        self._given, self._proposal = given, proposal
 
     def uniform(self) -> float:
         share = self._next(self.chance.random())
@@ -43,7 +56,9 @@ class Point:
         value = self.chance.standard_normal()
         ordinary = float(ndtr(value))
         if (share := self._next(ordinary)) != ordinary:
-            value = float(np.clip(ndtri(share), -_MAX_DEVIATIONS, _MAX_DEVIATIONS))
+            value = float(ndtri(share))
+            if len(self.shares) <= len(self._given):
+                value = min(max(value, -_MAX_DEVIATIONS), _MAX_DEVIATIONS)
         self.tails.append(2 * float(ndtr(-abs(value))))
         return value
 
@@ -57,7 +72,9 @@ class Point:
         elif count > 2**32:  # Such a number is a seed, and has no edges.
             return random.Random(self._next(self.chance.random())).randrange(count)
         else:
-            share = self._next((int(self.chance.integers(count)) + 0.5) / count)
+            # A proposal's densities hold only if chance's shares are spread evenly.
+            within = self.chance.random() if self._proposal else 0.5
+            share = self._next((int(self.chance.integers(count)) + within) / count)
             index = min(int(share * count), count - 1)
             below, above = (index + 1) / count, 1 - index / count
         self.tails.append(min(2 * below, 2 * above, 1.0))
@@ -66,11 +83,18 @@ class Point:
     def refuse(self, reason: str) -> NoReturn:
         raise NoModelError(f"It {reason}.")
 
-    def _next(self, ordinary: float) -> float:
-        if (index := len(self.used)) >= MAX_DRAWS:
+    def _next(self, share: float) -> float:
+        index = len(self.shares)
+        if index >= MAX_DRAWS and not self.step:
             self.refuse(f"makes more than {MAX_DRAWS:,} draws in one reset")
-        self.used.append(self._given[index] if index < len(self._given) else ordinary)
-        return self.used[-1]
+        if index < len(self._given):
+            share = self._given[index]
+        elif self._proposal:
+            share, density = self._proposal(self, share)
+            self.log_density += math.log(density)
+        self.shares.append(share)
+        self.steps.append(self.step)
+        return share
 
 
 class _Continuous:
@@ -91,9 +115,9 @@ class _Continuous:
 
 
 class _HeldGenerator(_Continuous, StandInGenerator):  # type: ignore[misc]
-    def __init__(self, point: Point) -> None:
-        np.random.Generator.__init__(self, point.chance.bit_generator)
-        self.source = point
+    def __init__(self, draws: Draws) -> None:
+        np.random.Generator.__init__(self, draws.chance.bit_generator)
+        self.source = draws
 
     def random(self, size: Any = None, dtype: Any = np.float64) -> Any:  # type: ignore[override]
         drawn = super().random(size)
@@ -103,16 +127,16 @@ class _HeldGenerator(_Continuous, StandInGenerator):  # type: ignore[misc]
 
 
 class _HeldRandomState(_Continuous, StandInRandomState):  # type: ignore[misc]
-    def __init__(self, point: Point) -> None:
-        np.random.RandomState.__init__(self, point.chance.bit_generator)
-        self.source = point
+    def __init__(self, draws: Draws) -> None:
+        np.random.RandomState.__init__(self, draws.chance.bit_generator)
+        self.source = draws
 
     def randn(self, *shape: int) -> Any:
         return self.standard_normal(shape or None)
 
 
 class _Released(np.random.Generator):
-    """What a stand-in becomes after ``reset``, since the env may have handed it around."""
+    """What a stand-in becomes afterwards, since the env may have handed it around."""
 
 
 def _unheld(self: Any, law: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -131,11 +155,11 @@ for _held, _stand_in, _real in (
             setattr(_held, _name, partialmethod(_unheld, getattr(_real, _name)))
 
 
-def held(point: Point) -> dict[type, Any]:
+def held(draws: Draws) -> dict[type, Any]:
     """For each kind of generator, the one that takes its place."""
-    return stand_ins(point) | {
-        np.random.Generator: _HeldGenerator(point),
-        np.random.RandomState: _HeldRandomState(point),
+    return stand_ins(draws) | {
+        np.random.Generator: _HeldGenerator(draws),
+        np.random.RandomState: _HeldRandomState(draws),
     }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.control.taps import results_of, tapped
 from vav_envs.errors import InputError
 from vav_envs.layers import Env, declared_features, layers, steps_once
 
@@ -35,15 +36,15 @@ def summed_over_frames(
     """One step, and what ``read`` finds in the ``info`` of its frames. NaN stands for nothing."""
     beneath: list[list[Floats]] = [[] for _ in skips]
 
-    def frame(step: _Step, frames: list[Floats], action: Any) -> Any:
+    def frame(frames: list[Floats], step: _Step, action: Any) -> Any:
         result = step(action)
         with suppress(InputError):  # A wrapper further out may yet make a number of it.
-            frames.append(read(result[4]))
+            frames.append(read(result[-1]))
         return result
 
     with ExitStack() as stack:
         for skip, frames in zip(skips, beneath, strict=True):
-            stack.enter_context(_stepping(skip.env, partial(frame, skip.env.step, frames)))
+            stack.enter_context(tapped(skip.env, "step", partial(frame, frames)))
         result = env.step(action)
     total = last = read(result[4])
     for frames in beneath:
@@ -59,37 +60,18 @@ def whole_steps(skips: Sequence[Env]) -> Iterator[None]:
     """Meanwhile these wrappers add up the features of their frames."""
     with ExitStack() as stack:
         for skip in skips:
-            stack.enter_context(_stepping(skip, partial(_whole_step, skip, skip.step)))
+            stack.enter_context(tapped(skip, "step", partial(_whole_step, skip)))
         yield
 
 
 def _whole_step(skip: Any, step: _Step, action: Any) -> Any:
-    frames: list[dict[str, Any]] = []
-    inner_step = skip.env.step
+    def additive(result: Any) -> dict[str, Any]:
+        return {key: np.array(result[-1][key]) for key in _ADDITIVE if key in result[-1]}
 
-    def frame(action: Any) -> Any:
-        result = inner_step(action)
-        frames.append({key: np.array(result[4][key]) for key in _ADDITIVE if key in result[4]})
-        return result
-
-    with _stepping(skip.env, frame):
+    with results_of(skip.env, "step", additive) as frames:
         *result, info = step(action)
     for key in frames[-1] if len(frames) > 1 else ():
         # A wrapper that gives other features than its last frame's has seen to them itself.
         if np.array_equal(info.get(key), frames[-1][key]):
             info = {**info, key: np.sum([each[key] for each in frames], axis=0, dtype=np.float64)}
     return *result, info
-
-
-@contextmanager
-def _stepping(layer: Env, step: _Step) -> Iterator[None]:
-    attributes = vars(layer)
-    own = attributes.get("step")
-    attributes["step"] = step
-    try:
-        yield
-    finally:
-        if own is None:
-            del attributes["step"]
-        else:
-            attributes["step"] = own

@@ -1,19 +1,22 @@
-"""The generators that an env and its wrappers keep, and giving them other draws to come."""
+"""The global generators and those that an env keeps: finding, seeding and comparing them."""
 
 import random
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from vav_envs.layers import Env, layers
 
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
+_PLAIN = {bool, int, float, str, type(None), np.ndarray, np.float64, np.int64, FunctionType}
 _DEPTH, _WIDTH = 2, 64
 
 
@@ -21,8 +24,9 @@ def generators(env: Env) -> dict[str, Any]:
     """Each once, under a path that is the same in any process. The base env's come first."""
     found: dict[int, tuple[str, Any]] = {}
     for layer in reversed(layers(env)):
-        for name, value in sorted(vars(layer).items()):
-            for path, each in _within(f"{type(layer).__name__}.{name}", value, _DEPTH):
+        own = vars(layer)
+        for name in sorted(name for name, value in own.items() if type(value) not in _PLAIN):
+            for path, each in _within(f"{type(layer).__name__}.{name}", own[name], _DEPTH):
                 found.setdefault(id(each), (path, each))
     return dict(found.values())
 
@@ -38,6 +42,28 @@ def reseed(env: Env, seed: int) -> None:
             bits.state = type(bits)(own).state
             if isinstance(generator, np.random.RandomState):
                 generator.set_state({**bits.state, "has_gauss": 0, "gauss": 0.0})
+
+
+def seed_globals(seed: int) -> None:
+    """Seed the global generators of Python, numpy and torch. ``borrowed`` puts them back."""
+    # Unlike streams for unlike generators, though they share an algorithm.
+    seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
+    random.seed(seeds[0])
+    np.random.seed(seeds[1])  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seeds[2])
+
+
+@contextmanager
+def global_randomness(seed: int) -> Iterator[None]:
+    """Meanwhile the global generators are seeded. Afterwards they are as they were."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+        seed_globals(seed)
+        yield
 
 
 def own_states(env: Env) -> list[Any]:
@@ -56,11 +82,11 @@ def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, _KINDS):
         if not isinstance(value, random.SystemRandom) and not _is_global(value):
             yield path, value
-    elif depth and not isinstance(value, gym.Env | gym.Space | ModuleType | partial | type):
+    elif depth and not isinstance(value, gym.Env | EnvSpec | ModuleType | partial | type):
         parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, list | tuple) else value
         parts = parts if isinstance(parts, dict) else getattr(value, "__dict__", {})
         for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():
-            if not isinstance(part, int | float | str | np.ndarray):
+            if type(part) not in _PLAIN:
                 yield from _within(f"{path}.{key}", part, depth - 1)
 
 

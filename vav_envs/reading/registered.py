@@ -13,7 +13,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from vav_envs import layers
 from vav_envs.control import box2d
-from vav_envs.control.borrowing import DISPLAY, borrowed, exclusive, seed_globals
+from vav_envs.control.borrowing import DISPLAY, borrowed, exclusive
+from vav_envs.control.generators import seed_globals
 from vav_envs.layers import Env
 
 _RENDERING = {"render_mode", "screen_width", "screen_height"}

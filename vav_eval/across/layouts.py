@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import gymnasium as gym
 import numpy as np
 
-from vav_envs.control.borrowing import borrowed, seed_globals
-from vav_envs.control.generators import global_states, reseed, state_of
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.generators import global_states, reseed, seed_globals, state_of
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env, broken_env, env_name, layers
 from vav_envs.reading.reader import read_env

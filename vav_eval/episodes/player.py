@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from vav_envs.control.borrowing import borrowed, seed_globals
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.generators import seed_globals
 from vav_envs.progress import Progress
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.rounds import Rounds

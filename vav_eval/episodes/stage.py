@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from vav_envs.arrays import Floats, Ints
-from vav_envs.control.borrowing import seed_globals
+from vav_envs.control.generators import seed_globals
 from vav_envs.errors import InputError
 from vav_envs.layers import action_mask, active_wrappers, broken_env, has_masks
 from vav_envs.tabular.env import ModelEnv

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
-from vav_envs.control.borrowing import seed_globals
+from vav_envs.control.generators import seed_globals
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.player import SEED_STREAM
 from vav_eval.estimates.ranges import Range, longest_episode, loss_range

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Ints
-from vav_envs.control.borrowing import seed_globals
+from vav_envs.control.generators import seed_globals
 from vav_envs.layers import Env
 from vav_eval.replay.data import Take
 from vav_eval.replay.names import action_names, observation_names

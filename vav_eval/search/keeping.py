@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from vav_envs.control.actions import Actions
-from vav_envs.control.borrowing import borrowed, seed_globals
-from vav_envs.control.generators import global_states
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.generators import global_states, seed_globals
 from vav_envs.control.origin import Origin
 from vav_envs.errors import InputError
 from vav_eval.adapters.interview import AgentError

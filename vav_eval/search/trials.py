@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import spaces
 
 from vav_envs.arrays import Floats
-from vav_envs.control.borrowing import seed_globals
-from vav_envs.control.generators import global_states, own_states, reseed
+from vav_envs.control import starts
+from vav_envs.control.generators import global_states, own_states, reseed, seed_globals
 from vav_envs.control.origin import numbers_in, summed
 from vav_envs.control.starts import Begun, begin
 from vav_envs.errors import InputError
@@ -160,12 +160,11 @@ class Trials(Stage):
             raise broken_env(self.env, error) from error
 
     def _begin(self, start: Start) -> tuple[Trial, Any]:
-        seed_globals(start.seed)
-        begun = begin(self.env, start.seed, start.draws)
-        first = _numbers(begun.observation)
-        kept = replace(begun, observation=None, base_observation=summed(begun.base_observation))
-        seen = [_digest(begun.observation)]
-        return Trial(Start(start.seed, begun.draws), kept, first, first, seen), begun.observation
+        observation, _, begun = begin(self.env, starts.Start(start.seed, start.draws))
+        first = _numbers(observation)
+        kept = replace(begun, base_observation=summed(begun.base_observation))
+        seen = [_digest(observation)]
+        return Trial(Start(start.seed, begun.draws), kept, first, first, seen), observation
 
     def _mask_now(self) -> Any:
         return self._mask(self.env.state if isinstance(self.env, ModelEnv) else None)

@@ -10,7 +10,8 @@ from gymnasium import wrappers
 from gymnasium.utils import EzPickle
 from mo_gymnasium.wrappers import LinearReward, MOClipReward, MONormalizeReward
 
-from vav_envs.control.borrowing import borrowed, exclusive, seed_globals
+from vav_envs.control.borrowing import borrowed, exclusive
+from vav_envs.control.generators import seed_globals
 from vav_envs.errors import NoModelError
 from vav_envs.layers import time_limit
 from vav_envs.reading import tabular_model

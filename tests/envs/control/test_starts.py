@@ -11,7 +11,7 @@ from scipy import stats
 from vav_envs.control.actions import Actions
 from vav_envs.control.generators import reseed
 from vav_envs.control.origin import Origin
-from vav_envs.control.starts import begin
+from vav_envs.control.starts import Start, begin
 
 
 class Drawn(gym.Env):
@@ -33,29 +33,29 @@ class Drawn(gym.Env):
 @pytest.mark.parametrize("seed", range(3))
 def test_with_no_draws_given_an_episode_is_the_seeds_own(make, seed):
     held, plain = make(), make()
-    assert begin(held, seed, ()).observation.tolist() == plain.reset(seed=seed)[0].tolist()
+    assert begin(held, Start(seed, ()))[0].tolist() == plain.reset(seed=seed)[0].tolist()
     assert held.step(0)[1] == plain.step(0)[1]
 
 
 def test_points_drawn_evenly_give_the_envs_own_starts():
     env, rng = Drawn(), np.random.default_rng(0)
-    begun = [begin(env, 0, rng.random(6).tolist()) for _ in range(250)]
+    begun = [begin(env, Start(0, tuple(rng.random(6)))) for _ in range(250)]
     real = np.array([env.reset(seed=seed)[0] for seed in range(2000)])
-    for ours, theirs in zip(np.array([b.observation for b in begun]).T, real.T, strict=True):
+    for ours, theirs in zip(np.array([b[0] for b in begun]).T, real.T, strict=True):
         assert stats.ks_2samp(ours, theirs).pvalue > 0.001
-    assert np.mean([each.rarity < 0.1 for each in begun]) < 0.15
+    assert np.mean([each[2].rarity < 0.1 for each in begun]) < 0.15
 
 
 def test_the_corners_are_starts_that_the_env_can_give_and_are_called_rare():
-    low, high = (begin(Drawn(), 0, [share] * 6) for share in (1e-6, 1 - 1e-6))
-    assert low.observation == pytest.approx([2, 0, -1, -1, -1, 0], abs=1e-5)
-    assert high.observation == pytest.approx([3, 6, 11, 11, 11, 2], abs=1e-5)
+    low, high = (begin(Drawn(), Start(0, (share,) * 6))[2] for share in (1e-6, 1 - 1e-6))
+    assert low.base_observation == pytest.approx([2, 0, -1, -1, -1, 0], abs=1e-5)
+    assert high.base_observation == pytest.approx([3, 6, 11, 11, 11, 2], abs=1e-5)
     assert max(low.rarity, high.rarity) < 1e-6
 
 
 def test_a_generator_that_the_env_kept_goes_on_as_an_ordinary_one():
     env = Drawn()
-    begin(env, 0, [0.5] * 6)
+    begin(env, Start(0, (0.5,) * 6))
     twin = copy.deepcopy(env)
     assert twin.step(0)[1] == env.step(0)[1]
     reseed(env, 1)

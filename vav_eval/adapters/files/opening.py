@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vav_envs.advice import option
-from vav_envs.control.borrowing import global_randomness
+from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError, MissingExtraError, require_extra
 from vav_envs.files import decode_text, read_bytes
 from vav_eval.adapters.files.kinds import STATE_DICT, kind_of, names_in_torch_file, wrong_file

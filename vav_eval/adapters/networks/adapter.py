@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from vav_envs.control.borrowing import global_randomness
+from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError
 from vav_envs.layers import ancestry, layers
 from vav_eval.adapters.networks.fitting import Misfit, fit_network, widths

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vav_envs.control.borrowing import global_randomness
+from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError
 from vav_eval.adapters.tables.table import Table, leaves, observations_of, ranges_of
 from vav_eval.queries import Situations
