@@ -1,6 +1,5 @@
 """What can be told about an env and its wrappers without running them."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -153,7 +152,7 @@ def has_masks(env: Env) -> bool:
     return any(callable(getattr(layer, "action_masks", None)) for layer in layers(env))
 
 
-def action_mask(env: Env, info: Mapping[str, Any] | None = None) -> Any:
+def action_mask(env: Env) -> Any:
     """What its ``action_masks()`` gives now, or None. As in sb3-contrib, ``info`` has no say."""
     for layer in layers(env):
         if callable(ask := getattr(layer, "action_masks", None)):

@@ -15,7 +15,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from vav_envs.control.stand_ins import StandInGenerator, StandInRandom, StandInRandomState
 from vav_envs.grid.layout import GridLayout
-from vav_envs.reading.symbols import Symbol
 
 NO_STATE = (
     *(type, FunctionType, ModuleType, Enum, np.ufunc, io.IOBase, logging.Logger),
@@ -25,6 +24,16 @@ NO_STATE = (
 _UNCHANGING = (str, bytes, tuple, np.generic, type, FunctionType)
 SYMBOL_MARK = "<a symbol stood here>"
 _NO_STATE_FROM = ("pygame", "_thread", "matplotlib", "vav_envs.grid.obs", "vav_envs.drawing")
+
+
+class Placeholder:
+    """It stands for many values, so it can be described, but not frozen and thawed."""
+
+    __slots__ = ()
+
+    def content(self) -> Any:
+        """Equal for two that stand for the same."""
+        raise NotImplementedError
 
 
 class Freezer:
@@ -117,8 +126,8 @@ class _Pickler(pickle.Pickler):
             return _array, (value.tobytes(), value.dtype.str, value.shape)
         if value is _recall:
             return NotImplemented
-        if issubclass(kind, Symbol):
-            return (list, ((SYMBOL_MARK, value.content()),)) if self.symbols else value._use()
+        if issubclass(kind, Placeholder):
+            return (list, ((SYMBOL_MARK, value.content()),)) if self.symbols else NotImplemented
         if issubclass(kind, np.integer | np.floating | np.bool_):
             return kind, (value.item(),)
         value = self.swaps.get(kind, value)

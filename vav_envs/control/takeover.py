@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,9 +11,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
+from vav_envs.control.generators import global_states
 from vav_envs.control.stand_ins import Source, refuse_seed
 from vav_envs.errors import NoModelError
-from vav_envs.reading.suspects import Supply, Suspect, Untracked
 
 UNHELD = "is random: it draws from a generator that cannot be taken over"
 
@@ -31,17 +30,17 @@ def taken_over(
     source: Source,
     stand_ins: dict[type, Any],
     modules: Iterable[dict[str, Any]],
-    fail: Callable[[Untracked], None] = lambda error: None,
+    *,
+    strict: bool = False,
 ) -> Iterator[Callable[[], None]]:
     """This thread's draws go to the stand-ins, and other threads draw as ever.
 
     ``modules`` are the globals in which to look for ``from random import choice``. Yields a check,
-    which raises ``NoModelError`` if a global generator was reached in some other way. ``fail`` is
-    told of a UUID, until that is left out.
+    which raises ``NoModelError`` if a global generator was reached in some other way. With
+    ``strict``, the system's random bytes are refused too, though they may only make a UUID.
     """
     thread: int | None = threading.get_ident()
     watch = _Watch()
-    uuids: list[Supply] = []
 
     def routed(ours: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
         def route(*arguments: Any, **options: Any) -> Any:
@@ -56,12 +55,7 @@ def taken_over(
     def entropy(size: int = 0) -> bytes:
         if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
             return bytes(size)
-        if sys._getframe(2).f_globals.get("__name__") == "uuid":  # It may only name an episode.
-            if not uuids:
-                suspect = Suspect("a UUID", [None], uuids.append)
-                fail(Untracked(NoModelError(f"It {UNHELD}: a UUID's."), [suspect]))
-            return real_entropy(size)
-        source.refuse(f"{UNHELD}: the system's. Draw from self.np_random instead")
+        source.refuse(f"{UNHELD}: the system's, as for a UUID. Draw from self.np_random instead")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
         if a is None:
@@ -74,7 +68,7 @@ def taken_over(
             vars(made).update(source=source)
         real_begin(made, x)
 
-    real_seed, real_begin, real_entropy = random.Random.seed, random.Random.__init__, os.urandom
+    real_seed, real_begin = random.Random.seed, random.Random.__init__
     generator = stand_ins[np.random.Generator]
     of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
     with _ONE_AT_A_TIME, ExitStack() as stack:
@@ -104,11 +98,11 @@ def taken_over(
             "seed",
             routed(lambda _, seed=None: refuse_seed(source, seed), gym.Space.seed),
         )
-        put(os, "urandom", routed(entropy, os.urandom))
+        if strict:
+            put(os, "urandom", routed(entropy, os.urandom))
         put(random, "_urandom", routed(entropy, vars(random)["_urandom"]))
         put(random.Random, "__init__", routed(begin_plain, real_begin))
         put(random.Random, "seed", routed(seed_plain, real_seed))
-        watch.start()
         try:
             yield watch.check
         finally:
@@ -123,6 +117,8 @@ def is_replaced(value: Any) -> bool:
 def _global_kind(value: Any) -> type | None:
     if type(value).__name__ not in ("method", "builtin_function_or_method"):
         return None
+    if value.__name__ in ("getstate", "get_state"):  # These draw nothing.
+        return None
     return next((kind for kind, owner in _GLOBAL.items() if value.__self__ is owner), None)
 
 
@@ -131,36 +127,20 @@ class _Watch:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._torch = sys.modules.get("torch")
-        self.start()
-
-    def start(self) -> None:
-        with self._lock:
-            self._expected, self._strayed = self._states(), False
-            self._torch_state = self._of_torch()
+        self._expected, self._strayed = global_states(), False
 
     def allowing(self, real: Callable[..., Any]) -> Callable[..., Any]:
         def draw(*arguments: Any, **options: Any) -> Any:
             with self._lock:
-                self._strayed |= self._states() != self._expected
+                self._strayed |= global_states() != self._expected
                 try:
                     return real(*arguments, **options)
                 finally:
-                    self._expected = self._states()
+                    self._expected = global_states()
 
         return draw
 
     def check(self) -> None:
         with self._lock:
-            if self._strayed or self._states() != self._expected:
-                raise NoModelError(f"It {UNHELD}: a global one, by way of other code.")
-        if self._of_torch() != self._torch_state:
-            raise NoModelError(f"It {UNHELD}: torch's.")
-
-    def _states(self) -> Any:
-        state = _GLOBAL[np.random.RandomState].get_state(legacy=False)
-        inner = [np.asarray(part).tobytes() for part in state.pop("state").values()]
-        return _GLOBAL[random.Random].getstate(), inner, state
-
-    def _of_torch(self) -> bytes | None:
-        return None if self._torch is None else self._torch.get_rng_state().numpy().tobytes()
+            if self._strayed or global_states() != self._expected:
+                raise NoModelError(f"It {UNHELD}: torch's, or a global one by way of other code.")

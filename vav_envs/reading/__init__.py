@@ -2,8 +2,8 @@
 
 ``reader`` chooses the way. A plain grid's model comes from its layout, and a few families of envs
 have readers of their own. Any other env is explored (``exploration``): its random draws are taken
-over (``random_choices``, ``takeover``) and each is tried (``branches``), from every state that it
-and its wrappers can remember (``memory``). Real steps check the result (``real_steps``).
+over and each is tried (``branches``), from every state that it and its wrappers can remember
+(``memory``). Real steps check the result (``real_steps``).
 """
 
 from __future__ import annotations

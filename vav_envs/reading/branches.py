@@ -1,10 +1,8 @@
 """Running one ``reset`` or ``step`` once for each way in which its draws can fall."""
 
 import random
-import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -12,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from vav_envs.errors import NoModelError
-from vav_envs.reading.bytecode import Site, site_of
+from vav_envs.reading.loops import Loops, Variables
 from vav_envs.reading.symbols import Uniform
 
 _Result = TypeVar("_Result")
@@ -26,7 +24,6 @@ _NEGLIGIBLE = 1e-30
 _MAX_LOST = 1e-14
 """as long as all that is left is below rounding."""
 _ENDLESS = "It is random, and goes on drawing in a loop whose end cannot be worked out."
-_STAND_INS = {f"{__package__}.{name}" for name in ("random_choices", "symbols", "takeover")}
 
 
 class TooManyWays(NoModelError):
@@ -53,7 +50,7 @@ class Branches:
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
         self._limit = 0
-        self._codes: dict[tuple[int, int], Site] = {}
+        self._loops = Loops(Branches._run.__code__, lambda inner: self.describe(inner, False))
         self._pending: list[tuple[_Script, int, float, float]] | None = None
         """The runs to come, each as a script with the three values below. None in a single run."""
         self._node, self._chance, self._overall = 0, 1.0, 1.0
@@ -106,7 +103,7 @@ class Branches:
         raise too_many(limit)
 
     def uniform(self) -> Any:
-        self._drew = True
+        self._loops.drew = True
         return self._dice.random() if self._dice and self._real else Uniform(self, [0.0, 1.0])
 
     def refuse(self, reason: str) -> NoReturn:
@@ -124,7 +121,7 @@ class Branches:
         if self._dice:
             return self._roll(self._dice, count, chances)
         made = self._made
-        turn = None if self._pending is None else self._turn(sys._getframe(1))
+        turn = None if self._pending is None else self._loops.turn(made)
         if len(made) < len(self._script):
             if self._script[len(made)] >= count:
                 self.fail(Stop())
@@ -157,12 +154,8 @@ class Branches:
             self.fail(NoModelError(_ENDLESS))
         option = dice.choices(range(count), chances)[0] if chances else dice.randrange(count)
         self._made.append(option)
-        if not self._real:
-            frame: Any = sys._getframe(1)
-            while frame.f_code is not _RUN and self._site(frame).loop is None:
-                frame = frame.f_back
-            if frame.f_code is _RUN:  # A loop's draws may be retries, which add no results.
-                self._overall *= chances[option] if chances else 1 / count
+        if not (self._real or self._loops.is_in_one()):  # Retries would add no results.
+            self._overall *= chances[option] if chances else 1 / count
         return option
 
     def _begin(self, pending: list[tuple[_Script, int, float, float]] | None, ways: int) -> None:
@@ -176,9 +169,7 @@ class Branches:
         self.runs += 1
         self._script, self.failure = script, None
         self._made: list[int] = []
-        self._call: FrameType | None = None
-        self._drew = False
-        self._loops: dict[tuple[FrameType, int], tuple[Any, Any, _Script]] = {}
+        self._loops.begin_run()
         try:
             self._running = True
             result = run()
@@ -194,44 +185,8 @@ class Branches:
             return []
         raise failure
 
-    def _turn(self, frame: Any) -> tuple[_Script, FrameType] | None:
-        """For the first draw of a loop's turn: the choices before the loop, and its frame."""
-        # Numpy compares an array of draws one by one, and only the first can begin a turn.
-        is_new = self._drew or frame.f_globals["__name__"] != Uniform.__module__
-        call, self._drew = None, False
-        while frame.f_globals.get("__name__") in _STAND_INS:
-            call, frame = frame, frame.f_back
-        if call is self._call or not is_new:  # One call may make many choices.
-            return None
-        self._call = call
-        inner: list[FrameType] = []
-        while frame.f_code is not _RUN:
-            if (loop := self._site(frame).loop) is not None:
-                site = frame.f_lasti, [(each.f_code, each.f_lasti) for each in inner]
-                first = self._loops.get((frame, loop))
-                if first and first[0] != site:
-                    return None
-                variables = self.describe([*map(self._locals, inner)], False) if inner else b""
-                if first is None:
-                    first = self._loops[frame, loop] = site, variables, tuple(self._made)
-                alike = variables is not None and variables == first[1]
-                return ((loop, *first[2]), frame) if alike else None
-            inner.append(frame)
-            frame = frame.f_back
-        return None
-
-    def _site(self, frame: FrameType) -> Site:
-        key = id(frame.f_code), frame.f_lasti  # Code is slow to hash.
-        if key not in self._codes:
-            self._codes[key] = site_of(frame.f_code, frame.f_lasti)
-        return self._codes[key]
-
-    def _locals(self, frame: FrameType) -> list[tuple[str, Any]]:
-        dead = self._site(frame).dead
-        return sorted(item for item in frame.f_locals.items() if item[0] not in dead)
-
-    def _note_turn(self, loop: _Script, frame: FrameType) -> None:
-        if (variables := self.describe(self._locals(frame), True)) is None:
+    def _note_turn(self, loop: Hashable, own: Variables) -> None:
+        if (variables := self.describe(own, True)) is None:
             return
         made = tuple(self._made)
         node, first = self._nodes.setdefault((loop, variables), (len(self._nodes) + 1, made))
@@ -280,6 +235,3 @@ def too_many(ways: int) -> TooManyWays:
         f"It is random, and the draws of one call can fall in more than {ways:,} ways, which is "
         "the limit for exploring."
     )
-
-
-_RUN = Branches._run.__code__

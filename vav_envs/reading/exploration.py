@@ -4,11 +4,10 @@ import heapq
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from types import MethodType
-from typing import Any
 
 import gymnasium as gym
 
@@ -20,16 +19,13 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
 from vav_envs.reading.branches import Branches
-from vav_envs.reading.leaving_out import LeavingOut
-from vav_envs.reading.machine import Machine, Node
-from vav_envs.reading.memory import Memory, Restart
+from vav_envs.reading.machine import Machine
+from vav_envs.reading.memory import Memory, Restart, Snapshot, if_bookkeeping
 from vav_envs.reading.numbering import Places, numbered
-from vav_envs.reading.starts import SEEDS, Starts
-from vav_envs.reading.suspects import Suspect, Untracked
+from vav_envs.reading.starts import SEEDS, Starts, unrepeatable
 from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table, watch_base
-from vav_envs.reading.timeline import Graph, Piece, Row, Timeline, events
-from vav_envs.reading.wall_clock import clocks_hidden
+from vav_envs.reading.timeline import Graph, Piece, Timeline
 
 MAX_EXPLORED_STATES = 20_000
 """Unless the base env says that it has more."""
@@ -39,41 +35,25 @@ RUNS_PER_STATE = 50
 """Times the most states that there may be: the most steps that are run."""
 
 _REHEARSED_STEPS = 12
-_FEW_VALUES, _COMPARED_STATES = 24, 300
+_COMPARED_STATES = 300
 
 
 class _TimeIsRead(NoModelError):
     """Something looked at the count of a ``TimeLimit`` that was left out."""
 
 
-class Tried:
-    """What the latest search found in each state, even if it did not finish."""
-
-    def __init__(self) -> None:
-        self.nodes: list[Node] = []
-        self.pieces: dict[int, list[Piece]] = {}
-
-    def by_place(self) -> Iterator[tuple[int, Row]]:
-        places: list[Any] = [node.place for node in self.nodes]
-        for node, pieces in self.pieces.items():
-            for piece in pieces:
-                row = [[o._replace(next_state=places[o.next_state]) for o in x] for x in piece.row]
-                yield places[node], row
-
-
-def explore(env: Env, places: Places | None, tried: Tried | None = None) -> Table:
+def explore(env: Env, places: Places | None, max_states: int = MAX_EXPLORED_STATES) -> Table:
     """The table of an env, wrappers and all. The env is left as it was."""
-    tried = tried or Tried()
-    own = [vars(layer) for layer in layers.layers(env)]
+    max_states = max(max_states, 2 * places.size if places else 0)
     try:
         with borrowed(env, time_limit=False):
-            return _explore(env, places, tried, own, timed=False)
+            return _explore(env, places, max_states, timed=False)
     except _TimeIsRead:
         with borrowed(env, time_limit=False):
-            return _explore(env, places, tried, own, timed=True)
+            return _explore(env, places, max_states, timed=True)
 
 
-def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: bool) -> Table:
+def _explore(env: Env, places: Places | None, max_states: int, *, timed: bool) -> Table:
     chain, branches = layers.layers(env), Branches()
     unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
     watched, limit = _watched(chain, unread, timed=timed)
@@ -81,44 +61,32 @@ def _explore(env: Env, places: Places | None, tried: Tried, own: Any, *, timed: 
     env.reset(seed=0)
     chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
     generators = stand_ins(branches)
-    memory = Memory(chain, watched, generators, branches.fail, own)
+    memory = Memory(chain, watched, generators, branches.fail)
     branches.describe = memory.describe
     memory.freezer.share(branches)
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     modules = memory.outside.modules.values()
     raised: Exception | None = None
-    leaving = LeavingOut(memory.freezer, branches)
     try:
-        with (
-            progress,
-            taken_over(branches, generators, modules, branches.fail) as check,
-            clocks_hidden(branches.fail, modules),
-        ):
+        with progress, taken_over(branches, generators, modules, strict=True) as check:
             while True:
                 memory.begin()
                 try:
-                    search = _Search(env, memory, branches, places, check, progress)
-                    with leaving.hushed():
-                        table = search.run(limit, tried, leaves_out=leaving.cause is not None)
-                    if settled := leaving.settled(table, search.behaviours):
-                        return settled
+                    search = _Search(env, memory, branches, places, check, progress, max_states)
+                    return search.run(limit)
                 except Restart:
                     continue
                 except _TimeIsRead:
                     raise
-                except NoModelError as error:
+                except NoModelError:
                     check()
-                    if isinstance(error, Untracked) and leaving.add(error, search.behaviours()):
-                        continue
-                    if raised is None or isinstance(raised, TypeError) or leaving.cause:
-                        raise (leaving.cause or error) from None
+                    if raised is None or isinstance(raised, TypeError):
+                        raise
                     raise raised from None
                 except Exception as error:
-                    if leaving.stops_doubting():
-                        continue
                     # A symbol may be the cause, in code that wants a true number.
                     if not memory.keep_everything():
-                        raise (leaving.cause or error) from None
+                        raise
                     raised = error
     finally:
         memory.hand_back()
@@ -153,21 +121,21 @@ class _Search:
         places: Places | None,
         check: Callable[[], None],
         progress: Progress,
+        max_states: int,
     ) -> None:
         self._env, self._memory, self._branches, self._places = env, memory, branches, places
         self._machine = self._new_machine()
         self._starts = Starts(self._machine, memory, branches)
         self._check, self._progress = check, progress
-        self._max_states = max(MAX_EXPLORED_STATES, 2 * places.size if places else 0)
+        self._max_states = max_states
         self._first_run = 0
         self._timeline = Timeline()
         self._found: set[int] = set()
-        self._next_check, self._leaves_out = 16, False
+        self._next_check = 16
 
-    def run(self, limit: int | None, tried: Tried, *, leaves_out: bool) -> Table:
-        """If it ``leaves_out`` something, no ``info`` is kept, since that may tell of it."""
-        self._leaves_out, self._machine.keeps_details = leaves_out, not leaves_out
-        tried.nodes, tried.pieces = self._machine.nodes, self._timeline.pieces
+    def run(self, limit: int | None) -> Table:
+        # An ``info`` may tell of what is left out, and then it is false.
+        self._machine.keeps_details = not self._memory.left_out()
         self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
         show = partial(self._progress.show, 0)
         self._starts.find(3 * self._max_states, numbered=self._places is not None, show=show)
@@ -175,17 +143,8 @@ class _Search:
         table = numbered(
             self._graph(limit), self._machine, self._env.observation_space, self._places
         )
-        return replace(table, assumes=(*self._starts.assumes, *self._memory.assumes()))
-
-    def behaviours(self) -> set[Hashable]:
-        """What each state that was tried did, with every state named by what it shows."""
-        shown = self._machine.view_keys()
-        names = [(shown[node.view], *node[2:]) for node in self._machine.nodes]
-        return {
-            (names[node], *(events(listed, lambda o: names[o.next_state]) for listed in piece.row))
-            for node, pieces in self._timeline.pieces.items()
-            for piece in pieces
-        }
+        assumes = (*self._starts.assumes, *self._memory.assumes())
+        return replace(table, assumes=assumes, left_out=self._memory.left_out())
 
     def _new_machine(self) -> Machine:
         current = None if self._places is None else self._places.current
@@ -200,7 +159,14 @@ class _Search:
         for now in range(steps):
             self._memory.moment.now, mask = now, machine.nodes[node].mask
             action = dice.choices(range(machine.n_actions), mask)[0]
-            outcome = Outcome(1.0, *sample(partial(machine.step, node, action), now)[0])
+            step = partial(machine.step, node, action)
+            (result,), (again,) = sample(step, now), sample(step, now)
+            if result[0] != again[0]:
+                states = [machine.nodes[each[0]].snapshot for each in (result, again)]
+                raise unrepeatable(self._memory, states)
+            if result[-1] != again[-1]:  # Its ``info`` holds a timer, for example.
+                self._machine.keeps_details = False
+            outcome = Outcome(1.0, *result)
             if outcome.terminated or outcome.truncated:
                 break
             node = outcome.next_state
@@ -289,17 +255,12 @@ class _Search:
         if done >= self._next_check:
             self._next_check *= 2
             self._probe_resets(thorough=False)
-            # There is no proof left to lose, and what feeds a log often has no end either.
-            if self._leaves_out and (suspects := self._suspects(at_least=_COMPARED_STATES)):
-                raise Untracked(NoModelError(), suspects)
         if found > self._max_states:
-            some = [self._machine.nodes[node].snapshot for node in sorted(self._found)[-300:]]
-            names = self._memory.differing([snapshot for snapshot in some if snapshot])
-            cause = NoModelError(
+            names = self._memory.differing(self._most_alike())
+            raise NoModelError(
                 f"It has more than {self._max_states:,} states, which is the limit for exploring."
-                + (f" What varies most is {names[0]}." if names else "")
+                + (f" What varies most is {names[0]}.{if_bookkeeping(names)}" if names else "")
             )
-            raise Untracked(cause, self._suspects())
         # The states that are waiting will cost about as much as those that were tried.
         if runs > most_runs or (done >= 30 and runs * found / done > most_runs):
             raise NoModelError(
@@ -307,14 +268,14 @@ class _Search:
                 f"over {most_runs:,} steps, which is the limit for exploring."
             )
 
-    def _suspects(self, at_least: int = 0) -> list[Suspect]:
-        """What varies most in the largest group of states that look alike."""
+    def _most_alike(self) -> list[Snapshot]:
+        """Some of the largest group of states that look alike, or of all if none do."""
         alike = defaultdict(list)
         for node in self._machine.nodes:
             if node.snapshot:
                 alike[node[1:]].append(node.snapshot)
-        most = max(alike.values(), key=len)[-_COMPARED_STATES:]
-        return self._memory.suspects(most, _FEW_VALUES) if len(most) >= at_least else []
+        most = max(alike.values(), key=len)
+        return (most if len(most) > 1 else [only for (only,) in alike.values()])[-_COMPARED_STATES:]
 
     def _settle(self) -> None:
         self._branches.replay(partial(self._memory.check_constants, thorough=True), ())

@@ -3,13 +3,14 @@
 Each attribute is first taken for a constant. Once it changes, a number, a list or an array is taken
 not to matter, and the env is handed a symbol in its place. A number that is then compared is taken
 for a clock. Any other use makes it a part of the state. Whenever a guess proves wrong, the reading
-starts again, so one that ends has proved them all.
+starts again, so one that ends has proved them all. Only what the env names in ``bookkeeping`` is
+left out with no proof: each run finds that as it first was.
 """
 
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from inspect import getattr_static
 from itertools import repeat
 from typing import Any, NoReturn
 
@@ -18,12 +19,10 @@ import numpy as np
 
 from vav_envs.control.borrowing import DISPLAY
 from vav_envs.control.pickling import NO_STATE, Freezer
-from vav_envs.errors import NoModelError
+from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.constants import Constants
-from vav_envs.reading.hiding import Hiding
 from vav_envs.reading.outside import Outside, is_users_class
-from vav_envs.reading.suspects import Supply, Suspect
 from vav_envs.reading.symbols import (
     LOGS,
     Clock,
@@ -62,7 +61,6 @@ class Memory:
         watched: Sequence[Env],
         stand_ins: dict[type, Any],
         fail: Callable[[BaseException], NoReturn],
-        own: Any,
     ) -> None:
         self.freezer, self.moment = Freezer(), Moment()
         self.holders = _holders(chain, watched)
@@ -75,7 +73,8 @@ class Memory:
         self._is_toy_text = kinds == ["gymnasium.envs.toy_text"]
         self._variables: list[Attribute] = []
         self._kept: set[Attribute] = set()
-        self._held: dict[Attribute, Supply] = {}
+        self._left_out: dict[Attribute, bytes] = {}
+        """The first value of each, frozen."""
         self._repaced: set[Attribute] = set()
         self._dicts = [vars(holder) for holder in self.holders]
         self._real = [dict(held) for held in self._dicts]
@@ -84,7 +83,11 @@ class Memory:
         self.freezer.swaps = {type(each): each for each in stand_ins.values()}
         self._pristine = self._freeze_all(stand_ins)
         self.outside = Outside(self.holders, self.freezer)
-        self._hiding = Hiding(self.outside, self.freezer, fail, own)
+        self._bookkeeping = {
+            (position, name)
+            for position, holder in enumerate(self.holders)
+            for name in _bookkeeping(holder)
+        }
 
     def begin(self) -> None:
         """Put copies of the attributes in place, as they first were."""
@@ -112,7 +115,7 @@ class Memory:
 
     def hand_back(self) -> None:
         self._put(self._real)
-        self._hiding.hand_back()
+        self.outside.put_back()
 
     def first(self) -> Snapshot:
         """The env as it was found, which is just after a reset."""
@@ -121,12 +124,11 @@ class Memory:
 
     def restore(self, snapshot: Snapshot, *, timed: bool = True) -> None:
         """Unless it is ``timed``, any number of steps may have been taken."""
-        self._hiding.renew()
         plain, frozen = snapshot
         others = iter(self.freezer.thaw(frozen) if frozen else ())
         for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
             if kind is _HELD:
-                value = self._held[key](self._dicts[key[0]].get(key[1], _Absent))
+                value = self.freezer.thaw(self._left_out[key])
             if kind is _ABSENT or value is _Absent:
                 self._dicts[key[0]].pop(key[1], None)
                 continue
@@ -157,7 +159,7 @@ class Memory:
         for key in self._variables:
             value = self._dicts[key[0]].get(key[1], _ABSENT)
             kind = type(value)
-            if key in self._held:
+            if key in self._left_out:
                 plain += _HELD, None
             elif key in self.paces:
                 if not ended:
@@ -172,6 +174,8 @@ class Memory:
             elif key not in self._kept and (form := self._log_form(key, value)):
                 plain += _LOG, form
                 logs[key] = value
+            elif key in self._bookkeeping:
+                self._leave_out(key)
             elif self._is_toy_text and kind is np.int64:
                 plain += int, int(value)
             elif kind in PLAIN and value == value:
@@ -191,6 +195,8 @@ class Memory:
         return tuple(plain), frozen
 
     def check_constants(self, *, thorough: bool = False) -> None:
+        if error := self.outside.change(thorough=thorough):
+            self._fail(error)
         changed = self._contents.changed(thorough=thorough)
         for position, held in enumerate(self._dicts):
             constants, known = self._constants[position], self._known[position]
@@ -201,17 +207,21 @@ class Memory:
         if changed:
             self._variables += sorted(set(changed))
             self._fail(Restart())
-        if self._hiding.hides_more(thorough=thorough):
-            self._fail(Restart())
+
+    def left_out(self) -> tuple[str, ...]:
+        return tuple(map(self.name, self._left_out))
 
     def assumes(self) -> tuple[str, ...]:
         """A ``P`` table is the env's word for what stays the same, so it goes without saying."""
         names = [self.name(key) for key in self._contents.bulky if key[1] != "P"]
-        return tuple(
+        assumed = [
             f"The env never changes {name} and then changes it back. That is too large to compare "
             "after every step."
             for name in (*names, *self.outside.bulky)
-        )
+        ]
+        if left_out := ", ".join(self.left_out()):
+            assumed.append(f"What the env does never depends on its bookkeeping: {left_out}.")
+        return tuple(assumed)
 
     def keep_everything(self) -> bool:
         """Stop guessing, and say whether there was any guess left."""
@@ -224,7 +234,7 @@ class Memory:
     def describe(self, variables: Any, whole: bool) -> bytes | None:
         if whole:
             self.check_constants()
-        keys = (key for key in self._variables if whole and key not in self._held)
+        keys = (key for key in self._variables if whole and key not in self._left_out)
         held = [self._dicts[at].get(name) for at, name in keys]
         try:
             return self.freezer.freeze([variables, held], variable=True, symbols=True)
@@ -233,35 +243,13 @@ class Memory:
 
     def differing(self, snapshots: Sequence[Snapshot]) -> list[str]:
         """The names of the attributes that are not the same in all these, most varied first."""
-        counts = self._variety(snapshots)
-        return [
-            self.name(key) for key in sorted(counts, key=lambda k: -counts[k]) if counts[key] > 1
-        ]
-
-    def suspects(self, snapshots: Sequence[Snapshot], few: int = 1) -> list[Suspect]:
-        """The attributes that vary most in these, if they have more than a ``few`` values."""
-        counts, firsts = self._variety(snapshots), self.freezer.thaw(self._pristine)
-        least = max(few, max(counts.values(), default=0) // 2)
-        values = {
-            key: [firsts[key[0]].get(key[1], _Absent)] for key in counts if counts[key] > least
-        }
-        for snapshot in snapshots:
-            self.restore(snapshot)
-            for (position, name), had in values.items():
-                had.append(self._dicts[position].get(name, _Absent))
-        return [Suspect(self.name(k), had, partial(self._hold, k)) for k, had in values.items()]
-
-    def _variety(self, snapshots: Sequence[Snapshot]) -> dict[Attribute, int]:
-        """How many values each variable has in these."""
-        seen = {key: set[Any]() for key in self._variables if key not in self._held}
+        seen = {key: set[Any]() for key in self._variables}
         for snapshot in snapshots:
             self.restore(snapshot)
             for (position, name), values in seen.items():
                 values.add(self.describe(self._dicts[position].get(name), False))
-        return {key: len(values) for key, values in seen.items()}
-
-    def _hold(self, key: Attribute, supply: Supply) -> None:
-        self._held[key] = supply
+        varied = sorted(seen, key=lambda key: -len(seen[key]))
+        return [self.name(key) for key in varied if len(seen[key]) > 1]
 
     def name(self, key: Attribute) -> str:
         return f"{type(self.holders[key[0]]).__name__}.{key[1]}"
@@ -293,6 +281,11 @@ class Memory:
         else:
             self.paces.pop(key, None)
             self._kept.add(key)
+        self._fail(Restart())
+
+    def _leave_out(self, key: Attribute) -> NoReturn:
+        first = self.freezer.thaw(self._pristine)[key[0]].get(key[1], _Absent)
+        self._left_out[key] = self.freezer.freeze(first)
         self._fail(Restart())
 
     def _due(self, key: Attribute, steps: int) -> Any:
@@ -346,12 +339,35 @@ def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:
     )
 
 
+def if_bookkeeping(names: Sequence[str]) -> str:
+    """The fix for attributes that have too many values, if they only keep track of the run."""
+    if not names:
+        return ""
+    owner, _, name = names[0].partition(".")
+    return (
+        f" If {name} is only for logging, and never changes what the env does, give {owner} the "
+        f'attribute bookkeeping = ("{name}",).'
+    )
+
+
+def _bookkeeping(holder: Any) -> Sequence[str]:
+    names = getattr_static(holder, "bookkeeping", ())
+    if isinstance(names, str) and names in vars(holder):
+        raise InputError(
+            f'{type(holder).__name__}.bookkeeping must be a tuple of names, as in ("{names}",).'
+        )
+    # An env may have an attribute of this name that means something else.
+    listed = isinstance(names, tuple | list | set | frozenset)
+    return [name for name in names if isinstance(name, str)] if listed else ()
+
+
 def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
     """The layers, and the envs and the user's own objects that they hold, such as a game."""
     holders: list[Any] = list(watched)
     known = set(map(id, chain))
     for holder in holders:
-        for value in vars(holder).values():
+        named = _bookkeeping(holder)
+        for value in (value for name, value in vars(holder).items() if name not in named):
             own = isinstance(value, gym.Env) or (
                 hasattr(value, "__dict__")
                 and all(map(is_users_class, type(value).__mro__[:-1]))

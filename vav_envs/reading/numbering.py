@@ -9,7 +9,7 @@ import numpy as np
 
 from vav_envs.errors import NoModelError
 from vav_envs.reading.machine import Machine, Node
-from vav_envs.reading.table import Outcome, Table, Unsteady
+from vav_envs.reading.table import Outcome, Table
 from vav_envs.reading.timeline import Graph, Row, agreed, events
 
 _MAX_NUMBERED = 1_000_000
@@ -28,7 +28,7 @@ def numbered(graph: Graph, machine: Machine, space: gym.Space[Any], places: Plac
     blocks = _blocks(graph, nodes, machine)
     leader = {state: block[0] for block in blocks for state in block}
     if any(leader[first] != leader[second] for first, second in graph.twins):
-        raise Unsteady(graph.leftovers)
+        raise NoModelError(graph.leftovers)
     merged = {
         first: agreed(graph.rows[first], [graph.rows[s] for s in rest]) for first, *rest in blocks
     }

@@ -3,8 +3,10 @@
 import operator
 import random
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -15,8 +17,6 @@ from vav_envs.control.pickling import Freezer
 from vav_envs.control.takeover import UNHELD, is_replaced
 from vav_envs.errors import NoModelError
 from vav_envs.reading.constants import Constants
-from vav_envs.reading.symbols import LOGS
-from vav_envs.reading.wall_clock import is_clock
 
 _LIBRARIES = {
     "Box2D",
@@ -30,6 +30,7 @@ _LIBRARIES = {
     "vav_envs",
     "vav_eval",
 }
+_CONTAINERS = (list, deque, set, dict)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
@@ -46,9 +47,20 @@ def is_users_class(kind: type) -> bool:
 class Slot:
     """A place that holds a value. ``put`` is None if nothing else can be put there."""
 
-    def __init__(self, name: str, get: Callable[[], Any], put: Any, value: Any) -> None:
-        self.name, self.get, self.put, self.value = name, get, put, value
-        self.content: Any = value.copy() if type(value) in (*LOGS, dict) else None
+    def __init__(self, name: str, get: Callable[[], Any], put: Any, parts: Iterable[Any]) -> None:
+        self.name, self.get, self._put, self.value = name, get, put, get()
+        insides = (
+            part if isinstance(part, _CONTAINERS) else getattr(part, "__dict__", None)
+            for part in parts
+        )
+        self._contents = [(each, copy(each)) for each in insides if isinstance(each, _CONTAINERS)]
+
+    def put_back(self) -> None:
+        if self.get() is not self.value:
+            self._put(self.value)
+        for container, content in self._contents:
+            container.clear()
+            (container.update if isinstance(container, set | dict) else container.extend)(content)
 
     def error(self) -> NoModelError:
         if isinstance(self.value, _GENERATORS):
@@ -66,7 +78,7 @@ class Outside:
         self.modules: dict[int, dict[str, Any]] = {}
         """By id, the globals of the user's code."""
         self._freezer = freezer
-        self.slots: list[Slot] = []
+        self._slots: list[Slot] = []
         self._seen: set[Any] = set()
         for holder in holders:
             self._visit(type(holder))
@@ -74,24 +86,26 @@ class Outside:
         while unseen := freezer.shared.keys() - self._seen:
             for key in unseen:
                 self._visit(freezer.shared[key])
-        self.watch_only(self.slots)
-
-    def watch_only(self, slots: list[Slot]) -> None:
-        self.slots = slots
+        slots = self._slots
         self._getters, self._values = [slot.get for slot in slots], [slot.value for slot in slots]
         self._contents = Constants(self._freezer, {slot: slot.value for slot in slots})
         self.bulky = [slot.name for slot in self._contents.bulky]
 
-    def changed(self, *, thorough: bool) -> list[Slot]:
-        if not self.slots:
+    def _changed(self, *, thorough: bool) -> list[Slot]:
+        if not self._slots:
             return []
         changed = self._contents.changed(thorough=thorough)
         if any(map(operator.is_not, map(operator.call, self._getters), self._values)):
-            changed += [slot for slot in self.slots if slot.get() is not slot.value]
+            changed += [slot for slot in self._slots if slot.get() is not slot.value]
         return changed
 
     def change(self, *, thorough: bool) -> NoModelError | None:
-        return next((slot.error() for slot in self.changed(thorough=thorough)), None)
+        return next((slot.error() for slot in self._changed(thorough=thorough)), None)
+
+    def put_back(self) -> None:
+        """What the env wrote there while it was being read may hold symbols."""
+        for slot in self._changed(thorough=True):
+            slot.put_back()
 
     def _visit(self, value: Any) -> None:
         if id(value) in self._seen:
@@ -131,8 +145,7 @@ class Outside:
         for scope in (module, *imported):
             self.modules[id(scope)] = scope
             for name in sorted(names & scope.keys()):
-                replaced = is_replaced(scope[name]) or is_clock(scope[name])
-                if not replaced and (id(scope), name) not in self._seen:
+                if not is_replaced(scope[name]) and (id(scope), name) not in self._seen:
                     self._seen.add((id(scope), name))
                     self._watch(
                         f"the global {name}",
@@ -142,8 +155,9 @@ class Outside:
 
     def _watch(self, name: str, get: Callable[[], Any], put: Any = None) -> None:
         with suppress(Exception):  # What cannot be frozen is left to the real episodes.
-            self._freezer.freeze(value := get())
-            self.slots.append(Slot(name, get, put, value))
+            parts: dict[int, Any] = {}
+            self._freezer.freeze(get(), parts=parts)
+            self._slots.append(Slot(name, get, put, parts.values()))
 
 
 def _names(code: CodeType) -> set[str]:

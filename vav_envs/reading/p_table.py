@@ -1,20 +1,18 @@
 """Toy-text tables: ``P[state][action]`` lists (probability, next state, reward, terminated).
 
-The table may leave out what ``step`` does, so it is the model only where exploring cannot be done.
-But an env that has one has numbered its states, and its author wants to hear of a broken entry.
+The table may leave out what ``step`` does, so it is never the model. But an env that has one has
+numbered its states, and its author wants to hear of a broken entry.
 """
 
 import operator
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 
-from vav_envs.errors import InputError, NoModelError
+from vav_envs.errors import InputError
 from vav_envs.layers import Env
-from vav_envs.reading.table import Outcome, as_reward
-from vav_envs.reading.timeline import Row
+from vav_envs.reading.table import as_reward
 
 
 def has_p_table(base: Env) -> bool:
@@ -33,29 +31,6 @@ def check_p_table(base: Any) -> None:
                 raise InputError(
                     f"The P table is wrong at state {state}, action {action}: {fault}."
                 )
-
-
-def reachable_rows(base: Any, starts: list[int]) -> dict[int, Row]:
-    """With states and actions counted from zero."""
-    first, rows = int(base.observation_space.start), dict[int, Row]()
-    queue, found = list(starts), set(starts)
-    for state in queue:
-        entries = (_entry(_entry(base.P, state + first), a) for a in _numbers(base.action_space))
-        rows[state] = [_outcomes(entry, first) for entry in entries]
-        if not all(rows[state]):
-            raise NoModelError(f"Its P table lacks an action of state {state + first}.")
-        onward = {o.next_state for listed in rows[state] for o in listed if not o.terminated}
-        queue += onward - found
-        found |= onward
-    return rows
-
-
-def _outcomes(entry: Any, first: int) -> list[Outcome]:
-    chances: dict[Any, float] = defaultdict(float)
-    for chance, after, paid, ends in entry:
-        chances[int(after) - first, bool(ends), as_reward(paid)] += float(chance)
-    total = sum(chances.values())
-    return [Outcome(chance / total, *event) for event, chance in chances.items() if chance]
 
 
 def _fault(entry: Any, states: range) -> str | None:

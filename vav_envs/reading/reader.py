@@ -1,7 +1,7 @@
 """Choosing how to read an env, and putting the model together."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,6 @@ from scipy import sparse
 
 from vav_envs import layers
 from vav_envs.control.borrowing import borrowed
-from vav_envs.control.takeover import UNHELD
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.family import ACROSS, family_of
 from vav_envs.grid.env import GridEnv
@@ -22,21 +21,17 @@ from vav_envs.grid.observations import IndexView
 from vav_envs.layers import Env
 from vav_envs.reading.assembly import assemble
 from vav_envs.reading.blackjack import read_blackjack
-from vav_envs.reading.claimed_table import Claim
-from vav_envs.reading.exploration import Tried, explore
+from vav_envs.reading.exploration import explore
 from vav_envs.reading.minigrid import read_minigrid
 from vav_envs.reading.numbering import Places
 from vav_envs.reading.own_model import read_own_model
 from vav_envs.reading.p_table import check_p_table, has_p_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
-from vav_envs.reading.puppet import through_wrappers
 from vav_envs.reading.reading import Reading
-from vav_envs.reading.real_steps import check_against_env
+from vav_envs.reading.real_steps import check_against_env, users_code
 from vav_envs.reading.scenes import with_own_names
 from vav_envs.reading.table import (
     Outcome,
-    Table,
-    Unsteady,
     as_reward,
     is_altered,
     step_features,
@@ -48,11 +43,11 @@ from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.observations import Observations
 from vav_envs.wrappers import RewardWeights, awaits_keys, not_awaiting_keys
 
-MAX_NUMBERED_STATES = 40_000
-"""The most that are explored in a wrapped grid, or in a bare env with a ``P`` table."""
+MAX_WRAPPED_CELLS = 40_000
+"""The most that are explored in a grid under wrappers."""
 
 _SAMPLED_STEPS = 300
-_CHECKED_STEPS, _CLAIMED_STEPS, _CHECKED_RESETS = 1_000, 3_000, 50
+_CHECKED_STEPS, _CHECKED_RESETS = 1_000, 50
 
 
 def read_env(env: Env) -> Reading:
@@ -114,10 +109,10 @@ def _from_grid(env: Env) -> Reading | None:
     simple = all(layers.is_stateless_view(w) or type(w) is RewardWeights for w in wrappers)
     if simple and not env.has_wrapper_attr("action_masks"):
         return _read_grid(env, base)
-    if base.layout.cells.size > MAX_NUMBERED_STATES:
+    if base.layout.cells.size > MAX_WRAPPED_CELLS:
         names = ", ".join(type(wrapper).__name__ for wrapper in wrappers)
         raise NoModelError(
-            f"Its wrappers ({names}) can be seen through for up to {MAX_NUMBERED_STATES:,} states, "
+            f"Its wrappers ({names}) can be seen through for up to {MAX_WRAPPED_CELLS:,} states, "
             f"but there are {base.layout.cells.size:,}."
         )
     reading = _explored(env, Places(base.layout.cells.size, lambda: int(base.state)))
@@ -131,48 +126,7 @@ def _from_exploring(env: Env) -> Reading:
     count, first = int(base.observation_space.n), int(base.observation_space.start)
     check_size("Its P table", count, int(base.action_space.n), 1)
     check_p_table(base)
-    places, tried = Places(count, lambda: int(base.step.latest[0]) - first), Tried()
-    wrapped = bool(layers.active_wrappers(env))
-    if count > MAX_NUMBERED_STATES and not wrapped:
-        reason = (
-            f"It has more than {MAX_NUMBERED_STATES:,} states, which is the limit for exploring."
-        )
-        return _from_p_table(env, NoModelError(reason), tried)
-    try:
-        return _explored(env, places, tried)
-    except Unsteady:
-        raise
-    except NoModelError as error:
-        failure = error
-    if not wrapped:
-        return _from_p_table(env, failure, tried)
-    try:
-        _explored(base, places, tried := Tried())
-    except Unsteady:
-        raise
-    except NoModelError as error:
-        return _from_p_table(env, error, tried)
-    raise failure  # The wrappers are the cause.
-
-
-def _from_p_table(env: Env, failure: NoModelError, tried: Tried) -> Reading:
-    """``failure`` is why the base env could not be explored, and ``tried`` how far that got."""
-    try:
-        claim = Claim(env.unwrapped)
-        strayed = UNHELD in str(failure) or isinstance(failure.__cause__, Contradiction)
-        claim.hold_against(tried.by_place(), exact=not strayed)
-        if layers.active_wrappers(env):
-            with _users_code():
-                table = through_wrappers(env, claim)
-        else:
-            limits = filter(None, (claim.table.time_limit, layers.time_limit(env)))
-            table = replace(claim.table, time_limit=min(limits, default=None))
-        note = f"The model is the env's P table, since the env could not be explored. {failure}"
-        return _checked(env, replace(table, notes=(note,)), _CLAIMED_STEPS)
-    except Contradiction as error:
-        raise NoModelError(f"{failure} And its P table is not what it does: {error}.") from None
-    except NoModelError as error:
-        raise NoModelError(f"{failure} Nor can its P table be used. {error}") from None
+    return _explored(env, Places(count, lambda: int(base.step.latest[0]) - first))
 
 
 MODEL_READERS: list[Callable[[Env], Reading | None]] = [
@@ -185,36 +139,19 @@ MODEL_READERS: list[Callable[[Env], Reading | None]] = [
 """In order. None means "not mine", and ``NoModelError`` "mine, but not to be trusted"."""
 
 
-def _explored(env: Env, places: Places | None, tried: Tried | None = None) -> Reading:
-    with _users_code():
-        table = explore(env, places, tried)
-    try:
-        return _checked(env, table, _CHECKED_STEPS)
-    except Contradiction as error:
-        if table.leaves_out:
-            raise Unsteady(f"It depends on a count or a log that it keeps: {error}.") from None
-        raise NoModelError(
-            f"It depends on its seed, or on state or chance outside its attributes: {error}."
-        ) from error
-
-
-def _checked(env: Env, table: Table, steps: int) -> Reading:
+def _explored(env: Env, places: Places | None) -> Reading:
+    with users_code():
+        table = explore(env, places)
     model, payment = assemble(env, table)
     reading = Reading(payment, model)
-    check_against_env(env, reading, steps=steps, resets=_CHECKED_RESETS, aged=table.leaves_out)
-    return reading
-
-
-@contextmanager
-def _users_code() -> Iterator[None]:
     try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # It may raise anything.
-        raise NoModelError(
-            f"It raised {type(error).__name__} ({error}) while every action was being tried."
-        ) from error
+        check_against_env(env, reading, steps=_CHECKED_STEPS, resets=_CHECKED_RESETS)
+    except Contradiction as error:
+        cause = "its seed, or on state or chance outside its attributes"
+        if table.left_out:
+            cause = f"what it names as bookkeeping ({', '.join(table.left_out)}), or on {cause}"
+        raise NoModelError(f"It depends on {cause}: {error}.") from error
+    return reading
 
 
 def _is_plain_grid(base: Env) -> bool:

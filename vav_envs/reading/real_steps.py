@@ -23,46 +23,47 @@ _FALSE_ALARM = 1e-9
 _SEEDED_EPISODES = 20
 """These show an env that takes something from the seed itself. Seeding is slow."""
 
-_AGEING_EPISODES, _AGEING_STEPS = 2_000, 3
-
 Count = tuple[str, int, int, float]
 """An event in words, how often it came, in how many tries, and its chance in the model."""
 
 
 @contextmanager
+def users_code() -> Iterator[None]:
+    """Whatever it raises means that there is no model."""
+    try:
+        yield
+    except (InputError, Contradiction):
+        raise
+    except Exception as error:
+        raise NoModelError(
+            f"It raised {type(error).__name__} ({error}) while its actions were being tried."
+        ) from error
+
+
+@contextmanager
 def trying(env: Env, *, time_limit: bool = True) -> Iterator[None]:
-    """``borrowed``, where whatever the user's code raises means that there is no model."""
-    with borrowed(env, time_limit=time_limit), warnings.catch_warnings(action="ignore"):
-        try:
-            yield
-        except (InputError, Contradiction):
-            raise
-        except Exception as error:
-            raise NoModelError(
-                f"It raised {type(error).__name__} ({error}) while its actions were being tried."
-            ) from error
+    """``borrowed``, to run the user's code."""
+    with (
+        borrowed(env, time_limit=time_limit),
+        warnings.catch_warnings(action="ignore"),
+        users_code(),
+    ):
+        yield
 
 
-def check_against_env(
-    env: Env, reading: Reading, *, steps: int, resets: int, aged: bool = False
-) -> None:
-    """Raise ``Contradiction`` if the env does what the model does not allow, or not as often.
-
-    If ``aged``, it also plays on until a count of its steps or episodes is in the thousands.
-    """
+def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) -> None:
+    """Raise ``Contradiction`` if the env does what the model does not allow, or not as often."""
     trial = _Trial(env, reading)
     with trying(env):
-        for _ in range(_AGEING_EPISODES if aged else 0):
-            trial.episode(longest=_AGEING_STEPS)
-        left = steps * (_AGEING_STEPS if aged else 1)
+        left = steps
         while left > 0:
             left -= trial.episode(longest=steps // 4)
         for _ in range(resets):
             trial.episode(longest=0)
-    check_counts([*trial.start_counts(), *trial.step_counts()])
+    _check_counts([*trial.start_counts(), *trial.step_counts()])
 
 
-def check_counts(counts: Sequence[Count]) -> None:
+def _check_counts(counts: Sequence[Count]) -> None:
     seen, tries, chances = (np.array([count[i] for count in counts]) for i in (1, 2, 3))
     chances = chances.clip(0, 1)
     tails = np.minimum(special.bdtr(seen, tries, chances), special.bdtrc(seen - 1, tries, chances))

@@ -10,9 +10,7 @@ from typing import Any
 from vav_envs.errors import NoModelError
 from vav_envs.reading.branches import Branches, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
-from vav_envs.reading.memory import Memory, Snapshot, reads_like
-from vav_envs.reading.suspects import Untracked
-from vav_envs.reading.table import Unsteady
+from vav_envs.reading.memory import Memory, Snapshot, if_bookkeeping, reads_like
 
 _FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
 _QUIET_RESETS = 10_000
@@ -26,6 +24,15 @@ _MIXED_PROBES = 200
 
 _Again = Callable[[Callable[[], int]], list[int]]
 """Runs a reset with the same draws each time."""
+
+
+def unrepeatable(memory: Memory, snapshots: list[Any]) -> NoModelError:
+    """For states that should have been one. The env may note the date, for example."""
+    names = memory.differing([snapshot for snapshot in snapshots if snapshot])
+    return NoModelError(
+        f"The same draws give another {', '.join(names) or 'result'}, by chance from outside its "
+        f"attributes.{if_bookkeeping(names)}"
+    )
 
 
 class Starts:
@@ -53,8 +60,7 @@ class Starts:
                 raise
         again, usual = self._ways[0]
         if (after := again(reset)) and after[0] != usual:  # It may note the date, for example.
-            cause = "The same draws give other starts, by chance from outside its attributes."
-            raise self._untracked(NoModelError(cause), [usual, *after])
+            raise unrepeatable(self._memory, self._snapshots([usual, *after]))
         for seed in SEEDS:
             self._check_seed(seed)
 
@@ -80,8 +86,11 @@ class Starts:
             self._told = len(self._telling)
 
     def leftovers(self) -> str:
-        names = ", ".join(self._memory.differing(self._snapshots(self._alike()))) or "something"
-        return f"Its episodes are not alike: it remembers {names} from one to the next."
+        names = self._memory.differing(self._snapshots(self._alike()))
+        return (
+            f"Its episodes are not alike: it remembers {', '.join(names) or 'something'} from one "
+            f"to the next.{if_bookkeeping(names)}"
+        )
 
     def _with_next(self, start: int) -> list[Snapshot]:
         """With a state one step on, so that a count of all steps soon shows that it has no end."""
@@ -101,12 +110,6 @@ class Starts:
     def _snapshots(self, nodes: list[int]) -> Any:
         return [self._machine.nodes[node].snapshot for node in nodes]
 
-    def _untracked(self, cause: NoModelError, nodes: list[int]) -> NoModelError:
-        """For starts that should have been one."""
-        if len({self._machine.nodes[node][1:] for node in nodes}) > 1:
-            return cause
-        return Untracked(cause, self._memory.suspects(self._snapshots(nodes)))
-
     def _check_seed(self, seed: int) -> None:
         """A seed may choose among the starts, and leave nothing else that is ever read."""
         machine = self._machine
@@ -117,7 +120,7 @@ class Starts:
                 if (twin := machine.number(node)) not in self.chances:
                     self.twins[start, twin] = None
                 return
-        raise Unsteady(
+        raise NoModelError(
             f"It depends on its seed: reset(seed={seed}) leaves it in a state that no reset "
             "without a seed does. Draw what varies from self.np_random, at every reset."
         )
@@ -129,10 +132,8 @@ class Starts:
             self._way_chances[way] = self._branches.chance
         after = again(partial(self._machine.reset, before))
         alike = after and self._branches.chance == self._way_chances[way]
-        if not alike:
-            raise Unsteady(self.leftovers())
-        if len(self._telling) > _MAX_LEFTOVERS:
-            raise self._untracked(Unsteady(self.leftovers()), self._alike())
+        if not alike or len(self._telling) > _MAX_LEFTOVERS:
+            raise NoModelError(self.leftovers())
         if after[0] == usual or (usual, after[0]) in self.twins:
             return None
         self.twins[usual, after[0]] = None

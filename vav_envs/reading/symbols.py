@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from vav_envs.control.pickling import Placeholder
 from vav_envs.control.stand_ins import Source
 
 NUMBERS = (int, float, np.integer, np.floating)
@@ -28,17 +29,13 @@ _USES = (
 )
 
 
-class Symbol:
+class Symbol(Placeholder):
     """Whatever a subclass does not define is a use of the very value."""
 
     __slots__ = ()
     __array_ufunc__ = None  # So numpy leaves its operators to ours.
 
     def _use(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise NotImplementedError
-
-    def content(self) -> Any:
-        """Equal for two symbols that stand for the same."""
         raise NotImplementedError
 
     def __getattr__(self, name: str) -> Any:
@@ -314,16 +311,9 @@ class Clock(UnreadNumber):
     __radd__ = __add__
 
 
-class Far:
-    """A true number, in the place of one that is left out of the state."""
-
-
-_SUBCLASSED = (Far, *NUMBERS[2:])
-
-
 def is_number(kind: type) -> bool:
     # The env can tell a flag or a member of an enum by ``is``, which no symbol would notice.
-    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, _SUBCLASSED)
+    return kind in (int, float, UnreadNumber, Clock, Uniform) or issubclass(kind, NUMBERS[2:])
 
 
 def _comparing(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

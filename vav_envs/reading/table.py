@@ -11,14 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.errors import NoModelError
 from vav_envs.tabular.model import Detail
 
 Reward = float | tuple[float, ...]
-
-
-class Unsteady(NoModelError):
-    """Its episodes were found to differ, by the seed or by those before, so no table is right."""
 
 
 class Outcome(NamedTuple):
@@ -52,8 +47,8 @@ class Table:
     notes: tuple[str, ...] = ()
     time_limit: int | None = None
     assumes: tuple[str, ...] = ()
-    leaves_out: bool = False
-    """The env reads something that is only taken to have no effect."""
+    left_out: tuple[str, ...] = ()
+    """What the env reads, and says is only bookkeeping."""
 
 
 def watch_base(base: Any) -> None:

@@ -182,7 +182,7 @@ class Stage:
 
     def _mask(self, state: int | None) -> Any:
         if self.world.env is not None:
-            return action_mask(self.env, {})
+            return action_mask(self.env)
         masks = self.world.finite.action_masks
         return None if masks is None else masks[state]
 

@@ -1,5 +1,6 @@
 import random
 import time
+import uuid
 from collections import Counter
 from datetime import datetime
 
@@ -11,7 +12,7 @@ from numpy.random import default_rng
 from tests.brute_force import Grid, random_grid
 from tests.envs.reading.steps import best_score, steps_of
 from vav_envs import NoModelError, tabular_model
-from vav_envs.reading import exploration
+from vav_envs.reading.exploration import explore
 from vav_envs.tabular.solver import solve
 
 SHARED_GENERATOR = np.random.default_rng(0)
@@ -144,7 +145,8 @@ def flip(env):
         (lambda env: flip(env) or 0, "changes the global SWITCHES"),
         (lambda env: env.np_random_seed == 77_777, "depends on its seed"),
         (lambda env: env.episodes > 100_000, r"remembers Room\.episodes"),
-        (lambda env: time.time_ns() % 100_000 == 0, "the time of day"),
+        (lambda env: uuid.uuid4().int % 100_000 == 0, "the system's"),
+        (lambda env: time.time_ns(), "outside its attributes"),
         (lambda env: datetime.now().microsecond, "outside its attributes"),
     ],
 )
@@ -334,10 +336,9 @@ def test_a_seed_that_is_kept_must_never_be_read():
         tabular_model(Levelled(lambda env, reward: reward - (env.level == 77_777), side=2))
 
 
-def test_exploration_stops_at_its_limit(monkeypatch):
-    monkeypatch.setattr(exploration, "MAX_EXPLORED_STATES", 20)
+def test_exploration_stops_at_its_limit():
     with pytest.raises(NoModelError, match="more than 20 states"):
-        tabular_model(Room())
+        explore(Room(), None, max_states=20)
 
 
 def test_an_envs_own_truncation_is_its_time_limit():

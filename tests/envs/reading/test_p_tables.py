@@ -46,6 +46,14 @@ class BoxedChain(Chain):
     where = property(lambda self: self.box[0], lambda self, value: setattr(self, "box", [value]))
 
 
+def is_its_table(model, env):
+    return all(
+        steps_of(model, state, action) == pytest.approx(summed(listed))
+        for state, row in env.P.items()
+        for action, listed in row.items()
+    )
+
+
 def value_of(model):
     return solve(model, model.weights, model.gamma).start_value
 
@@ -206,3 +214,16 @@ def test_with_very_many_distinct_rewards_the_reward_is_the_only_feature():
     for state in env.P:
         env.P[state][0] = env.truth[state][0] = [(1.0, 0, -state, False)]
     assert tabular_model(env).feature_names == ("reward",)
+
+
+def test_the_table_of_an_env_that_cannot_be_explored_is_not_believed():
+    class Gusty(Chain):
+        def step(self, action):
+            seen, reward, *rest = super().step(action)
+            return seen, reward - 100 * (self.np_random.normal() > 1), *rest
+
+    env = gym.wrappers.TimeLimit(Gusty(), 20)
+    with pytest.raises(NoModelError, match="normal"):
+        tabular_model(env)
+    report = verify(lambda state: 1, env, rules="score >= -20", search=0)  # By its table, -6.25.
+    assert (report.verdict, report.audit) == ("fail", None)
