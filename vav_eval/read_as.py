@@ -27,13 +27,6 @@ TOPICS = {
 _ROLES = ("reference", "goal")
 
 
-class Undecided(InputError):
-    """The agent can be read in several ways. The message asks which."""
-
-    answers: tuple[tuple[str, str], ...] = ()
-    """Each word with its meaning, if one of them is sure to be right, so that all can be tried."""
-
-
 @dataclass(frozen=True)
 class ReadAs:
     given: tuple[str, ...] = ()
@@ -73,26 +66,17 @@ class ReadAs:
     def get(self, topic: str) -> str | None:
         return next((word for word in self.words if _topic(word) == topic), None)
 
-    def pick(
-        self, topic: str, doubt: str, meanings: Mapping[str, str], *, complete: bool = False
-    ) -> str:
-        """The word that was given on a topic. If there is none, or it does not apply, ask.
-
-        ``complete`` says that the agent is sure to do one of these things.
-        """
+    def pick(self, topic: str, doubt: str, meanings: Mapping[str, str]) -> str:
+        """The word that was given on a topic. If there is none, or it does not apply, ask."""
         word = self.get(topic)
         if word is not None and word in meanings:
             return word
         rest = replace(self, given=tuple(w for w in self.given if w != f"{self.prefix}{word}"))
-        question = rest.question(
-            doubt if word is None else f"{word} does not fit. {doubt}", meanings
-        )
-        question.answers = tuple(meanings.items()) if complete and word is None else ()
-        raise question
+        raise rest.question(doubt if word is None else f"{word} does not fit. {doubt}", meanings)
 
-    def question(self, doubt: str, meanings: Mapping[str, str]) -> Undecided:
+    def question(self, doubt: str, meanings: Mapping[str, str]) -> InputError:
         ways = (f"\n  {self.spelled(word)}  if {meaning}" for word, meaning in meanings.items())
-        return Undecided(f"{doubt} Say how to read it:{''.join(ways)}")
+        return InputError(f"{doubt} Say how to read it:{''.join(ways)}")
 
     def spelled(self, words: str) -> str:
         """The whole option with these words added, as the user would write it."""

@@ -7,9 +7,6 @@ class Idle:
     def act(self, observation):
         return 0
 
-    def reset(self):
-        """There is nothing to forget."""
-
 
 class Counting(Idle):
     def reset(self):

@@ -53,7 +53,8 @@ def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
 def _first_taker(agent: Any, world: World, asking: Asking) -> Queries:
     if queries := next(filter(None, (adapter(agent, world, asking) for adapter in ADAPTERS)), None):
         return queries
-    asking.read_as.allow("a function, or an object with query methods")
+    topics = () if asking.deterministic else ("choice",)
+    asking.read_as.allow("a function, or an object with query methods", *topics)
     return object_queries(agent, asking.deterministic)
 
 

@@ -69,10 +69,9 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
 
 
 def _about_memory(agent: Any) -> tuple[str, ...]:
-    """A method that names nothing is only a stub."""
     owner = getattr(agent, "__self__", agent)
     for name in _RESETS:
-        if getattr(getattr(getattr(owner, name, None), "__code__", None), "co_names", ()):
+        if method_of(owner, name):
             return (
                 f"The agent's {name}() is never called, so any memory that it has runs on from one "
                 "episode into the next. If it has one, give an object that clears it in "

@@ -48,7 +48,7 @@ class Choice:
                 "unmasked": "it chooses among all actions",
             }
             doubt = "The env has action masks, which the agent may or may not be held to."
-            masked = read_as.pick("masks", doubt, meanings, complete=True) == "masked"
+            masked = read_as.pick("masks", doubt, meanings) == "masked"
         elif read_as.get("masks") == "masked":
             raise InputError("It cannot be read as masked: the env has no action_masks() method.")
         return cls(kind, sampled, masked)
@@ -98,7 +98,7 @@ def is_sampled(asking: Asking) -> bool:
         return True
     meanings = {"argmax": "it takes its most likely action", "sampled": "it draws its actions"}
     doubt = "The agent has a distribution over actions, which it may or may not draw from."
-    return asking.read_as.pick("choice", doubt, meanings, complete=True) == "sampled"
+    return asking.read_as.pick("choice", doubt, meanings) == "sampled"
 
 
 def offers_masks(world: World) -> bool:

@@ -7,11 +7,10 @@ from typing import Any
 
 from vav_envs.control.borrowing import exclusive
 from vav_envs.weights import Weights
+from vav_eval.adapters.interview import Interview
 from vav_eval.adapters.sb3.runs import run_env
 from vav_eval.harness.gathering import gather
-from vav_eval.harness.readings import judge_each_reading
 from vav_eval.harness.suite import Suite, Tests, choose_suite
-from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import write_up
 from vav_eval.rules import Events
@@ -135,12 +134,9 @@ def verify_whole(agent: Any, env: Any = None, **options: Any) -> Report:
 
 
 def run_suite(agent: Any, suite: Suite) -> Report:
-    def judge(queries: Queries) -> Report:
-        found = gather(queries, suite)
-        return replace(write_up(found), interrupted=found.interview.interrupted)
-
     with exclusive():
-        report = judge_each_reading(agent, suite, judge)
+        found = gather(Interview.of(agent, suite.world, suite.settings).queries, suite)
+        report = replace(write_up(found), interrupted=found.interview.interrupted)
     if report.interrupted:
         said = "It was interrupted, and this is what had been found by then."
         raise Interrupted(replace(report, findings=(said, *report.findings)))

@@ -11,7 +11,7 @@ import torch
 from gymnasium import spaces
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
-from torch.distributions import Beta, Categorical, Normal
+from torch.distributions import Beta, Categorical, Normal, OneHotCategorical
 
 from vav_eval import InputError, verify, verify_across
 from vav_eval.adapters import as_queries
@@ -127,6 +127,8 @@ CALLS = {
     "a mean over the batch": lambda net, x: net(x) - net(x).mean(dim=0),
     "numpy in": lambda net, x: net(torch.from_numpy(x)),
     "a distribution": lambda net, x: Categorical(logits=net(x)),
+    "a one-hot distribution": lambda net, x: OneHotCategorical(logits=net(x)),
+    "a one-hot draw": lambda net, x: OneHotCategorical(logits=net(x)).sample(),
     "a draw": lambda net, x: torch.multinomial(net(x).softmax(dim=-1), 1),
 }
 
@@ -193,12 +195,10 @@ def test_it_is_asked_in_batches_in_evaluation_mode_and_left_as_it_was():
     assert state() == before
 
 
-def test_logits_are_asked_about_where_sampling_changes_the_verdict():
-    agent = CleanRL(
-        nn.Embedding.from_pretrained(3 * torch.eye(4)[BEST]), lambda x: Categorical(logits=x)
-    )
+def test_whether_it_samples_is_asked_and_its_chances_are_judged_exactly():
+    agent = Around(optimal(), CALLS["a distribution"])
     options = {"env": "vav/Island-v0", **BRIEF}
-    with pytest.raises(InputError, match=r'"argmax".*passes\)\n.*"sampled".*fails\)'):
+    with pytest.raises(InputError, match=r'(?s)"argmax".*"sampled"'):
         verify(agent, **options)
     chances = torch.softmax(3 * torch.eye(4).double()[BEST], dim=1).numpy()
     regret = pytest.approx(verify(chances, **options).audit.regret, rel=1e-5)
@@ -209,10 +209,36 @@ def test_logits_are_asked_about_where_sampling_changes_the_verdict():
         verify(optimal(), deterministic=False, **options)
 
 
+def test_a_module_that_draws_its_action_is_judged_as_it_acts():
+    agent = CleanRL(optimal(), lambda x: Categorical(logits=x))
+    assert verify(agent, "vav/Island-v0", read_as="argmax", **BRIEF).verdict == "pass"
+    drawn = acts(agent, ISLAND, [5] * 4000, "sampled")
+    assert (drawn == BEST[5]).mean() == pytest.approx(np.e**3 / (np.e**3 + 3), abs=0.02)
+
+
 def test_a_draw_that_is_changed_afterwards_is_not_taken_for_the_policy():
+    def guarded(net, x):
+        """Only in state 0 is the draw overruled, and only if it is not the likeliest."""
+        drawn = Categorical(logits=net(x)).sample()
+        return torch.where(x[:, 0] > 0, net(x).argmax(dim=1), drawn)
+
+    queries = read(Around(optimal(), guarded), ISLAND, "sampled")
+    assert queries.probabilities is None
+    assert (queries.actions(Situations([0] * 500)) == BEST[0]).all()
     swapped = Around(mlp(4, 2), lambda net, x: 1 - Categorical(logits=net(x)).sample())
-    assert read(swapped, CART, "sampled").probabilities is None
     assert (acts(swapped, CART, POLES, "argmax") == by_hand(swapped.net, POLES).argmin(1)).all()
+
+
+@pytest.mark.parametrize(
+    ("world", "seen", "words"), [(CART, POLES, None), (PENDULUM, SWINGS, "clipped")]
+)
+def test_a_batch_takes_one_forward_pass(world, seen, words):
+    sizes = []
+    network = mlp(seen.shape[1], 1 + (words is None))
+    queries = read(Around(network, lambda net, x: sizes.append(len(x)) or net(x)), world, words)
+    sizes.clear()
+    queries.actions(Situations(seen))
+    assert sizes == [len(seen)]
 
 
 def test_one_number_for_two_actions_is_asked_about():
@@ -239,6 +265,17 @@ def test_box_actions_are_asked_about_unless_the_network_bounds_them_itself():
         np.testing.assert_allclose(acts(raw, PENDULUM, SWINGS, word), expected, atol=1e-5)
     bounded = Around(raw, lambda net, x: 2 * net(x).tanh())
     np.testing.assert_allclose(acts(bounded, PENDULUM, SWINGS), 2 * np.tanh(means), atol=1e-5)
+
+
+def test_one_dimension_that_fills_its_bounds_does_not_speak_for_the_others():
+    actions = spaces.Box(np.float32([-1, -10]), np.float32([1, 10]))
+    with pytest.raises(InputError, match="scaled"):
+        read(mlp(3, 2, nn.Tanh()), open_world(Still(spaces.Box(-1, 1, (3,)), actions)))
+
+
+def test_an_onnx_model_of_one_row_may_squeeze_its_output():
+    model = as_onnx(mlp(4, 2), 1, [helper.make_node("Squeeze", ["out"], ["flat"])])
+    assert (acts(model, CART, POLES, "output=flat") == by_hand(mlp(4, 2), POLES).argmax(1)).all()
 
 
 def test_a_gaussian_policy_takes_its_mean_or_draws_from_its_own_seed():
@@ -322,7 +359,7 @@ def test_a_module_with_its_own_way_to_act_is_asked_that_way_in_evaluation_mode()
         assert (report.verdict, agent.training) == ("pass", True)
 
 
-def test_an_act_that_returns_its_log_probability_too_shows_its_chances():
+def test_an_act_may_take_numpy_and_return_its_log_probability_too():
     class Reinforce(nn.Sequential):
         def act(self, state):
             chances = Categorical(self(torch.from_numpy(state).unsqueeze(0)))
@@ -332,8 +369,7 @@ def test_an_act_that_returns_its_log_probability_too_shows_its_chances():
     agent = Reinforce(mlp(4, 2, nn.Softmax(dim=1)))
     with pytest.raises(InputError, match=r"(?s)argmax.*sampled"):
         read(agent, CART)
-    chances = read(agent, CART, "sampled").probabilities(Situations(POLES))
-    np.testing.assert_allclose(chances, by_hand(agent, POLES), 1e-5)
+    assert (acts(agent, CART, POLES, "argmax") == by_hand(agent, POLES).argmax(axis=1)).all()
 
 
 def test_forward_does_not_stand_in_for_a_way_to_act_that_is_broken():

@@ -88,17 +88,16 @@ def test_a_defaultdict_does_not_grow_and_its_default_is_used():
     assert "lacks 1 of the 2" in report.read_as
 
 
-def test_ties_are_asked_about_only_where_they_change_the_verdict():
+def test_ties_are_asked_about():
     unvisited = np.array([[0, 0, 0.9, 0], [0, 0, 0, 0], [0, 0, 0, 0]])
     options = {"rules": "score >= 0.5", "tests": []}
-    with pytest.raises(InputError, match=r'"ties-first".*fails\)\n.*"ties-random".*passes\)'):
+    with pytest.raises(InputError, match=r'(?s)"ties-first".*"ties-random"'):
         verify(unvisited, corridor(), **options)
     assert verify(unvisited, corridor(), read_as="ties-first", **options).score == 0
     assert verify(unvisited, corridor(), read_as="ties-random", **options).score > 0.99
-    strict = verify(unvisited, corridor(), tests=[])
+    strict = verify(unvisited, corridor(), read_as="ties-first", tests=[])
     assert strict.verdict == "fail"
     assert "tied in 1 state (1 with all actions alike" in strict.read_as
-    assert "The verdict is the same if it takes any" in strict.read_as
 
 
 def test_the_rows_of_states_where_episodes_end_play_no_part():
@@ -122,9 +121,11 @@ def test_minus_infinity_marks_an_action_that_is_never_taken():
 
 def test_a_missing_entry_may_be_zero_or_never_taken():
     table = {(0, 2): -1.0, (1, 2): -1.0, (1, 3): -2.0}
-    with pytest.raises(InputError, match=r"(?s)missing-zero.*fails.*missing-never.*passes"):
+    with pytest.raises(InputError, match=r"(?s)missing-zero.*missing-never"):
         verify(table, corridor(), tests=[])
-    assert verify(defaultdict(float, table), corridor(), tests=[]).verdict == "fail"
+    assert verify(table, corridor(), read_as="missing-never", tests=[]).verdict == "pass"
+    assert verify(table, corridor(), read_as="missing-zero,ties-first", tests=[]).verdict == "fail"
+    assert verify(defaultdict(float, table), corridor(), read_as="ties-first").verdict == "fail"
 
 
 def test_a_dict_of_actions_that_lacks_a_state_does_not_pass():
@@ -155,8 +156,10 @@ def test_under_masks_it_is_asked_whether_they_hold_it():
             return np.array([True, True, True, False])
 
     q = np.tile([0, 0, 1.5, 2], (3, 1))
-    with pytest.raises(InputError, match=r'(?s)"masked".*passes.*"unmasked".*fails'):
+    with pytest.raises(InputError, match=r'(?s)"masked".*"unmasked"'):
         verify(q, Masked(corridor()), tests=[])
+    for word, verdict in (("masked", "pass"), ("unmasked", "fail")):
+        assert verify(q, Masked(corridor()), read_as=word, tests=[]).verdict == verdict
 
 
 @pytest.mark.parametrize(

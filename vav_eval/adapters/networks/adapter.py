@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError
 from vav_envs.layers import ancestry, layers
 from vav_eval.adapters.networks.fitting import Misfit, fit_network, widths
-from vav_eval.adapters.networks.inputs import probes
+from vav_eval.adapters.networks.inputs import probes_of
 from vav_eval.adapters.networks.network import Network
 from vav_eval.adapters.networks.onnx_network import OnnxNetwork
 from vav_eval.adapters.networks.policy import policy_queries
@@ -48,8 +47,7 @@ def _queries(network: Network, world: World, asking: Asking) -> Queries:
             f"A network needs Discrete, MultiDiscrete, MultiBinary or Box actions, but "
             f"{world.name} has {world.action_space}. Give a function that calls it."
         )
-    seen = probes(world)
-    return policy_queries(fit_network(network, seen, world, asking.read_as), seen, world, asking)
+    return policy_queries(fit_network(network, world, asking.read_as), world, asking)
 
 
 def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
@@ -69,26 +67,28 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
         return own
 
     read_as = asking.read_as
-    methods = [name for name in _ACTION_FIRST if has(name)]
+    gives_numbers = read_as.get("kind") not in (None, "actions")
+    # Where its own way to act fails, no other stands in: forward() may not be how it acts.
+    method = next(filter(has, _ACTION_FIRST[:1] if gives_numbers else _ACTION_FIRST), "forward")
     speaks = any(map(has, ACTING)) and read_as.get("kind") is None
-    if has("begin_episode") or (not read_as.words and _acts_by_itself(fresh(), world)):
+    if (
+        has("begin_episode")
+        or (speaks and method == "forward")
+        or (not read_as.words and _acts_by_itself(fresh(), world))
+    ):
         return _as_object(module, asking)
-    if read_as.get("kind") not in (None, "actions"):
-        methods = [name for name in methods if name == "get_action_and_value"]
     misfits = []
-    # Where its own way to act fails, what forward() gives may not be how it acts.
-    for method, takes_tensors in product(methods + ["forward"] * (not speaks), (True, False)):
+    for takes_tensors in (True, False):
         try:
             queries = _queries(TorchNetwork(fresh(), method, takes_tensors), world, asking)
             break
         except Misfit as misfit:
             misfits.append(misfit)
     else:
-        if not misfits or (speaks and not read_as.words):
-            return _as_object(module, asking)
-        if any(map(has, STATING)) and not read_as.words:
-            return replace(_as_object(module, asking), actions=None)
-        raise misfits[0]
+        if read_as.words or not (speaks or any(map(has, STATING))):
+            raise misfits[0]
+        own = _as_object(module, asking)
+        return own if speaks else replace(own, actions=None)
     if any(map(has, STATING)):
         own = _as_object(module, replace(asking, read_as=ReadAs()))
         queries = replace(
@@ -107,7 +107,7 @@ def _acts_by_itself(module: Any, world: World) -> bool:
         own = _as_object(module, Asking())
         if own.actions is None:
             return True
-        answers = own.actions(Situations(probes(world)))
+        answers = own.actions(Situations(probes_of(world)))
         if isinstance(space, spaces.Box):
             answers = [np.asarray(each, space.dtype).reshape(space.shape) for each in answers]
         elif isinstance(space, spaces.Discrete):

@@ -9,7 +9,6 @@ from scipy.special import log_expit
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.adapters.networks.fitting import Fit, widths
-from vav_eval.adapters.networks.network import CHANCES
 from vav_eval.adapters.scores import Choice, are_distributions, best_as_if_alone
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.world import World
@@ -24,16 +23,13 @@ _KINDS = {
 class Scorer:
     """Each part of an action has a row of scores. A ``Discrete`` action has one part."""
 
-    def __init__(self, fit: Fit, world: World, asking: Asking, *, of_draw: bool = False) -> None:
-        """``of_draw``: the scores are the chances of the draw that gives its action."""
-        self._fit, self._of_draw = fit, of_draw
+    def __init__(self, fit: Fit, world: World, asking: Asking) -> None:
+        self._fit = fit
         self._space: Any = world.action_space
         self._sizes, self._side = widths(self._space), ""
         self._rng = np.random.default_rng([asking.seed, 3])
-        tried = fit.tried[fit.output].reshape(len(fit.tried[fit.output]), -1).astype(float)
-        if of_draw:
-            kind = "probabilities"
-        elif tried.shape[1] < sum(self._sizes):
+        tried = fit.tried.reshape(len(fit.tried), -1).astype(float)
+        if tried.shape[1] < sum(self._sizes):
             kind, self._side = _of_one_number(tried, asking)
         elif asking.read_as.get("kind"):
             kind = asking.read_as.pick(
@@ -41,9 +37,8 @@ class Scorer:
             )
         else:
             kind = self._evident_kind(tried)
-        topics = ("choice", "masks", "pixels", "output", *["side"] * bool(self._side))
-        is_apt = not of_draw or asking.read_as.get("kind") != "q-values"
-        asking.read_as.allow(f"what {fit.network.name} gives", *topics, *["kind"] * is_apt)
+        topics = ("kind", "choice", "masks", "pixels", "output", *["side"] * bool(self._side))
+        asking.read_as.allow(f"what {fit.network.name} gives", *topics)
         self._choice = Choice.of(kind, world, asking)
         self._caveat = (
             f" If it samples in use, this verdict does not hold: give "
@@ -86,13 +81,8 @@ class Scorer:
         return [rows] if len(self._sizes) == 1 else np.hsplit(rows, np.cumsum(self._sizes)[:-1])
 
     def _scores(self, situations: Situations) -> Floats:
-        fit, seen = self._fit, situations.observations
-        if self._of_draw:
-            outputs = fit.layout.ask(fit.network.quiet, seen)
-            if CHANCES not in outputs or not is_draw(outputs, fit.output, self._space.start):
-                raise ValueError("here its action is not the one that it drew, as it was in trials")
-            return outputs[CHANCES]
-        scores = fit.ask(seen).reshape(len(seen), -1).astype(float)
+        seen = situations.observations
+        scores = np.asarray(self._fit.ask(seen), float).reshape(len(seen), -1)
         if not self._side:
             return scores
         is_logit = self._choice.kind == "logits"
@@ -126,11 +116,6 @@ class Scorer:
             parts = [self._choice.chances(p) / self._rng.exponential(size=p.shape) for p in parts]
         actions = np.stack([part.argmax(axis=1) for part in parts], axis=1)
         return (actions.reshape(-1, *space.shape) + getattr(space, "start", 0)).astype(space.dtype)
-
-
-def is_draw(outputs: dict[str, np.ndarray], name: str, start: int) -> bool:
-    """Under ``quiet``, the action is the most likely value of the draw."""
-    return np.array_equal(outputs[name] - start, outputs[CHANCES].argmax(axis=1))
 
 
 def _of_one_number(tried: Floats, asking: Asking) -> tuple[str, str]:

@@ -4,14 +4,15 @@ import pickle
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from vav_envs.errors import InputError
-from vav_eval.adapters.networks.inputs import Layout, layouts
-from vav_eval.adapters.networks.network import CHANCES, KEEP_MEMORY, Network, Outputs
+from vav_eval.adapters.networks.inputs import Layout, layouts, probes_of
+from vav_eval.adapters.networks.network import KEEP_MEMORY, Network, Outputs
 from vav_eval.read_as import ReadAs
 from vav_eval.text import listed
 from vav_eval.world import World
@@ -28,29 +29,32 @@ class Fit:
     network: Network
     layout: Layout
     output: str
-    tried: Outputs
-    """What it gave for the probes."""
+    has_other_outputs: bool
+    probes: list[Any]
+    tried: np.ndarray
+    """What that output was for the probes."""
     steady: bool
     """Draws that ``quiet`` replaces aside, the probes always got the same answers."""
+    quiet: bool = False
 
-    def ask(self, observations: Sequence[Any], *, quiet: bool = False) -> np.ndarray:
-        run = self.network.quiet if quiet else self.network.run
-        return self.layout.ask(run, observations)[self.output]
+    def ask(self, observations: Sequence[Any]) -> np.ndarray:
+        return self.layout.ask(self.network, observations, self.quiet)[self.output]
 
 
-def fit_network(network: Network, probes: list[Any], world: World, read_as: ReadAs) -> Fit:
-    space, raised, shapes = world.action_space, dict[str, str](), ""
+def fit_network(network: Network, world: World, read_as: ReadAs) -> Fit:
+    space, probes, raised, shapes = world.action_space, probes_of(world), dict[str, str](), ""
     for layout in layouts(network, world.observation_space, read_as):
+        ask = partial(layout.ask, network, quiet=True)
         try:
             # With only one size, a batch of 16 numbers could pass for one observation.
-            few, before = layout.ask(network.quiet, probes[:2]), _global_state()
-            runs = [layout.ask(network.quiet, probes) for _ in range(_REPEATS)]
+            few, before = ask(probes[:2]), _global_state()
+            runs = [ask(probes) for _ in range(_REPEATS)]
             tried = {name: part for name, part in runs[0].items() if name in few}
             steady = before == _global_state() and not network.is_noisy
             steady = steady and all(_agree(tried, run, 0.0) for run in runs[1:])
             names = _fitting(tried, space)
             if names and layout.batching == "batch":
-                alone = [layout.ask(network.quiet, [seen]) for seen in probes[:4]]
+                alone = [ask([seen]) for seen in probes[:4]]
                 rows = [{n: tried[n][k, None] for n in names} for k in range(len(alone))]
                 if not (steady and all(map(_agree, rows, alone))):
                     continue  # Its answer about one observation may depend on the others.
@@ -59,9 +63,9 @@ def fit_network(network: Network, probes: list[Any], world: World, read_as: Read
             raised.setdefault(layout.words, cause)
             continue
         if names:
-            return Fit(network, layout, _chosen(names, tried, read_as), tried, steady)
-        gives = [str(part.shape[1:] or (1,)) for name, part in tried.items() if name != CHANCES]
-        shapes = shapes or listed(gives)
+            name = _chosen(names, tried, read_as)
+            return Fit(network, layout, name, len(tried) > 1, probes, tried[name], steady)
+        shapes = shapes or listed([str(part.shape[1:] or (1,)) for part in tried.values()])
     if shapes:
         raise Misfit(
             f"For one observation {network.name} gives the shape {shapes}, which is neither an "
@@ -94,7 +98,7 @@ def are_whole(values: np.ndarray) -> bool:
 
 def _fitting(outputs: Outputs, space: Space[Any] | None) -> list[str]:
     """The outputs that may be its policy. A lone number is more likely the value of the state."""
-    outputs = {n: p for n, p in outputs.items() if n != CHANCES and p.dtype.kind in "biuf"}
+    outputs = {n: p for n, p in outputs.items() if p.dtype.kind in "biuf"}
     if isinstance(space, spaces.Box):
         shape = tuple(n for n in space.shape if n != 1)
         return [name for name, p in outputs.items() if p.shape[1:] in (shape, (space.low.size,))]

@@ -23,7 +23,7 @@ class Layout:
     encode: Callable[[Sequence[Any]], Batch]
     batching: Literal["batch", "bare", "one row"]
 
-    def ask(self, run: Callable[[Batch], Outputs], observations: Sequence[Any]) -> Outputs:
+    def ask(self, network: Network, observations: Sequence[Any], quiet: bool) -> Outputs:
         """Outputs with a row for each observation. One that has no such rows is left out."""
         size = 1
         if self.batching == "batch":
@@ -33,7 +33,7 @@ class Layout:
             batch = self.encode(some := observations[start : start + size])
             if self.batching == "bare":
                 batch = each_part(lambda part: part[0, ...], batch)
-            outputs = run(batch)
+            outputs = network.run(batch, quiet)
             if len(some) == 1:  # A network may or may not keep the axis of a batch of one.
                 runs.append({name: part.squeeze()[None] for name, part in outputs.items()})
             else:
@@ -46,9 +46,9 @@ class Layout:
 
 
 def layouts(network: Network, space: Space[Any] | None, read_as: ReadAs) -> Iterator[Layout]:
-    """The likelier first."""
-    scale, scaled = 1.0, ""
-    if _has_pixels(space) and (read_as.get("pixels") or not network.takes_raw_pixels):
+    """Those that differ for this space, the likelier first."""
+    scale, scaled, parts = 1.0, "", _parts(space)
+    if any(map(_is_image, parts)) and (read_as.get("pixels") or not network.takes_raw_pixels):
         meanings = {
             "pixels-255": "it takes them as they are, from 0 to 255",
             "pixels-1": "they are divided by 255 before it gets them",
@@ -63,17 +63,16 @@ def layouts(network: Network, space: Space[Any] | None, read_as: ReadAs) -> Iter
         return lambda seen: each_part(lambda part: change(with_pixels(part)), stacked(seen))
 
     plain = "as the env shows them"
-    forms = [
-        (plain, changed(lambda part: part)),
-        (plain, changed(lambda part: part.astype(float))),
-        (plain, changed(lambda part: (part[:, None] if part.ndim == 1 else part).astype(float))),
-        ("with channels first", changed(_channels_first)),
-    ]
-    if space is not None and space.is_np_flattenable:
-        is_box = isinstance(space, spaces.Box)
+    forms = [(plain, changed(lambda part: part))]
+    if not all(isinstance(part, spaces.Box) and _is_real(part) and part.shape for part in parts):
+        forms.append((plain, changed(_as_reals)))
+    if any(len(part.shape or ()) > 1 for part in parts):
+        forms.append(("with channels first", changed(_channels_first)))
+    is_box = isinstance(space, spaces.Box)
+    if space is not None and space.is_np_flattenable and (is_box or not scaled):
         words = "one-hot" if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) else "flat"
         words += ", with discrete parts one-hot" * isinstance(space, spaces.Tuple | spaces.Dict)
-        if is_box or not scaled:
+        if not (is_box and len(space.shape or ()) == 1):
             forms.append((words, lambda seen: stacked(seen, space) / scale))
     for batching in ("batch", "bare", "one row"):
         for words, encode in forms:
@@ -81,7 +80,7 @@ def layouts(network: Network, space: Space[Any] | None, read_as: ReadAs) -> Iter
             yield Layout(words + scaled + singly, encode, batching)
 
 
-def probes(world: World) -> list[Any]:
+def probes_of(world: World) -> list[Any]:
     """Those of the model's states, or else some from the space. The env is not touched."""
     rng = np.random.default_rng(0)
     if (model := world.model) is not None:
@@ -114,11 +113,19 @@ def _channels_first(part: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(moved, float)
 
 
-def _has_pixels(space: Space[Any] | None) -> bool:
+def _as_reals(part: np.ndarray) -> np.ndarray:
+    return (part[:, None] if part.ndim == 1 else part).astype(float)
+
+
+def _parts(space: Space[Any] | None) -> list[Any]:
     if isinstance(space, spaces.Dict):
-        return any(map(_has_pixels, space.values()))
+        return [part for inner in space.values() for part in _parts(inner)]
+    return [] if space is None else [space]
+
+
+def _is_image(space: Space[Any]) -> bool:
     is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
-    return is_bytes and len(space.shape) > 1 and bool((space.high == 255).all())  # type: ignore[union-attr, arg-type]
+    return is_bytes and len(space.shape) > 1 and bool((space.high == 255).all())  # type: ignore[attr-defined, arg-type]
 
 
 def _size(observation: Any) -> int:

@@ -11,8 +11,6 @@ Batch = Any
 """An array with a row for each observation, or a dict of batches."""
 Outputs = dict[str, np.ndarray]
 
-CHANCES = "the chances of its draw"
-"""The output that a network gains when it draws once from a categorical distribution."""
 KEEP_MEMORY = (
     "Give an object that keeps its memory: act(observation) calls the network, and "
     "begin_episode() clears the memory."
@@ -23,8 +21,6 @@ class Network(ABC):
     name: str
     what: str
     """As in "a torch module"."""
-    gives_actions = False
-    """The way in which it is called says that its first output is the action."""
     takes_raw_pixels = False
     is_recurrent = False
     is_pure = False
@@ -35,11 +31,8 @@ class Network(ABC):
     """It has been seen to make another draw."""
 
     @abstractmethod
-    def run(self, batch: Batch) -> Outputs: ...
-
-    def quiet(self, batch: Batch, forced: int | None = None) -> Outputs:
-        """With the most likely value for each draw, or ``forced`` for a categorical one."""
-        return self.run(batch)
+    def run(self, batch: Batch, quiet: bool) -> Outputs:
+        """With ``quiet``, each draw gives its most likely value."""
 
     def reseed(self, seed: int) -> None:  # noqa: B027
         """Start its draws afresh, if they can be seeded."""

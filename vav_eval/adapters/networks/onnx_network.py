@@ -33,11 +33,12 @@ class OnnxNetwork(Network):
         self._outputs = [each.name for each in self._session.get_outputs()]
         self.takes_raw_pixels = np.dtype(np.uint8) in self._types.values()
 
-    def run(self, batch: Batch) -> Outputs:
+    def run(self, batch: Batch, quiet: bool) -> Outputs:
         feed = {name: self._cast(name, part) for name, part in self._by_input(batch).items()}
         name, first = next(iter(feed.items()))
         size = next(iter(self._shapes[name]), None)
-        if not (isinstance(size, int) and first.ndim == len(self._shapes[name]) > 1):
+        is_fixed = isinstance(size, int) and first.ndim == len(self._shapes[name]) > 1
+        if not is_fixed or size in (1, len(first)):
             return self._run(feed)
         # It was exported for batches of one size. The last is filled up with repeats.
         count, runs = len(first), []
@@ -65,7 +66,7 @@ class OnnxNetwork(Network):
         )
 
     def _cast(self, name: str, part: np.ndarray) -> np.ndarray:
-        cast = np.asarray(part).astype(self._types[name])
+        cast = np.asarray(part, self._types[name])
         if cast.dtype.kind != "f" and (cast != part).any():
             raise ValueError(
                 f"its input {name} takes {cast.dtype}, which cannot hold these numbers"

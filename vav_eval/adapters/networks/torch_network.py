@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.distributions import Distribution
+from torch.distributions import Categorical, Distribution, OneHotCategorical
 from torch.overrides import TorchFunctionMode
 
 from vav_envs.errors import InputError
-from vav_eval.adapters.networks.network import CHANCES, KEEP_MEMORY, Batch, Network, Outputs
+from vav_eval.adapters.networks.network import KEEP_MEMORY, Batch, Network, Outputs
 from vav_eval.adapters.networks.torch_calls import as_tensors, evaluating, like, own_draws
 
 
@@ -22,9 +22,8 @@ class TorchNetwork(Network):
         self._parts, self._like = list(module.modules()), like(module)
         self._rng = np.random.default_rng(0)
         self.name = getattr(module, "original_name", type(module).__name__)
-        self.gives_actions = method != "forward"
         self.takes_raw_pixels = method == "get_action_and_value"  # CleanRL's divide by themselves.
-        self.what = f"its {method}()" if self.gives_actions else "its forward()"
+        self.what = f"its {method}()"
         self.is_pure = all(map(_is_torchs_own, self._parts))
         arguments = _arguments(getattr(module, method))
         self.is_recurrent = any(map(_is_recurrent, self._parts))
@@ -37,28 +36,25 @@ class TorchNetwork(Network):
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 1])
 
-    def run(self, batch: Batch) -> Outputs:
+    def run(self, batch: Batch, quiet: bool) -> Outputs:
         if self.is_pure:
             return self._call(batch)
-        with own_draws(int(self._rng.integers(2**63)), self._like.device):
-            return self._call(batch)
-
-    def quiet(self, batch: Batch, forced: int | None = None) -> Outputs:
+        if not quiet:
+            with own_draws(int(self._rng.integers(2**63)), self._like.device):
+                return self._call(batch)
         with own_draws(0, self._like.device):
             before = torch.get_rng_state()
-            with _MostLikely(forced) as draws:
+            with _MostLikely() as draws:
                 outputs = self._call(batch)
             self.is_noisy |= not torch.equal(before, torch.get_rng_state())
-        self.samples |= draws.count > 0
-        if draws.count == 1 and draws.chances is not None:
-            outputs[CHANCES] = _array(draws.chances / draws.chances.sum(dim=-1, keepdim=True))
+        self.samples |= draws.seen
         return outputs
 
     def _call(self, batch: Batch) -> Outputs:
         call = self._module if self._method == "forward" else getattr(self._module, self._method)
         with evaluating(self._module, self._parts), torch.no_grad():
             answer = call(as_tensors(batch, self._like) if self._takes_tensors else batch)
-            if self.gives_actions and isinstance(answer, tuple):
+            if self._method != "forward" and isinstance(answer, tuple):
                 answer = answer[0]
             return dict(_named(answer, ""))
 
@@ -66,33 +62,29 @@ class TorchNetwork(Network):
 class _MostLikely(TorchFunctionMode):
     """Replaces the draws of categorical, Bernoulli and normal distributions by their modes."""
 
-    def __init__(self, forced: int | None) -> None:
-        super().__init__()
-        self._forced, self.count = forced, 0
-        self.chances: torch.Tensor | None = None
+    seen = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        first = args[0] if args else None
         if name == "multinomial" and (*args[1:], *kwargs.values())[:1] == (1,):
-            self.chances = first
             mode = args[0].argmax(dim=-1, keepdim=True)
-            mode = mode if self._forced is None else torch.full_like(mode, self._forced)
         elif name == "bernoulli" and len(args) == 1 and not kwargs:
             mode = (args[0] > 0.5).to(args[0].dtype)
-        elif name == "normal" and torch.is_tensor(first):
+        elif name == "normal" and args and torch.is_tensor(args[0]):
             mode = args[0].clone()
         elif name == "randn_like" or (name == "normal_" and len(args) == 1 and not kwargs):
             mode = args[0].zero_() if name == "normal_" else torch.zeros_like(args[0])
         else:
             return func(*args, **kwargs)
-        self.count += 1
+        self.seen = True
         return mode
 
 
 def _named(answer: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
     """The arrays in what a module returns, each by its key or its place."""
-    if isinstance(answer, Distribution):
+    if isinstance(answer, Categorical | OneHotCategorical) and len(answer.batch_shape) < 2:
+        answer = answer.logits
+    elif isinstance(answer, Distribution):
         answer = answer.sample()
     if isinstance(answer, Mapping | tuple | list):
         places = getattr(answer, "_fields", range(len(answer)))
@@ -106,8 +98,8 @@ def _named(answer: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
 def _array(value: Any) -> np.ndarray:
     """A copy, since a module may reuse its buffer."""
     if torch.is_tensor(value):
-        value = value.detach().cpu()
-        return (value.double() if value.is_floating_point() else value).numpy().copy()
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+        return value.astype(float if value.dtype.kind == "f" else value.dtype)
     return np.array(value)
 
 

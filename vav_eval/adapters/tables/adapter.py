@@ -16,7 +16,7 @@ from vav_eval.adapters.tables.arrays import array_table
 from vav_eval.adapters.tables.dicts import dict_table
 from vav_eval.adapters.tables.table import Table
 from vav_eval.queries import Asking, Queries, Situations
-from vav_eval.read_as import ReadAs, Undecided
+from vav_eval.read_as import ReadAs
 from vav_eval.text import counted
 from vav_eval.world import World
 
@@ -102,7 +102,7 @@ def _of_numbers(table: Table, actions: range, world: World, asking: Asking) -> Q
         scores = allowed(situations)
         if ties is None and (_highest(scores).sum(axis=1) > 1).any():
             ways = " or ".join(map(read_as.spelled, _TIES))
-            raise Undecided(f"its best actions are tied, so give {ways}")
+            raise ValueError(f"its best actions are tied, so give {ways}")
         return scores.argmax(axis=1) + actions.start
 
     def any_best(situations: Situations) -> Floats:
@@ -161,7 +161,7 @@ def _ties(met: Floats, choice: Choice, world: World, read_as: ReadAs) -> tuple[s
     where += f" ({blank:,} with all actions alike, as if never visited)" * bool(blank)
     if not (where or read_as.get("ties")):
         return None, ""
-    word = read_as.pick("ties", f"The table's best actions are tied {where}.", _TIES, complete=True)
+    word = read_as.pick("ties", f"The table's best actions are tied {where}.", _TIES)
     taken = "the first" if word == "ties-first" else "any at random"
     return word, where and f"Its best actions are tied {where}, and there it takes {taken}."
 

@@ -176,6 +176,6 @@ def _filled(row: Mapping[Any, Any], actions: range, filler: Any, read_as: ReadAs
             "missing-never": "an action with no entry is not taken",
         }
         doubt = "The dict has no entry for some actions."
-        never = read_as.pick("missing", doubt, meanings, complete=True) == "missing-never"
+        never = read_as.pick("missing", doubt, meanings) == "missing-never"
         filler = -np.inf if never and values else 0.0
     return [values.get((action,), filler) for action in actions]
