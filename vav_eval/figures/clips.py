@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,9 @@ import PIL.Image
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.control.actions import Actions
 from vav_envs.control.borrowing import borrowed
-from vav_envs.control.camera import filming, offers_frames
+from vav_envs.control.camera import Shoot, film
 from vav_envs.drawing import Canvas, LegendEntry, palette
+from vav_envs.errors import NoFrames
 from vav_envs.layers import Env
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.recordings import steps_of
@@ -104,19 +104,16 @@ def _replayed(world: World, env: Env, side: Trajectory) -> Iterator[Floats]:
 def _filmed(
     world: World, env: Env, sides: Sequence[Trajectory], moments: Ints
 ) -> tuple[list[Image], ...] | None:
-    # Some envs take other steps when they have a render_mode.
-    for throughout in (True, False) if offers_frames(env) else ():
-        # The user's drawing code may raise anything, and a plot says what the frames would.
-        with suppress(Exception, SystemExit), filming(env, throughout=throughout) as shoot:
-            films = []
-            for side in sides:
-                wanted = moments.clip(max=len(_actions(side))).tolist()
-                played = enumerate(_replayed(world, env, side))
-                shots = {moment: _sized(shoot()) for moment, _ in played if moment in wanted}
-                films.append([shots[moment] for moment in wanted])
-            if any((frame != frame[0, 0]).any() for frame in films[0]):
-                return tuple(films)
-    return None
+    def play(side: Trajectory, shoot: Shoot) -> list[Image]:
+        wanted = moments.clip(max=len(_actions(side))).tolist()
+        played = enumerate(_replayed(world, env, side))
+        shots = {moment: _sized(shoot()) for moment, _ in played if moment in wanted}
+        return [shots[moment] for moment in wanted]
+
+    try:
+        return film(env, lambda shoot: tuple(play(side, shoot) for side in sides))
+    except NoFrames:
+        return None
 
 
 def _sized(frame: Image) -> Image:
@@ -149,7 +146,7 @@ def _plotted(world: World, counts: list[Floats], moments: Ints) -> tuple[list[Im
     low, span = every.min(axis=0), np.ptp(every, axis=0)
     films = []
     for own in counts:
-        steps, film = moments.clip(max=len(own) - 1), []
+        steps, stills = moments.clip(max=len(own) - 1), []
         across = 2 + steps / moments[-1] * (_SIZE - 4)
         down = 66 - 40 * (own[steps] - low) / np.where(span > 0, span, 1)
         lines = Canvas(_SIZE, _ROW_HEIGHT * len(shown))
@@ -165,8 +162,8 @@ def _plotted(world: World, counts: list[Floats], moments: Ints) -> tuple[list[Im
                 _heading(
                     canvas, _ROW_HEIGHT * row, world.feature_names[feature], own[step, feature]
                 )
-            film.append(canvas.image())
-        films.append(film)
+            stills.append(canvas.image())
+        films.append(stills)
     return tuple(films)
 
 

@@ -129,7 +129,7 @@ def _scaled(image: Image, scale: float) -> Image:
 
 
 def _data_uri(image: Image, lossless: bool) -> str:
-    buffer, quality = io.BytesIO(), 25 if lossless else 65
+    buffer, quality = io.BytesIO(), 0 if lossless else 65
     PIL.Image.fromarray(image).save(buffer, "WEBP", lossless=lossless, quality=quality, method=1)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 

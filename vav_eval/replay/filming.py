@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
-from vav_envs.control.camera import filming, offers_frames
+from vav_envs.control.camera import Shoot, film
 from vav_envs.errors import NoFrames
 from vav_envs.layers import Env
 from vav_eval.replay.data import Film, ReplayData
@@ -32,42 +33,34 @@ class EnvCamera:
 
     def _film(self, replay: ReplayData, budget: int) -> Film:
         env = self.world.env
-        if env is None or not offers_frames(env):
+        if env is None:
             return Film(missing="the env has no rgb_array mode")
         try:
-            try:
-                return self._shoot(env, replay, budget, throughout=True)
-            except Departure:
-                return self._shoot(env, replay, budget, throughout=False)
-        except Departure:
-            return Film(missing="the env did not repeat the episode when it was drawn")
+            return film(env, partial(self._play, env, replay, budget))
         except NoFrames as reason:
+            if isinstance(reason.__cause__, Departure):
+                return Film(missing="the env did not repeat the episode when it was drawn")
             return Film(missing=str(reason))
-        except (Exception, SystemExit) as error:  # The user's code may raise anything.
-            return Film(missing=f"drawing the env failed ({type(error).__name__}: {error!s:.200})")
 
-    def _shoot(self, env: Env, replay: ReplayData, budget: int, *, throughout: bool) -> Film:
+    def _play(self, env: Env, replay: ReplayData, budget: int, shoot: Shoot) -> Film:
         places = {moment: index for index, moment in enumerate(replay.moments.tolist())}
         shared = 0 if replay.turn is None else (replay.turn + 1) * (len(replay.takes) - 1)
         count = sum(len(take.totals) for take in replay.takes) - shared
         reel, shots, pace = Reel(budget), list[list[int]](), _Pace(count)
-        with filming(env, throughout=throughout) as shoot:
-            for number, take in enumerate(replay.takes):
-                row = shots[0][:shared] if number else []
-                for moment, _, total, _ in perform(self.world, env, self.script, number):
-                    if (place := places.get(moment, -1)) < len(row):
-                        if place >= max(0, shared - _RUN_UP) and not pace.skips:
-                            shoot()
-                    elif abs(total - take.totals[place]) > 1e-6 * abs(take.totals).max():
-                        raise Departure
-                    elif pace.allows(place, needed=place in (0, replay.turn, take.last)):
-                        with pace.timed():
-                            row.append(reel.add(shoot(), left=pace.left))
-                    else:
-                        row.append(row[-1])
-                shots.append(row)
-        if reel.blank:
-            raise NoFrames("the env's frames are blank")
+        for number, take in enumerate(replay.takes):
+            row = shots[0][:shared] if number else []
+            for moment, _, total, _ in perform(self.world, env, self.script, number):
+                if (place := places.get(moment, -1)) < len(row):
+                    if place >= max(0, shared - _RUN_UP) and not pace.skips:
+                        shoot()
+                elif abs(total - take.totals[place]) > 1e-6 * abs(take.totals).max():
+                    raise Departure
+                elif pace.allows(place, needed=place in (0, replay.turn, take.last)):
+                    with pace.timed():
+                        row.append(reel.add(shoot(), left=pace.left))
+                else:
+                    row.append(row[-1])
+            shots.append(row)
         return Film(
             tuple(reel.images), tuple(map(tuple, shots)), reel.size, reel.coarse, pace.skips
         )

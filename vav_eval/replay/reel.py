@@ -19,12 +19,11 @@ class Reel:
     def __init__(self, budget: int) -> None:
         self.images: dict[bytes, int] = {}
         self.size = 0, 0
-        self.blank, self.coarse = True, False
+        self.coarse = False
         self._bytes_left, self._quality = budget, 0
 
     def add(self, frame: Image, *, left: int) -> int:
         """The frame's number. Enough of the budget is kept for the ``left`` still to come."""
-        self.blank = self.blank and len(self.images) < 2 and not (frame != frame[0, 0]).any()
         picture = PIL.Image.fromarray(frame)
         if not self.images:
             zoom = min(room / side for room, side in zip(_ROOM, picture.size, strict=True))
@@ -62,5 +61,5 @@ def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
 def _packed(picture: PIL.Image.Image, size: tuple[int, int], quality: int | None) -> bytes:
     buffer = io.BytesIO()
     resized = picture.resize(size, PIL.Image.Resampling.HAMMING)
-    resized.save(buffer, "WEBP", lossless=quality is None, quality=quality or 25, method=1)
+    resized.save(buffer, "WEBP", lossless=quality is None, quality=quality or 0, method=1)
     return buffer.getvalue()

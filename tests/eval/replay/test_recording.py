@@ -234,3 +234,15 @@ def test_mujoco_with_no_opengl_gives_a_reason_and_does_not_crash(monkeypatch):
     report = verify(lambda _: np.zeros(1, np.float32), env, rules="P(terminated) <= 0.1", search=0)
     film = filmed(report).requirements[0].episode.replay.film
     assert film.missing == "MuJoCo cannot draw with MUJOCO_GL=none-such"
+
+
+def test_mujoco_is_filmed_in_motion_and_keeps_its_own_quality():
+    pytest.importorskip("mujoco")
+    env = gym.make("InvertedPendulum-v5")
+    before = repr(env.unwrapped.model.vis.quality)
+    report = verify(lambda _: np.ones(1, np.float32), env, rules="P(terminated) <= 0.1", search=0)
+    film = filmed(report).requirements[0].episode.replay.film
+    if "OpenGL" in film.missing:
+        pytest.skip(film.missing)
+    assert len(film.images) == len(film.shots[0]) > 2
+    assert repr(env.unwrapped.model.vis.quality) == before
