@@ -13,8 +13,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from vav_envs.control import box2d
 from vav_envs.control.stand_ins import StandInGenerator, StandInRandom, StandInRandomState
 from vav_envs.grid.layout import GridLayout
+from vav_envs.layers import ancestry
 
 NO_STATE = (
     *(type, FunctionType, ModuleType, Enum, np.ufunc, io.IOBase, logging.Logger),
@@ -74,6 +76,15 @@ class Freezer:
         return unpickler.load()
 
 
+def digest(value: Any) -> bytes:
+    """Equal for equal parts of two envs, whichever of them are one object. It cannot be thawed."""
+    file = io.BytesIO()
+    pickler = _Pickler(file, 5)
+    pickler.fast = True
+    pickler.dump(value)
+    return file.getvalue()
+
+
 def _recall(key: int) -> Any:
     """Only a name: the unpickler puts its own table in its place."""
 
@@ -113,12 +124,23 @@ def _fill(blank: Any, attributes: dict[str, Any]) -> None:
     vars(blank).update(attributes)
 
 
+def _by_content(value: Any) -> Any:
+    libraries = {name.partition(".")[0] for name in ancestry(value)}
+    if "Box2D" in libraries:
+        return list, (box2d.settings(value),)
+    # Only steps can show what a simulation holds.
+    is_ignored = "pygame" in libraries or "mujoco.MjData" in ancestry(value)
+    return (list, ()) if is_ignored else NotImplemented
+
+
 class _Pickler(pickle.Pickler):
     freezer: Freezer
     symbols: bool
     swaps: dict[type, Any]
 
     def reducer_override(self, value: Any) -> Any:
+        if self.fast:
+            return _by_content(value)
         kind = type(value)
         if kind is np.ndarray and value.dtype.kind in "biufSU":
             if is_view(value):

@@ -3,11 +3,12 @@
 import heapq
 import math
 import random
-from collections import defaultdict
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from types import MethodType
+from typing import Any
 
 import gymnasium as gym
 
@@ -18,13 +19,14 @@ from vav_envs.control.takeover import taken_over
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
+from vav_envs.reading.beneath import Beneath
 from vav_envs.reading.branches import Branches
 from vav_envs.reading.machine import Machine
-from vav_envs.reading.memory import Memory, Restart, Snapshot, if_bookkeeping
+from vav_envs.reading.memory import Memory, Restart, if_bookkeeping
 from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.starts import SEEDS, Starts, unrepeatable
 from vav_envs.reading.symbols import UnreadNumber
-from vav_envs.reading.table import Outcome, Table, watch_base
+from vav_envs.reading.table import Outcome, Table
 from vav_envs.reading.timeline import Graph, Piece, Timeline
 
 MAX_EXPLORED_STATES = 20_000
@@ -35,7 +37,12 @@ RUNS_PER_STATE = 50
 """Times the most states that there may be: the most steps that are run."""
 
 _REHEARSED_STEPS = 12
-_COMPARED_STATES = 300
+_COMPARED_STATES, _MANY_ALIKE = 300, 10
+_SCOUTED_STATES = 600
+"""Among 20,000 states, so many would hold about nine repeats."""
+
+_Waiting = Collection[tuple[int, int]]
+"""The nodes that are yet to be tried, each after its time."""
 
 
 class _TimeIsRead(NoModelError):
@@ -45,19 +52,21 @@ class _TimeIsRead(NoModelError):
 def explore(env: Env, places: Places | None, max_states: int = MAX_EXPLORED_STATES) -> Table:
     """The table of an env, wrappers and all. The env is left as it was."""
     max_states = max(max_states, 2 * places.size if places else 0)
+    run = partial(_explore, env, places, max_states)
     try:
-        with borrowed(env, time_limit=False):
-            return _explore(env, places, max_states, timed=False)
+        with borrowed(env, time_limit=False), Beneath().listening(env.unwrapped) as beneath:
+            return run(beneath, timed=False)
     except _TimeIsRead:
-        with borrowed(env, time_limit=False):
-            return _explore(env, places, max_states, timed=True)
+        with borrowed(env, time_limit=False), Beneath().listening(env.unwrapped) as beneath:
+            return run(beneath, timed=True)
 
 
-def _explore(env: Env, places: Places | None, max_states: int, *, timed: bool) -> Table:
+def _explore(
+    env: Env, places: Places | None, max_states: int, beneath: Beneath, *, timed: bool
+) -> Table:
     chain, branches = layers.layers(env), Branches()
     unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
     watched, limit = _watched(chain, unread, timed=timed)
-    watch_base(chain[-1])
     env.reset(seed=0)
     chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
     generators = stand_ins(branches)
@@ -66,14 +75,15 @@ def _explore(env: Env, places: Places | None, max_states: int, *, timed: bool) -
     memory.freezer.share(branches)
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     modules = memory.outside.modules.values()
+    new_machine = partial(Machine, env, memory, branches, beneath, places and places.current)
     raised: Exception | None = None
     try:
         with progress, taken_over(branches, generators, modules, strict=True) as check:
             while True:
                 memory.begin()
                 try:
-                    search = _Search(env, memory, branches, places, check, progress, max_states)
-                    return search.run(limit)
+                    search = _Search(new_machine, memory, branches, check, progress, max_states)
+                    return search.run(env.observation_space, places, limit)
                 except Restart:
                     continue
                 except _TimeIsRead:
@@ -115,46 +125,41 @@ class _Search:
 
     def __init__(
         self,
-        env: Env,
+        new_machine: Callable[[], Machine],
         memory: Memory,
         branches: Branches,
-        places: Places | None,
         check: Callable[[], None],
         progress: Progress,
         max_states: int,
     ) -> None:
-        self._env, self._memory, self._branches, self._places = env, memory, branches, places
-        self._machine = self._new_machine()
+        self._new_machine, self._memory, self._branches = new_machine, memory, branches
+        self._machine = new_machine()
         self._starts = Starts(self._machine, memory, branches)
         self._check, self._progress = check, progress
         self._max_states = max_states
         self._first_run = 0
         self._timeline = Timeline()
         self._found: set[int] = set()
-        self._next_check = 16
+        self._expanded, self._next_check = 0, 16
 
-    def run(self, limit: int | None) -> Table:
+    def run(self, space: gym.Space[Any], places: Places | None, limit: int | None) -> Table:
         # An ``info`` may tell of what is left out, and then it is false.
         self._machine.keeps_details = not self._memory.left_out()
-        self._rehearse(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS))
-        show = partial(self._progress.show, 0)
-        self._starts.find(3 * self._max_states, numbered=self._places is not None, show=show)
-        self._first_run = self._branches.runs
-        table = numbered(
-            self._graph(limit), self._machine, self._env.observation_space, self._places
+        self._rehearse(
+            min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS), numbered=places is not None
         )
+        show = partial(self._progress.show, 0)
+        self._starts.find(3 * self._max_states, numbered=places is not None, show=show)
+        self._first_run = self._branches.runs
+        table = numbered(self._graph(limit), self._machine, space, places)
         assumes = (*self._starts.assumes, *self._memory.assumes())
         return replace(table, assumes=assumes, left_out=self._memory.left_out())
 
-    def _new_machine(self) -> Machine:
-        current = None if self._places is None else self._places.current
-        return Machine(self._env, self._memory, self._branches, current)
-
-    def _rehearse(self, steps: int) -> None:
+    def _rehearse(self, steps: int, *, numbered: bool) -> None:
         """One short episode disproves most wrong guesses, before much work rests on them."""
         machine, sample, dice = self._new_machine(), self._branches.sample, random.Random(0)
         reset = partial(machine.reset, self._memory.first())
-        (node,) = sample(reset, 0, real=self._places is not None)
+        (node,) = sample(reset, 0, real=numbered)
         sample(partial(machine.reseed, self._memory.first(), SEEDS[-1]), 0, real=True)
         for now in range(steps):
             self._memory.moment.now, mask = now, machine.nodes[node].mask
@@ -205,11 +210,12 @@ class _Search:
             now, node = heapq.heappop(queue)
             if limit is not None and now >= limit:
                 return
+            self._keep_to_limits(queue, limit)
             piece = self._expand(node, now)
             timeline.pieces.setdefault(node, []).append(piece)
             if piece.until < math.inf:
                 heapq.heappush(queue, (int(piece.until), node))
-            onward = {o.next_state for o in piece.allowed() if not (o.terminated or o.truncated)}
+            onward = piece.onward()
             (going.add if onward else going.discard)(node)
             for after in sorted(onward - self._found):
                 self._found.add(after)
@@ -220,20 +226,20 @@ class _Search:
     def _go_past_the_limit(self) -> None:
         """Discounted values have no horizon, so they need the states that the limit cuts off."""
         beyond: dict[int, list[Piece]] = {}
-        queue = self._timeline.cut_off()
-        self._found.update(queue)
-        for node in queue:
+        queue = deque((0, node) for node in self._timeline.cut_off())
+        self._found.update(node for _, node in queue)
+        while queue:
+            self._keep_to_limits(queue, None)
+            _, node = queue.popleft()
             beyond[node] = [piece := self._expand(node, 0)]
-            onward = {o.next_state for o in piece.allowed() if not (o.terminated or o.truncated)}
-            queue += sorted(onward - self._found)
-            self._found |= onward
+            queue += ((0, after) for after in sorted(piece.onward() - self._found))
+            self._found |= piece.onward()
         if beyond:
             self._settle()
         self._timeline.pieces.update(beyond)
 
     def _expand(self, node: int, now: int) -> Piece:
         machine, moment = self._machine, self._memory.moment
-        self._keep_to_limits()
         moment.now, moment.until = now, math.inf
         mask = machine.nodes[node].mask
         row: list[list[Outcome]] = []
@@ -248,19 +254,18 @@ class _Search:
                 row.append([])
         return Piece(now, moment.until, row, mask)
 
-    def _keep_to_limits(self) -> None:
+    def _keep_to_limits(self, waiting: _Waiting, limit: int | None) -> None:
         done, found = len(self._timeline.pieces), len(self._found)
         runs, most_runs = self._branches.runs - self._first_run, RUNS_PER_STATE * self._max_states
         self._progress.show(done, found)
-        if done >= self._next_check:
+        self._expanded += 1
+        if self._expanded == self._next_check:
             self._next_check *= 2
             self._probe_resets(thorough=False)
+            if self._spreads_over_reals(waiting, limit):
+                raise self._too_many("Its state holds real numbers, which give it far more than")
         if found > self._max_states:
-            names = self._memory.differing(self._most_alike())
-            raise NoModelError(
-                f"It has more than {self._max_states:,} states, which is the limit for exploring."
-                + (f" What varies most is {names[0]}.{if_bookkeeping(names)}" if names else "")
-            )
+            raise self._too_many("It has more than")
         # The states that are waiting will cost about as much as those that were tried.
         if runs > most_runs or (done >= 30 and runs * found / done > most_runs):
             raise NoModelError(
@@ -268,14 +273,46 @@ class _Search:
                 f"over {most_runs:,} steps, which is the limit for exploring."
             )
 
-    def _most_alike(self) -> list[Snapshot]:
-        """Some of the largest group of states that look alike, or of all if none do."""
+    def _spreads_over_reals(self, waiting: _Waiting, limit: int | None) -> bool:
+        """Random walks from here never meet, and branch enough to pass the limit on states.
+
+        The product of the branchings on a walk estimates the leaves of a tree (Knuth, 1975). Walks
+        soon meet on a lattice, as of steps of 0.1. A wrong yes would only cost the audit.
+        """
+        dice, seen, sizes = random.Random(0), set[int](), []
+        starts = [each for each in waiting if each[1] not in self._timeline.pieces]
+        latest: Any = starts and self._machine.nodes[starts[-1][1]].snapshot
+        if not latest or not self._memory.holds_fractions(latest):
+            return False
+        for now, node in dice.sample(starts, len(starts)):
+            size = len(starts)
+            while size < 10 * self._max_states and now != limit and len(seen) < _SCOUTED_STATES:
+                if not (onward := self._expand(node, now).onward() - self._found - {node}):
+                    break
+                if onward & seen:
+                    return False
+                seen |= onward
+                size, now, node = size * len(onward), now + 1, dice.choice(sorted(onward))
+            sizes.append(size)
+            if len(seen) >= _SCOUTED_STATES:
+                return sum(sizes) / len(sizes) > 3 * self._max_states
+        return False
+
+    def _too_many(self, opening: str) -> NoModelError:
+        """Where many states look alike, what tells those apart may be only bookkeeping."""
         alike = defaultdict(list)
         for node in self._machine.nodes:
             if node.snapshot:
                 alike[node[1:]].append(node.snapshot)
         most = max(alike.values(), key=len)
-        return (most if len(most) > 1 else [only for (only,) in alike.values()])[-_COMPARED_STATES:]
+        is_hidden = len(most) >= _MANY_ALIKE
+        some = most if is_hidden else [group[0] for group in alike.values()]
+        names = self._memory.differing(some[-_COMPARED_STATES:])
+        return NoModelError(
+            f"{opening} {self._max_states:,} states, which is the limit for exploring."
+            + (f" What varies most is {names[0]}." if names else "")
+            + (if_bookkeeping(names) if is_hidden else "")
+        )
 
     def _settle(self) -> None:
         self._branches.replay(partial(self._memory.check_constants, thorough=True), ())

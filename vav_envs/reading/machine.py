@@ -15,14 +15,10 @@ from vav_envs import layers
 from vav_envs.control.pickling import SYMBOL_MARK
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.reading.beneath import Beneath
 from vav_envs.reading.branches import Branches
 from vav_envs.reading.memory import PLAIN, Memory, Snapshot
-from vav_envs.reading.table import (
-    Outcome,
-    as_reward,
-    is_altered,
-    step_features,
-)
+from vav_envs.reading.table import Outcome, as_reward, step_features
 from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.model import Detail
 
@@ -42,7 +38,12 @@ class Node(NamedTuple):
 
 class Machine:
     def __init__(
-        self, env: Env, memory: Memory, branches: Branches, place: Callable[[], int] | None
+        self,
+        env: Env,
+        memory: Memory,
+        branches: Branches,
+        beneath: Beneath,
+        place: Callable[[Any], int] | None,
     ) -> None:
         self.nodes: list[Node] = []
         self.keeps_details = True
@@ -50,7 +51,7 @@ class Machine:
         self.ends: dict[Snapshot, None] = {}
         """The states in which an episode ended."""
         self._env, self._memory, self._branches, self._place = env, memory, branches, place
-        self._base = env.unwrapped
+        self._beneath = beneath
         self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
         self.n_actions = int(env.action_space.n)  # type: ignore[attr-defined]
         declared = layers.declared_features(env)
@@ -99,11 +100,8 @@ class Machine:
         ended, reward = bool(terminated), as_reward(paid)
         features = step_features(self._in_info, reward, info)
         after = self.number(self._node(observation, 1, ended=ended))
-        altered, detail = is_altered(self._base, reward), self._detail(after, info)
+        altered, detail = self._beneath.is_altered(reward), self._detail(after, info)
         return after, ended, reward, features, altered, bool(truncated) and not ended, detail
-
-    def view_keys(self) -> list[bytes]:
-        return list(self._views)
 
     def number(self, node: Node) -> int:
         if (number := self._numbers.setdefault(node, len(self.nodes))) == len(self.nodes):
@@ -115,7 +113,10 @@ class Machine:
         self, observation: Any, steps: int | None, *, ended: bool = False, swap: bool = False
     ) -> Node:
         mask = None if ended or self._ask_mask is None else self._mask()
-        view, place = self._view(observation), self._place and self._place()
+        view, place = (
+            self._view(observation),
+            self._place and self._place(self._beneath.observation),
+        )
         self._memory.check_constants()
         snapshot = self._memory.capture(steps, ended=ended, swap=swap)
         if ended and snapshot not in self.ends:

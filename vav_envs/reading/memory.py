@@ -18,6 +18,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.control.borrowing import DISPLAY
+from vav_envs.control.origin import numbers_in
 from vav_envs.control.pickling import NO_STATE, Freezer
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
@@ -250,6 +251,11 @@ class Memory:
                 values.add(self.describe(self._dicts[position].get(name), False))
         varied = sorted(seen, key=lambda key: -len(seen[key]))
         return [self.name(key) for key in varied if len(seen[key]) > 1]
+
+    def holds_fractions(self, snapshot: Snapshot) -> bool:
+        plain, frozen = snapshot
+        values = [plain[1::2], self.freezer.thaw(frozen) if frozen else ()]
+        return bool(np.modf(numbers_in(values))[0].any())
 
     def name(self, key: Attribute) -> str:
         return f"{type(self.holders[key[0]]).__name__}.{key[1]}"

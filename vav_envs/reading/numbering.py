@@ -20,7 +20,8 @@ class Places(NamedTuple):
     """The numbers that a base env has for its states, whatever its wrappers show."""
 
     size: int
-    current: Callable[[], int]
+    current: Callable[[Any], int]
+    """From the base env's own observation."""
 
 
 def numbered(graph: Graph, machine: Machine, space: gym.Space[Any], places: Places | None) -> Table:

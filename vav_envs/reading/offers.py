@@ -1,13 +1,14 @@
 """Whether the planner that an env offers describes what the env does."""
 
 from contextlib import suppress
-from copy import deepcopy
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import at_random, moments
+from vav_envs.control.starts import Start
+from vav_envs.control.taps import results_of
 from vav_envs.layers import Env, active_wrappers, layers
 from vav_envs.planning import EnvPlanner
 from vav_envs.wrappers import RewardFeatures
@@ -41,24 +42,12 @@ def _replaces_features(env: Env, planner: EnvPlanner) -> bool:
         return True
     if not active_wrappers(env):
         return False
-    inside, outside = [], []
     # An env that cannot be sampled is taken at its word.
     with suppress(Exception), borrowed(env, time_limit=False):
-        real_step, actions = env.unwrapped.step, deepcopy(env.action_space)
-
-        def step(action: Any) -> Any:
-            result = real_step(action)
-            inside.append(np.array(result[4]["features"]))
-            return result
-
-        actions.seed(0)
-        env.reset(seed=0)
-        vars(env.unwrapped).update(step=step)
-        for _ in range(min(planner.horizon, _SAMPLED_STEPS)):
-            *_, terminated, truncated, info = env.step(actions.sample())
-            outside.append(np.array(info["features"]))
-            if terminated or truncated:
-                break
+        steps = moments(env, at_random(env), Start(0), min(planner.horizon, _SAMPLED_STEPS))
+        next(steps)  # A wrapper may take steps during its reset.
+        with results_of(env.unwrapped, keep=lambda step: np.array(step[-1]["features"])) as inside:
+            outside = [np.array(now.info["features"]) for now in steps]
         own, shown = np.sum(inside, axis=0), np.sum(outside, axis=0)
         return own.shape != shown.shape or not np.allclose(own, shown, atol=1e-6 * abs(own).max())
     return False

@@ -8,6 +8,7 @@ import numpy as np
 
 from vav_envs import layers
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import random_steps
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment
@@ -95,9 +96,7 @@ def _payment(env: Env, model: TabularModel) -> Payment:
     if names == ONLY_REWARD and weights[0] == 1:
         return Payment(names, weights, "reward")
     with trying(env):
-        env.reset(seed=0)
-        mask = layers.action_mask(env) if layers.has_masks(env) else [True]
-        info = env.step(model.first_action + int(np.argmax(mask)))[4]
+        info = next(random_steps(env, 1)).info
     if names != reward_levels(weights)[0] and {"features", "vector_reward"} & info.keys():
         return Payment(names, weights, "info")
     vectors = model.feature_vectors[np.unique(model.feature_ids[model.reachable_outcomes])]

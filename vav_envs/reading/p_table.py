@@ -16,7 +16,7 @@ from vav_envs.reading.table import as_reward
 
 
 def has_p_table(base: Env) -> bool:
-    spaces = base.observation_space, base.action_space
+    spaces = (getattr(base, name, None) for name in ("observation_space", "action_space"))
     table = getattr(base, "P", None)
     is_table = isinstance(table, Mapping | list | tuple) and len(table) > 0
     return is_table and all(isinstance(space, gym.spaces.Discrete) for space in spaces)

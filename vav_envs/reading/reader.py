@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from scipy import sparse
 
 from vav_envs import layers
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import random_steps
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.family import ACROSS, family_of
 from vav_envs.grid.env import GridEnv
@@ -20,6 +20,7 @@ from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.observations import IndexView
 from vav_envs.layers import Env
 from vav_envs.reading.assembly import assemble
+from vav_envs.reading.beneath import Beneath
 from vav_envs.reading.blackjack import read_blackjack
 from vav_envs.reading.exploration import explore
 from vav_envs.reading.minigrid import read_minigrid
@@ -30,13 +31,7 @@ from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, users_code
 from vav_envs.reading.scenes import with_own_names
-from vav_envs.reading.table import (
-    Outcome,
-    as_reward,
-    is_altered,
-    step_features,
-    watch_base,
-)
+from vav_envs.reading.table import Outcome, as_reward, step_features
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
@@ -83,21 +78,14 @@ def _read_finite(env: Env) -> Reading:
 
 def _keys_come(env: Env) -> bool:
     """Random play meets every one of ``info_keys``, though not in every episode."""
+    tried = 0
     with suppress(Exception), borrowed(env):
-        actions, ended = deepcopy(env.action_space), False
-        actions.seed(0)
-        env.reset(seed=0)
-        for _ in range(_CHECKED_STEPS):
-            mask = layers.action_mask(env)
-            try:
-                action = actions.sample(None if mask is None else np.asarray(mask, np.int8))
-                ended = any(env.step(action)[2:4])
-            except InputError:
-                ended = True
-            if not awaits_keys(env):
-                return True
-            if ended:
-                env.reset()
+        while (tried := tried + 1) < _CHECKED_STEPS:
+            with suppress(InputError):  # An episode ended without one.
+                for _ in random_steps(env, _CHECKED_STEPS - tried, seed=tried):
+                    if not awaits_keys(env):
+                        return True
+                    tried += 1
     return False
 
 
@@ -115,7 +103,7 @@ def _from_grid(env: Env) -> Reading | None:
             f"Its wrappers ({names}) can be seen through for up to {MAX_WRAPPED_CELLS:,} states, "
             f"but there are {base.layout.cells.size:,}."
         )
-    reading = _explored(env, Places(base.layout.cells.size, lambda: int(base.state)))
+    reading = _explored(env, Places(base.layout.cells.size, lambda _: int(base.state)))
     return replace(reading, model=reading.model and _on_grid(reading.model, base))
 
 
@@ -126,7 +114,7 @@ def _from_exploring(env: Env) -> Reading:
     count, first = int(base.observation_space.n), int(base.observation_space.start)
     check_size("Its P table", count, int(base.action_space.n), 1)
     check_p_table(base)
-    return _explored(env, Places(count, lambda: int(base.step.latest[0]) - first))
+    return _explored(env, Places(count, lambda seen: int(seen) - first))
 
 
 MODEL_READERS: list[Callable[[Env], Reading | None]] = [
@@ -206,16 +194,10 @@ def _sample_payment(env: Env) -> Payment:
     outcomes = []
     if not ours or layers.active_wrappers(env):
         # An env that cannot be sampled is taken at its word, which each rollout then checks.
-        with suppress(Exception), borrowed(env, time_limit=False):
-            watch_base(base)
-            actions = deepcopy(env.action_space)
-            actions.seed(0)
-            env.reset(seed=0)
-            for _ in range(_SAMPLED_STEPS if declared or layers.active_wrappers(env) else 1):
-                _, paid, terminated, truncated, info = env.step(actions.sample())
-                reward = as_reward(paid)
-                features = step_features(bool(declared and declared.in_info), reward, info)
-                outcomes.append(Outcome(1.0, 0, False, reward, features, is_altered(base, reward)))
-                if terminated or truncated:
-                    env.reset()
+        count = _SAMPLED_STEPS if declared or layers.active_wrappers(env) else 1
+        with suppress(Exception), borrowed(env, time_limit=False), Beneath().listening(base) as own:
+            for now in random_steps(env, count):
+                reward = as_reward(now.rewards[-1])
+                features = step_features(bool(declared and declared.in_info), reward, now.info)
+                outcomes.append(Outcome(1.0, 0, False, reward, features, own.is_altered(reward)))
     return settle_payment(declared, outcomes, complete=False) if outcomes else as_declared(declared)

@@ -12,6 +12,8 @@ from scipy import special
 from vav_envs import layers
 from vav_envs.arrays import Floats
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import EnvError, Episode, moments
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.reading import Reading
@@ -32,11 +34,12 @@ def users_code() -> Iterator[None]:
     """Whatever it raises means that there is no model."""
     try:
         yield
-    except (InputError, Contradiction):
-        raise
     except Exception as error:
+        cause = error.__cause__ if isinstance(error, EnvError) else error
+        if isinstance(cause, InputError | Contradiction):
+            raise
         raise NoModelError(
-            f"It raised {type(error).__name__} ({error}) while its actions were being tried."
+            f"It raised {type(cause).__name__} ({cause}) while its actions were being tried."
         ) from error
 
 
@@ -91,17 +94,19 @@ class _Trial:
         model, follower = self.model, self._follower
         self._episodes += 1
         seed = self._episodes if self._episodes <= _SEEDED_EPISODES else None
-        follower.begin(self.env.reset(seed=seed)[0])
-        self._starts[self._one_of(follower.states, model.start)] += 1
-        for length in range(1, longest + 1):
-            states, action = follower.states, self._action()
-            seen, reward, ended, cut, info = self.env.step(action + model.first_action)
-            outcomes = follower.step(action, seen, self._features(reward, info), ended, cut)
+        for now in moments(self.env, self._action, Start(seed), longest):
+            if not now.length:
+                follower.begin(now.observation)
+                self._starts[self._one_of(follower.states, model.start)] += 1
+                continue
+            states, action = follower.states, now.actions[-1] - model.first_action
+            features = self._features(now.rewards[-1], now.info)
+            outcomes = follower.step(
+                action, now.observation, features, now.terminated, now.truncated
+            )
             if len(states) == 1:
                 self._outcomes[states[0], action][self._one_of(outcomes, model.probabilities)] += 1
-            if ended or cut:
-                return length
-        return longest
+        return now.length
 
     def start_counts(self) -> Iterator[Count]:
         start, total = self.model.start, self._starts.total()
@@ -127,10 +132,10 @@ class _Trial:
         for (action, chance), (times, total) in pools.items():
             yield f"{model.action_names[action]} had its likeliest outcome", times, total, chance
 
-    def _action(self) -> int:
+    def _action(self, _: Episode) -> int:
         model, states = self.model, self._follower.states
         if not self._has_masks:
-            return int(self._rng.integers(model.n_actions))
+            return model.first_action + int(self._rng.integers(model.n_actions))
         mask = np.asarray(layers.action_mask(self.env), dtype=bool).ravel()
         mask = mask if mask.any() else ~mask  # An agent has to do something.
         masks = model.action_masks
@@ -141,7 +146,7 @@ class _Trial:
                 f"action_masks() in {model.describe_state(states[0])} was "
                 f"{mask.astype(int).tolist()}, which is not the model's mask"
             )
-        return int(self._rng.choice(np.flatnonzero(mask)))
+        return model.first_action + int(self._rng.choice(np.flatnonzero(mask)))
 
     def _features(self, reward: Any, info: dict[str, Any]) -> Floats:
         try:

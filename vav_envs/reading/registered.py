@@ -1,10 +1,7 @@
 """Whether an env is the one that its id names, so that the registry's threshold is meant for it."""
 
 import inspect
-import io
-import pickle
 import warnings
-from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -12,14 +9,15 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from vav_envs import layers
-from vav_envs.control import box2d
 from vav_envs.control.borrowing import DISPLAY, borrowed, exclusive
-from vav_envs.control.generators import seed_globals
+from vav_envs.control.episode import at_random, copied, moments
+from vav_envs.control.pickling import digest
+from vav_envs.control.starts import Start
 from vav_envs.layers import Env
 
 _RENDERING = {"render_mode", "screen_width", "screen_height"}
 _MUJOCO_RENDERING = {"width", "height", "camera_id", "camera_name", "default_camera_config"}
-_BOOKKEEPING = {
+_PLUMBING = {
     "spec",
     "_np_random",
     "metadata",
@@ -94,21 +92,16 @@ def _state(base: Env, spec: EnvSpec) -> str:
 
 
 def _first_steps(env: Env) -> list[Any]:
-    seed_globals(0)
-    actions = deepcopy(env.action_space)
-    actions.seed(0)
-    seen: list[Any] = [deepcopy(env.reset(seed=0)[0])]
-    for _ in range(_STEPS):
-        seen.append(deepcopy(env.step(actions.sample())[:4]))
-        if any(seen[-1][2:]):
-            break
-    return seen
+    return [
+        (copied(now.observation), now.rewards[-1:], now.terminated, now.truncated)
+        for now in moments(env, at_random(env), Start(0), _STEPS)
+    ]
 
 
 def _changed(base: Env, new: Env) -> list[str]:
     """The class's constants first, then as they were set, so causes come before effects."""
     own, usual = vars(base), vars(new)
-    ignored = _BOOKKEEPING | _rendering(base)
+    ignored = _PLUMBING | _rendering(base)
     return [
         name
         for name in sorted(own | usual, key=lambda name: not hasattr(type(base), name))
@@ -129,27 +122,6 @@ def _same(first: Any, second: Any) -> bool:
     if isinstance(first, int | float | str | gym.Space):
         return bool(np.all(first == second))
     try:
-        return _content(first) == _content(second)
+        return digest(first) == digest(second)
     except Exception:  # What cannot be compared may differ.
         return False
-
-
-def _content(value: Any) -> bytes:
-    with io.BytesIO() as buffer:
-        pickler = _Pickler(buffer)
-        pickler.fast = True  # Equal values give equal bytes, whichever of them are one object.
-        pickler.dump(value)
-        return buffer.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    """Pickles for comparing, never for loading."""
-
-    def reducer_override(self, value: Any) -> Any:
-        libraries = {name.partition(".")[0] for name in layers.ancestry(value)}
-        if "Box2D" in libraries:
-            return list, (box2d.settings(value),)
-        # The steps show what a simulation holds.
-        if "pygame" in libraries or "mujoco.MjData" in layers.ancestry(value):
-            return list, ()
-        return NotImplemented

@@ -7,17 +7,19 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.utils.env_checker import data_equivalence
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Image
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import replayed
+from vav_envs.control.starts import Start
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import GridLayout
 from vav_envs.grid.scene import GridScene
 from vav_envs.layers import Env, active_wrappers, keeps_actions
 from vav_envs.reading.minigrid.scene import BoardScene
 from vav_envs.scene import Scene
+from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.model import TabularModel
 
 
@@ -71,19 +73,16 @@ def _own_frame(env: Env, model: TabularModel, state: int) -> Image | None:
 
 
 def _frame(env: Any, model: TabularModel, state: int) -> Image:
-    observation, _ = env.reset(seed=0)
-    base = env.unwrapped
+    base, seen = env.unwrapped, env.reset(seed=0)[0]
     if hasattr(base, "P") and hasattr(base, "s"):
         base.s = _place(model, state, base.observation_space.n)
     else:
         if isinstance(base, GridEnv):
-            observation, _ = env.reset(
-                options={"state": _place(model, state, base.layout.cells.size)}
-            )
+            seen, _ = env.reset(options={"state": _place(model, state, base.layout.cells.size)})
         else:
-            for action in _actions_to(model, state):
-                observation, *_ = env.step(action + model.first_action)
-        if not data_equivalence(np.asarray(observation), np.asarray(model.observation(state))):
+            way = [action + model.first_action for action in _actions_to(model, state)]
+            seen = [*replayed(env, Start(0), way)][-1].observation
+        if observation_key(seen) != observation_key(model.observation(state)):
             raise LookupError("The env is not in the state that was meant.")
     return np.asarray(base.render(), dtype=np.uint8)
 

@@ -51,33 +51,6 @@ class Table:
     """What the env reads, and says is only bookkeeping."""
 
 
-def watch_base(base: Any) -> None:
-    """Make a borrowed base env keep its latest observation and reward, as ``base.step.latest``."""
-    real_step, real_reset = base.step, base.reset
-
-    def step(action: Any) -> Any:
-        result = real_step(action)
-        # A wrapper may change a vector reward in place.
-        kept = result[1].copy() if isinstance(result[1], np.ndarray) else result[1]
-        step.latest = result[0], kept, result[1]  # type: ignore[attr-defined]
-        return result
-
-    def reset(**arguments: Any) -> Any:
-        result = real_reset(**arguments)
-        step.latest = result[0], None  # type: ignore[attr-defined]
-        return result
-
-    vars(base).update(step=step, reset=reset)
-
-
-def is_altered(base: Any, reward: Reward) -> bool:
-    own = getattr(base.step, "latest", (None, None))[1]
-    if own is None:
-        return False
-    own, handed_on = as_reward(own), as_reward(base.step.latest[2])
-    return not is_close(own, reward if type(own) is type(reward) else handed_on)
-
-
 def as_reward(reward: Any) -> Reward:
     if isinstance(reward, float | int):
         return float(reward)

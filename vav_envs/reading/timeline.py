@@ -27,6 +27,10 @@ class Piece(NamedTuple):
             if self.mask is None or self.mask[action]:
                 yield from listed
 
+    def onward(self) -> set[int]:
+        """The nodes in which the episode may go on."""
+        return {o.next_state for o in self.allowed() if not (o.terminated or o.truncated)}
+
 
 @dataclass
 class Graph:

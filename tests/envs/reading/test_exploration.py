@@ -341,6 +341,67 @@ def test_exploration_stops_at_its_limit():
         explore(Room(), None, max_states=20)
 
 
+class Point(gym.Env):
+    """It always starts at rest. `move(place, action)` gives the next place."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,), np.float64)
+
+    def __init__(self, move, actions, steps=None):
+        self.move, self.action_space, self.last = move, gym.spaces.Discrete(actions), steps
+
+    def reset(self, seed=None, options=None):
+        self.place, self.steps = np.zeros(2), 0
+        return self.place, {}
+
+    def step(self, action):
+        self.place, self.steps = np.array(self.move(self.place, action), float), self.steps + 1
+        return self.place, -1.0, self.steps == self.last, False, {}
+
+
+def swing(place, action):
+    speed = place[1] + 0.1 * (action - 0.7) - 0.2 * np.sin(place[0])
+    return place[0] + speed, speed
+
+
+@pytest.mark.parametrize("actions", [2, 3, 9])
+def test_a_real_valued_state_is_given_up_long_before_the_limit(actions, capsys):
+    env = Point(lambda place, action: print() or swing(place, action), actions)
+    with pytest.raises(NoModelError, match=r"holds real numbers.* varies most is Point\.place\.$"):
+        tabular_model(gym.wrappers.TimeLimit(env, 200))
+    assert len(capsys.readouterr().out) < 1_500
+
+
+def lattice(step, side):
+    ways = step * np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
+    return lambda place, action: (place + ways[action]).clip(0, step * (side - 1)).round(9)
+
+
+def towns(count):
+    """Roads between points that lie anywhere."""
+    rng = np.random.default_rng(0)
+    points = [(0.0, 0.0), *map(tuple, rng.random((count - 1, 2)))]
+    roads = {
+        point: [points[(index + 1) % count], points[rng.integers(count)]]
+        for index, point in enumerate(points)
+    }
+    return lambda place, action: roads[tuple(place)][action]
+
+
+@pytest.mark.parametrize(
+    ("env", "states"),
+    [
+        (Point(lattice(0.5, 20), 4), 400),
+        (Point(lattice(0.1, 20), 4), 400),
+        (Point(towns(300), 2), 300),
+        (Point(swing, 2, steps=9), 511),
+        (gym.wrappers.TimeLimit(Point(swing, 2), 9), 511),
+    ],
+    ids=["halves", "tenths", "towns", "short", "limited"],
+)
+def test_a_small_world_whose_state_holds_floats_keeps_its_model(env, states):
+    assert len(tabular_model(env).states) == states
+
+
 def test_an_envs_own_truncation_is_its_time_limit():
     class Hasty(Room):
         def step(self, action):

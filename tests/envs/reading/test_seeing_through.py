@@ -9,6 +9,7 @@ import pytest
 from gymnasium import wrappers
 
 from tests.envs.reading.steps import best_score, steps_of
+from tests.envs.reading.test_p_tables import Chain, is_its_table
 from vav_envs import NoModelError, tabular_model
 from vav_envs.tabular.solver import solve
 from vav_envs.wrappers import FeatureObservation, RewardFeatures, RewardWeights, VectorReward
@@ -259,3 +260,30 @@ def test_an_env_that_cannot_be_copied_is_left_alone():
     env.feed = (step for step in range(3))
     with pytest.raises(NoModelError, match=r"ClipReward\.feed cannot be copied"):
         tabular_model(env)
+
+
+@pytest.mark.parametrize(
+    ("beneath", "mend"),
+    [
+        (lambda s, r, end: (s, r, 0.0, end, False, {}), lambda s, r, cost, end, *_: (s, r, end)),
+        (lambda s, r, end: (s, r, end, {}), lambda s, r, end, info: (s, r, end)),
+        (lambda s, r, end: (s, {"me": r}, end, {}), lambda s, r, end, info: (s, r["me"], end)),
+    ],
+    ids=["six values", "four values", "a reward that is no number"],
+)
+def test_the_env_beneath_a_wrapper_may_answer_in_any_form(beneath, mend):
+    class Odd(Chain):
+        def reset(self):
+            return super().reset()[0]
+
+        def step(self, action):
+            return beneath(*super().step(action)[:3])
+
+    class Mending(gym.Wrapper):
+        def reset(self, seed=None, options=None):
+            return self.env.reset(), {}
+
+        def step(self, action):
+            return *mend(*self.env.step(action)), False, {}
+
+    assert is_its_table(tabular_model(env := Mending(Odd())), env.unwrapped)
