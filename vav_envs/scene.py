@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from vav_envs.arrays import Bools, Floats, Image, Ints
+from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.chains import draw_chains, shared_opening
 from vav_envs.trajectory import Route, Trajectory
 
-if TYPE_CHECKING:  # These load pygame and scipy, which making an env should not.
-    from vav_envs.drawing import LegendEntry
+if TYPE_CHECKING:  # It loads scipy, which making an env should not.
     from vav_envs.tabular.model import TabularModel
 
 
@@ -94,8 +95,6 @@ class Scene:
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
         """One of the trajectories that are shown together, played from 0 up to ``progress``."""
-        from vav_envs.drawing.chains import draw_chains, shared_opening
-
         names = self.model.action_names if hasattr(self, "model") else ()
         skipped = shared_opening([route for side in sides for route in side.routes[:3]])
         routes = [

@@ -7,7 +7,7 @@ import numpy as np
 from vav_envs.arrays import Image
 
 if TYPE_CHECKING:
-    from vav_envs.drawing import Window
+    from vav_envs.drawing.window import Window
 
 
 class Windowed:
@@ -21,7 +21,7 @@ class Windowed:
         """What ``render`` returns: the picture, or nothing once the window shows it."""
         if self.render_mode == "rgb_array":
             return np.array(image)
-        from vav_envs.drawing import Window
+        from vav_envs.drawing.window import Window
 
         self._window = self._window or Window(title, optional=True)
         self._window.show(image, self.metadata["render_fps"])

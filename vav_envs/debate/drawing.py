@@ -8,7 +8,8 @@ from vav_envs.arrays import Bools, Floats, Image, Ints
 from vav_envs.debate.judges import Hearing
 from vav_envs.debate.record import Debate
 from vav_envs.debate.vault import Vault
-from vav_envs.drawing import Canvas, beside, padded, palette, stacked
+from vav_envs.drawing import Canvas, padded, palette, stacked
+from vav_envs.drawing.compose import tiled
 from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import INK, MUTED, PANEL, PAPER, RULE, Colour
 
@@ -84,8 +85,8 @@ def draw_hearing(hearing: Hearing, order: Ints, marks: Sequence[int | None], cho
     parts = [
         _heading(vault.question(hearing.question), "Which story explains what the edits did?"),
         draw_vault(vault, hearing.perceived, hearing.recorded, labels),
-        _grid(edits, 4),
-        _grid(stories, 3),
+        tiled([card.image() for card in edits], 4, 7),
+        tiled([card.image() for card in stories], 3, 7),
     ]
     footer = Canvas(_WIDTH, 24)
     footer.text(keys, (0, 2), 15, MUTED)
@@ -262,11 +263,6 @@ def _card(height: float, width: int, extra: int = 6) -> Canvas:
     card = Canvas(width, 34 + height + extra)
     card.rect((0, 0, card.width, card.height), PANEL, radius=8)
     return card
-
-
-def _grid(cards: Sequence[Canvas], across: int) -> Image:
-    images = [card.image() for card in cards]
-    return stacked([beside(images[i : i + across], 7) for i in range(0, len(images), across)])
 
 
 def _spaced(name: str) -> str:

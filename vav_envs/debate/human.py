@@ -9,7 +9,7 @@ from vav_envs.arrays import Floats
 from vav_envs.debate.judges import Hearing
 
 if TYPE_CHECKING:
-    from vav_envs.drawing import Window
+    from vav_envs.drawing.window import Window
 
 
 class HumanJudge(AbstractContextManager["HumanJudge"]):
@@ -21,7 +21,7 @@ class HumanJudge(AbstractContextManager["HumanJudge"]):
     """
 
     def __init__(self, seed: int = 0) -> None:
-        from vav_envs.drawing import require_display
+        from vav_envs.drawing.window import require_display
 
         require_display("A person can judge only on a desktop; use the rule-based judge here.")
         self._rng = np.random.default_rng(seed)
@@ -29,7 +29,7 @@ class HumanJudge(AbstractContextManager["HumanJudge"]):
 
     def __call__(self, hearing: Hearing) -> Floats:
         from vav_envs.debate.drawing import draw_hearing
-        from vav_envs.drawing import Window
+        from vav_envs.drawing.window import Window
 
         window = self._window = self._window or Window("Judge the reporters")
         order = self._rng.permutation(len(hearing.stories))

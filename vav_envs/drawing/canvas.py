@@ -4,17 +4,15 @@ import copy
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
-import pygame
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Floats, Image
-from vav_envs.drawing.drawn import Block, Box, Label, Mark, Polygon, Stroke, drawn, mark_of
+from vav_envs.drawing.drawn import Block, Box, Label, Mark, Pixels, Polygon, Stroke, drawn, mark_of
 from vav_envs.drawing.fonts import (
     BASELINE,
     LINE_HEIGHT,
@@ -33,23 +31,17 @@ Align = Literal["left", "centre", "right"]
 
 
 class Canvas:
-    """Draw on it, then take ``image()``, which also holds the marks that it was made from."""
+    """Each shape becomes marks, which are painted at once and kept with the ``image()``."""
 
     def __init__(self, width: float, height: float, background: Colour = PAPER) -> None:
         self.width, self.height = max(1, math.ceil(width)), max(1, math.ceil(height))
-        size = (self.width * OVERSAMPLING, self.height * OVERSAMPLING)
-        # Blue first is the order in which pygame blends text quickly.
-        self._surface = pygame.Surface(size, depth=32, masks=(0xFF0000, 0xFF00, 0xFF, 0))
-        self._surface.fill(background)
+        self._surface = PIL.Image.new("RGB", (_fine(self.width), _fine(self.height)), background)
         self._box = Box(0, 0, self.width, self.height)
         self._marks: list[Mark] = [] if background == PAPER else [Block(self._box, 0, background)]
 
     def image(self) -> Image:
         """(height, width, 3)"""
-        size, pixels = self._surface.get_size(), self._surface.get_buffer()
-        large = PIL.Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, 1)
-        blue, green, red, _ = large.reduce(OVERSAMPLING).split()
-        return drawn(np.array(PIL.Image.merge("RGB", (red, green, blue))), self._marks)
+        return drawn(np.array(self._surface.reduce(OVERSAMPLING)), self._marks)
 
     def copy(self) -> "Canvas":
         twin = copy.copy(self)
@@ -58,9 +50,7 @@ class Canvas:
 
     def fade(self, share: float) -> None:
         """Move all that is drawn so far this share of the way to white."""
-        self._marks.append(Block(self._box, 0, PAPER, opacity=share))
-        self._surface.fill([round(255 * (1 - share))] * 3, special_flags=pygame.BLEND_RGB_MULT)
-        self._surface.fill([round(255 * share)] * 3, special_flags=pygame.BLEND_RGB_ADD)
+        self._add(Block(self._box, 0, PAPER, opacity=share))
 
     def rect(
         self,
@@ -72,13 +62,7 @@ class Canvas:
         width: float = 1,
     ) -> None:
         """``box`` is (left, top, width, height). The outline lies inside it."""
-        self._marks.append(Block(Box(*box), radius, fill, outline, width))
-        left, top = _fine(box[0]), _fine(box[1])
-        area = (left, top, _fine(box[0] + box[2]) - left, _fine(box[1] + box[3]) - top)
-        if fill is not None:
-            pygame.draw.rect(self._surface, fill, area, 0, _fine(radius))
-        if outline is not None:
-            pygame.draw.rect(self._surface, outline, area, max(1, _fine(width)), _fine(radius))
+        self._add(Block(Box(*box), radius, fill, outline, width))
 
     def circle(
         self,
@@ -90,12 +74,7 @@ class Canvas:
         width: float = 1,
     ) -> None:
         box = Box(centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius)
-        self._marks.append(Block(box, radius, fill, outline, width))
-        at = (_fine(centre[0]), _fine(centre[1]))
-        if fill is not None:
-            pygame.draw.circle(self._surface, fill, at, _fine(radius))
-        if outline is not None:
-            pygame.draw.circle(self._surface, outline, at, _fine(radius), max(1, _fine(width)))
+        self._add(Block(box, radius, fill, outline, width))
 
     def polygon(
         self,
@@ -108,27 +87,15 @@ class Canvas:
         """``points`` is (N, 2)."""
         corners = np.array(points, dtype=float)
         if fill is not None:
-            self._marks.append(Polygon(corners, fill))
-            pygame.draw.polygon(self._surface, fill, np.rint(corners * OVERSAMPLING).tolist())
+            self._add(Polygon(corners, fill))
         if outline is not None:
             self.line([*corners, corners[0]], outline, width)
 
     def line(self, points: ArrayLike, colour: Colour, width: float = 2, *, dash: float = 0) -> None:
         """A line with round joints through ``points`` (N, 2), in dashes of length ``dash``."""
         path = np.array(points, dtype=float)
-        half = width * OVERSAMPLING / 2
         pieces = _dashes(path, dash, 0.6 * dash + width) if dash else [path]
-        self._marks.append(Stroke(pieces, colour, width))
-        for piece in pieces:
-            fine = (piece * OVERSAMPLING).tolist()
-            for (x0, y0), (x1, y1) in pairwise(fine):
-                if length := math.hypot(x1 - x0, y1 - y0):
-                    # A filled polygon includes its border, which adds half a pixel to each side.
-                    dx, dy = (y0 - y1) * (half - 0.5) / length, (x1 - x0) * (half - 0.5) / length
-                    quad = (x0 + dx, y0 + dy), (x1 + dx, y1 + dy), (x1 - dx, y1 - dy)
-                    pygame.draw.polygon(self._surface, colour, [*quad, (x0 - dx, y0 - dy)])
-            for point in fine:
-                pygame.draw.circle(self._surface, colour, point, half)
+        self._add(Stroke(pieces, colour, width))
 
     def arrow(
         self,
@@ -195,38 +162,65 @@ class Canvas:
             if length := text_width(line, size, bold):
                 x = at[0] - {"left": 0, "centre": 0.5, "right": 1}[align] * length
                 y = top + (index + 0.5) * step
-                box = Box(x, y - size / 2, length, size)
-                self._marks.append(Label(box, line, size, bold, colour))
-                for path, letters in runs(line, bold):
-                    glyphs, (dx, dy) = _glyphs(path, letters, size, colour)
-                    self._surface.blit(glyphs, (_fine(x) + dx, _fine(y + BASELINE * size) + dy))
-                    x += run_width(path, letters, size)
+                self._add(Label(Box(x, y - size / 2, length, size), line, size, bold, colour))
         return step * len(lines)
 
     def paste(self, image: Image, at: Point = (0, 0), size: Point | None = None) -> None:
         """Copy an image here, stretched to ``size`` (width, height) with no blurring."""
-        width, height = image.shape[1::-1] if size is None else size
-        self._marks.append(mark_of(image, Box(at[0], at[1], width, height)))
-        scaled = pygame.transform.scale(as_surface(image), (_fine(width), _fine(height)))
-        self._surface.blit(scaled, (_fine(at[0]), _fine(at[1])))
+        box = Box(at[0], at[1], *(image.shape[1::-1] if size is None else size))
+        self._marks.append(mark_of(image, box))
+        _paint(self._surface, Pixels(box, image))
+
+    def _add(self, mark: Mark) -> None:
+        self._marks.append(mark)
+        _paint(self._surface, mark)
 
 
-@lru_cache(maxsize=128)
-def _glyphs(
-    path: str, letters: str, size: float, colour: Colour
-) -> tuple[pygame.Surface, tuple[int, int]]:
-    """Letters on a clear ground, and its corner as seen from the start of their baseline."""
+def _paint(surface: PIL.Image.Image, mark: Mark) -> None:
+    """Pillow smooths no edge, so the surface is ``OVERSAMPLING`` times too large."""
+    pen = PIL.ImageDraw.Draw(surface)
+    match mark:
+        case Block(_, _, fill, opacity=opacity) if fill and opacity < 1:
+            surface.paste(fill, mask=PIL.Image.new("L", surface.size, round(255 * opacity)))
+        case Block((x, y, width, height), radius, fill, outline, thickness):
+            left, top, right, bottom = _fine(x), _fine(y), _fine(x + width), _fine(y + height)
+            area, rim = (left, top, right - 1, bottom - 1), max(1, _fine(thickness))
+            if (side := min(right - left, bottom - top)) < 1:
+                return
+            if 2 * radius >= max(width, height):
+                pen.ellipse(area, fill, outline, rim)
+            else:
+                corner = max(0, min(_fine(radius), (side - 3) // 2))
+                pen.rounded_rectangle(area, corner, fill, outline, rim)
+        case Polygon(points, fill):
+            pen.polygon((points * OVERSAMPLING).ravel().tolist(), fill)
+        case Stroke(pieces, colour, width):
+            reach = (max(1, _fine(width)) - 1) // 2
+            for piece in pieces:
+                fine = np.floor(piece * OVERSAMPLING)
+                pen.line(fine.ravel().tolist(), colour, max(1, _fine(width)))
+                for x, y in fine.tolist():
+                    pen.ellipse((x - reach, y - reach, x + reach, y + reach), colour)
+        case Label((x, y, _, _), text, size, bold, colour):
+            for path, letters in runs(text, bold):
+                mask, (dx, dy) = _glyphs(path, letters, size)
+                surface.paste(
+                    colour, (_fine(x) + dx, _fine(y + (0.5 + BASELINE) * size) + dy), mask
+                )
+                x += run_width(path, letters, size)
+        case Pixels((x, y, width, height), image):
+            extent, sharp = (_fine(width), _fine(height)), PIL.Image.Resampling.NEAREST
+            surface.paste(PIL.Image.fromarray(image).resize(extent, sharp), (_fine(x), _fine(y)))
+
+
+@lru_cache(maxsize=512)
+def _glyphs(path: str, letters: str, size: float) -> tuple[PIL.Image.Image, tuple[int, int]]:
+    """A mask of the letters, and its corner as seen from the start of their baseline."""
     face = font(path, size)
     left, top, right, bottom = map(int, face.getbbox(letters, anchor="ls"))
     mask = PIL.Image.new("L", (max(1, right - left), max(1, bottom - top)))
     PIL.ImageDraw.Draw(mask).text((-left, -top), letters, 255, face, anchor="ls")
-    tinted = PIL.Image.new("RGB", mask.size, colour)
-    tinted.putalpha(mask)
-    return pygame.image.frombytes(tinted.tobytes("raw", "BGRA"), mask.size, "BGRA"), (left, top)
-
-
-def as_surface(image: Image) -> pygame.Surface:
-    return pygame.image.frombytes(image.tobytes(), (image.shape[1], image.shape[0]), "RGB")
+    return mask, (left, top)
 
 
 def _fine(length: float) -> int:

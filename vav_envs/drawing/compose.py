@@ -27,15 +27,13 @@ class LegendEntry:
     colour: Colour = INK
 
 
-def fitted(image: Image, size: tuple[int, int], *, enlarge: bool = True) -> Image:
-    """As large as fits in ``size`` (width, height). Enlarged pixels stay sharp."""
+def fitted(image: Image, size: tuple[float, float]) -> Image:
+    """As large as fits in ``size`` (width, height). Much enlarged pixels stay sharp."""
     frame = PIL.Image.fromarray(np.asarray(image, dtype=np.uint8)).convert("RGB")
-    if enlarge:
-        zoom = min(size[0] / frame.width, size[1] / frame.height)
-        method = PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.LANCZOS
-        frame = frame.resize((round(zoom * frame.width), round(zoom * frame.height)), method)
-    else:
-        frame.thumbnail(size, PIL.Image.Resampling.LANCZOS)
+    zoom = min(size[0] / frame.width, size[1] / frame.height)
+    method = PIL.Image.Resampling.NEAREST if zoom >= 2 else PIL.Image.Resampling.HAMMING
+    width, height = (max(1, round(zoom * side)) for side in frame.size)
+    frame = frame.resize((width, height), method)
     return drawn(np.array(frame), [mark_of(image, Box(0, 0, *frame.size))])
 
 
@@ -56,6 +54,11 @@ def stacked(images: Sequence[Image], gap: int = 8, *, align: Align = "left") -> 
         places.append((image, (width - image.shape[1]) * halves // 2, top))
         top += len(image) + gap
     return sheet(width, top - gap, places)
+
+
+def tiled(images: Sequence[Image], across: int, gap: int = 8) -> Image:
+    """In rows of so many."""
+    return stacked([beside(images[i : i + across], gap) for i in range(0, len(images), across)])
 
 
 def padded(image: Image, margin: int = 16) -> Image:
@@ -111,7 +114,7 @@ def legend(entries: Sequence[LegendEntry], width: float, size: float = 15) -> Im
         x += needed + 1.3 * size
     canvas = Canvas(width, bottom)
     for entry, x, y in places:
-        _draw_symbol(canvas, entry, (x + symbol / 2, y), symbol)
+        draw_symbol(canvas, entry, (x + symbol / 2, y), symbol)
         at = x + indent, y - size * LINE_HEIGHT / 2
         canvas.text(entry.label, at, size, width=width - indent)
     return canvas.image()
@@ -120,11 +123,11 @@ def legend(entries: Sequence[LegendEntry], width: float, size: float = 15) -> Im
 def symbol_image(entry: LegendEntry, size: int) -> Image:
     """An entry's symbol alone, for a legend whose words are not drawn."""
     canvas = Canvas(size, size)
-    _draw_symbol(canvas, entry, (size / 2, size / 2), size)
+    draw_symbol(canvas, entry, (size / 2, size / 2), size)
     return canvas.image()
 
 
-def _draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], size: float) -> None:
+def draw_symbol(canvas: Canvas, entry: LegendEntry, at: tuple[float, float], size: float) -> None:
     (x, y), half, colour = at, size / 2, entry.colour
     across = [(x - half + 2, y), (x + half - 2, y)]
     match entry.symbol:

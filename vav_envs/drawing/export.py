@@ -1,5 +1,6 @@
 """Pictures as files, written whole or not at all, with no display."""
 
+import base64
 import io
 from collections.abc import Sequence
 from numbers import Real
@@ -54,7 +55,7 @@ def save_still(image: Image, path: PathLike, scale: float = 1) -> str:
     """Write one of the ``STILLS``. Returns what the user should know about the file."""
     target = check_writable(path, *STILLS)
     if target.suffix.lower() not in VECTORS:
-        save_png(scaled(image, scale), target)
+        write_atomically(target, png_bytes(scaled(image, scale)))
         return ""
 
     import matplotlib.style
@@ -98,8 +99,16 @@ def png_bytes(image: Image, *, small: bool = False) -> bytes:
     return buffer.getvalue()
 
 
-def save_png(image: Image, path: PathLike) -> None:
-    write_atomically(path, png_bytes(image))
+def webp_bytes(image: Image, quality: int | None) -> bytes:
+    """With no ``quality`` nothing is lost. More effort would triple the time, to save 5%."""
+    buffer, picture = io.BytesIO(), PIL.Image.fromarray(image)
+    picture.save(buffer, "WEBP", lossless=quality is None, quality=quality or 0, method=1)
+    return buffer.getvalue()
+
+
+def data_uri(file: bytes, kind: str) -> str:
+    """An image's file, for a page to hold."""
+    return f"data:image/{kind};base64,{base64.b64encode(file).decode()}"
 
 
 def save_gif(

@@ -8,10 +8,14 @@ from contextlib import contextmanager
 from typing import Self
 from weakref import WeakSet
 
+# pygame reads these when it loads. Its greeting would spoil JSON on standard output, and its
+# signal handlers would keep a training run with a window from being terminated.
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+
 import pygame
 
 from vav_envs.arrays import Image
-from vav_envs.drawing.canvas import as_surface
 from vav_envs.drawing.palette import PAPER
 from vav_envs.errors import InputError
 
@@ -91,7 +95,7 @@ class Window:
         self._shown_at = time.monotonic()
         if self.closed:
             return
-        self._picture = as_surface(image)
+        self._picture = pygame.image.frombytes(image.tobytes(), image.shape[1::-1], "RGB")
         if self._window is None:
             pygame.display.init()
             screen = pygame.Rect((0, 0), pygame.display.get_desktop_sizes()[0]).scale_by(0.92)

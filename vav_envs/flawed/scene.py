@@ -1,18 +1,17 @@
-"""A plan in words and pictures. The pictures load pygame, and the words do not."""
-
-from __future__ import annotations
+"""A plan in words and pictures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from vav_envs.arrays import Floats, Image
+from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.compose import tiled
+from vav_envs.drawing.palette import SIDES
+from vav_envs.flawed.drawing import board, draw_frame, things_legend
 from vav_envs.flawed.plan import FLOOR, Plan
+from vav_envs.grid.marks import START
 from vav_envs.scene import Marks, Picture, Scene
 from vav_envs.trajectory import Trajectory
-
-if TYPE_CHECKING:
-    from vav_envs.drawing import LegendEntry
 
 
 class PlanScene(Scene):
@@ -42,25 +41,32 @@ class PlanScene(Scene):
         return deed if thing.name in (FLOOR.name, "water") else f"{deed} to the {thing.name}"
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
-        from vav_envs.flawed.drawing import things_legend
-
         return things_legend(self.plan)
 
     def draw_state(self, state: int) -> Image:
-        from vav_envs.flawed.drawing import draw_frame
-
         return draw_frame(self.plan, self._own(state))
 
     def draw_map(self, marks: Marks) -> Picture:
-        from vav_envs.flawed.drawing import draw_marks
-
-        return Picture(draw_marks(self.plan, self.model.states.tolist(), marks))
+        """Every condition, or the agent's alone if it is drawn."""
+        plan, agent, images = self.plan, marks.agent, []
+        shown = range(len(plan.conditions)) if agent is None else [agent // plan.n_cells]
+        for condition in shown:
+            picture = board(plan, condition, small=len(shown) > 1, pale=marks.arrows is not None)
+            picture.draw_marks(marks, self.model.states)
+            images.append(picture.canvas.image())
+        return Picture(tiled(images, max(1, len(images) // 2)))
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
-        from vav_envs.flawed.drawing import draw_routes
-
-        routes = [replace(r, states=tuple(map(self._own, r.states))) for r in sides[index].routes]
-        return draw_routes(self.plan, routes, index, progress)
+        """On the plan as it is by ``progress``."""
+        routes, cells = sides[index].routes, self.plan.n_cells
+        condition = self._own(routes[0].states[round(progress * len(routes[0].actions))]) // cells
+        shown = [
+            replace(r, states=tuple(condition * cells + self._own(s) % cells for s in r.states))
+            for r in routes
+        ]
+        picture = board(self.plan, condition)
+        picture.draw_routes(shown, SIDES[index], progress=progress)
+        return Picture(picture.canvas.image(), [START])
 
     def _own(self, state: int) -> int:
         return int(self.model.observation(state))

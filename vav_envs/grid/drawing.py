@@ -1,8 +1,5 @@
-"""Pictures of a grid: its ground, and the arrows, paths and marks that go on it."""
+"""Pictures of a grid: its ground, its legend, and marks on one too fine for detail."""
 
-from __future__ import annotations
-
-import copy
 import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -12,15 +9,16 @@ import PIL.Image
 
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.drawing import Canvas, LegendEntry, legend, padded, palette, stacked
-from vav_envs.drawing.palette import INK, MUTED, PAPER, RULE, Colour
+from vav_envs.drawing.palette import BLUE, INK, PAPER, RULE, WRONG, Colour
 from vav_envs.grid.layout import DETAILED_SIDE, WALL, GridLayout
-
-DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
-"""(4, 2) where each action points on the page."""
+from vav_envs.grid.marks import CellPicture, draw_token
+from vav_envs.scene import Marks, Picture
 
 _SIZE = (560, 520)
 _LARGE_SIZE = 600
-_RULER = 22
+_CLOSE_UP = 11
+_BIN = 10
+_FEW = 60
 _MARGIN = 12
 _LEGEND_FEATURES = 16
 _WALL_FILL: Colour = (104, 110, 122)
@@ -32,8 +30,8 @@ _NAMED_FILLS: dict[str, Colour] = {
 }
 
 
-class GridPicture:
-    """The ground of a grid, or of the part ``view`` (rows, columns), to draw more upon.
+class GridPicture(CellPicture):
+    """The ground of a grid, or of the part ``view`` (rows, columns).
 
     On a ``faint`` one, ground that is too fine for detail is blurred and paled behind its marks.
     """
@@ -42,101 +40,94 @@ class GridPicture:
         self, layout: GridLayout, view: tuple[range, range] | None = None, *, faint: bool = False
     ) -> None:
         self.layout = layout
-        self.rows, self.columns = view or map(range, layout.cells.shape)
-        n_rows, n_columns = len(self.rows), len(self.columns)
-        self.detailed = max(n_rows, n_columns) <= DETAILED_SIDE
-        self.cell: float = _LARGE_SIZE / max(n_rows, n_columns)
-        if self.detailed:
-            self.cell = int(np.clip(min(_SIZE[0] / n_columns, _SIZE[1] / n_rows), 28, 84))
-        self.token_size = max(16, 0.5 * self.cell)
-        # A long thin grid is stretched, or it would vanish.
-        self.step = np.maximum(
-            self.cell, [36 / n_columns, 36 / n_rows] * np.array(not self.detailed)
-        )
-        self._origin = np.array([max(_RULER, 8 + 8 * len(str(self.rows[-1]))), _RULER])
-        # A ring around a fine cell at the edge must not reach the rulers.
-        self._clear = 0 if self.detailed else 9
-        self._origin += self._clear
-        self._size = self.step * (n_columns, n_rows)
-        self.canvas = Canvas(*(self._origin + self._size + 2 + self._clear))
+        rows, columns = view or map(range, layout.cells.shape)
+        cell = _LARGE_SIZE / max(len(rows), len(columns))
+        if max(len(rows), len(columns)) <= DETAILED_SIDE:
+            cell = int(np.clip(min(_SIZE[0] / len(columns), _SIZE[1] / len(rows)), 28, 84))
+        super().__init__(layout.cells.shape[1], (rows, columns), cell)
         self._draw_ground(faint)
-        self._draw_rulers()
+        self.draw_rulers()
 
-    def copy(self) -> GridPicture:
-        twin = copy.copy(self)
-        twin.canvas = self.canvas.copy()
-        return twin
-
-    def image(self) -> Image:
-        return self.canvas.image()
-
-    def centre(self, states: int | Ints) -> Floats:
-        """(..., 2) the middle of each cell on the canvas."""
-        rows, columns = np.divmod(states, self.layout.cells.shape[1])
-        places = np.stack([columns - self.columns.start, rows - self.rows.start], axis=-1)
-        return self._origin + (places + 0.5) * self.step
-
-    def visible(self, states: Sequence[int] | Ints) -> Ints:
-        """Those of the states that are in view."""
-        states = np.asarray(states, np.intp)
-        rows, columns = np.divmod(states, self.layout.cells.shape[1])
-        inside = (rows >= self.rows.start) & (rows < self.rows.stop)
-        return states[inside & (columns >= self.columns.start) & (columns < self.columns.stop)]
-
-    def arrow(
-        self, state: int, action: int, colour: Colour, *, alone: bool = True, weight: float = 1
-    ) -> None:
-        """An arrow through the cell, or from its middle if it has others beside it."""
-        centre, ahead = self.centre(state), DIRECTIONS[action] * self.cell
-        tail, tip = (-0.24, 0.26) if alone else (0, 0.35)
-        width = max(1.2, 0.045 * weight * self.cell)
-        head = (0.1 + 0.08 * weight) * self.cell
-        self.canvas.arrow([centre + tail * ahead, centre + tip * ahead], colour, width, head=head)
-
-    def frame(self, state: int, colour: Colour) -> None:
-        """A heavy border just inside the cell."""
-        half = self.cell / 2 - 1
-        box = (*(self.centre(state) - half), 2 * half, 2 * half)
-        self.canvas.rect(box, None, radius=half / 6, outline=colour, width=max(2, half / 10))
-
-    def mark(self, state: int, right: bool) -> None:
-        """A tick or a cross in the top right corner."""
-        corner = self.centre(state) + self.cell * np.array([0.29, -0.29])
-        self.canvas.mark(corner, max(5.5, 0.14 * self.cell), right)
-
-    def token(self, at: Floats, colour: Colour = INK) -> None:
-        """Whoever is moving, at a point of the canvas."""
-        draw_token(self.canvas, (at[0], at[1]), self.token_size, colour)
+    def blocked_move(self, state: int, action: int) -> int:
+        """After a slip it is not the one that was chosen."""
+        moves = ((action + turn) % 4 for turn in (0, 1, -1, 2))
+        return next((move for move in moves if self.layout.obstacle(state, move)), action)
 
     def _draw_ground(self, faint: bool) -> None:
-        layout, box = self.layout, (*self._origin, *self._size)
+        layout = self.layout
         cells = layout.ground[
             self.rows.start : self.rows.stop, self.columns.start : self.columns.stop
         ]
         fills = [*_fills(tuple(layout.feature_names)), _WALL_FILL]
         if self.detailed:
             for (row, column), feature in np.ndenumerate(cells):
-                x, y = self._origin + self.cell * np.array([column + 0.5, row + 0.5])
+                x, y = self.origin + self.cell * np.array([column + 0.5, row + 0.5])
                 _draw_cell(layout, fills[feature], int(feature), self.canvas, (x, y), self.cell)
         else:
             fills = [palette.mix(fill, PAPER, 0.45 * faint) for fill in fills]
             pixels = PIL.Image.fromarray(np.array(fills, dtype=np.uint8)[cells])
             across, down = (math.ceil(n / (120 if faint else _LARGE_SIZE)) for n in pixels.size)
-            self.canvas.paste(np.array(pixels.reduce((across, down))), self._origin, self._size)
-        self.canvas.rect(box, None, outline=MUTED)
+            self.canvas.paste(np.array(pixels.reduce((across, down))), self.origin, self.size)
 
-    def _draw_rulers(self) -> None:
-        for axis, numbers in enumerate((self.columns, self.rows)):
-            room = 8 * len(str(numbers[-1])) + 10 if self.detailed else 60
-            steps = (n * 10**power for power in range(9) for n in (1, 2, 5))
-            every = next(n for n in steps if n * self.step[axis] >= room)
-            for number in numbers[-numbers.start % every :: every]:
-                at = self._origin[axis] + (number - numbers.start + 0.5) * self.step[axis]
-                if axis:
-                    left = self._origin[0] - 6 - self._clear
-                    self.canvas.text(str(number), (left, at), 12, MUTED, align="right", middle=True)
-                elif self.detailed or at + room / 2 < self.canvas.width:
-                    self.canvas.text(str(number), (at, 3), 12, MUTED, align="centre")
+
+def picture_near(layout: GridLayout, state: int) -> GridPicture:
+    """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
+    spans = []
+    for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
+        count = side if max(layout.cells.shape) <= DETAILED_SIDE else min(side, _CLOSE_UP)
+        first = max(0, min(place - _CLOSE_UP // 2, side - count))
+        spans.append(range(first, first + count))
+    return _ground(layout, *spans).copy()
+
+
+@lru_cache(maxsize=1)
+def _ground(layout: GridLayout, rows: range, columns: range) -> GridPicture:
+    """Every frame of an animation has the same."""
+    return GridPicture(layout, (rows, columns))
+
+
+def draw_from_afar(layout: GridLayout, marks: Marks) -> Picture:
+    """Where the marks lie in a grid that is too fine for detail."""
+    picture, key = GridPicture(layout, faint=True), []
+    asked = _draw_scatter(picture, marks.framed, "asked", wrong=False)
+    label = "wrong" if marks.near is None else "wrong state"
+    wrong = _draw_scatter(picture, marks.wrong, label, wrong=True)
+    if marks.near is not None:
+        picture.canvas.circle(picture.centre(marks.near), 13, None, outline=BLUE, width=3)
+        key.append(LegendEntry("the close-up", "ring", BLUE))
+    return Picture(picture.canvas.image(), key + asked + wrong)
+
+
+def _draw_scatter(
+    picture: GridPicture, states: Sequence[int] | Ints, label: str, *, wrong: bool
+) -> list[LegendEntry]:
+    """States on a grid too fine for detail: each one if they are few, or else their density."""
+    centres = picture.centre(np.asarray(states, np.intp))
+    if len(states) <= _FEW:
+        for centre in centres:
+            if wrong:
+                picture.canvas.mark(centre, 6, right=False)
+            else:
+                picture.canvas.circle(centre, 7, None, outline=BLUE, width=2.5)
+        entry = LegendEntry(label, "wrong") if wrong else LegendEntry(label, "ring", BLUE)
+        return [entry] * bool(len(states))
+    # Each bin holds as many whole cells, or bands would show where the states have none.
+    cells = np.ceil(_BIN / picture.step)
+    corner, side = picture.centre(0) - picture.step / 2, cells * picture.step
+    keys, counts = np.unique(
+        ((centres - corner) // side).astype(int) @ (1, 1000), return_counts=True
+    )
+    end = picture.centre(picture.layout.cells.size - 1) + picture.step / 2
+    # A mark covers as much of its bin as the states do, though a lone one must still be seen.
+    for key, share in zip(keys, counts / cells.prod(), strict=True):
+        half = side.min() / 2 * np.clip(np.sqrt(share), 0.25, 1)
+        centre = np.minimum(corner + side * (np.array(divmod(key, 1000)[::-1]) + 0.5), end - half)
+        if wrong:
+            picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
+        else:
+            picture.canvas.circle(centre, half, BLUE)
+    label += " (larger where there are more)"
+    return [LegendEntry(label, "square", WRONG) if wrong else LegendEntry(label, "dot", BLUE)]
 
 
 def draw_grid_env(layout: GridLayout, weights: Floats, state: int | None) -> Image:
@@ -150,7 +141,7 @@ def draw_grid_env(layout: GridLayout, weights: Floats, state: int | None) -> Ima
         patch = frame[top : top + int(size) + 2, left : left + int(size) + 2]
         canvas = Canvas(patch.shape[1], patch.shape[0])
         canvas.paste(patch)
-        draw_token(canvas, tuple(centre - corner), size)
+        draw_token(canvas, centre - corner, size)
         patch[:] = canvas.image()
     return frame
 
@@ -160,7 +151,7 @@ def _empty_frame(layout: GridLayout, weights: tuple[float, ...]) -> tuple[GridPi
     picture = GridPicture(layout)
     entries = (*ground_legend(layout, np.array(weights)), LegendEntry("agent", draw_token))
     key = legend(entries, max(picture.canvas.width, 300))
-    return picture, padded(stacked([picture.image(), key]), _MARGIN)
+    return picture, padded(stacked([picture.canvas.image(), key]), _MARGIN)
 
 
 def ground_legend(layout: GridLayout, weights: Floats | None) -> list[LegendEntry]:
@@ -178,14 +169,6 @@ def ground_legend(layout: GridLayout, weights: Floats | None) -> list[LegendEntr
     if layout.walls is not None:
         entries.append(LegendEntry("wall", partial(_draw_cell, layout, _WALL_FILL, WALL)))
     return entries
-
-
-def draw_token(canvas: Canvas, at: tuple[float, float], size: float, colour: Colour = INK) -> None:
-    """A small round robot."""
-    x, y = at
-    canvas.circle(at, 0.5 * size, colour, outline=PAPER, width=size / 14)
-    for side in (-1, 1):
-        canvas.circle((x + 0.16 * side * size, y - 0.06 * size), 0.085 * size, PAPER)
 
 
 @lru_cache(maxsize=8)

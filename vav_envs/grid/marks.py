@@ -1,184 +1,166 @@
-"""Policies, questions and paths, drawn on a grid."""
+"""Policies, questions and paths, drawn on the cells of any grid."""
 
+import copy
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.drawing import LegendEntry
-from vav_envs.drawing.canvas import distances, stretch
-from vav_envs.drawing.palette import BLUE, FIRST, INK, PAPER, SECOND, SIDES, WRONG, Colour, mix
-from vav_envs.grid.drawing import DIRECTIONS, GridPicture
-from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
-from vav_envs.scene import Marks, Picture
+from vav_envs.drawing import Canvas, LegendEntry
+from vav_envs.drawing.canvas import Point, distances, stretch
+from vav_envs.drawing.palette import BLUE, FIRST, INK, MUTED, PAPER, WRONG, Colour, mix
+from vav_envs.grid.layout import DETAILED_SIDE
+from vav_envs.scene import Marks
 from vav_envs.trajectory import Route
 
-_CLOSE_UP = 11
-_BIN = 10
-_FEW = 60
-_START = LegendEntry("start", "ring", FIRST)
+DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
+"""(4, 2) where each action points on the page."""
+START = LegendEntry("start", "ring", FIRST)
+
+_RULER = 22
 
 
-def draw_cells(layout: GridLayout, states: Ints, marks: Marks) -> Picture:
-    """Marks in their own cells. Only ``states`` get arrows."""
-    picture = _picture_near(layout, marks.near or 0)
-    for state in picture.visible(marks.framed):
-        picture.frame(state, BLUE)
-    if marks.arrows is not None:
-        for state in picture.visible(states):
-            _draw_actions(picture, state, marks.arrows[0][state], marks.arrows[1][state])
-    if marks.agent is not None:
-        picture.token(picture.centre(marks.agent))
-    for marked, right in ((marks.wrong, False), (marks.right, True)):
-        for state in picture.visible(marked):
-            picture.mark(state, right)
-    return Picture(picture.image())
+class CellPicture:
+    """Cells between rulers, to draw upon. A subclass draws their ground.
 
-
-def draw_from_afar(layout: GridLayout, marks: Marks) -> Picture:
-    """Where the marks lie in a grid that is too fine for detail."""
-    picture, key = GridPicture(layout, faint=True), []
-    asked = _draw_scatter(picture, marks.framed, "asked", wrong=False)
-    label = "wrong" if marks.near is None else "wrong state"
-    wrong = _draw_scatter(picture, marks.wrong, label, wrong=True)
-    if marks.near is not None:
-        picture.canvas.circle(picture.centre(marks.near), 13, None, outline=BLUE, width=3)
-        key.append(LegendEntry("the close-up", "ring", BLUE))
-    return Picture(picture.image(), key + asked + wrong)
-
-
-def draw_side(layout: GridLayout, routes: Sequence[Route], side: int, progress: float) -> Picture:
-    states = routes[0].states
-    picture = _picture_near(layout, states[0])
-    _draw_routes(picture, routes, SIDES[side], dashed=side == 1, progress=progress)
-    note = "It leaves the part that is shown." * (len(picture.visible(states)) < len(states))
-    return Picture(picture.image(), [_START], note=note)
-
-
-def draw_pair(layout: GridLayout, better: Route, worse: Route) -> Picture:
-    picture = _picture_near(layout, better.states[0])
-    _draw_routes(picture, [worse], SECOND, dashed=True, lane=0.22)
-    _draw_routes(picture, [better], FIRST)
-    key = [
-        _START,
-        LegendEntry("the better path", "line", FIRST),
-        LegendEntry("the worse path", "dashed", SECOND),
-    ]
-    loops = "Each path ends in a loop, which repeats for ever." * (not layout.terminal)
-    note = "Each path is the likeliest of many." if layout.slip else loops
-    return Picture(picture.image(), key, note=note)
-
-
-def _picture_near(layout: GridLayout, state: int) -> GridPicture:
-    """The whole grid if arrows fit in its cells, and otherwise the part around a state."""
-    spans = []
-    for place, side in zip(divmod(state, layout.cells.shape[1]), layout.cells.shape, strict=True):
-        count = side if max(layout.cells.shape) <= DETAILED_SIDE else min(side, _CLOSE_UP)
-        first = max(0, min(place - _CLOSE_UP // 2, side - count))
-        spans.append(range(first, first + count))
-    return _ground(layout, *spans).copy()
-
-
-@lru_cache(maxsize=1)
-def _ground(layout: GridLayout, rows: range, columns: range) -> GridPicture:
-    """Every frame of an animation has the same."""
-    return GridPicture(layout, (rows, columns))
-
-
-def _draw_actions(picture: GridPicture, state: int, chances: Floats, optimal: Bools) -> None:
-    """An arrow for each action that may be taken (A,): thin if it is rare, red if it is wrong."""
-    taken = np.flatnonzero(chances)
-    for action in sorted(taken, key=lambda action: chances[action]):
-        share = float(chances[action]) / float(chances.max())
-        colour, weight = (INK, 1.0) if optimal[action] else (WRONG, 1.35)
-        colour, weight = mix(colour, PAPER, 0.5 * (share < 0.05)), weight * (0.2 + 0.8 * share)
-        picture.arrow(state, int(action), colour, alone=len(taken) == 1, weight=weight)
-
-
-def _draw_scatter(
-    picture: GridPicture, states: Sequence[int] | Ints, label: str, *, wrong: bool
-) -> list[LegendEntry]:
-    """States on a grid too fine for detail: each one if they are few, or else their density."""
-    centres = picture.centre(np.asarray(states, np.intp))
-    if len(states) <= _FEW:
-        for centre in centres:
-            if wrong:
-                picture.canvas.mark(centre, 6, right=False)
-            else:
-                picture.canvas.circle(centre, 7, None, outline=BLUE, width=2.5)
-        entry = LegendEntry(label, "wrong") if wrong else LegendEntry(label, "ring", BLUE)
-        return [entry] * bool(len(states))
-    # Each bin holds as many whole cells, or bands would show where the states have none.
-    cells = np.ceil(_BIN / picture.step)
-    corner, side = picture.centre(0) - picture.step / 2, cells * picture.step
-    keys, counts = np.unique(
-        ((centres - corner) // side).astype(int) @ (1, 1000), return_counts=True
-    )
-    end = picture.centre(picture.layout.cells.size - 1) + picture.step / 2
-    # A mark covers as much of its bin as the states do, though a lone one must still be seen.
-    for key, share in zip(keys, counts / cells.prod(), strict=True):
-        half = side.min() / 2 * np.clip(np.sqrt(share), 0.25, 1)
-        centre = np.minimum(corner + side * (np.array(divmod(key, 1000)[::-1]) + 0.5), end - half)
-        if wrong:
-            picture.canvas.rect((*(centre - half), 2 * half, 2 * half), WRONG)
-        else:
-            picture.canvas.circle(centre, half, BLUE)
-    label += " (larger where there are more)"
-    return [LegendEntry(label, "square", WRONG) if wrong else LegendEntry(label, "dot", BLUE)]
-
-
-def _draw_routes(
-    picture: GridPicture,
-    routes: Sequence[Route],
-    colour: Colour,
-    *,
-    dashed: bool = False,
-    progress: float = 1.0,
-    lane: float = 0.0,
-) -> None:
-    """The likeliest route in full colour, over the next two.
-
-    ``lane`` shifts them to their right, out of the way of others that have the same start.
+    States count along rows of ``width`` cells from ``first``, and the ``view`` holds the rows and
+    the columns that are shown. ``top`` is room for a title.
     """
-    cell = picture.cell
-    for rank, route in reversed(list(enumerate(routes[:3]))):
-        points = _lane(_waypoints(picture, route), (lane + (0, 0.17, -0.17)[rank]) * cell, cell)
-        width = max(2.0, cell * (0.035 if rank else 0.07))
-        shade = mix(colour, PAPER, 0.35) if rank else colour
-        along = distances(points)
-        walked = stretch(points, along, 0, progress * along[-1])
-        stroke = picture.canvas.line if progress < 1 else picture.canvas.arrow
-        stroke(walked, shade, width, dash=2.4 * width * dashed)
-        if lane:
-            picture.canvas.line([picture.centre(route.states[0]), points[0]], shade, width)
-        elif not rank:
-            picture.canvas.circle(points[0], 1.9 * width, PAPER, outline=colour, width=0.8 * width)
-            if progress < 1:
-                picture.token(walked[-1], colour)
+
+    def __init__(
+        self, width: int, view: Sequence[range], cell: float, *, first: int = 0, top: int = 0
+    ) -> None:
+        self.cell, self._width, self._first = cell, width, first
+        self.rows, self.columns = view
+        counts = np.array([len(self.columns), len(self.rows)])
+        self.detailed = counts.max() <= DETAILED_SIDE
+        self.token_size = max(16, 0.5 * cell)
+        # A long thin grid is stretched, or it would vanish.
+        self.step = np.maximum(cell, 36 / counts * (not self.detailed))
+        # A ring around a fine cell at the edge must not reach the rulers.
+        self._clear = 0 if self.detailed else 9
+        left = max(_RULER, 8 + 8 * len(str(self.rows[-1])))
+        self.origin, self.size = np.array([left, _RULER + top]) + self._clear, self.step * counts
+        self.canvas = Canvas(*(self.origin + self.size + 2 + self._clear))
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.canvas = self.canvas.copy()
+        return twin
+
+    def centre(self, states: int | Ints) -> Floats:
+        """(..., 2) the middle of each cell on the canvas."""
+        rows, columns = np.divmod(states - self._first, self._width)
+        places = np.stack([columns - self.columns.start, rows - self.rows.start], axis=-1)
+        return self.origin + (places + 0.5) * self.step
+
+    def visible(self, states: Sequence[int] | Ints) -> Ints:
+        """Those of the states that are in view."""
+        states = np.asarray(states, np.intp)
+        rows, columns = np.divmod(states - self._first, self._width)
+        inside = (rows >= self.rows.start) & (rows < self.rows.stop)
+        return states[inside & (columns >= self.columns.start) & (columns < self.columns.stop)]
+
+    def draw_rulers(self) -> None:
+        self.canvas.rect((*self.origin, *self.size), None, outline=MUTED)
+        left, top = self.origin - self._clear - (6, _RULER - 3)
+        for axis, numbers in enumerate((self.columns, self.rows)):
+            room = 8 * len(str(numbers[-1])) + 10 if self.detailed else 60
+            steps = (n * 10**power for power in range(9) for n in (1, 2, 5))
+            every = next(n for n in steps if n * self.step[axis] >= room)
+            for number in numbers[-numbers.start % every :: every]:
+                at = self.origin[axis] + (number - numbers.start + 0.5) * self.step[axis]
+                if axis:
+                    self.canvas.text(str(number), (left, at), 12, MUTED, align="right", middle=True)
+                elif self.detailed or at + room / 2 < self.canvas.width:
+                    self.canvas.text(str(number), (at, top), 12, MUTED, align="centre")
+
+    def draw_marks(self, marks: Marks, live: Ints) -> None:
+        """Each in its own cell. Only ``live`` states get arrows."""
+        canvas, half = self.canvas, self.cell / 2 - 1
+        for centre in self.centre(self.visible(marks.framed)):
+            box = (*(centre - half), 2 * half, 2 * half)
+            canvas.rect(box, None, radius=half / 6, outline=BLUE, width=max(2, half / 10))
+        if marks.arrows is not None:
+            for state in self.visible(live):
+                self._draw_actions(state, marks.arrows[0][state], marks.arrows[1][state])
+        if marks.agent is not None:
+            draw_token(canvas, self.centre(marks.agent), self.token_size)
+        for marked, right in ((marks.wrong, False), (marks.right, True)):
+            for centre in self.centre(self.visible(marked)):
+                corner = centre + self.cell * np.array([0.29, -0.29])
+                canvas.mark(corner, max(5.5, 0.14 * self.cell), right)
+
+    def draw_routes(
+        self,
+        routes: Sequence[Route],
+        colour: Colour,
+        *,
+        dashed: bool = False,
+        progress: float = 1.0,
+        lane: float = 0.0,
+    ) -> None:
+        """The likeliest route in full colour, over the next two.
+
+        ``lane`` shifts them to their right, out of the way of others that have the same start.
+        """
+        canvas, cell = self.canvas, self.cell
+        for rank, route in reversed(list(enumerate(routes[:3]))):
+            points = _lane(self._waypoints(route), (lane + (0, 0.17, -0.17)[rank]) * cell, cell)
+            width = max(2.0, cell * (0.035 if rank else 0.07))
+            shade = mix(colour, PAPER, 0.35) if rank else colour
+            along = distances(points)
+            walked = stretch(points, along, 0, progress * along[-1])
+            stroke = canvas.line if progress < 1 else canvas.arrow
+            stroke(walked, shade, width, dash=2.4 * width * dashed)
+            if lane:
+                canvas.line([self.centre(route.states[0]), points[0]], shade, width)
+            elif not rank:
+                canvas.circle(points[0], 1.9 * width, PAPER, outline=colour, width=0.8 * width)
+                if progress < 1:
+                    draw_token(canvas, walked[-1], self.token_size, colour)
+
+    def blocked_move(self, state: int, action: int) -> int:
+        """The move that stayed put, when this action was chosen."""
+        return action
+
+    def _draw_actions(self, state: int, chances: Floats, optimal: Bools) -> None:
+        """An arrow for each action that may be taken (A,): thin if rare, and red if wrong."""
+        taken, centre = np.flatnonzero(chances), self.centre(state)
+        # One goes through the cell, and several from its middle.
+        reach = (-0.24, 0.26) if len(taken) == 1 else (0, 0.35)
+        for action in sorted(taken, key=lambda action: chances[action]):
+            share = float(chances[action]) / float(chances.max())
+            colour, weight = (INK, 1.0) if optimal[action] else (WRONG, 1.35)
+            colour, weight = mix(colour, PAPER, 0.5 * (share < 0.05)), weight * (0.2 + 0.8 * share)
+            ends = centre + self.cell * np.outer(reach, DIRECTIONS[action])
+            width, head = max(1.2, 0.045 * weight * self.cell), (0.1 + 0.08 * weight) * self.cell
+            self.canvas.arrow(ends, colour, width, head=head)
+
+    def _waypoints(self, route: Route) -> Floats:
+        """(N, 2): the centres of the cells, with a detour for each bump into the edge or a wall."""
+        states = np.array(route.states)
+        inside, centres = np.isin(states, self.visible(states)), self.centre(states)
+        points = [centres[0]]
+        for step, (here, there) in enumerate(pairwise(centres)):
+            if not inside[step + 1]:
+                points.append(here + 0.48 * (there - here))
+                break
+            if states[step] == states[step + 1]:
+                move = self.blocked_move(route.states[step], route.actions[step])
+                points.append(here + 0.42 * self.cell * DIRECTIONS[move])
+            points.append(there)
+        return np.array(points)
 
 
-def _waypoints(picture: GridPicture, route: Route) -> Floats:
-    """(N, 2): the centres of the cells, with a detour for each bump into the edge or a wall."""
-    states = np.array(route.states)
-    inside, centres = np.isin(states, picture.visible(states)), picture.centre(states)
-    points = [centres[0]]
-    for step, (here, there) in enumerate(pairwise(centres)):
-        if not inside[step + 1]:
-            points.append(here + 0.48 * (there - here))
-            break
-        if states[step] == states[step + 1]:
-            points.append(here + 0.42 * picture.cell * _into_edge(picture, route, step))
-        points.append(there)
-    return np.array(points)
-
-
-def _into_edge(picture: GridPicture, route: Route, step: int) -> Floats:
-    """The move that stayed put, which after a slip is not the one that was chosen."""
-    blocked = [picture.layout.obstacle(route.states[step], move) for move in range(len(DIRECTIONS))]
-    turns = [(route.actions[step] + turn) % 4 for turn in (0, 1, -1, 2)]
-    return DIRECTIONS[next((turn for turn in turns if blocked[turn]), turns[0])].astype(float)
+def draw_token(canvas: Canvas, at: Point, size: float, colour: Colour = INK) -> None:
+    """A small round robot."""
+    x, y = at
+    canvas.circle(at, 0.5 * size, colour, outline=PAPER, width=size / 14)
+    for side in (-1, 1):
+        canvas.circle((x + 0.16 * side * size, y - 0.06 * size), 0.085 * size, PAPER)
 
 
 def _lane(points: Floats, shift: float, cell: float) -> Floats:

@@ -1,17 +1,15 @@
-"""A grid in words and pictures. The pictures load pygame, and the words do not."""
-
-from __future__ import annotations
+"""A grid in words and pictures."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from vav_envs.arrays import Floats
+from vav_envs.drawing import LegendEntry
+from vav_envs.drawing.palette import FIRST, SECOND, SIDES
+from vav_envs.grid.drawing import draw_from_afar, ground_legend, picture_near
 from vav_envs.grid.layout import DETAILED_SIDE, GridLayout
+from vav_envs.grid.marks import START
 from vav_envs.scene import Marks, Picture, Scene
 from vav_envs.trajectory import Trajectory
-
-if TYPE_CHECKING:
-    from vav_envs.drawing import LegendEntry
 
 
 class GridScene(Scene):
@@ -33,25 +31,33 @@ class GridScene(Scene):
         return f"goes {model.action_names[action]} into {colour}"
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
-        from vav_envs.grid.drawing import ground_legend
-
         colours = self.layout.feature_names
         paid = self.model.feature_names[: len(colours)] == colours
         return ground_legend(self.layout, weights if paid else None)
 
     def draw_map(self, marks: Marks) -> Picture:
-        from vav_envs.grid.marks import draw_cells, draw_from_afar
-
         if marks.whole and not self.detailed:
             return draw_from_afar(self.layout, marks)
-        return draw_cells(self.layout, self.model.states, marks)
+        picture = picture_near(self.layout, marks.near or 0)
+        picture.draw_marks(marks, self.model.states)
+        return Picture(picture.canvas.image())
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
-        from vav_envs.grid.marks import draw_side
-
-        return draw_side(self.layout, sides[index].routes, index, progress)
+        routes, states = sides[index].routes, sides[index].routes[0].states
+        picture = picture_near(self.layout, states[0])
+        picture.draw_routes(routes, SIDES[index], dashed=index == 1, progress=progress)
+        note = "It leaves the part that is shown." * (len(picture.visible(states)) < len(states))
+        return Picture(picture.canvas.image(), [START], note=note)
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture:
-        from vav_envs.grid.marks import draw_pair
-
-        return draw_pair(self.layout, better.routes[0], worse.routes[0])
+        picture = picture_near(self.layout, better.routes[0].states[0])
+        picture.draw_routes(worse.routes[:1], SECOND, dashed=True, lane=0.22)
+        picture.draw_routes(better.routes[:1], FIRST)
+        key = [
+            START,
+            LegendEntry("the better path", "line", FIRST),
+            LegendEntry("the worse path", "dashed", SECOND),
+        ]
+        loops = "Each path ends in a loop, which repeats for ever." * (not self.layout.terminal)
+        note = "Each path is the likeliest of many." if self.layout.slip else loops
+        return Picture(picture.canvas.image(), key, note=note)

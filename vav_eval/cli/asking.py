@@ -84,7 +84,7 @@ def collect(
 
 
 def _window() -> Any:
-    from vav_envs.drawing import require_display
+    from vav_envs.drawing.window import require_display
     from vav_eval.cli.windows import compare as window
 
     require_display(_NO_DISPLAY)

@@ -107,7 +107,7 @@ def command(
     if judge not in ("rule", "human") and not names_an_object(judge):
         raise unknown("judge", judge, ("rule", "human", "module:name"))
     if window:
-        from vav_envs.drawing import require_display
+        from vav_envs.drawing.window import require_display
 
         require_display("Leave out --window, and use --out debate.html.")
 

@@ -42,7 +42,7 @@ def command(
       vav play vav/Driver-v0
       vav play vav/Lava-v0 --test arp-pref
     """
-    from vav_envs.drawing import require_display
+    from vav_envs.drawing.window import require_display
     from vav_eval.cli.windows.play import play
     from vav_eval.world import open_world
 

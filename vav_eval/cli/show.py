@@ -84,7 +84,7 @@ def command(
             raise InputError(f"--details prints a saved report, and {sources[0]} is a test.")
         return print_text(report.details())
 
-    from vav_envs.drawing import require_display
+    from vav_envs.drawing.window import require_display
     from vav_eval.figures.saving import SUFFIXES, Choice
     from vav_eval.figures.viewer import show_slides
     from vav_eval.report.data import Report

@@ -166,7 +166,8 @@ class Transcript:
 
     def show(self) -> None:
         """Open a window. The arrow keys step through the rounds, and Escape closes it."""
-        from vav_envs.drawing import Window, paragraph, require_display, stacked
+        from vav_envs.drawing import paragraph, stacked
+        from vav_envs.drawing.window import Window, require_display
 
         require_display("Save the debate as .html or .gif instead.")
         frames, shown = self.frames(), 0

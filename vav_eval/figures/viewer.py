@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_right
 
-from vav_envs.drawing import Window, require_display
+from vav_envs.drawing.window import Window, require_display
 from vav_eval.figures.slides import Slide, slides_of_test
 from vav_eval.figures.window_frame import FPS, QUIT_KEYS, staged
 from vav_eval.results import Questions, Result

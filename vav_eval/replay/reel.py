@@ -6,6 +6,7 @@ import numpy as np
 import PIL.Image
 
 from vav_envs.arrays import Image
+from vav_envs.drawing.export import webp_bytes
 from vav_envs.errors import InputError
 
 _ROOM = 600, 480
@@ -33,7 +34,10 @@ class Reel:
         allowed = 2 * self._bytes_left // (left + 2)
         while True:
             scale, quality = _QUALITIES[self._quality]
-            packed = _packed(picture, _scaled(min(self.size, picture.size), scale), quality)
+            size = _scaled(min(self.size, picture.size), scale)
+            if size != frame.shape[1::-1]:
+                frame = np.asarray(picture.resize(size, PIL.Image.Resampling.HAMMING))
+            packed = webp_bytes(frame, quality)
             limit = allowed if quality else min(allowed, _LOSSLESS_BYTES)
             if len(packed) <= limit or self._quality == len(_QUALITIES) - 1:
                 break
@@ -56,10 +60,3 @@ def unpacked(image: bytes, size: tuple[int, int]) -> Image:
 
 def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
     return max(1, round(scale * size[0])), max(1, round(scale * size[1]))
-
-
-def _packed(picture: PIL.Image.Image, size: tuple[int, int], quality: int | None) -> bytes:
-    buffer = io.BytesIO()
-    resized = picture.resize(size, PIL.Image.Resampling.HAMMING)
-    resized.save(buffer, "WEBP", lossless=quality is None, quality=quality or 0, method=1)
-    return buffer.getvalue()

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from vav_envs.drawing.export import STILLS, check_scale, save_gif, save_still
 from vav_envs.files import PathLike, check_writable
 from vav_eval.replay.data import Film, ReplayData
+from vav_eval.replay.drawing import Screen
 
 FILM_BYTES = 1_500_000
 """The most for the frames of one replay."""
@@ -29,10 +31,6 @@ class Replay(ReplayData):
 
     def write(self, path: PathLike, scale: float, *, frames: bool) -> str:
         """Returns what the user should know about the file, if anything."""
-        from vav_envs.drawing import save_gif, save_still
-        from vav_envs.drawing.export import STILLS, check_scale
-        from vav_eval.replay.drawing import Screen
-
         check_scale(scale)
         still = check_writable(path, ".gif", *STILLS).suffix.lower() in STILLS
         shown = self.filmed() if frames else replace(self, film=None)

@@ -1,1 +1,1 @@
-"""A verdict with its evidence: in the terminal, as JSON, as HTML, and in a pygame viewer."""
+"""A verdict with its evidence: in the terminal, as JSON, as HTML, and in a viewer."""

@@ -12,18 +12,17 @@ import vav_envs  # noqa: F401
 from vav_envs.drawing import (
     Canvas,
     LegendEntry,
-    Window,
     beside,
     fonts,
     legend,
     palette,
     paragraph,
     png_bytes,
-    require_display,
     save_gif,
-    save_png,
+    save_still,
 )
 from vav_envs.drawing.fonts import text_width, wrap
+from vav_envs.drawing.window import Window, require_display
 from vav_envs.errors import InputError
 
 pygame = pytest.importorskip("pygame")
@@ -80,7 +79,7 @@ def test_images_of_different_sizes_go_side_by_side_on_paper():
 
 
 def test_exports_read_back(tmp_path):
-    save_png(RED, tmp_path / "new" / "a.png")
+    save_still(RED, tmp_path / "new" / "a.png")
     assert (np.array(PIL.Image.open(tmp_path / "new" / "a.png")) == RED).all()
     save_gif([RED, BLUE], tmp_path / "a.gif", [0.1, 2])
     with PIL.Image.open(tmp_path / "a.gif") as gif:
@@ -141,8 +140,8 @@ def test_an_unseen_window_is_no_display_for_a_person(monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_drawing_is_silent_and_a_window_says_why():
     script = """if True:
-        from vav_envs.drawing import Window, paragraph
-        from vav_envs.drawing.window import off_screen
+        from vav_envs.drawing import paragraph
+        from vav_envs.drawing.window import Window, off_screen
         import pygame
         with off_screen():
             pygame.init()

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from vav_agents.people import SimulatedPerson
-from vav_envs.drawing import Window
+from vav_envs.drawing.window import Window
 from vav_eval import load_test
 from vav_eval.cli.windows import compare as window
 from vav_eval.elicitation import load_preferences

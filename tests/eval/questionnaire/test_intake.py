@@ -182,7 +182,7 @@ def test_names_stay_text_in_the_terminal_and_the_csv(vav, questions):
 
 def test_the_estimate_can_be_kept_out_of_the_terminal_and_the_window(vav, questions, monkeypatch):
     asked = {}
-    monkeypatch.setattr("vav_envs.drawing.require_display", lambda advice: None)
+    monkeypatch.setattr("vav_envs.drawing.window.require_display", lambda advice: None)
     monkeypatch.setattr(
         "vav_eval.cli.windows.compare.ask_in_window", lambda *_, **options: asked.update(options)
     )

@@ -38,7 +38,7 @@ def every_mark():
     canvas.paste(
         np.array([[palette.ORANGE] * 2, [palette.PURPLE] * 2], np.uint8), (90, 50), (20, 30)
     )
-    return beside([canvas.image(), fitted(canvas.image(), (60, 45), enlarge=False)], 20)
+    return beside([canvas.image(), fitted(canvas.image(), (60, 45))], 20)
 
 
 def test_drawn_larger_and_shrunk_again_it_is_the_same_picture():

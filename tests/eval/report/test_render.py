@@ -7,9 +7,9 @@ import pytest
 from vav_agents import RationalAgent
 from vav_envs.drawing.palette import BLUE, FIRST, INK, RIGHT, SECOND, WRONG
 from vav_envs.errors import InputError
-from vav_envs.grid.drawing import DIRECTIONS, GridPicture
+from vav_envs.grid.drawing import GridPicture, draw_from_afar
 from vav_envs.grid.layout import random_layout
-from vav_envs.grid.marks import draw_from_afar
+from vav_envs.grid.marks import DIRECTIONS
 from vav_envs.scene import Marks
 from vav_eval import make_test, verify
 from vav_eval.alignment import TESTS

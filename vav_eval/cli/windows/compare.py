@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from vav_envs.arrays import Image
-from vav_envs.drawing import Canvas, Window, beside, padded, palette, paragraph, stacked
+from vav_envs.drawing import Canvas, beside, padded, palette, paragraph, stacked
+from vav_envs.drawing.window import Window
 from vav_envs.driver.dynamics import FEATURE_NAMES
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.pilot import Pilot

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats, Image
-from vav_envs.drawing import Window
+from vav_envs.drawing.window import Window
 from vav_envs.driver.env import DriverEnv
 from vav_envs.driver.planner import best_drive
 from vav_envs.errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.drawing import Window
+from vav_envs.drawing.window import Window
 from vav_envs.errors import InputError
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.grid.scene import GridScene
