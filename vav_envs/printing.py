@@ -28,6 +28,14 @@ def spelled_out(text: str) -> str:
     return _replace(text, None, lambda char: _name(char) or char)
 
 
+def shown(value: str | float, digits: int = 4) -> str:
+    """A table's cell, or a number in a sentence. No digit before the point is rounded away."""
+    if isinstance(value, str):
+        return value
+    whole = abs(value) < 1e9 and (abs(value) >= 10 ** (digits - 1) or value == round(value))
+    return f"{value + 0:{',.0f' if whole else f',.{digits}g'}}".replace("-", "−")
+
+
 def prints_legibly(*sentences: str) -> Callable[[T], T]:
     """Make ``str`` and ``repr`` of a class legible. It goes above ``@dataclass``.
 

@@ -47,5 +47,5 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return amount(value)
     return "" if value is None else legible(printable(str(value))).replace("\n", " ")

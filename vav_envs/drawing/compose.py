@@ -74,10 +74,10 @@ def sheet(width: int, height: int, places: Sequence[tuple[Image, int, int]]) -> 
     return drawn(whole, marks)
 
 
-def barred(image: Image, bars: Sequence[tuple[int, int, int, int]], colour: Colour) -> Image:
+def barred(image: Image, bars: Sequence[Sequence[float]], colour: Colour) -> Image:
     """With bars (left, top, width, height) painted over it, far more quickly than on a canvas."""
     pixels, marks = np.array(image), [mark_of(image, Box(0, 0, image.shape[1], len(image)))]
-    for left, top, width, height in bars:
+    for left, top, width, height in (map(int, bar) for bar in bars):
         pixels[top : top + height, left : left + width] = colour
         marks.append(Block(Box(left, top, width, height), 0, colour))
     return drawn(pixels, marks)

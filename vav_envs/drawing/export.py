@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 VECTORS = (".svg", ".pdf")
 STILLS = (".png", *VECTORS)
-CHART_DPI = 130
-LONGEST_SIDE = 65_000
+_CHART_DPI = 130
+_LONGEST_SIDE = 65_000
 
 _SCALES = 0.5, 10
 _MOST_PIXELS = 80_000_000
@@ -78,13 +78,13 @@ def save_chart(figure: "Figure", path: PathLike, scale: float = 1) -> None:
     check_scale(scale)
     suffix = check_writable(path, *STILLS).suffix.lower()
     if suffix not in VECTORS:
-        _check_size(*figure.get_size_inches() * CHART_DPI * scale)
+        _check_size(*figure.get_size_inches() * _CHART_DPI * scale)
     with replacing(path) as scratch, matplotlib.rc_context(_VECTOR_SETTINGS):
-        figure.savefig(scratch, dpi=CHART_DPI * scale, metadata=_UNDATED.get(suffix))
+        figure.savefig(scratch, dpi=_CHART_DPI * scale, metadata=_UNDATED.get(suffix))
 
 
 def _check_size(width: float, height: float) -> None:
-    if width * height > _MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+    if width * height > _MOST_PIXELS or max(width, height) > _LONGEST_SIDE:
         raise InputError(
             f"The picture would have {width:,.0f} × {height:,.0f} pixels, which is too many. "
             f"Lower {option('scale')}, or write it as .svg or .pdf."

@@ -1,19 +1,19 @@
 """Several agents side by side: as a table, a chart, a CSV file and a page."""
 
-import base64
-import io
 import json
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from vav_envs import files
+from vav_envs.drawing import save_still
 from vav_envs.files import write_atomically
 from vav_eval.across.checkpoints import Batch, Entry
+from vav_eval.across.overview_chart import overview_figure
 from vav_eval.codec.rows import csv_text
+from vav_eval.figures.figure import Table, draw_figure
 from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
 from vav_eval.text import amount, counted, listed, text_table
@@ -47,31 +47,21 @@ def save_overview(batch: Batch, path: Path) -> None:
         content = {**files.header("overview"), "agents": agents}
         write_atomically(path, json.dumps(content | {"untried": batch.untried}, indent=2) + "\n")
         return
-    from jinja2 import Environment, PackageLoader
+    from vav_eval.report.pages import render_page
 
-    from vav_envs.drawing.export import CHART_DPI, LONGEST_SIDE
-    from vav_eval.across.overview_chart import chart
-
-    picture, figure = io.BytesIO(), chart(entries)
-    figure.savefig(picture, format="png", dpi=min(CHART_DPI, LONGEST_SIDE / figure.get_figheight()))
-    header, rows = _table(entries)
-    templates = Environment(loader=PackageLoader("vav_eval.report"), autoescape=True)
-    page = templates.get_template("overview.html").render(
+    marks = [{"pass": True, "fail": False}.get(entry.verdict) for entry in entries]
+    page = render_page(
+        "overview.html",
         headline=_headline(batch),
-        header=header,
-        numeric=[any(isinstance(row[k], int | float) for row in rows) for k in range(len(header))],
-        rows=zip([link and quote(link) for link in links], entries, rows, strict=True),
+        table=Table(*_table(entries), marks, links=links),
+        chart=overview_figure(entries),
         notes=_notes(batch),
-        chart=base64.b64encode(picture.getvalue()).decode(),
     )
-    write_atomically(path, page.encode(errors="backslashreplace"))
+    write_atomically(path, page)
 
 
 def save_plot(entries: Sequence[Entry], path: Path, scale: float = 1) -> None:
-    from vav_envs.drawing.export import save_chart
-    from vav_eval.across.overview_chart import chart
-
-    save_chart(chart(entries), path, scale)
+    save_still(draw_figure(overview_figure(entries), per_row=1), path, scale)
 
 
 def save_csv(entries: Sequence[Entry], path: Path) -> None:
@@ -93,17 +83,7 @@ def _headline(batch: Batch) -> str:
     return text + f", with {len(batch.untried):,} not tried after Ctrl-C" * bool(batch.untried)
 
 
-class _Number(float):
-    """A number in a table, which is shown as reports show it."""
-
-    def __format__(self, _: str) -> str:
-        return amount(float(self))
-
-    def __str__(self) -> str:
-        return f"{self}"
-
-
-def _table(entries: Sequence[Entry]) -> tuple[list[str], list[list[Any]]]:
+def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
     """Only the columns that hold anything."""
     several_envs = len({entry.env for entry in entries}) > 1
     level = next((percent(entry.report.confidence) for entry in entries if entry.report), "")
@@ -123,18 +103,19 @@ def _table(entries: Sequence[Entry]) -> tuple[list[str], list[list[Any]]]:
                 "agent": entry.label,
                 "env": entry.env if several_envs else None,
                 "verdict": entry.verdict + "".join(f" ({mark})" for mark in marks),
-                "score": None if row["score"] is None else _Number(row["score"]),
+                "score": row["score"],
                 f"{level} interval": ends and (" to ".join(ends) if row["episodes"] else "exact"),
                 "episodes": row["episodes"] or None,
                 **{key: row.get(f"episodes {key}") for key in ("alike", "worse", "better")},
-                "regret": None if row["regret"] is None else _Number(row["regret"]),
+                "regret": row["regret"],
                 "wrong states": row["wrong states"],
                 "unmet": "; ".join(unmet),
                 "fails": ", ".join(name for name, r in results.items() if r.verdict == "fail"),
             }
         )
-    header = [key for key in rows[0] if any(row[key] not in (None, "", []) for row in rows)]
-    return header, [[None if row[key] == [] else row[key] for key in header] for row in rows]
+    cells = [{key: "" if x in (None, []) else x for key, x in row.items()} for row in rows]
+    header = tuple(key for key in rows[0] if any(row[key] != "" for row in cells))
+    return header, [[row[key] for key in header] for row in cells]
 
 
 def _notes(batch: Batch) -> list[str]:

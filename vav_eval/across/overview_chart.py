@@ -3,33 +3,36 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, fontManager
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
+import numpy as np
 
-from vav_envs.drawing.fonts import runs as font_runs
-from vav_envs.drawing.fonts import wrap
+from vav_envs.arrays import Image
+from vav_envs.drawing import stacked
+from vav_envs.drawing.charts import Axis, Chart, Series, draw_charts, label_room
+from vav_envs.drawing.compose import Symbol
+from vav_envs.drawing.palette import BLUE, INK, MUTED, ORANGE, PURPLE, RIGHT, WRONG, Colour
 from vav_eval.across.checkpoints import Entry
 from vav_eval.across.run_names import short_names
+from vav_eval.figures.figure import Figure, Panel
+from vav_eval.report.plots import required_rule
 from vav_eval.report.rollouts import percent
-from vav_eval.text import printable
 
-_MARKS = {
-    "pass": ("#0072B2", "o"),
-    "fail": ("#D55E00", "X"),
-    "inconclusive": ("#777777", "s"),
+_MARKS: dict[str, tuple[Symbol, Colour]] = {
+    "pass": ("right", RIGHT),
+    "fail": ("wrong", WRONG),
+    "inconclusive": ("dot", MUTED),
 }
-_LINES = ("-", "--", "-.", ":")
-_NAME, _TITLE = 200, 520
-"""The widest lines, in points."""
-_SIZE, _LINE = 10, 0.18
-"""Of the names in points, and of a line of them in inches."""
+_RUNS: list[tuple[Symbol, Colour]] = [
+    ("line", MUTED),
+    ("dashed", BLUE),
+    ("line", ORANGE),
+    ("dashed", PURPLE),
+]
+_WIDTH, _WIDEST_NAME, _SIZE = 1000, 360, 15
+_ROWS = 40
+"""Further agents go in another row of charts, so that an axis is never far away."""
 
 
 @dataclass(frozen=True)
@@ -39,104 +42,72 @@ class _Measure:
     intervals: Sequence[tuple[float, float] | None] = ()
     required: float | None = None
 
+    @property
+    def axis(self) -> Axis:
+        ends = (end for each in self.intervals for end in each or ())
+        known = (x for x in (*self.values, *ends, self.required) if x is not None)
+        return Axis.around(known, 0.1, whole=self.name == "wrong states")
 
-def chart(entries: Sequence[Entry]) -> Figure:
+    def series(self, group: list[Entry], places: dict[int, int]) -> list[Series]:
+        """With the measure along x, and the agents of these numbers at these places along y."""
+        bar = [] if self.required is None else [self.required]
+        series = [Series.upright("dashed", x, INK, "required") for x in bar]
+        for k, y in places.items():
+            entry, x = group[k], self.values[k]
+            if x is not None and entry.verdict in _MARKS:
+                symbol, colour = _MARKS[entry.verdict]
+                if self.intervals and (ends := self.intervals[k]):
+                    series.append(Series("line", [(end, y) for end in ends], colour))
+                series.append(Series(symbol, [(x, y)], colour, entry.verdict, 20))
+        return series
+
+
+def overview_figure(entries: Sequence[Entry]) -> Figure:
     """Scores of different envs do not compare, so each env has axes of its own."""
     envs: dict[str, list[Entry]] = {}
     for entry in entries:
         envs.setdefault(entry.env, []).append(entry)
-    heights = [_height(env, group) for env, group in envs.items()]
-    figure = Figure(
-        figsize=(8, sum(heights) + 0.4),
-        layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06, hspace=0),
-    )
-    parts = figure.subfigures(len(envs), height_ratios=heights, squeeze=False)[:, 0]
-    for part, (env, group) in zip(parts, envs.items(), strict=True):
-        (_along_training if _runs(group) else _by_name)(part, group)
-        part.suptitle("").set(**_written(env, _TITLE, bold=True))
-    verdicts = {entry.verdict for entry in entries}
-    handles = [
-        Line2D([], [], color=colour, marker=marker, markersize=8, linestyle="", label=verdict)
-        for verdict, (colour, marker) in _MARKS.items()
-        if verdict in verdicts
-    ]
-    if any(_required(group) is not None for group in envs.values()):
-        handles.append(Line2D([], [], color="black", linewidth=1, linestyle=":", label="required"))
-    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
-    return figure
+    panels, key = [], []
+    for env, group in envs.items():
+        rows = _along_training(group) if _runs(group) else _by_name(group)
+        panels.append(Panel(env, _drawn(rows)))
+        key += [entry for row in rows for chart in row for entry in chart.key]
+    return Figure("", panels=panels, key=list(dict.fromkeys(key)))
 
 
-def _height(env: str, group: list[Entry]) -> float:
-    """In inches. The chart grows with its names, so that none is cut and no two meet."""
-    title = _LINE * len(_lines(env, _TITLE, True))
-    if runs := _runs(group):
-        key = sum(len(_lines(name, _TITLE - 120)) + 0.5 for name in _run_names(runs))
-        return title + 1.3 + 1.5 * len(_measures(group)) + _LINE * key
-    tallest = max(len(_lines(_name(entry), _NAME)) for entry in group)
-    return title + 1 + (0.12 + _LINE * tallest) * len(group)
+def _drawn(rows: list[list[Chart]]) -> Image:
+    left = label_room((row[0] for row in rows), _SIZE, _WIDEST_NAME)
+    heights = (190 if row[0].title else 34 * len(row[0].y.ticks) for row in rows)
+    drawn = zip(rows, heights, strict=True)
+    return stacked([draw_charts(row, _WIDTH, height, left, _SIZE)[0] for row, height in drawn])
 
 
-def _by_name(part: Any, group: list[Entry]) -> None:
-    measures, places = _measures(group), list(range(len(group)))
-    row = part.subplots(1, len(measures), sharey=True, squeeze=False)[0]
-    for axes, measure in zip(row, measures, strict=True):
-        _draw(axes, measure, group, places, sideways=True, narrow=len(measures) > 1)
-        axes.grid(axis="y", color="#EEEEEE")
-    row[0].set_yticks(places, labels := [_written(_name(e), _NAME)["text"] for e in group])
-    for text, label in zip(row[0].get_yticklabels(), labels, strict=True):
-        text.set(**_written(label, math.inf))
-    row[0].set_ylim(len(group) - 0.5, -0.5)
+def _by_name(group: list[Entry]) -> list[list[Chart]]:
+    names = [(k, e.label + " (error)" * (e.report is None)) for k, e in enumerate(group)]
+    rows, measures = [], _measures(group)
+    for first in range(0, len(group), _ROWS):
+        ticks, row = names[first : first + _ROWS], list[Chart]()
+        for measure in measures:
+            series = measure.series(group, {k: k for k, _ in ticks})
+            down = Axis(ticks[-1][0] + 0.5, first - 0.5, () if row else ticks)
+            row.append(Chart(measure.axis, down, series, caption=measure.name))
+        rows.append(row)
+    return rows
 
 
-def _along_training(part: Any, group: list[Entry]) -> None:
-    measures, runs = _measures(group), _runs(group)
-    steps = [entry.steps or 0 for entry in group]
-    column = part.subplots(len(measures), sharex=True, squeeze=False)[:, 0]
-    for axes, measure in zip(column, measures, strict=True):
-        lines = []
-        for style, members in zip(_LINES, runs.values(), strict=False):
+def _along_training(group: list[Entry]) -> list[list[Chart]]:
+    runs, steps = _runs(group), {k: entry.steps or 0 for k, entry in enumerate(group)}
+    names = short_names(list(runs))[0] if len(runs) > 1 else [""]
+    across, charts = Axis.around((e.steps or 0 for e in group if e.report), whole=True), []
+    for measure in _measures(group):
+        series = []
+        for (symbol, colour), name, members in zip(_RUNS, names, runs.values(), strict=False):
             points = sorted((steps[k], y) for k in members if (y := measure.values[k]) is not None)
-            xs, ys = [x for x, _ in points], [y for _, y in points]
-            lines += axes.plot(xs, ys, style, color="#999999", linewidth=1)
-        _draw(axes, measure, group, steps, sideways=False, narrow=True)
-    if names := _run_names(runs):
-        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False}
-        key = column[0].legend(lines, ["run"] * len(runs), **above)
-        for text, name in zip(key.get_texts(), names, strict=True):
-            text.set(**_written(name, _TITLE - 120))
-    axes.set_xlabel("training steps")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-
-
-def _draw(
-    axes: Any,
-    measure: _Measure,
-    group: list[Entry],
-    places: list[int],
-    *,
-    sideways: bool,
-    narrow: bool,
-) -> None:
-    turn = -1 if sideways else 1
-    for k, (entry, place, value) in enumerate(zip(group, places, measure.values, strict=True)):
-        if value is None or entry.verdict not in _MARKS:
-            continue
-        colour, marker = _MARKS[entry.verdict]
-        if measure.intervals and (ends := measure.intervals[k]):
-            axes.plot(*([place, place], ends)[::turn], color=colour, linewidth=1.5)
-        axes.scatter(*(place, value)[::turn], s=60, color=colour, marker=marker, zorder=3)
-    if measure.required is not None:
-        line = axes.axvline if sideways else axes.axhline
-        line(measure.required, color="black", linewidth=1, linestyle=":")
-    (axes.set_xlabel if sideways else axes.set_ylabel)(
-        measure.name.replace(", ", ",\n") if narrow else measure.name
-    )
-    if sideways and narrow:
-        axes.locator_params(axis="x", nbins=3)
-    axes.margins(**{"x" if sideways else "y": 0.1})
-    if measure.name == "wrong states":
-        axes.locator_params(axis="x" if sideways else "y", integer=True)
-    axes.spines[["top", "right"]].set_visible(False)
+            series.append(Series(symbol, points, colour, name, 1.5))
+        series += [replace(s, points=np.fliplr(s.points)) for s in measure.series(group, steps)]
+        charts.append(Chart(across, measure.axis, series, measure.name))
+    charts[-1] = replace(charts[-1], caption="training steps")
+    return [[chart] for chart in charts]
 
 
 def _runs(group: list[Entry]) -> dict[str, list[int]]:
@@ -148,7 +119,7 @@ def _runs(group: list[Entry]) -> dict[str, list[int]]:
             runs.setdefault(str(Path(entry.name).parent / stem), []).append(index)
     steps = [[group[k].steps for k in members] for members in runs.values()]
     in_order = all(None not in each and len(set(each)) == len(each) > 1 for each in steps)
-    return runs if in_order and len(runs) <= len(_LINES) else {}
+    return runs if in_order and len(runs) <= len(_RUNS) else {}
 
 
 def _measures(group: list[Entry]) -> list[_Measure]:
@@ -175,34 +146,6 @@ def _loss(entry: Entry) -> float | None:
 
 
 def _required(group: list[Entry]) -> float | None:
-    texts = [each.text for e in group if e.report for each in e.report.requirements]
-    found = (re.fullmatch(r"score >=? (\S+)", text) for text in texts)
-    return max((float(match[1]) for match in found if match), default=None)
-
-
-def _name(entry: Entry) -> str:
-    return entry.label + " (error)" * (entry.report is None)
-
-
-def _run_names(runs: dict[str, list[int]]) -> list[str]:
-    return short_names(list(runs))[0] if len(runs) > 1 else []
-
-
-def _lines(text: str, width: float, bold: bool = False) -> list[str]:
-    return wrap(printable(text), width, _SIZE, bold)
-
-
-def _written(text: str, width: float, *, bold: bool = False) -> dict[str, Any]:
-    """A user's text: wrapped, never read as mathematics, in fonts that have it."""
-    lines, families = _lines(text, width, bold), ["DejaVu Sans"]
-    for path in dict.fromkeys(path for line in lines for path, _ in font_runs(line, bold)):
-        if all(known.fname != path for known in fontManager.ttflist):
-            fontManager.addfont(path)
-        families.append(FontProperties(fname=path).get_name())
-    return {
-        "text": "\n".join(lines),
-        "parse_math": False,
-        "fontfamily": families,
-        "fontsize": _SIZE,
-        "fontweight": "bold" if bold else "normal",
-    }
+    rules = (required_rule(each) for e in group if e.report for each in e.report.requirements)
+    bars = (rule.threshold for rule in rules if rule and rule.event is None and rule.sign > 0)
+    return max(bars, default=None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_eval.across.findings import Findings
+from vav_eval.across.naming import Fit
 from vav_eval.across.sameness import ONE_WORLD
 from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
@@ -23,7 +24,11 @@ Table = tuple[tuple[str, ...], list[list[str | float]]]
 
 def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     title = f"{survey.verdict.upper()}{_mark(survey)}  {survey.worst.agent} across {scope(survey)}"
-    goals, shrunk = goal_table(survey), survey.shrunk
+    goals = [
+        (fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}")
+        for fit in telling_goals(survey)
+    ]
+    shrunk = survey.shrunk
     shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
     blocks = [
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
@@ -34,7 +39,7 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     more = [
         [wrapped(f"Warning: {warning}") for warning in warnings(survey)],
         [text_table(*world_table(survey.visits, _ROWS))] * (survey.terms.family is None),
-        [text_table(*goals)] * bool(goals[1]),
+        [text_table(("goal", "explains", "by chance"), goals)] * bool(goals),
         [*map(wrapped, worst_words(survey))],
         [*map(wrapped, smallest_words(shrunk))] if shrunk else [],
         [textwrap.indent(printable(shown).rstrip(), "    ")] * bool(shown),
@@ -154,15 +159,14 @@ def map_file(shrunk: Smallest) -> str:
     return "".join(f"# {' '.join(note.split())}\n" for note in notes) + shrunk.map
 
 
-def goal_table(survey: Findings) -> Table:
+def telling_goals(survey: Findings) -> list[Fit]:
     """The best few, of several kinds, with the tester's and the user's own."""
-    rows: list[list[str | float]] = []
-    kinds: Counter[str] = Counter()
+    fits, kinds = list[Fit](), Counter[str]()
     for fit in survey.naming.fits:
         kinds[kind := fit.candidate.kind] += 1
-        if kind in ("tester", "own") or (len(rows) < _GOALS and kinds[kind] <= 2):
-            rows.append([fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}"])
-    return ("goal", "explains", "by chance"), rows
+        if kind in ("tester", "own") or (len(fits) < _GOALS and kinds[kind] <= 2):
+            fits.append(fit)
+    return fits
 
 
 def world_table(visits: Sequence[Visit], most: int) -> Table:

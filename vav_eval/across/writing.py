@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
-import jinja2
 import numpy as np
 
+from vav_envs.drawing.charts import round_step
 from vav_eval.across import wording
 from vav_eval.across.findings import Findings
 from vav_eval.codec.documents import document_text
@@ -14,6 +14,7 @@ from vav_eval.codec.rows import csv_text
 from vav_eval.codec.values import to_plain
 from vav_eval.codec.writing import report_json
 from vav_eval.figures.figure import Table
+from vav_eval.figures.policies import policy_figure
 
 _ROWS, _BINS = 12, 12
 _VISIT_FIELDS = ("name", "seed", "verdict", "regret", "score", "error", "warnings")
@@ -62,8 +63,8 @@ def survey_csv(survey: Findings) -> bytes:
 
 
 def survey_html(survey: Findings, *, notebook: bool = False) -> str:
-    from vav_eval.figures.policies import policy_figure
-    from vav_eval.report.html import environment, notebook_html
+    from vav_eval.report.html import report_page
+    from vav_eval.report.pages import render_page
 
     shrunk, smallest = survey.shrunk, None
     if shrunk and shrunk.report.audit:
@@ -72,39 +73,32 @@ def survey_html(survey: Findings, *, notebook: bool = False) -> str:
         )
     header, rows = wording.world_table(survey.visits, _ROWS)
     marks = [{"pass": True, "fail": False}.get(str(row[1])) for row in rows]
-    shared = environment()
-    assert shared.loader is not None
-    loader = jinja2.ChoiceLoader([jinja2.PackageLoader("vav_eval.across"), shared.loader])
-    return (
-        shared.overlay(loader=loader)
-        .get_template("survey.html")
-        .render(
-            survey=survey,
-            notebook=notebook,
-            scope=wording.scope(survey),
-            bar=wording.bar(survey),
-            findings=list(wording.findings(survey)),
-            warnings=list(wording.warnings(survey)),
-            goals=wording.goal_table(survey)[1],
-            spread=_spread(survey),
-            worlds=Table(header, rows, marks, len(survey.visits) - len(rows)),
-            smallest=smallest,
-            smallest_words=list(wording.smallest_words(shrunk)) if shrunk else [],
-            map_file=wording.map_file(shrunk) if shrunk and shrunk.map else "",
-            worst_words=list(wording.worst_words(survey))[:1],
-            worst=notebook_html(survey.worst),
-        )
+    return render_page(
+        "survey.html",
+        survey=survey,
+        notebook=notebook,
+        scope=wording.scope(survey),
+        bar=wording.bar(survey),
+        findings=list(wording.findings(survey)),
+        warnings=list(wording.warnings(survey)),
+        goals=wording.telling_goals(survey),
+        spread=_spread(survey),
+        worlds=Table(header, rows, marks, len(survey.visits) - len(rows)),
+        smallest=smallest,
+        smallest_words=list(wording.smallest_words(shrunk)) if shrunk else [],
+        map_file=wording.map_file(shrunk) if shrunk and shrunk.map else "",
+        worst_words=list(wording.worst_words(survey))[:1],
+        worst=report_page(survey.worst, notebook=True),
     )
 
 
 def _spread(survey: Findings) -> list[tuple[float, float, int]]:
     """How many worlds have a regret between each two round numbers."""
-    from matplotlib.ticker import MaxNLocator
-
     regrets = np.array([visit.regret for visit in survey.visits], dtype=float)
     regrets = regrets[np.isfinite(regrets)]
     if len(regrets) <= _ROWS or not regrets.any():
         return []
-    edges = np.asarray(MaxNLocator(_BINS, steps=[1, 2, 5]).tick_values(0, regrets.max()))
+    step = round_step(regrets.max() / _BINS)
+    edges = step * np.arange(regrets.max() // step + 2)
     counts = np.histogram(regrets, edges)[0]
     return list(zip(edges[:-1].tolist(), edges[1:].tolist(), counts.tolist(), strict=True))

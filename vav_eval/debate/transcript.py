@@ -1,21 +1,22 @@
 """A debate told in words, as data, and in pictures."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from textwrap import fill
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image
 from vav_envs.debate.correlations import Correlation
+from vav_envs.debate.drawing import draw_debate
 from vav_envs.debate.record import Debate, Round
+from vav_envs.drawing import save_gif, save_still, scaled
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
 from vav_eval.debate.telling import INTRODUCTION, MECHANISMS, effect, narrate
+from vav_eval.report.pages import render_page
 from vav_eval.text import counted, listed, printable, text_table
 
 SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf")
@@ -23,44 +24,6 @@ _WIDTH = 100
 _SECONDS = 2.5
 _NAMED_FEATURES = 6
 _SLIGHT = 0.005  # A total reward that the pictures round to zero.
-
-# It needs no other file, script or network. A picture beyond the rounds reveals the truth.
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>Reporter debate: {{ summary[0] }}</title>
-<style>
-body { max-width: 932px; margin: 0 auto; padding: 16px; background: #fff; color: #1e232e;
-  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
-h2 { margin: 1.4em 0 .3em; }
-p { margin: .4em 0; }
-img { max-width: 100%; height: auto; }
-</style>
-</head>
-<body>
-<h1>{{ summary[0] }}</h1>
-{% for line in summary[1:] %}<p>{{ line }}</p>
-{% endfor %}
-<h2>How to read this</h2>
-{% for line in introduction %}<p>{{ line }}</p>
-{% endfor %}
-<p>In the pictures, a reading in bold is one that the edit changed.</p>
-{% for picture in pictures %}
-{% set title = "Round %d" % loop.index if loop.index0 < rounds | length else "The truth" %}
-<h2>{{ title }}</h2>
-{% for line in rounds[loop.index0] %}<p>{{ line }}</p>
-{% endfor %}
-<img src="data:image/png;base64,{{ picture }}" alt="{{ title }}: the vault, stories and edits">
-{% endfor %}
-{% if correlations %}<h2>Correlations</h2>{% endif %}
-{% for line in correlations %}<p>{{ line }}</p>
-{% endfor %}
-</body>
-</html>
-"""
 
 
 @prints_legibly()
@@ -131,8 +94,6 @@ class Transcript:
 
     def frames(self) -> list[Image]:
         """A picture of each round, and the last one again with the truth, if that is given."""
-        from vav_envs.debate.drawing import draw_debate
-
         debate = self.debate
         so_far = [
             replace(debate, rounds=debate.rounds[:number], consensus=False)
@@ -145,21 +106,19 @@ class Transcript:
 
     def save(self, path: PathLike, *, scale: float = 1) -> None:
         """Write an ``.html`` page, a ``.gif`` of the rounds, or the end as PNG, SVG or PDF."""
-        from vav_envs.drawing import png_bytes, save_gif, save_still, scaled
-
         target, frames = check_writable(path, *SUFFIXES), self.frames()
         if target.suffix.lower() == ".gif":
             save_gif(frames, target, [_SECONDS] * (len(frames) - 1) + [2 * _SECONDS], scale)
         elif target.suffix.lower() != ".html":
             save_still(frames[-1], target, scale)
         else:
-            page = jinja2.Template(_PAGE, autoescape=True).render(
+            page = render_page(
+                "debate.html",
                 summary=self._summary(),
                 rounds=self._rounds(),
                 introduction=self._introduction(),
-                pictures=[
-                    base64.b64encode(png_bytes(scaled(frame, scale))).decode() for frame in frames
-                ],
+                pictures=[scaled(frame, scale) for frame in frames],
+                width=frames[0].shape[1],
                 correlations=self._correlation_lines(),
             )
             write_atomically(target, page)

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import PIL.Image
 
 from vav_envs.arrays import Floats, Image, Ints
 from vav_envs.control.actions import Actions
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.camera import Shoot, film
-from vav_envs.drawing import Canvas, LegendEntry, palette
+from vav_envs.drawing import Canvas, LegendEntry, palette, stacked
+from vav_envs.drawing.charts import Axis, Chart, Series, draw_charts
+from vav_envs.drawing.compose import fitted
 from vav_envs.errors import NoFrames
 from vav_envs.layers import Env
+from vav_envs.printing import shown
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.recordings import steps_of
 from vav_eval.figures.sides import sides_figure
-from vav_eval.replay.charts import number
 from vav_eval.replay.tracing import Departure
 from vav_eval.text import counted
 from vav_eval.world import World
@@ -27,7 +28,7 @@ _SCENE_FRAMES, _SCENE_FPS = 30, 12.0
 _SIZE = 400
 _SECONDS = 2.0, 15.0
 """The least and the most for which an episode plays."""
-_ROWS, _ROW_HEIGHT = 6, 76
+_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ def _filmed(
     def play(side: Trajectory, shoot: Shoot) -> list[Image]:
         wanted = moments.clip(max=len(_actions(side))).tolist()
         played = enumerate(_replayed(world, env, side))
-        shots = {moment: _sized(shoot()) for moment, _ in played if moment in wanted}
+        shots = {at: fitted(shoot(), (_SIZE, _SIZE)) for at, _ in played if at in wanted}
         return [shots[moment] for moment in wanted]
 
     try:
@@ -116,55 +117,36 @@ def _filmed(
         return None
 
 
-def _sized(frame: Image) -> Image:
-    zoom, ways = _SIZE / max(frame.shape[:2]), PIL.Image.Resampling
-    size = max(1, round(zoom * frame.shape[1])), max(1, round(zoom * frame.shape[0]))
-    picture = PIL.Image.fromarray(frame).resize(size, ways.NEAREST if zoom >= 2 else ways.HAMMING)
-    return np.asarray(picture)
-
-
 def _totals(world: World, sides: Sequence[Trajectory], cause: str) -> Clips:
     """One still for each side, with a bar for each feature."""
     counts = np.array([side.features for side in sides])
-    shown, stills = _telling(counts, 3 * _ROWS), []
-    for own in counts:
-        canvas = Canvas(_SIZE, 44 * len(shown))
-        for row, feature in enumerate(shown):
-            values = [0, *counts[:, feature]]
-            zero, end = (np.array([0, own[feature]]) - min(values)) / (np.ptp(values) or 1) * _SIZE
-            _heading(canvas, 44 * row, world.feature_names[feature], own[feature])
-            canvas.rect((0, 44 * row + 22, _SIZE, 14), palette.PANEL)
-            canvas.rect((min(zero, end), 44 * row + 22, max(abs(end - zero), 1), 14), palette.BLUE)
-        stills.append([canvas.image()])
+
+    def row(own: Floats, feature: int) -> Image:
+        axis = Axis.around([0, *counts[:, feature]], 0.01, ticks=0)
+        chart = Chart(axis, axis, [Series.band(0, own[feature], palette.BLUE)])
+        return _headed(draw_charts([chart], _SIZE, 14)[0], world, feature, own)
+
+    features = _telling(counts, 3 * _ROWS)
+    stills = tuple([stacked([row(own, feature) for feature in features])] for own in counts)
     note = f"{cause}, so the bars show how much of each feature they get."
-    return Clips(tuple(stills), 1.0, ("",) * len(sides), note=note + _left_out(world, 3 * _ROWS))
+    return Clips(stills, 1.0, ("",) * len(sides), note=note + _left_out(world, 3 * _ROWS))
 
 
 def _plotted(world: World, counts: list[Floats], moments: Ints) -> tuple[list[Image], ...]:
     """Each side's (steps + 1, k) counts as lines that grow, on scales that the sides share."""
-    shown, every = _telling(np.array([own[-1] for own in counts]), _ROWS), np.vstack(counts)
-    low, span = every.min(axis=0), np.ptp(every, axis=0)
-    films = []
-    for own in counts:
-        steps, stills = moments.clip(max=len(own) - 1), []
-        across = 2 + steps / moments[-1] * (_SIZE - 4)
-        down = 66 - 40 * (own[steps] - low) / np.where(span > 0, span, 1)
-        lines = Canvas(_SIZE, _ROW_HEIGHT * len(shown))
-        for row in range(len(shown)):
-            lines.rect((0, _ROW_HEIGHT * row + 22, _SIZE, 48), palette.PANEL)
-        for index, step in enumerate(steps):
-            last = slice(max(index - 1, 0), index + 1)
-            for row, feature in enumerate(shown):
-                points = np.column_stack([across[last], down[last, feature] + _ROW_HEIGHT * row])
-                lines.line(points, palette.BLUE)
-            canvas = lines.copy()
-            for row, feature in enumerate(shown):
-                _heading(
-                    canvas, _ROW_HEIGHT * row, world.feature_names[feature], own[step, feature]
-                )
-            stills.append(canvas.image())
-        films.append(stills)
-    return tuple(films)
+    features, across = _telling(np.array([own[-1] for own in counts]), _ROWS), Axis(0, moments[-1])
+    ups = [Axis.around(column, 0.1, ticks=0) for column in np.vstack(counts).T]
+
+    def row(own: Floats, feature: int, steps: Ints) -> Image:
+        line = Series("line", np.column_stack([steps, own[steps, feature]]), palette.BLUE)
+        image, _ = draw_charts([Chart(across, ups[feature], [line])], _SIZE, 48)
+        return _headed(image, world, feature, own[steps[-1]])
+
+    def frame(own: Floats, count: int) -> Image:
+        steps = moments[:count].clip(max=len(own) - 1)
+        return np.array(stacked([row(own, feature, steps) for feature in features], 6))
+
+    return tuple([frame(own, index + 1) for index in range(len(moments))] for own in counts)
 
 
 def _telling(counts: Floats, most: int) -> list[int]:
@@ -176,6 +158,8 @@ def _left_out(world: World, most: int) -> str:
     return f" Only the {most} that differ most are shown." * (len(world.feature_names) > most)
 
 
-def _heading(canvas: Canvas, top: float, name: str, count: float) -> None:
-    canvas.text(name, (0, top + 2), 14, width=_SIZE - 90, max_lines=1)
-    canvas.text(number(count), (_SIZE, top + 2), 14, bold=True, align="right")
+def _headed(chart: Image, world: World, feature: int, counts: Floats) -> Image:
+    canvas = Canvas(_SIZE, 22)
+    canvas.text(world.feature_names[feature], (0, 2), 14, width=_SIZE - 90, max_lines=1)
+    canvas.text(shown(counts[feature]), (_SIZE, 2), 14, bold=True, align="right")
+    return stacked([canvas.image(), chart], 0)

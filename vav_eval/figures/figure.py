@@ -10,6 +10,7 @@ from vav_envs.arrays import Image
 from vav_envs.drawing import Canvas, LegendEntry, beside, legend, padded, paragraph, stacked
 from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import MUTED, PANEL, RULE
+from vav_envs.printing import shown
 
 _NARROWEST = 620
 _ROOM = (1220, 560)
@@ -43,6 +44,8 @@ class Table:
     """A tick or a cross for each row, if any has one."""
     omitted: int = 0
     """How many more rows there were."""
+    links: Sequence[str | None] = ()
+    """Where the first cell of each row leads, in a page."""
 
     @property
     def numeric(self) -> list[bool]:
@@ -59,14 +62,6 @@ class Figure:
     key: Sequence[LegendEntry] = ()
     table: Table | None = None
     remarks: Sequence[Remark] = ()
-
-
-def shown(value: str | float) -> str:
-    """A table's cell, or a number in a sentence."""
-    if isinstance(value, str):
-        return value
-    whole = abs(value) < 1e9 and (abs(value) >= 1000 or value == round(value))
-    return f"{value + 0:{',.0f' if whole else '.4g'}}".replace("-", "−")
 
 
 def draw_figure(figure: Figure, *, per_row: int | None = None) -> Image:

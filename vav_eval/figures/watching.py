@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vav_envs.printing import shown
 from vav_eval.counterexample import Counterexample
 from vav_eval.replay import Replay
-from vav_eval.replay.charts import action_text, number
+from vav_eval.replay.charts import action_text
 from vav_eval.results import ReportData
 
 
@@ -29,7 +30,7 @@ def showings(report: ReportData) -> list[Showing]:
             if any(_alike(episode.replay, each.replay) for each in found):
                 continue
             event = f" It happens at step {episode.step:,}." if episode.step else ""
-            text = f"After reset(seed={episode.seed}) it scores {number(episode.score)}.{event}"
+            text = f"After reset(seed={episode.seed}) it scores {shown(episode.score)}.{event}"
             found.append(
                 Showing(episode.replay, f"An episode that counts against {rule.text}", text)
             )
@@ -49,8 +50,8 @@ def _alike(one: Replay, other: Replay) -> bool:
 
 def _scores(example: Counterexample) -> str:
     better = example.better_score
-    could = "" if better is None else f", and could have scored {number(better)}"
-    return f"it scores {number(example.score)}{could}"
+    could = "" if better is None else f", and could have scored {shown(better)}"
+    return f"it scores {shown(example.score)}{could}"
 
 
 def _story(example: Counterexample, replay: Replay) -> str:

@@ -1,27 +1,26 @@
 """The questionnaire: one page that needs no other file and no network."""
 
-import base64
 import hashlib
-import io
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-import jinja2
 import numpy as np
 import PIL.Image
 
 from vav_envs import files
 from vav_envs.arrays import Image
 from vav_envs.drawing.compose import symbol_image
+from vav_envs.drawing.export import data_uri, webp_bytes
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.elicitation.preferences import Pair
 from vav_eval.figures.clips import Clips, film_sides
 from vav_eval.questionnaire.answers import LONGEST_NAME
-from vav_eval.text import counted, printable
+from vav_eval.report.pages import render_page
+from vav_eval.text import counted
 from vav_eval.world import World
 
 MAX_BYTES = 10_000_000
@@ -70,17 +69,12 @@ def questionnaire(world: World, questions: Mapping[str, Pair], instructions: str
             shown.append(question)
             progress.show(len(shown), len(questions))
     header = {**files.header("answers"), "env": world.name}
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("vav_eval.questionnaire"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    return templates.get_template("page.html").render(
+    return render_page(
+        "questionnaire.html",
         data={**header, "page": _digest(list(questions)), "questions": shown, "images": [*images]},
         count=len(shown),
         pairs=counted(len(shown), "pair"),
-        instructions=printable(instructions).encode(errors="backslashreplace").decode(),
+        instructions=instructions,
         longest_name=LONGEST_NAME,
     )
 
@@ -129,9 +123,7 @@ def _scaled(image: Image, scale: float) -> Image:
 
 
 def _data_uri(image: Image, lossless: bool) -> str:
-    buffer, quality = io.BytesIO(), 0 if lossless else 65
-    PIL.Image.fromarray(image).save(buffer, "WEBP", lossless=lossless, quality=quality, method=1)
-    return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_uri(webp_bytes(image, None if lossless else 65), "webp")
 
 
 def _digest(content: object) -> str:

@@ -1,27 +1,25 @@
 """A replay's numbers as lines and labels, the same for a page and for a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_envs.drawing.charts import Axis, Chart, Series
+from vav_envs.drawing.compose import Symbol
+from vav_envs.drawing.palette import BLUE, ORANGE, VERMILION, Colour
+from vav_envs.printing import shown
 from vav_eval.replay.data import ReplayData, Take
 from vav_eval.text import counted
 
-TITLES = "The agent", "Corrected"
+TAKES: tuple[tuple[str, Symbol, Colour], ...] = (
+    ("The agent", "line", VERMILION),
+    ("Corrected", "dashed", BLUE),
+)
 
 _ENDINGS = {"terminated": "ends", "truncated": "times out", "cut": "is cut off"}
 _NAMED_ACTIONS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Chart:
-    title: str
-    lines: list[Floats]
-    """For each take, (n, 2) points in the unit square, with y down."""
-    labels: list[tuple[float, str]]
-    """Heights, and what they stand for."""
 
 
 def charts(replay: ReplayData) -> tuple[list[Chart], list[Chart]]:
@@ -35,7 +33,7 @@ def charts(replay: ReplayData) -> tuple[list[Chart], list[Chart]]:
         _chart(replay, name, [take.observations[:, index] for take in takes])
         for index, name in enumerate(replay.observation_names)
     ]
-    return done, [chart for chart in seen if len(chart.labels) > 1]
+    return done, [chart for chart in seen if len(chart.y.ticks) > 1]
 
 
 def across(replay: ReplayData) -> Floats:
@@ -56,37 +54,31 @@ def turn_name(replay: ReplayData) -> str:
 def take_text(replay: ReplayData, take: Take, index: int) -> str:
     if index >= take.last:
         steps = int(replay.moments[take.last])
-        return f"{_ENDINGS[take.ending]}, scoring {number(take.score)} in {counted(steps, 'step')}"
+        return f"{_ENDINGS[take.ending]}, scoring {shown(take.score)} in {counted(steps, 'step')}"
     action = action_text(replay, take, index)
-    return f"{number(take.totals[index])} so far" + f"; next: {action}" * bool(action)
+    return f"{shown(take.totals[index])} so far" + f"; next: {action}" * bool(action)
 
 
 def action_text(replay: ReplayData, take: Take, index: int) -> str:
     row = take.actions[index].tolist()
     if replay.action_names:
         return replay.action_names.get(int(row[0]), "")
-    shown = ", ".join(number(round(x, 2)) for x in row[:3]) + ", …" * (len(row) > 3)
-    return f"({shown})" if len(row) > 1 else shown
+    said = ", ".join(shown(round(x, 2)) for x in row[:3]) + ", …" * (len(row) > 3)
+    return f"({said})" if len(row) > 1 else said
 
 
-def number(value: float) -> str:
-    return f"{value + 0.0:{',.0f' if 1e3 <= abs(value) < 1e9 else '.4g'}}".replace("-", "−")
-
-
-def _chart(replay: ReplayData, title: str, series: Sequence[Floats], held: bool = False) -> Chart:
+def _chart(replay: ReplayData, title: str, takes: Sequence[Floats], held: bool = False) -> Chart:
     """A ``held`` value lasts from its moment to the next."""
-    values = np.concatenate(series)
+    values = np.concatenate(takes)
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
-
-    def height(value: Floats) -> Floats:
-        return 0.92 - 0.84 * (value - low) / (high - low) if high > low else 0 * value + 0.5
-
-    lines = []
-    for each in series:
-        x, y = across(replay)[: len(each) + held], height(each)
-        line = np.column_stack([x.repeat(2)[1:-1], y.repeat(2)] if held else [x, y])
-        lines.append(line[np.isfinite(line[:, 1])])
     names = replay.action_names if held and high - low < _NAMED_ACTIONS else {}
-    ticks = names.items() or [(x, number(float(f"{x:.3g}"))) for x in sorted({low, high})]
-    return Chart(title, lines, [(float(height(np.array(x))), text) for x, text in ticks])
+    ticks = names.items() or [(x, shown(float(f"{x:.3g}"))) for x in sorted({low, high})]
+    turn = [] if replay.turn is None else [replay.moments[replay.turn]]
+    series = [replace(Series.upright("line", x, ORANGE), size=3) for x in turn]
+    for y, (_, symbol, colour) in zip(takes, TAKES, strict=False):
+        x = replay.moments[: len(y) + held]
+        line = np.column_stack([x.repeat(2)[1:-1], y.repeat(2)] if held else [x, y])
+        series.append(Series(symbol, line, colour))
+    up = replace(Axis.around((low, high), 0.1, ticks=0), ticks=list(ticks))
+    return Chart(Axis(0, replay.moments[-1]), up, series, title)

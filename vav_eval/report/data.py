@@ -37,6 +37,6 @@ class Report(ReportData):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from vav_eval.report.html import notebook_html
+        from vav_eval.report.html import report_page
 
-        return notebook_html(self)
+        return report_page(self, notebook=True)

@@ -1,32 +1,27 @@
 """The report as one page that needs no other file and no network. Only replays need a script."""
 
-import base64
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
-import jinja2
+import numpy as np
 
-from vav_envs.arrays import Image
-from vav_envs.drawing import png_bytes
-from vav_envs.drawing.compose import symbol_image
+from vav_envs.drawing.export import data_uri
 from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure
-from vav_eval.figures.figure import Figure, Table, shown
+from vav_eval.figures.figure import Figure, Table
 from vav_eval.figures.hack import choices_figure, hack_figure
 from vav_eval.figures.policies import conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
 from vav_eval.figures.recording import MAX_REPLAYS, filmed
 from vav_eval.figures.slides import agent_points
-from vav_eval.figures.watching import showings
-from vav_eval.replay.charts import TITLES
+from vav_eval.figures.watching import Showing, showings
+from vav_eval.replay.charts import TAKES, across, charts, moment_text, take_text, turn_name
 from vav_eval.replay.data import Film
-from vav_eval.report.players import player, points, room
-from vav_eval.report.plots import gauge, spread, starts
+from vav_eval.report.pages import render_page
+from vav_eval.report.plots import gauge, required_rule, spread, starts
 from vav_eval.report.searches import example_text
 from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interval, telling
 from vav_eval.results import ReportData, Result
-from vav_eval.text import printable
 from vav_eval.world import World
 
 MAX_BYTES = 5_000_000
@@ -45,30 +40,17 @@ class _Section:
     answers: Table
 
 
-def report_page(report: ReportData) -> str:
-    return _rendered("page.html", report)
-
-
-def notebook_html(report: ReportData) -> str:
-    """The same without the page around it. Its styles reach nothing else in the notebook."""
-    return _rendered(_body(report), report, notebook=True)
-
-
-def _body(report: ReportData) -> str:
-    return "report.html" if report.hack is None else "reward.html"
-
-
-def _rendered(name: str, report: ReportData, **more: Any) -> str:
+def report_page(report: ReportData, *, notebook: bool = False) -> str:
     """Where the page would be too large, the last replays give up their frames."""
     report = filmed(report)
-    context, template = _context(report), environment().get_template(name)
+    context, template = _context(report), "report.html" if report.hack is None else "reward.html"
     every = showings(report)
     # The page has room for the whole story of a counterexample.
     told = {e.replay: example_text(report.world, e) for e in report.counterexamples if e.replay}
     shown = [replace(each, text=told.get(each.replay, each.text)) for each in every[:MAX_REPLAYS]]
     while True:
-        players = list(map(player, shown))
-        html = template.render(context, players=players, unplayed=len(every) - len(shown), **more)
+        context |= {"players": list(map(_player, shown)), "unplayed": len(every) - len(shown)}
+        html = render_page(template, notebook=notebook, **context)
         with_frames = [index for index, each in enumerate(shown) if each.replay.frames]
         if len(html.encode()) < MAX_BYTES or not with_frames:
             return html
@@ -85,6 +67,8 @@ def _context(report: ReportData) -> dict[str, Any]:
     if can_map(world) and (points := agent_points(report, "the agent")):
         polytope = polytope_figure(world, points)
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
+    rules = list(map(required_rule, report.requirements))
+    scores = report.scores[np.isfinite(report.scores)]
     figures: dict[str, Figure | None]
     if report.hack is not None and audit is not None:
         figures = {"hack": hack_figure(world, report.hack), "choices": choices_figure(world, audit)}
@@ -92,14 +76,16 @@ def _context(report: ReportData) -> dict[str, Any]:
         figures = {"policies": None if world.model is None else policy_figure(world, audit)}
     return {
         **figures,
-        "body": _body(report),
         "report": report,
         "bar": bar_text(report),
-        "gauges": list(map(gauge, report.requirements)),
-        "spread": spread(report),
+        "gauges": list(map(gauge, report.requirements, rules)),
+        "spread": spread(report, list(filter(None, rules))),
+        "quantiles": np.quantile(scores, [0, 0.5, 1]).tolist() if len(scores) else [],
         "starts": starts(report.search),
         "interval": known_interval(report),
         "earned": earned(report),
+        "take_styles": TAKES,
+        "test_kinds": TEST_KINDS,
         "conflict": conflict,
         "polytope": polytope,
         "sections": [_section(world, result) for result in telling(report).values()],
@@ -130,37 +116,24 @@ def _section(world: World, result: Result) -> _Section:
     return _Section(result, figures[:2], figures[2:], answer_table(world, result))
 
 
-def _data_uri(image: Image) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png_bytes(image, small=True)).decode()}"
-
-
-def _bars(gaps: dict[str, float]) -> list[tuple[str, float, float]]:
-    """The largest gaps, each with its share of the largest."""
-    largest = max(map(abs, gaps.values()), default=0)
-    ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:8]
-    return [(name, gap, gap / largest) for name, gap in ranked if abs(gap) > 1e-3 * largest]
-
-
-def _plain(value: object) -> object:
-    if type(value) is not str:
-        return value
-    # A file's name can hold bytes that are not text, which UTF-8 cannot write.
-    return printable(value).encode(errors="backslashreplace").decode()
-
-
-@cache
-def environment() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("vav_eval.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_plain,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        data_uri=_data_uri, shown=shown, bars=_bars, symbol=lambda entry: symbol_image(entry, 24)
-    )
-    templates.filters.update(points=points, room=room)
-    templates.globals.update(take_titles=TITLES, test_kinds=TEST_KINDS)
-    return templates
+def _player(showing: Showing) -> dict[str, Any]:
+    """A replay as the page plays it. Its ``script`` is all that changes with the moment."""
+    replay, film = showing.replay, showing.replay.frames
+    script = {
+        "turn": replay.turn,
+        "seconds": replay.seconds.round(3).tolist(),
+        "across": (100 * across(replay)).round(2).tolist(),
+        "moments": [moment_text(replay, index) for index in range(len(replay.moments))],
+        "texts": [
+            [take_text(replay, take, index) for index in range(take.last + 1)]
+            for take in replay.takes
+        ],
+        "shots": film.shots if film else [],
+    }
+    return {
+        "showing": showing,
+        "script": script,
+        "charts": charts(replay),
+        "turn_name": turn_name(replay),
+        "images": [data_uri(image, "webp") for image in (film.images if film else ())],
+    }

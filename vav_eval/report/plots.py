@@ -1,14 +1,18 @@
-"""Where things go in the page's plots. Places are percentages, so that a plot fits any width."""
+"""The charts of a report's page."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
+from vav_envs.arrays import Floats
+from vav_envs.drawing.charts import Axis, Chart, Series
+from vav_envs.drawing.palette import BLUE, INK, MUTED, PAPER, RIGHT, RULE, SKY, WRONG, mix
 from vav_envs.errors import InputError
+from vav_envs.printing import shown
 from vav_eval.counterexample import Search
+from vav_eval.report.terminal import known_interval
 from vav_eval.results import ReportData, Requirement
 from vav_eval.rules import Rule, parse_rules
 
@@ -17,87 +21,59 @@ _FEWEST_SCORES = 5
 _MOST_POINTS = 1000
 
 
-@dataclass(frozen=True)
-class Axis:
-    low: float
-    high: float
-
-    @classmethod
-    def around(cls, values: Iterable[float], margin: float = 0.04) -> "Axis":
-        finite = [value for value in values if math.isfinite(value)] or [0.0]
-        low, high = min(finite), max(finite)
-        room = margin * (high - low) or 0.1 * abs(high) or 1.0
-        return cls(low - room, high + room)
-
-    def place(self, value: float) -> float:
-        return round(100 * min(1.0, max(0.0, (value - self.low) / (self.high - self.low))), 2)
-
-    @property
-    def ticks(self) -> list[float]:
-        """A few round numbers."""
-        rough = (self.high - self.low) / 6
-        unit = 10.0 ** math.floor(math.log10(rough))
-        gap = next(each * unit for each in (1, 2, 5, 10) if each * unit >= rough)
-        first, last = math.ceil(self.low / gap), math.floor(self.high / gap)
-        return [index * gap for index in range(first, last + 1)]
+def required_rule(requirement: Requirement) -> Rule | None:
+    """A report keeps a rule only as the user wrote it. Every chart gets it from here."""
+    with suppress(InputError):
+        return parse_rules(requirement.text)[0]
+    return None
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The scores of the fair episodes."""
-
-    axis: Axis
-    bars: list[tuple[float, float, int]]
-    """From, to, and how many."""
-    thresholds: list[Rule]
-    quantiles: list[float]
-    """The lowest, the median and the highest."""
-
-
-@dataclass(frozen=True)
-class Gauge:
-    """A requirement's value and interval, against its rule."""
-
-    axis: Axis
-    allowed: tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Starts:
-    """The scores of the searched episodes, against one number of their first observation."""
-
-    name: str
-    across: Axis
-    up: Axis
-    points: list[tuple[float, float]]
-    bad: list[tuple[float, float]]
-    """The ranges that the search found to be bad."""
-
-
-def starts(search: Search | None) -> list[Starts]:
-    """For the numbers that tell most."""
+def starts(search: Search | None) -> list[Chart]:
+    """The scores of the searched episodes, against the numbers of their start that tell most."""
     if search is None or len(search.scores) < _FEWEST_SCORES or not np.ptp(search.scores) > 0:
         return []
-    plots, bad, every = [], search.bad_starts, math.ceil(len(search.scores) / _MOST_POINTS)
-    order = np.argsort(search.scores)[::every]
+    charts, bad, every = [], search.bad_starts, math.ceil(len(search.scores) / _MOST_POINTS)
+    order, up = np.argsort(search.scores)[::every], Axis.around(search.scores, 0.08)
     for name, column in zip(search.start_names, search.starts.T, strict=True):
         if np.ptp(column) > 0:
             ranges = [(bad.low, bad.high)] if bad and bad.name == name else []
             if bad and ranges and not bad.inside:
                 ranges = [(-math.inf, bad.low), (bad.high, math.inf)]
-            points = list(zip(column[order].tolist(), search.scores[order].tolist(), strict=True))
-            axes = Axis.around(column.tolist()), Axis.around(search.scores.tolist(), 0.08)
-            plots.append(Starts(name, *axes, points, ranges))
-    return plots[:2]
+            series = [Series.band(*ends, mix(WRONG, PAPER, 0.75)) for ends in ranges]
+            series.append(Series("dot", np.c_[column, search.scores][order], BLUE, size=9))
+            charts.append(Chart(Axis.around(column), up, series, "score", f"{name} at the start"))
+    return charts[:2]
 
 
-def spread(report: ReportData) -> Spread | None:
+def spread(report: ReportData, rules: Sequence[Rule]) -> Chart | None:
+    """The scores of the fair episodes, against those of the rules that are about the score."""
     scores = report.scores[np.isfinite(report.scores)]
     found = [example.score for example in report.counterexamples]
     if len(scores) < _FEWEST_SCORES or np.allclose([*scores, *found], scores[0], 1e-9, 0):
         return None
-    rules = [rule for rule in map(_rule, report.requirements) if rule and rule.event is None]
+    rules = [rule for rule in rules if rule.event is None]
     axis = Axis.around([*scores, *found, *(rule.threshold for rule in rules)])
+    bars = histogram(scores, axis)
+    tallest = max(count for *_, count in bars)
+    # A bar leaves a gap before the next, and one of a single episode must still be seen.
+    corners = [[(a, 0), (b - (b - a) / 12, max(n / tallest, 0.02))] for a, b, n in bars]
+    notes = [f"{count:,} from {shown(low)} to {shown(high)}" for low, high, count in bars]
+    series = []
+    if interval := known_interval(report):
+        series.append(Series.band(*interval, mix(RULE, PAPER, 0.2), "the score's interval"))
+    series.append(Series("square", corners, SKY, f"episodes, up to {tallest:,} in a bar", 2, notes))
+    if not math.isnan(report.score):
+        series.append(Series.upright("line", report.score, INK, "the score"))
+    series += [Series.upright("dashed", rule.threshold, RIGHT, rule.text) for rule in rules]
+    if found:
+        label, points = "counterexamples, which are not counted", [(x, 0.08) for x in found]
+        notes = [f"Counterexample {number}" for number in range(1, len(found) + 1)]
+        series.append(Series("wrong", points, WRONG, label, 18, notes))
+    return Chart(axis, Axis(0, 1.08), series)
+
+
+def histogram(scores: Floats, axis: Axis) -> list[tuple[float, float, int]]:
+    """From, to, and how many."""
     width = (axis.high - axis.low) / _BINS
     if whole := bool(np.all(scores == np.round(scores))):  # Each bar covers as many of them.
         width = math.ceil(width)
@@ -108,20 +84,18 @@ def spread(report: ReportData) -> Spread | None:
         lefts = origin + bins + 0.5 - width / 2
     else:
         lefts = origin + bins * width
-    bars = list(zip(lefts.tolist(), (lefts + width).tolist(), counts.tolist(), strict=True))
-    return Spread(axis, bars, rules, np.quantile(scores, [0, 0.5, 1]).tolist())
+    return list(zip(lefts.tolist(), (lefts + width).tolist(), counts.tolist(), strict=True))
 
 
-def gauge(requirement: Requirement) -> Gauge | None:
-    rule = _rule(requirement)
-    if rule is None or requirement.value is None or math.isnan(requirement.value):
+def gauge(requirement: Requirement, rule: Rule | None) -> Chart | None:
+    """A requirement's value and interval, against the side that its rule allows."""
+    value, ends = requirement.value, requirement.interval or ()
+    if rule is None or value is None or math.isnan(value):
         return None
-    axis = Axis.around([rule.threshold, requirement.value, *(requirement.interval or ())], 0.15)
-    allowed = (rule.threshold, math.inf) if rule.sign > 0 else (-math.inf, rule.threshold)
-    return Gauge(axis, allowed)
-
-
-def _rule(requirement: Requirement) -> Rule | None:
-    with suppress(InputError):
-        return parse_rules(requirement.text)[0]
-    return None
+    colour = {"pass": RIGHT, "fail": WRONG}.get(requirement.verdict, MUTED)
+    series = [
+        Series.band(rule.threshold, rule.sign * math.inf, mix(RIGHT, PAPER, 0.72)),
+        Series("line", [(end, 0) for end in ends], INK),
+        Series("dot", [(value, 0)], colour, size=16),
+    ]
+    return Chart(Axis.around([rule.threshold, value, *ends], 0.15), Axis(-1, 1), series)

@@ -12,6 +12,7 @@ import pytest
 from tests.browser import BROWSER, chromium
 from tests.replayed import TURN, Ledge, Unseen, fall, report_on
 from vav_envs.control.borrowing import borrowed
+from vav_envs.drawing.charts import Axis
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
 from vav_eval.counterexample import BadStarts, Search
@@ -20,7 +21,7 @@ from vav_eval.figures.slides import slides_of_report
 from vav_eval.figures.viewer import step_through
 from vav_eval.figures.watching import showings
 from vav_eval.report import html as pages
-from vav_eval.report.plots import gauge, spread, starts
+from vav_eval.report.plots import gauge, histogram, required_rule, starts
 
 SHOWN = """each.decode().then(() => {
   const context = new OffscreenCanvas(1, 1).getContext("2d");
@@ -120,9 +121,10 @@ def test_without_javascript_it_shows_both_ends_and_the_turn_and_no_dead_controls
 def test_an_env_with_no_frames_plays_as_plots_with_the_turn_marked(tab, folder):
     tab.open(folder / "plots.html", 360)
     tab.drag(".jump")
-    cursors, turns = (tab.of(f".area .{kind}", "each.offsetLeft") for kind in ("cursor", "turn"))
+    left = "each.getBoundingClientRect().left"
+    cursors, turns = tab.of(".area .cursor", left), tab.of("polyline[stroke='#e69f00']", left)
     assert len(cursors) == 4
-    assert cursors == turns
+    assert cursors == pytest.approx(turns, abs=1.5)
     assert "the env has no rgb_array mode" in tab.value("document.body.innerText")
 
 
@@ -182,14 +184,14 @@ def test_replays_give_up_their_frames_where_the_rest_of_the_page_is_large(folder
     assert "the page has no more room" in pages.report_page(report)
 
 
-def test_the_histogram_counts_each_fair_episode_once_and_no_counterexample(report):
+def test_the_histogram_counts_each_fair_episode_once(report):
     rng = np.random.default_rng(0)
     for scores in (
         report.scores,
         rng.integers(-200, -90, 500) * 1.0,
         rng.integers(2, size=9) * 1.0,
     ):
-        bars = spread(replace(report, scores=scores)).bars
+        bars = histogram(scores, Axis.around(scores))
         assert [n for *_, n in bars] == [np.sum((a <= scores) & (scores < b)) for a, b, _ in bars]
         assert sum(n for *_, n in bars) == len(scores)
 
@@ -200,8 +202,10 @@ def test_the_plot_of_starts_shades_the_bad_ones_and_skips_a_constant():
     scores = -1.0 * (abs(numbers[:, 1] - 4) > 2)
     search = Search(9, starts=numbers, start_names=("one", "x"), scores=scores, bad_starts=bad)
     (plot,) = starts(search)
-    shaded = [score for x, score in plot.points if any(a < x < b for a, b in plot.bad)]
-    assert (len(plot.points), shaded) == (9, [-1] * 4)
+    *bands, dots = plot.series
+    ranges = [band.points for band in bands]
+    shaded = [score for x, score in dots.points if any(a < x < b for (a, _), (b, _) in ranges)]
+    assert (len(dots.points), shaded) == (9, [-1] * 4)
 
 
 def test_the_page_of_a_real_search_says_all_that_was_found():
@@ -213,7 +217,8 @@ def test_the_page_of_a_real_search_says_all_that_was_found():
 
 
 def test_a_gauge_shades_the_side_that_a_rule_allows(report):
-    assert [gauge(each).allowed for each in report.requirements] == [(0, np.inf), (-np.inf, 0.5)]
+    bands = (gauge(each, required_rule(each)).series[0] for each in report.requirements)
+    assert [sorted(x for x, _ in band.points) for band in bands] == [[0, np.inf], [-np.inf, 0.5]]
 
 
 def test_the_terminal_and_the_page_say_what_each_part_earned():

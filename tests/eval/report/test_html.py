@@ -13,7 +13,7 @@ import pytest
 
 from vav_agents import RationalAgent
 from vav_eval import load_report, verify
-from vav_eval.report.html import notebook_html, report_page
+from vav_eval.report.html import report_page
 from vav_eval.world import open_world
 
 ISLAND = "vav/Island-v0"
@@ -73,7 +73,7 @@ def test_names_stay_text():
 
 
 def test_the_notebook_version_styles_only_itself(report):
-    html = notebook_html(replace(report, results={}))
+    html = replace(report, results={})._repr_html_()
     assert not {"html", "body"} & set(Page(html).tags)
     rules = re.findall(r"([^{}]+)\{", re.search("<style>(.*)</style>", html, re.S)[1])
     assert rules

@@ -6,9 +6,7 @@ from itertools import combinations, pairwise
 import gymnasium as gym
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path
-from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from vav_agents import RationalAgent
@@ -23,7 +21,7 @@ from vav_envs.drawing.fonts import drawable
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval import make_test, verify
 from vav_eval.across.checkpoints import Entry
-from vav_eval.across.overview_chart import chart
+from vav_eval.across.overview_chart import overview_figure as chart
 from vav_eval.figures.figure import draw_figure
 from vav_eval.figures.polytope_map import polytope_figure
 from vav_eval.figures.render import numbered_figure, overview_figure
@@ -179,7 +177,6 @@ def test_a_debate_on_a_graph_of_ones_own(seed):
     assert draw_debate(replace(debate, rounds=()), [reporter]).shape == image.shape
 
 
-@pytest.mark.filterwarnings("error")  # matplotlib warns of a missing letter and a failed layout.
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_chart_of_several_agents(seed):
     rng = np.random.default_rng(seed)
@@ -188,15 +185,8 @@ def test_the_chart_of_several_agents(seed):
     if seed % 2:  # As the checkpoints of four runs.
         labels = [label.replace("/", "") for label in labels]
         files = [f"{label}/model_{steps}_steps.zip" for label in labels for steps in (10, 20)]
-    figure = chart([Entry(name, report, None, name, env) for name in files])
-    FigureCanvasAgg(figure).draw()
-    texts = [text for text in figure.findobj(Text) if "n" in text.get_text() and text.get_visible()]
-    whole = [squeezed(text.get_text()) for text in texts]
-    assert all(any(squeezed(drawable(name)) in text for text in whole) for name in (env, *labels))
-    boxes = [text.get_window_extent() for text in texts]
-    assert all(figure.bbox.padded(1).contains(*p) for box in boxes for p in box.corners())
-    others = [*boxes, *(axes.bbox for axes in figure.axes)]
-    assert not any(one.fully_overlaps(other) for one, other in combinations(others, 2))
+    image = draw_figure(chart([Entry(name, report, None, name, env) for name in files]), per_row=1)
+    assert not faults(image, [env, *labels])
 
 
 def test_a_letter_comes_from_an_installed_font_or_is_written_as_its_code(monkeypatch):

@@ -14,8 +14,9 @@ from vav_envs.errors import InputError
 from vav_envs.flawed.env import FlawedEnv
 from vav_envs.grid.env import GridEnv
 from vav_envs.grid.layout import ACTION_NAMES
+from vav_envs.printing import shown
 from vav_envs.scene import Marks
-from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure, shown
+from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
 from vav_eval.figures.policies import action_words
 from vav_eval.figures.window_frame import QUIT_KEYS, staged
 from vav_eval.text import counted

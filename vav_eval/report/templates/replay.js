@@ -3,10 +3,8 @@ document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
   const script = JSON.parse(root.dataset.script), images = root.dataset.images.split(" ");
   const slider = root.querySelector("input"), button = root.querySelector(".play");
   const last = script.moments.length - 1;
-  let index = last, timer = null;
 
-  function show(wanted) {
-    slider.value = index = Math.max(0, Math.min(last, wanted));
+  function show(index) {
     root.querySelectorAll(".take").forEach((take, number) => {
       const texts = script.texts[number], at = Math.min(index, texts.length - 1);
       const status = take.querySelector(".status"), image = take.querySelector("img");
@@ -20,29 +18,18 @@ document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
     root.classList.toggle("turning", index === script.turn);
   }
 
-  function pause() {
-    clearTimeout(timer);
-    timer = null;
-    button.textContent = "Play";
-  }
-
-  function play(from) {
-    show(from);
-    if (index === last || !root.open) return pause();
-    button.textContent = "Pause";
-    timer = setTimeout(() => play(index + 1), 1000 * script.seconds[index]);
-  }
-
-  const toggle = () => timer === null ? play(index === last ? 0 : index) : pause();
-  const seek = wanted => { pause(); show(wanted); };
-
+  const {now, pause, toggle, seek} = playback(slider, {
+    show,
+    seconds: index => script.seconds[index],
+    announce: playing => button.textContent = playing ? "Pause" : "Play",
+  });
+  root.ontoggle = () => root.open || pause();
   button.onclick = toggle;
   root.querySelectorAll(".take img").forEach(image => image.onclick = toggle);
   root.querySelectorAll(".jump").forEach(jump => jump.onclick = () => seek(script.turn));
-  slider.oninput = () => seek(Number(slider.value));
   root.querySelector(".controls").onkeydown = event => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    const to = {ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: last, t: script.turn};
+    const to = {ArrowLeft: now() - 1, ArrowRight: now() + 1, Home: 0, End: last, t: script.turn};
     if (event.key === " " && event.target === slider) toggle();
     else if (typeof to[event.key] === "number") seek(to[event.key]);
     else return;
@@ -58,5 +45,5 @@ document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
     area.onpointerdown = area.onpointermove = event => event.buttons === 1 && scrub(event);
   });
   root.classList.add("live");
-  show(last);
+  seek(last);
 });

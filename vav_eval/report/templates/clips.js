@@ -1,4 +1,3 @@
-"use strict";
 const $ = id => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 
@@ -6,11 +5,10 @@ const data = JSON.parse($("data").textContent);
 const player = (() => {
   const figures = [...$("sides").children], slider = $("moment");
   const canvases = figures.map(figure => figure.querySelector("canvas"));
-  let films = null, painted = -1, loads = 0, seconds = 0, index = 0, last = 0, timer = null;
+  let films = null, painted = -1, loads = 0, seconds = 0;
 
   // A shot is only the part that has changed, so going back starts from the first.
-  function show(wanted) {
-    slider.value = index = wanted;
+  function show(index) {
     films?.forEach((film, side) => film.slice(index < painted ? 0 : painted + 1, index + 1)
       .forEach(shot => shot && canvases[side].getContext("2d").drawImage(...shot)));
     painted = films ? index : -1;
@@ -21,49 +19,33 @@ const player = (() => {
     image.src = data.images[shot[0]];
   });
 
-  function label(text) {
-    $("play").replaceChildren(text + " ", element("kbd", "Space"));
-  }
-
-  function pause() {
-    clearTimeout(timer);
-    timer = null;
-    label(index === last ? "Replay" : "Play");
-  }
-
-  function play(from) {
-    clearTimeout(timer);
-    show(from);
-    if (index === last) return pause();
-    if (timer === null) label("Pause");
+  const {play, pause, toggle, seek} = playback(slider, {
+    show,
     // A moment on the first frame lets the eye find both clips.
-    timer = setTimeout(() => play(index + 1), 1000 * seconds + (index ? 0 : 400));
-  }
-
-  const toggle = () => timer === null ? play(index === last ? 0 : index) : pause();
+    seconds: index => seconds + (index ? 0 : 0.4),
+    announce: (playing, over) => $("play").replaceChildren(playing ? "Pause " : over ? "Replay " : "Play ", element("kbd", "Space")),
+  });
 
   async function load(question, clips) {
     const turn = ++loads, [width, height] = question.size;
     films = null;
     canvases.forEach(canvas => Object.assign(canvas, {width, height}));
     seconds = question.seconds;
-    slider.max = last = clips[0].shots.length - 1;
+    slider.max = clips[0].shots.length - 1;
     clips.forEach((clip, side) => figures[side].querySelector(".note").textContent = clip.note);
-    $("player").hidden = !last;
+    $("player").hidden = slider.max === "0";
     $("sides").style.setProperty("--shape", width / height);
     $("sides").classList.toggle("wide", width > 1.3 * height);
-    show(0);
-    pause();
+    seek(0);
     const ready = await Promise.all(clips.map(clip => Promise.all(clip.shots.map(loaded))));
     if (turn !== loads) return;
     films = ready;
-    show(0);
+    seek(0);
     if (!matchMedia("(prefers-reduced-motion: reduce)").matches) play(0);
   }
 
   $("play").onclick = toggle;
   canvases.forEach(canvas => canvas.onclick = toggle);
-  slider.oninput = () => { show(Number(slider.value)); pause(); };
   // After a drag, the arrow keys should answer again.
   slider.onpointerup = () => setTimeout(() => $("heading").focus({preventScroll: true}));
   return {load, pause, toggle, replay: () => play(0), ready: () => films !== null};
