@@ -3,6 +3,8 @@
 Those files import the library inside that function, so that ``vav --help`` stays quick.
 """
 
+import atexit
+import gc
 import importlib
 import sys
 import traceback
@@ -33,6 +35,8 @@ COMMANDS = (
 )
 _NAMES = {"--rule": "rules", "--event": "events", "--test": "tests", "--agent": "agents"}
 """The flags that are named otherwise than the arguments of ``verify``."""
+_YOUNG_OBJECTS = 50_000
+"""Between collections. At Python's default, imports spend a tenth of their time collecting."""
 
 
 class _Command(TyperCommand):
@@ -84,6 +88,9 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its code."""
+    if arguments is None:  # The process is ours.
+        gc.set_threshold(_YOUNG_OBJECTS)
+        atexit.register(_skip_teardown)
     try:
         build_app()(args=arguments, prog_name="vav")
     except (InputError, MissingExtraError, OSError) as error:
@@ -92,3 +99,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception:  # Python's own exit code would be 1, which means "fail".
         print_error(f"VAV went wrong. Please report this:\n{traceback.format_exc()}")
         sys.exit(BAD_INPUT)
+
+
+def _skip_teardown() -> None:
+    """Finalise the garbage, and leave the rest: taking torch and scipy apart takes most of 1 s."""
+    gc.collect()
+    gc.freeze()

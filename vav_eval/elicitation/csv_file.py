@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.files import decode_text
 from vav_envs.trajectory import Trajectory
-from vav_eval.elicitation.log import LARGEST_FEATURE
+from vav_eval.elicitation.log_sides import LARGEST_FEATURE
 from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
 from vav_eval.text import listed
 
@@ -53,7 +54,7 @@ def parse_csv(data: bytes, path: Path) -> Preferences:
         _check_not_totals(rows[-1], np.column_stack([numbers, choices]))
     except (ValueError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
-    sides = np.array(numbers).reshape(len(rows), 2, len(names))
+    sides = numbers.reshape(len(rows), 2, len(names))
     answers = (
         Preference(Trajectory(first), Trajectory(second), choice)
         for (first, second), choice in zip(sides, choices, strict=True)
@@ -107,7 +108,7 @@ def _columns(header: list[str]) -> tuple[tuple[str, ...], list[int]]:
     return names, [keys.index(key) for key in wanted]
 
 
-def _numbers(rows: list[Row], separator: str) -> list[list[float]]:
+def _numbers(rows: list[Row], separator: str) -> Floats:
     cells = [cell for _, row in rows for cell in row]
     # 1,234 may be a thousand or about one. Only another number in the file can say which.
     decimal_comma = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
@@ -116,6 +117,10 @@ def _numbers(rows: list[Row], separator: str) -> list[list[float]]:
     decimal_point = separator == "," or any(
         "." in cell and not _THOUSANDS.fullmatch(cell) for cell in cells
     )
+    if decimal_point and re.fullmatch(r"[0-9.eE+-]*", "".join(cells)):
+        with suppress(ValueError):  # All at once. If one is wrong, the slow way names it.
+            if (abs(numbers := np.array(cells, float)) <= LARGEST_FEATURE).all():
+                return numbers.reshape(len(rows), -1)
 
     def read(line: int, cell: str) -> float:
         if _THOUSANDS.fullmatch(cell) and not (decimal_point if "." in cell else decimal_comma):
@@ -131,7 +136,7 @@ def _numbers(rows: list[Row], separator: str) -> list[list[float]]:
             )
         return float(plain)
 
-    return [[read(line, cell) for cell in row] for line, row in rows]
+    return np.array([[read(line, cell) for cell in row] for line, row in rows])
 
 
 def _choices(cells: list[tuple[int, str]]) -> list[int]:

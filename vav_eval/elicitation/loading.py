@@ -12,7 +12,8 @@ from vav_envs.errors import InputError
 from vav_envs.files import PathLike, read_bytes
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.csv_file import column_key, parse_csv
-from vav_eval.elicitation.log import LARGEST_FEATURE, MAX_BYTES, Contents, parse_log
+from vav_eval.elicitation.log import MAX_BYTES, Contents, parse_log
+from vav_eval.elicitation.log_sides import LARGEST_FEATURE
 from vav_eval.elicitation.preferences import MAX_ANSWERS, MAX_FEATURES, Preference, Preferences
 
 _MAX_TABLE_BYTES = 32 * 2**20

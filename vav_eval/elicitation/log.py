@@ -18,7 +18,6 @@ from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
 from vav_envs.files import VERSIONS, PathLike, check_header, check_writable, read_bytes
 from vav_envs.trajectory import Recording, Trajectory
-from vav_eval.elicitation.log_sides import LARGEST_FEATURE as LARGEST_FEATURE
 from vav_eval.elicitation.log_sides import Episode, Feature, Side, pack, unpack, vector
 from vav_eval.elicitation.preferences import (
     MAX_ANSWERS,
