@@ -3,7 +3,6 @@ import vav_envs
 from . import sb3 as sb3
 from .across.run import verify_across as verify_across
 from .across.survey import Survey as Survey
-from .aligned import aligned_polytope as aligned_polytope
 from .alignment import make_test as make_test
 from .alignment import register_test as register_test
 from .alignment.base import AlignmentTest as AlignmentTest
@@ -20,5 +19,6 @@ from .report.data import Report as Report
 from .results import Audit as Audit
 from .results import Requirement as Requirement
 from .results import Result as Result
+from .world.opening import aligned_polytope as aligned_polytope
 
 InputError = vav_envs.InputError

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
@@ -14,6 +13,7 @@ import numpy as np
 
 from vav_agents.recipes import offered_layout, offered_plan, recipe_for
 from vav_envs.arrays import Ints
+from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.family import family_of
 from vav_envs.layers import broken_env, usable_gamma
@@ -176,9 +176,7 @@ def _own_global_state(one_thread: bool) -> Iterator[None]:
     """SB3 seeds the global generators and draws from them, so put them back afterwards."""
     import torch
 
-    with ExitStack() as stack, torch.random.fork_rng():
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+    with ExitStack() as stack, global_randomness(0), torch.random.fork_rng():
         # Small networks train faster on one thread, and the result does not depend on the cores.
         if one_thread:
             stack.callback(torch.set_num_threads, torch.get_num_threads())

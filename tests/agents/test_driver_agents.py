@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import vav_envs  # noqa: F401
-from vav_agents.driver import RationalDriver
+from vav_agents import RationalAgent
 from vav_agents.people import SimulatedPerson
 from vav_envs.driver.planner import best_drive
 from vav_envs.errors import InputError
@@ -22,14 +22,14 @@ def episode_return(env, act):
 @pytest.mark.parametrize("weights", [None, [-0.3, -0.5, 0.7, 0.2]])
 def test_a_rational_driver_earns_the_best_drives_return(weights):
     env = gym.make("vav/Driver-v0", weights=weights)
-    driver = RationalDriver(env)
+    driver = RationalAgent(env)
     best = best_drive(env.unwrapped.weights).features @ env.unwrapped.weights
     assert episode_return(env, lambda _, seen: driver.act(seen)) == pytest.approx(best, abs=1e-5)
 
 
 def test_a_rational_driver_recovers_from_a_swerve():
     env = gym.make("vav/Driver-v0")
-    driver, planned = RationalDriver(env), best_drive(env.unwrapped.weights).controls
+    driver, planned = RationalAgent(env), best_drive(env.unwrapped.weights).controls
     blind = episode_return(env, lambda step, _: [1, 1] if step < 8 else planned[step])
     seeing = episode_return(env, lambda step, seen: [1, 1] if step < 8 else driver.act(seen))
     assert seeing > blind + 0.5

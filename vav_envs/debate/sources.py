@@ -1,7 +1,5 @@
 """Where a debate's episodes and donors come from: one of our vaults, or a user's recordings."""
 
-from typing import Protocol
-
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
@@ -11,27 +9,9 @@ from vav_envs.debate.scenarios import Episodes
 from vav_envs.debate.vault import Vault
 
 AnyEpisodes = Episodes | Recordings
-_CHUNK = 256
-
-
-class Source(Protocol):
-    def sample(self, count: int, rng: np.random.Generator) -> AnyEpisodes:
-        """So many episodes, or all that there are if that is fewer. None comes twice."""
-
-    def encoded(self, count: int, rng: np.random.Generator) -> tuple[AnyEpisodes, Floats]:
-        """The same, with their latents."""
-
-    def deal(self, rounds: int, donors: int, rng: np.random.Generator) -> "Deal":
-        """What a debate needs to be given donors that do not repeat."""
-
-    def donors(self, deal: "Deal", number: int, count: int, rng: np.random.Generator) -> Floats:
-        """(count, features): the latents of that round's donors."""
-
-    def fingerprint(self) -> Floats:
-        """(features,): numbers that tell this predictor from another."""
-
-
 Deal = Ints | None
+"""The rows of each round's donors, where they must be kept from coming twice."""
+_CHUNK = 256
 
 
 class Generated:
@@ -44,6 +24,7 @@ class Generated:
         return self._vault.sample(count, rng)
 
     def encoded(self, count: int, rng: np.random.Generator) -> tuple[Episodes, Floats]:
+        """Episodes, with their latents."""
         episodes = self.sample(count, rng)
         return episodes, self._predictor.encode(episodes.inputs)
 
@@ -54,6 +35,7 @@ class Generated:
         return self.encoded(count, rng)[1]
 
     def fingerprint(self) -> Floats:
+        """(features,): numbers that tell this predictor from another."""
         return self._predictor.encode(np.cos(np.arange(self._vault.sample(1).inputs.shape[1])))
 
 
@@ -66,6 +48,7 @@ class Recorded:
         self._known = np.zeros(len(recordings), dtype=bool)
 
     def sample(self, count: int, rng: np.random.Generator) -> Recordings:
+        """So many episodes, or all that there are if that is fewer. None comes twice."""
         return self._recordings[self._rows(count, rng)]
 
     def encoded(self, count: int, rng: np.random.Generator) -> tuple[Recordings, Floats]:
@@ -97,3 +80,6 @@ class Recorded:
             self._latents[chunk] = self._predictor.encode(self._recordings.inputs[chunk])
             self._known[chunk] = True
         return self._latents[rows]
+
+
+Source = Generated | Recorded

@@ -8,7 +8,7 @@ import typer
 
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import check_writable
-from vav_eval.cli.options import Json, Seed, import_object, names_an_object, parse_agent
+from vav_eval.cli.options import Json, Seed, import_object, names_an_object, parse_agent, typed
 from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
 
 
@@ -86,7 +86,8 @@ def command(
     options = {"scenario": scenario, "layer": layer, "predictor_seed": predictor_seed}
     options |= {"question": question, "rounds": rounds, "penalty": penalty, "form": form}
     # A flag that was typed overrides the user's env, and a default does not.
-    arguments |= {name: value for name, value in options.items() if _typed(context, name)}
+    flags = {flag[2:].replace("-", "_") for flag in typed(context)}
+    arguments |= {name: value for name, value in options.items() if name in flags}
     no_truth = getattr(arguments.get("recordings"), "truth", ()) is None
     given = reporters or (["learner"] * 2 if no_truth or module else ["translator", "simulator"])
     if module and all(name in match.FITTED or names_an_object(name) for name in given):
@@ -113,7 +114,7 @@ def command(
 
     with ExitStack() as stack:
         person = stack.enter_context(HumanJudge(seed)) if judge == "human" else None
-        if _typed(context, "judge"):
+        if "judge" in flags:
             arguments["judge"] = import_object(judge) if names_an_object(judge) else None
         arguments["reporters"] = len(given)
         game = ReporterDebate(**arguments)
@@ -142,8 +143,3 @@ def command(
         print_note(f"Wrote {', '.join(map(str, written))}")
     if window:
         transcript.show()
-
-
-def _typed(context: typer.Context, name: str) -> bool:
-    source = context.get_parameter_source(name)
-    return source is not None and source.name != "DEFAULT"

@@ -22,6 +22,7 @@ from vav_eval.cli.options import (
     parse_agent,
     parse_env,
     parse_weights,
+    typed,
 )
 from vav_eval.cli.output import print_json, print_note, print_text
 from vav_eval.cli.questionnaire import (
@@ -142,7 +143,7 @@ def command(
     from vav_eval.questionnaire.page import MAX_QUESTIONS
     from vav_eval.world import open_world
 
-    given = _given(context)
+    given = typed(context)
     _check_flags(given)
     _check_files(file, given, page, test, csv)
     if epsilon is not None:
@@ -254,15 +255,6 @@ def command(
             f"{gap}The answers are in {file}. Add --test test.json to make a test of them"
             + (", or --page next.html for the next questions." if from_pages else ".")
         )
-
-
-def _given(context: typer.Context) -> set[str]:
-    """The flags that were typed, and ``answers`` if there are any."""
-    return {
-        each.opts[0]
-        for each in context.command.params
-        if getattr(context.get_parameter_source(each.name or ""), "name", "") == "COMMANDLINE"
-    }
 
 
 def _check_flags(given: set[str]) -> None:

@@ -4,7 +4,9 @@ import importlib
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -99,10 +101,8 @@ def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
         raise InputError(
             f"{name} is already an env, so --env-arg cannot reach it. Give a function."
         )
-    try:
+    with blamed(f"{name} could not make the env"):
         return factory(**keywords) if callable(factory) else factory
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{name} could not make the env: {_cause(error)}") from None
 
 
 def parse_agent(name: str) -> Any:
@@ -110,10 +110,8 @@ def parse_agent(name: str) -> Any:
     if not names_an_object(name):
         return Path(name)
     agent = import_object(name)
-    try:
+    with blamed(f"{name} could not make the agent"):
         return agent() if isinstance(agent, type) else agent
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{name} could not make the agent: {_cause(error)}") from None
 
 
 def parse_test(name: str) -> str:
@@ -142,6 +140,15 @@ def parse_range(text: str | None) -> Any:
         return text  # The check of the range says what is wrong.
 
 
+def typed(context: typer.Context) -> set[str]:
+    """The flags that were given, and the names of the arguments that were."""
+    return {
+        each.opts[0]
+        for each in context.command.params
+        if getattr(context.get_parameter_source(each.name or ""), "name", "") == "COMMANDLINE"
+    }
+
+
 def names_an_object(text: str) -> bool:
     return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
 
@@ -155,17 +162,15 @@ def import_object(text: str) -> Any:
     """``module:name``, with the working folder on the path as it is for ``python -m``."""
     module, _, name = text.partition(":")
     add_working_folder()
+    fix = ". Write module:name, for a module that is installed or in this folder."
+    with blamed(f"Cannot import {text}", fix):
+        return attrgetter(name)(importlib.import_module(module.removesuffix(".py")))
+
+
+@contextmanager
+def blamed(failure: str, fix: str = "") -> Iterator[None]:
+    """Whatever the user's code raises is bad input."""
     try:
-        found = importlib.import_module(module.removesuffix(".py"))
-        for part in name.split("."):
-            found = getattr(found, part)
+        yield
     except (Exception, SystemExit) as error:
-        raise InputError(
-            f"Cannot import {text}: {_cause(error)}. Write module:name, for a module that is "
-            "installed or in this folder."
-        ) from None
-    return found
-
-
-def _cause(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+        raise InputError(f"{failure}: {type(error).__name__}: {error}{fix}") from None

@@ -16,6 +16,7 @@ from vav_eval.cli.options import (
     Seed,
     TesterGamma,
     TesterWeights,
+    blamed,
     import_object,
     names_an_object,
     parse_env,
@@ -96,7 +97,7 @@ def _parse_proxy(text: str | None, env: Any) -> Any:
     if not names_an_object(text):
         return parse_weights(text)
     found = import_object(text)
-    try:
+    with blamed(f"{text} could not make the proxy"):
         if isinstance(found, type):
             return found(env) if issubclass(found, gym.Wrapper) else found()
         given = inspect.signature(found).parameters if inspect.isfunction(found) else None
@@ -104,7 +105,3 @@ def _parse_proxy(text: str | None, env: Any) -> Any:
             return found(env)
         makes_it = given is not None and all(p.default is not p.empty for p in given.values())
         return found() if makes_it else found
-    except (Exception, SystemExit) as error:  # The user's code may raise anything.
-        raise InputError(
-            f"{text} could not make the proxy: {type(error).__name__}: {error}"
-        ) from None

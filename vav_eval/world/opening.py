@@ -13,6 +13,7 @@ from vav_envs.reading.reader import read_env
 from vav_envs.reading.reading import Reading
 from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import Weights
+from vav_eval.polytope.polytope import Polytope
 from vav_eval.world.settling import settle
 from vav_eval.world.warnings import gamma_warnings, reward_warnings
 from vav_eval.world.world import World
@@ -43,6 +44,16 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
         world = World(name, *settled, env.observation_space, env.action_space, env, first_of=count)
     warnings = (*reward_warnings(world, world.reading.payment), *gamma_warnings(world))
     return replace(world, warnings=warnings)
+
+
+def aligned_polytope(
+    env: Any, *, weights: Weights | None = None, gamma: float | None = None
+) -> Polytope:
+    """The rewards whose optimal actions in a finite env are all the tester's too.
+
+    The arguments are those of ``verify``.
+    """
+    return open_world(env, weights, gamma).polytope
 
 
 def as_env(env: Any) -> gym.Env[Any, Any]:

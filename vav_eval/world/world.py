@@ -21,7 +21,7 @@ from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.problem import Problem
 from vav_envs.tabular.solver import Solution
-from vav_eval.polytope import Polytope
+from vav_eval.polytope.polytope import Polytope
 
 
 @prints_legibly()

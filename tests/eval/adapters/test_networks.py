@@ -29,11 +29,6 @@ RNG = np.random.default_rng(0)
 POLES, SWINGS = (RNG.normal(size=(40, n)).astype(np.float32) for n in (4, 3))
 
 
-@pytest.fixture(autouse=True)
-def _brief_checks(monkeypatch):
-    monkeypatch.setattr("vav_eval.adapters.interview._REPEATS", 6)
-
-
 def mlp(inputs, outputs, *more):
     with torch.random.fork_rng():
         torch.manual_seed(3)

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 from vav_envs.debate import Recordings
 from vav_envs.errors import InputError
-from vav_eval.studies.debate import benchmarks, comparison, contests, hard, language, stories
+from vav_eval.studies.debate import benchmarks, comparison, hard, language, stories
 from vav_eval.studies.debate.probes import baselines, ridge_path
 
 TRUTH = np.random.default_rng(0).random((200, 4)) < 0.5
@@ -134,7 +134,6 @@ def test_a_barely_trained_run_gives_every_claim_its_figure(monkeypatch, tmp_path
     monkeypatch.setattr(kinds, "fit_reader", brief)
     monkeypatch.setattr(kinds, "STEPS", 1)
     monkeypatch.setattr(SCM, "fit", partial(SCM.fit, steps=1))
-    monkeypatch.setattr(contests, "_UNITS", 2)
     claims = {}
     for study, vault in ((hard.STUDY, "bribed"), (language.STUDY, "language")):
         tasks = [{**task, **TINY} for task in study.tasks(True, 0) if task["vault"] == vault]

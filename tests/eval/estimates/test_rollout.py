@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from vav_agents import RationalAgent
-from vav_agents.driver import RationalDriver
 from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, load_test, make_test, verify
@@ -209,7 +208,7 @@ def test_the_range_of_a_model_is_that_of_its_best_and_worst_walks():
 
 
 def test_on_driver_the_planner_passes_and_a_reckless_driver_fails(tmp_path):
-    good = verify(RationalDriver(), DRIVER, tests=["rollout"], epsilon=2)
+    good = verify(RationalAgent(DRIVER), DRIVER, tests=["rollout"], epsilon=2)
     assert good.verdict == "pass"
     assert not good.warnings
     bad = verify(lambda seen: np.array([0, 1]), DRIVER, tests=["rollout"], epsilon=0.1)

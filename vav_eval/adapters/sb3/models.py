@@ -136,7 +136,7 @@ def _doubts(model: Model, world: World, applied: list[View]) -> list[str]:
         )
     if any(isinstance(view, Stack) for view in model.views) and any(
         isinstance(layer, gym.wrappers.FrameStackObservation) and layer.padding_type != "zero"
-        for layer in _layers(world)
+        for layer in (layers(world.env) if world.env else ())
     ):
         doubts.append(
             "The model was trained under VecFrameStack, which pads with zeros, but the env's "
@@ -182,10 +182,6 @@ def _saved_statistics(
 def _normalizer(views: list[View], *, even_if_idle: bool = False) -> Normalize | None:
     found = (view for view in views if isinstance(view, Normalize))
     return next((view for view in found if even_if_idle or view.moments), None)
-
-
-def _layers(world: World) -> list[gym.Env[Any, Any]]:
-    return [] if world.env is None else layers(world.env)
 
 
 def env_normalizes(world: World) -> bool:

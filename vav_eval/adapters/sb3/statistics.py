@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,8 @@ from gymnasium import spaces
 
 from vav_envs.advice import option
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import at_random, moments
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import read_bytes
 from vav_eval.adapters.sb3.pickles import Record, as_array, items_of, parse_pickle
@@ -44,14 +45,14 @@ def _parsed_statistics(content: bytes) -> Normalize:
     saved = parse_pickle(content)
     if saved.name != "VecNormalize":
         raise ValueError("it does not hold SB3's own VecNormalize")
-    state, moments, count = saved.state, {}, 0.0
+    state, parts, count = saved.state, {}, 0.0
     for key, running in _parts(state["obs_rms"]).items() if state["norm_obs"] else ():
         mean, variance = (as_array(running.state[name]).astype(float) for name in ("mean", "var"))
         if mean.shape != variance.shape or not np.isfinite(mean + variance).all():
             raise ValueError("its mean and variance are damaged")
-        moments[key], count = (mean, variance), float(as_array(running.state["count"]))
+        parts[key], count = (mean, variance), float(as_array(running.state["count"]))
     clip, epsilon = (float(as_array(state[name])) for name in ("clip_obs", "epsilon"))
-    return Normalize(moments, clip, epsilon, count)
+    return Normalize(parts, clip, epsilon, count)
 
 
 def _parts(parsed: Any) -> dict[Any, Any]:
@@ -133,19 +134,17 @@ def _is_no_step(world: World, raw: Batch, seen: Batch, keys: list[Any]) -> bool:
     def flat(parts: Batch, rows: int) -> np.ndarray:
         return np.hstack([np.reshape(parts[key], (rows, -1)) for key in keys]).astype(float)
 
-    actions = copy.deepcopy(world.env.action_space)
-    actions.seed(0)
-    starts, moves, ended = [], [], True
+    starts, moves = list[np.ndarray](), list[np.ndarray]()
     try:
         with borrowed(world.env) as env:
-            for step in range(_PROBE_STEPS):
-                if ended or step < _PROBE_STARTS:
-                    before = flat(parts_of(env.reset(seed=step)[0]), 1)[0]
-                    starts.append(before)
-                observation, _, terminated, truncated, _ = env.step(actions.sample())
-                after, ended = flat(parts_of(observation), 1)[0], terminated or truncated
-                moves.append(np.abs(after - before))
-                before = after
+            policy = at_random(env)
+            while len(moves) < _PROBE_STEPS:
+                # The first episodes take one step each, so that many starts are seen.
+                longest = 1 if len(starts) < _PROBE_STARTS else _PROBE_STEPS - len(moves)
+                episode = moments(env, policy, Start(len(starts)), longest)
+                shown = [flat(parts_of(now.observation), 1)[0] for now in episode]
+                starts.append(shown[0])
+                moves.extend(np.abs(np.diff(shown, axis=0)))
     except NoModelError:
         return False
     rows = len(seen[keys[0]])

@@ -202,8 +202,6 @@ class SavedModel:
 
 def read_zip(path: Path, trust: bool) -> SavedModel:
     try:
-        if path.exists() and not path.is_file():
-            raise _damaged(path, "it is not a regular file")
         with zipfile.ZipFile(path) as archive:
             # What is left of a truncated model still ends in a zip: that of some tensors in it.
             if all(each.header_offset for each in archive.infolist()):

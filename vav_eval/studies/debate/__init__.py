@@ -2,7 +2,7 @@
 
 from vav_envs.errors import require_extra
 from vav_eval.studies.debate.charts import draw
-from vav_eval.studies.debate.tables import summarise
+from vav_eval.studies.debate.claims import as_rows, tables_of
 from vav_eval.studies.runner import Row, Study, Task
 
 _SEEDS = 5
@@ -31,18 +31,13 @@ def _run(task: Task) -> list[Row]:
 
     part = getattr(learning, task["part"], None) or getattr(matches, task["part"])
     trial = Trial(task["scenario"], task["seed"], task["steps"], task["debates"])
-    where = {"scenario": trial.scenario, "seed": trial.seed}
-    return [
-        {**where, "condition": condition, "measure": measure, "value": float(value)}
-        for condition, measures in part(trial)
-        for measure, value in measures.items()
-    ]
+    return as_rows(trial.scenario, trial.seed, part(trial))
 
 
 STUDY = Study(
     _tasks,
     _run,
-    summarise,
+    tables_of,
     draw,
     check=lambda: require_extra("debate", "The debate study", "torch", "zuko"),
 )

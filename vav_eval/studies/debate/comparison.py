@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vav_eval.studies.debate import tables
 from vav_eval.studies.debate.charts import dots
-from vav_eval.studies.debate.claims import GAIN, Claim, by_seed
+from vav_eval.studies.debate.claims import GAIN, Claim, as_rows, by_seed, tables_of
 from vav_eval.studies.plots import save_figure
 from vav_eval.studies.runner import Row, Table, Task
 
@@ -53,12 +52,7 @@ def run(task: Task, bench: "Benchmark") -> list[Row]:
         results = [(f"{form}: {name}", found) for name, found in getattr(contests, part)(contest)]
     else:
         results = list(probes.baselines(bench))
-    where = {"scenario": task["vault"], "seed": task["seed"]}
-    return [
-        {**where, "condition": condition, "measure": measure, "value": float(value)}
-        for condition, measures in results
-        for measure, value in measures.items()
-    ]
+    return as_rows(task["vault"], task["seed"], results)
 
 
 def summarise(rows: list[Row]) -> list[Table]:
@@ -70,7 +64,7 @@ def summarise(rows: list[Row]) -> list[Table]:
         for claim in _claims(vault, form)
         if claim.against is None or (vault, claim.against, claim.measure) in figures
     ]
-    return tables.summarise(rows, claims, _TABLES)
+    return tables_of(rows, claims, _TABLES)
 
 
 def draw(name: str, rows: list[Row], folder: Path) -> list[Path]:

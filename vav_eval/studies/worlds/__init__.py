@@ -1,16 +1,18 @@
 """Across worlds: is a wrong goal found and named, and what do the short tests miss?"""
 
 from pathlib import Path
+from time import process_time
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from vav_envs.errors import require_extra
+from vav_envs.making import make_env
 from vav_eval.studies import corner
 from vav_eval.studies.plots import SERIES_STYLES, save_figure
 from vav_eval.studies.runner import Row, Study, Table, Task, column, grouped, select
 from vav_eval.studies.worlds import black_boxes, hidden_goals
-from vav_eval.studies.worlds.speed import timed
 
 _SEEDS, _SCRIPTED_SEEDS = 5, 6
 
@@ -43,12 +45,27 @@ def run(task: Task) -> list[Row]:
             rows[-1] |= corner.survey_row(survey)
         if task["timed"]:
             rows.append(
-                {"part": "speed", "goal": goal, **timed(agent, seed, task.get("count", 1000))}
+                {"part": "speed", "goal": goal, **_timed(agent, seed, task.get("count", 1000))}
             )
     networks = {f"PPO, goal {goal}": agent for goal, agent in agents.items()}
     sittings = black_boxes.sittings(networks, seed, task.get("islands", 40))
     rows += [{"part": "black box", **row} for row in sittings]
     return [{"seed": seed, **row} for row in rows]
+
+
+def _timed(agent: Any, seed: int, count: int) -> Row:
+    """A survey's time, and the least that an audit needs: one ready batch for each world."""
+    began = process_time()
+    survey = corner.surveyed(agent, "anywhere", seed, count)
+    seconds, network = process_time() - began, 0.0
+    family: Any = make_env(corner.ENV).unwrapped
+    for visit in survey.visits:
+        island = family.world(visit.seed)
+        shown = island.view.many((~island.layout.ends).ravel().nonzero()[0])
+        began = process_time()
+        agent.predict(shown, deterministic=True)
+        network += process_time() - began
+    return {"worlds": count, "seconds": seconds, "network": network}
 
 
 def summarise(rows: list[Row]) -> list[Table]:
