@@ -276,7 +276,7 @@ def parse_log(data: bytes, path: Path) -> Contents:
         try:
             _apply(decoder.decode(line), contents)
         except ValueError as error:
-            if number == lines[-1][0] and not _is_json(line):
+            if number == lines[-1][0] and not _is_whole(line):
                 contents.cut_off = sum(map(len, body[number - 1 :]))
                 break
             raise InputError(
@@ -288,11 +288,12 @@ def parse_log(data: bytes, path: Path) -> Contents:
     return contents
 
 
-def _is_json(line: bytes) -> bool:
+def _is_whole(line: bytes) -> bool:
+    """A crash leaves an object open. One that is closed, and yet no JSON, has been edited."""
     try:
         msgspec.json.decode(line, type=msgspec.Raw)
     except ValueError:
-        return False
+        return line.count(b"{") == line.count(b"}") > 0
     return True
 
 

@@ -73,6 +73,7 @@ def test_a_log_saved_by_a_windows_editor_reads_the_same(tmp_path):
     [
         (lambda lines: [lines[0], lines[1][:40], lines[2]], "Line 2"),
         (lambda lines: [*lines, '{"type":"answer","choice":7}'], "Line 4"),
+        (lambda lines: [*lines[:2], lines[2][:-1] + ",}"], "Line 3"),
         (lambda lines: [lines[0], '{"type":"undo"}'], "nothing to undo"),
         (lambda lines: [lines[0].replace('"version":3', '"version":4')], "version 4"),
         (lambda lines: [lines[0].replace("Driver", "Island")], "Island"),
