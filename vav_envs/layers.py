@@ -1,5 +1,6 @@
 """What can be told about an env and its wrappers without running them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -111,6 +112,14 @@ def keeps_task(layer: Env) -> bool:
 def steps_once(layer: Env) -> bool:
     """It is known to take one inner step for each of its own."""
     return keeps_actions(layer) or is_passive(layer) or keeps_task(layer)
+
+
+def has_methods_of(layer: Env, kind: type, names: Iterable[str] = ("step", "reset")) -> bool:
+    """Neither a subclass nor an attribute has replaced them."""
+    return all(
+        name not in vars(layer) and getattr(type(layer), name, None) is getattr(kind, name, False)
+        for name in names
+    )
 
 
 def is_stateless_view(layer: Env) -> bool:

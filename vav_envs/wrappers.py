@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from vav_envs.control.frames import possible_skips, stepping_freely, summed_over
 from vav_envs.errors import InputError
 from vav_envs.grid.env import GridEnv
 from vav_envs.info_keys import Key, check_info_keys, keys_in, never_appeared, numbers_at
-from vav_envs.layers import Declared, Env, declared_features, layers, time_limit, usable_gamma
+from vav_envs.layers import Env, declared_features, layers, time_limit, usable_gamma
 from vav_envs.trajectory import Step
 from vav_envs.weights import Weights, check_feature_names, check_gamma, resolve_weights
 
@@ -35,7 +35,31 @@ _PATIENCE = 1_000
 """The steps in which each of ``info_keys`` must appear, where episodes may never end."""
 
 
-class RewardWeights(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class _OverFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """A wrapper of an env that has features or a vector reward."""
+
+    def __init__(self, env: Env) -> None:
+        gym.Wrapper.__init__(self, env)
+        if (declared := declared_features(env)) is None:
+            raise InputError(
+                f"{type(self).__name__} needs an env with features or a vector reward, and "
+                f"{env.unwrapped} has neither. Wrap it in RewardFeatures first."
+            )
+        self._inner, self._skips = declared, possible_skips(env)
+
+    def _step(self, action: Any) -> tuple[_Step, Floats]:
+        """The inner step, and the features of all its frames."""
+        with whole_steps(self._skips) if self._skips else nullcontext():
+            _, reward, _, _, info = step = self.env.step(action)
+        in_info, count = self._inner.in_info, len(self._inner.names)
+        features: Any = info.get("features") if in_info else info.get("vector_reward", reward)
+        if np.shape(features) != (count,):
+            where = 'info["features"]' if in_info else "the reward"
+            raise InputError(f"Expected {count} features as {where}, not {features!r}.")
+        return step, np.array(features, dtype=np.float64)
+
+
+class RewardWeights(_OverFeatures):
     """Pay other weights for the env's features, or for the parts of its vector reward.
 
     Example:
@@ -46,16 +70,13 @@ class RewardWeights(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """
 
     def __init__(self, env: Env, weights: Weights) -> None:
-        gym.Wrapper.__init__(self, env)
-        self._inner = _require_features(self)
-        self._skips = possible_skips(env)
+        super().__init__(env)
         self.feature_names = self._inner.names
         self.weights = resolve_weights(weights, self.feature_names, self._inner.weights)
         RecordConstructorArgs.__init__(self, weights=self.weights.tolist())
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = _whole_step(self, action)
-        features = _features_of(self._inner, reward, info)
+        (observation, _reward, terminated, truncated, info), features = self._step(action)
         info = {**info, "features": features}
         return observation, float(self.weights @ features), terminated, truncated, info
 
@@ -174,7 +195,7 @@ class RewardFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return features
 
 
-class VectorReward(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class VectorReward(_OverFeatures):
     """Pay the features themselves, as an MO-Gymnasium env does.
 
     ``reward_space`` and ``reward_dim`` are also set on the base env, where MO-Gymnasium's wrappers
@@ -189,20 +210,18 @@ class VectorReward(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
     def __init__(self, env: Env) -> None:
         RecordConstructorArgs.__init__(self)
-        gym.Wrapper.__init__(self, env)
-        self._inner = _require_features(self)
-        self._skips = possible_skips(env)
+        super().__init__(env)
         self.reward_dim = len(self._inner.names)
         low, high = _feature_bounds(env)
         self.reward_space = gym.spaces.Box(low, high, (self.reward_dim,), np.float64)
         vars(env.unwrapped).update(reward_dim=self.reward_dim, reward_space=self.reward_space)
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = _whole_step(self, action)
-        return observation, _features_of(self._inner, reward, info), terminated, truncated, info
+        (observation, _reward, terminated, truncated, info), features = self._step(action)
+        return observation, features, terminated, truncated, info
 
 
-class FeatureObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class FeatureObservation(_OverFeatures):
     """Flatten the observation, and append the features of the last step.
 
     Before the first step those are zeros, except in a grid, which shows the colour of the starting
@@ -216,9 +235,7 @@ class FeatureObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
 
     def __init__(self, env: Env) -> None:
         RecordConstructorArgs.__init__(self)
-        gym.Wrapper.__init__(self, env)
-        self._inner = _require_features(self)
-        self._skips = possible_skips(env)
+        super().__init__(env)
         flat = gym.spaces.flatten_space(env.observation_space)
         if not isinstance(flat, gym.spaces.Box):
             raise InputError(f"FeatureObservation cannot flatten {env.observation_space}.")
@@ -233,15 +250,14 @@ class FeatureObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         return self._shown(observation, features), info
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = _whole_step(self, action)
-        shown = self._shown(observation, _features_of(self._inner, reward, info))
-        return shown, reward, terminated, truncated, info
+        (observation, reward, terminated, truncated, info), features = self._step(action)
+        return self._shown(observation, features), reward, terminated, truncated, info
 
     def _shown(self, observation: Any, features: Floats) -> Any:
         return _joined(gym.spaces.flatten(self.env.observation_space, observation), features)
 
 
-class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class RecordFeatureCounts(_OverFeatures):
     """Give an episode's discounted feature counts as ``info["feature_counts"]`` on its last step.
 
     ``gamma`` is the env's unless it is given, and 0.99 if the env has none.
@@ -255,9 +271,7 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
 
     def __init__(self, env: Env, gamma: float | None = None) -> None:
         RecordConstructorArgs.__init__(self, gamma=gamma)
-        gym.Wrapper.__init__(self, env)
-        self._inner = _require_features(self)
-        self._skips = possible_skips(env)
+        super().__init__(env)
         own = usable_gamma(env)
         self._gamma = check_gamma(own if gamma is None else gamma, fixed_horizon=True)
         self._counts: Floats = np.zeros(len(self._inner.names))
@@ -268,8 +282,8 @@ class RecordFeatureCounts(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> _Step:
-        observation, reward, terminated, truncated, info = _whole_step(self, action)
-        self._counts = self._counts + self._discount * _features_of(self._inner, reward, info)
+        (observation, reward, terminated, truncated, info), features = self._step(action)
+        self._counts = self._counts + self._discount * features
         self._discount *= self._gamma
         if terminated or truncated:
             info = {**info, "feature_counts": self._counts}
@@ -317,31 +331,6 @@ def _takes_step(fn: Any) -> bool:
         "fn must be a function of (observation, action, next_observation), or of one step, not "
         f"{fn!r}. To take features from info, give info_keys."
     )
-
-
-def _require_features(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> Declared:
-    declared = declared_features(wrapper.env)
-    if declared is None:
-        raise InputError(
-            f"{type(wrapper).__name__} needs an env with features or a vector reward, and "
-            f"{wrapper.env.unwrapped} has neither. Wrap it in RewardFeatures first."
-        )
-    return declared
-
-
-def _whole_step(wrapper: Any, action: Any) -> _Step:
-    if not wrapper._skips:
-        return wrapper.env.step(action)
-    with whole_steps(wrapper._skips):
-        return wrapper.env.step(action)
-
-
-def _features_of(declared: Declared, reward: Any, info: dict[str, Any]) -> Floats:
-    features: Any = info.get("features") if declared.in_info else info.get("vector_reward", reward)
-    if np.shape(features) != (len(declared.names),):
-        where = 'info["features"]' if declared.in_info else "the reward"
-        raise InputError(f"Expected {len(declared.names)} features as {where}, not {features!r}.")
-    return np.array(features, dtype=np.float64)
 
 
 def _coloured_grid(env: Env) -> GridEnv | None:

@@ -63,10 +63,7 @@ def _is_stock(base: Env) -> bool:
     module = sys.modules.get(_MODULE)
     if module is None or not isinstance(base, module.BlackjackEnv) or module.deck != _DECK:
         return False
-    return all(
-        name not in vars(base) and getattr(type(base), name) is getattr(module.BlackjackEnv, name)
-        for name in ("step", "reset", "_get_obs")
-    )
+    return layers.has_methods_of(base, module.BlackjackEnv, ("step", "reset", "_get_obs"))
 
 
 def _model(env: Env, base: Any) -> TabularModel:

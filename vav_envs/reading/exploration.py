@@ -145,9 +145,7 @@ class _Search:
     def run(self, space: gym.Space[Any], places: Places | None, limit: int | None) -> Table:
         # An ``info`` may tell of what is left out, and then it is false.
         self._machine.keeps_details = not self._memory.left_out()
-        self._rehearse(
-            min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS), numbered=places is not None
-        )
+        self._rehearse(limit, numbered=places is not None)
         show = partial(self._progress.show, 0)
         self._starts.find(3 * self._max_states, numbered=places is not None, show=show)
         self._first_run = self._branches.runs
@@ -155,13 +153,13 @@ class _Search:
         assumes = (*self._starts.assumes, *self._memory.assumes())
         return replace(table, assumes=assumes, left_out=self._memory.left_out())
 
-    def _rehearse(self, steps: int, *, numbered: bool) -> None:
+    def _rehearse(self, limit: int | None, *, numbered: bool) -> None:
         """One short episode disproves most wrong guesses, before much work rests on them."""
         machine, sample, dice = self._new_machine(), self._branches.sample, random.Random(0)
         reset = partial(machine.reset, self._memory.first())
         (node,) = sample(reset, 0, real=numbered)
         sample(partial(machine.reseed, self._memory.first(), SEEDS[-1]), 0, real=True)
-        for now in range(steps):
+        for now in range(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS)):
             self._memory.moment.now, mask = now, machine.nodes[node].mask
             action = dice.choices(range(machine.n_actions), mask)[0]
             step = partial(machine.step, node, action)

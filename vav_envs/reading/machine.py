@@ -56,8 +56,7 @@ class Machine:
         self.n_actions = int(env.action_space.n)  # type: ignore[attr-defined]
         declared = layers.declared_features(env)
         self._in_info = declared is not None and declared.in_info
-        asks = (getattr(layer, "action_masks", None) for layer in layers.layers(env))
-        self._ask_mask = next(filter(callable, asks), None)
+        self._has_masks = layers.has_masks(env)
         self._numbers: dict[Node, int] = {}
         self._views: dict[bytes, int] = {}
         self._details: dict[Hashable, Detail | None] = {}
@@ -112,7 +111,7 @@ class Machine:
     def _node(
         self, observation: Any, steps: int | None, *, ended: bool = False, swap: bool = False
     ) -> Node:
-        mask = None if ended or self._ask_mask is None else self._mask()
+        mask = self._mask() if self._has_masks and not ended else None
         view, place = (
             self._view(observation),
             self._place and self._place(self._beneath.observation),
@@ -125,7 +124,7 @@ class Machine:
         return Node(None if ended else snapshot, view, mask, place)
 
     def _mask(self) -> tuple[bool, ...] | None:
-        mask = np.asarray(self._ask_mask(), dtype=bool).ravel().tolist()  # type: ignore[misc]
+        mask = np.asarray(layers.action_mask(self._env), dtype=bool).ravel().tolist()
         if len(mask) != self.n_actions:
             return None
         # An agent has to do something, even where nothing is allowed.

@@ -17,7 +17,6 @@ from typing import Any, NoReturn
 import gymnasium as gym
 import numpy as np
 
-from vav_envs.control.borrowing import DISPLAY
 from vav_envs.control.origin import numbers_in
 from vav_envs.control.pickling import NO_STATE, Freezer
 from vav_envs.errors import InputError, NoModelError
@@ -28,6 +27,7 @@ from vav_envs.reading.symbols import (
     LOGS,
     Clock,
     Moment,
+    Unread,
     UnreadCounts,
     UnreadLog,
     UnreadNumber,
@@ -82,18 +82,21 @@ class Memory:
         for holder in (*chain, *self.holders):
             self.freezer.share(holder)
         self.freezer.swaps = {type(each): each for each in stand_ins.values()}
-        self._pristine = self._freeze_all(stand_ins)
-        self.outside = Outside(self.holders, self.freezer)
         self._bookkeeping = {
             (position, name)
             for position, holder in enumerate(self.holders)
             for name in _bookkeeping(holder)
         }
+        self._uncopied: list[dict[str, Any]] = [{} for _ in self.holders]
+        self._pristine = self._freeze_all(stand_ins)
+        self.outside = Outside(self.holders, self.freezer)
 
     def begin(self) -> None:
         """Put copies of the attributes in place, as they first were."""
         copies = self.freezer.thaw(self._pristine)
-        self._first = [{**real, **copy} for real, copy in zip(self._real, copies, strict=True)]
+        self._first = [
+            a | b | c for a, b, c in zip(self._real, self._uncopied, copies, strict=True)
+        ]
         self._put(self._first)
         self._constants = [dict(first) for first in self._first]
         for position, name in self._variables:
@@ -322,18 +325,24 @@ class Memory:
         try:
             return self.freezer.freeze(state, swaps=stand_ins)
         except Exception:  # Anything can go wrong in another library's objects.
-            for holder, attributes in zip(self.holders, state, strict=True):
+            for position, attributes in enumerate(state):
                 for name, value in list(attributes.items()):
                     try:
                         self.freezer.freeze(value, swaps=stand_ins)
                     except Exception as error:
-                        if not DISPLAY.search(name.lower()):
-                            raise NoModelError(
-                                f"{type(holder).__name__}.{name} cannot be copied ({error}), so "
-                                "its states cannot be told apart."
-                            ) from None
+                        self._set_aside((position, name), error)
                         del attributes[name]
         return self.freezer.freeze(state, swaps=stand_ins)
+
+    def _set_aside(self, key: Attribute, error: Exception) -> None:
+        """What cannot be copied, such as a viewer, must be bookkeeping or never be used."""
+        if key in self._bookkeeping:
+            self._left_out[key] = self.freezer.freeze(_Absent)
+            return
+        refusal = NoModelError(
+            f"{self.name(key)} cannot be copied ({error}), so its states cannot be told apart."
+        )
+        self._uncopied[key[0]][key[1]] = Unread(key, lambda *_: self._fail(refusal))
 
 
 def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:

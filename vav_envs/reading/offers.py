@@ -9,7 +9,7 @@ from vav_envs.control.borrowing import borrowed
 from vav_envs.control.episode import at_random, moments
 from vav_envs.control.starts import Start
 from vav_envs.control.taps import results_of
-from vav_envs.layers import Env, active_wrappers, layers
+from vav_envs.layers import Env, active_wrappers, has_methods_of, layers
 from vav_envs.planning import EnvPlanner
 from vav_envs.wrappers import RewardFeatures
 
@@ -30,10 +30,7 @@ def _moves_as_planned(base: Env) -> bool:
     # One that only an instance holds may have been set by the oldest class that steps.
     owners = [cls for cls in classes if "planner" in vars(cls)]
     owners += [cls for cls in reversed(classes) if "step" in vars(cls)]
-    return bool(owners) and all(
-        name not in vars(base) and getattr(type(base), name) is getattr(owners[0], name, None)
-        for name in ("step", "reset")
-    )
+    return bool(owners) and has_methods_of(base, owners[0])
 
 
 def _replaces_features(env: Env, planner: EnvPlanner) -> bool:

@@ -94,12 +94,6 @@ def as_declared(declared: Declared | None) -> Payment:
     return Payment(declared.names, declared.weights, "info" if declared.in_info else "vector")
 
 
-def reward_features(rewards: Floats) -> Payment:
-    """Features for a world that has none, from all the rewards that it can pay."""
-    names, weights = reward_levels(rewards)
-    return Payment(names, weights, "reward" if names == ONLY_REWARD else "levels")
-
-
 def settle_payment(
     declared: Declared | None, outcomes: Sequence[Outcome], *, complete: bool
 ) -> Payment:
@@ -107,8 +101,10 @@ def settle_payment(
     altered = any(outcome.altered for outcome in outcomes)
     first = next((outcome.features for outcome in outcomes if outcome.features is not None), None)
     if first is None:
-        payment = reward_features(_rewards(outcomes)) if complete else as_declared(None)
-        return replace(payment, altered=altered)
+        names, levels = reward_levels(_rewards(outcomes)) if complete else (ONLY_REWARD, np.ones(1))
+        return Payment(
+            names, levels, "reward" if names == ONLY_REWARD else "levels", altered=altered
+        )
     if declared is None:
         declared = Declared(objective_names(len(first)), None, in_info=False)
     source: _Source = "info" if declared.in_info else "vector"

@@ -26,12 +26,12 @@ from vav_envs.reading.exploration import explore
 from vav_envs.reading.minigrid import read_minigrid
 from vav_envs.reading.numbering import Places
 from vav_envs.reading.own_model import read_own_model
-from vav_envs.reading.p_table import check_p_table, has_p_table
+from vav_envs.reading.p_table import check_p_table, has_p_table, is_plain_lake, lake_table
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, users_code
 from vav_envs.reading.scenes import with_own_names
-from vav_envs.reading.table import Outcome, as_reward, step_features
+from vav_envs.reading.table import Outcome, Table, as_reward, step_features
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
 from vav_envs.tabular.model import TabularModel
@@ -41,6 +41,7 @@ from vav_envs.wrappers import RewardWeights, awaits_keys, not_awaiting_keys
 MAX_WRAPPED_CELLS = 40_000
 """The most that are explored in a grid under wrappers."""
 
+_LARGE_LAKE = 1_000
 _SAMPLED_STEPS = 300
 _CHECKED_STEPS, _CHECKED_RESETS = 1_000, 50
 
@@ -91,7 +92,7 @@ def _keys_come(env: Env) -> bool:
 
 def _from_grid(env: Env) -> Reading | None:
     base: Any = layers.layers(env)[-1]
-    if not _is_plain_grid(base):
+    if not layers.has_methods_of(base, GridEnv):  # Or its layout may not describe its moves.
         return None
     wrappers = layers.active_wrappers(env)
     simple = all(layers.is_stateless_view(w) or type(w) is RewardWeights for w in wrappers)
@@ -114,6 +115,8 @@ def _from_exploring(env: Env) -> Reading:
     count, first = int(base.observation_space.n), int(base.observation_space.start)
     check_size("Its P table", count, int(base.action_space.n), 1)
     check_p_table(base)
+    if count > _LARGE_LAKE and is_plain_lake(env):
+        return _checked(env, lake_table)
     return _explored(env, Places(count, lambda seen: int(seen) - first))
 
 
@@ -128,8 +131,12 @@ MODEL_READERS: list[Callable[[Env], Reading | None]] = [
 
 
 def _explored(env: Env, places: Places | None) -> Reading:
+    return _checked(env, partial(explore, places=places))
+
+
+def _checked(env: Env, tabulate: Callable[[Env], Table]) -> Reading:
     with users_code():
-        table = explore(env, places)
+        table = tabulate(env)
     model, payment = assemble(env, table)
     reading = Reading(payment, model)
     try:
@@ -140,12 +147,6 @@ def _explored(env: Env, places: Places | None) -> Reading:
             cause = f"what it names as bookkeeping ({', '.join(table.left_out)}), or on {cause}"
         raise NoModelError(f"It depends on {cause}: {error}.") from error
     return reading
-
-
-def _is_plain_grid(base: Env) -> bool:
-    """A subclass that moves in its own way is not described by its layout."""
-    own = type(base).step is GridEnv.step and type(base).reset is GridEnv.reset
-    return own and not {"step", "reset"} & vars(base).keys()
 
 
 def _read_grid(env: Env, base: GridEnv) -> Reading:

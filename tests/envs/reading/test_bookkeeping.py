@@ -186,6 +186,24 @@ def test_a_log_of_one_episode_that_passes_the_limit_is_named():
     assert (len(model.states), best_score(model), model.time_limit) == (8, -4, 60)
 
 
+def test_what_cannot_be_copied_must_be_unused_or_named_whatever_it_is_called():
+    class Images(list):
+        def __deepcopy__(self, memo):
+            return self
+
+        def __reduce_ex__(self, protocol):
+            raise TypeError("it is a handle")
+
+    env = Keeping()
+    env.images = Images()
+    assert tabular_model(env).assumes == ()
+    env.tell = lambda env: env.images.clear()
+    with pytest.raises(NoModelError, match=r"Keeping\.images cannot be copied \(it is a handle"):
+        tabular_model(env)
+    env.bookkeeping = ("images",)
+    assert "Keeping.images" in tabular_model(env).assumes[0]
+
+
 class Counted(Room):
     calls = 0
 

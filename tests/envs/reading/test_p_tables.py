@@ -1,6 +1,9 @@
+from itertools import product
+
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv, generate_random_map
 
 from tests.envs.reading.steps import steps_of, summed
 from vav_envs import InputError, NoModelError, tabular_model
@@ -227,3 +230,21 @@ def test_the_table_of_an_env_that_cannot_be_explored_is_not_believed():
         tabular_model(env)
     report = verify(lambda state: 1, env, rules="score >= -20", search=0)  # By its table, -6.25.
     assert (report.verdict, report.audit) == ("fail", None)
+
+
+@pytest.mark.parametrize("options", [{"success_rate": 0.6}, {"is_slippery": False}])
+def test_a_large_lake_is_read_from_its_table_just_as_exploring_finds_it(options):
+    class Own(FrozenLakeEnv):
+        def step(self, action):
+            return super().step(action)
+
+    options = {"desc": generate_random_map(32, 0.62, seed=1), **options}
+    quick = tabular_model(gym.make("FrozenLake-v1", **options))
+    slow = tabular_model(gym.wrappers.TimeLimit(Own(**options), 100))
+    assert ("P table" in quick.notes[0], "exploration" in slow.notes[0]) == (True, True)
+    assert (quick.states.tolist(), quick.time_limit) == (slow.states.tolist(), slow.time_limit)
+    assert quick.start == pytest.approx(slow.start)
+    for pair in product(slow.states.tolist(), range(4)):
+        assert steps_of(quick, *pair) == pytest.approx(steps_of(slow, *pair))
+        told = [{repr(each.details[o]) for o in each.outcomes(*pair)} for each in (quick, slow)]
+        assert told[0] == told[1]

@@ -11,7 +11,6 @@ from scipy import stats
 
 from tests.envs.reading.steps import best_score, steps_of, summed
 from vav_envs import NoModelError, tabular_model
-from vav_envs.reading import starts
 from vav_eval import verify
 
 
@@ -243,8 +242,7 @@ class Dealt(gym.Env):
         return self.hand, self.hand[0] - action, True, False, {}
 
 
-def test_starts_that_cannot_be_listed_are_sampled_and_a_pass_says_so(monkeypatch):
-    monkeypatch.setattr(starts, "_QUIET_RESETS", 1_500)
+def test_starts_that_cannot_be_listed_are_sampled_and_a_pass_says_so():
     report = verify(lambda hand: 0, Dealt(1), tests=[])
     assert (report.verdict, report.audit.value) == ("pass", pytest.approx(5.5, abs=0.3))
     assert "This assumes: Its starts are those of" in " ".join(str(report).split())
