@@ -84,7 +84,7 @@ def _registered(name: str) -> str:
         raise InputError(f"Gymnasium has retired {env_id}. Its successor is {later}.")
     if packages[1:] and not importlib.util.find_spec(packages[0]):
         raise InputError(f"{env_id} seems to be an env of {packages[0]}, which is not installed.")
-    if (home := _home(env_id)) not in (None, module):
+    if env_id and (home := _home(env_id)) not in (None, module):
         raise InputError(f"{env_id} seems to be registered by {home}. Write {home}:{env_id}.")
     hint = "" if module else f" If a package registers it, write package:{env_id}."
     raise InputError(f"{unknown('env id', env_id, gym.registry)}{hint}")
