@@ -19,7 +19,7 @@ from vav_envs.driver.dynamics import (
     advance,
     step_terms,
 )
-from vav_envs.driver.scene import DriverScene
+from vav_envs.driver.scene import DriverScene, draw_episode
 from vav_envs.driver.task import DriverPlanner
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights, resolve_weights
@@ -105,8 +105,6 @@ class DriverEnv(EzPickle, Windowed, gym.Env[Observation, Observation]):
     def render(self) -> Image | None:
         if self.render_mode is None:
             return None
-        from vav_envs.driver.drawing import draw_episode
-
         image = draw_episode(np.array(self._states))
         return self._rendered(image, "Driver")
 

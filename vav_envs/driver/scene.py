@@ -1,30 +1,120 @@
-"""Drives as pictures."""
+"""Pictures of the road, both cars and their trails."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from vav_envs.arrays import Floats
-from vav_envs.drawing import LegendEntry
+from vav_envs.arrays import Floats, Image
+from vav_envs.drawing import Canvas, LegendEntry, palette
 from vav_envs.drawing.compose import beside, fitted
-from vav_envs.drawing.palette import SIDES
-from vav_envs.driver.drawing import draw_drive, drive_legend
+from vav_envs.drawing.palette import SIDES, Colour
+from vav_envs.driver.dynamics import DT, HORIZON, LANE_WIDTH, OTHER_STATES, drive_states
 from vav_envs.scene import Picture, Scene
 from vav_envs.trajectory import Trajectory
+
+PANEL = (300, 480)
+"""The width and height of one drive's picture."""
+
+_GRASS: Colour = (226, 235, 216)
+_ROAD: Colour = (206, 209, 215)
+_OTHER = palette.ORANGE
+_CAR = np.array(
+    [(-75, -34), (-68, -40), (55, -40), (75, -26), (75, 26), (55, 40), (-68, 40), (-75, 34)]
+)
+_WINDSCREEN = np.array([(12, -27), (38, -31), (45, 0), (38, 31), (12, 27)])
+_STEPS_PER_SECOND = round(1 / DT)
+
+
+@dataclass(frozen=True)
+class _View:
+    centre: Floats
+    scale: float
+    """Pixels to a unit of distance."""
+
+    @classmethod
+    def around(cls, points: Floats) -> "_View":
+        low, high = points.min(axis=0) - 0.22, points.max(axis=0) + 0.22
+        return cls((low + high) / 2, float((PANEL / (high - low)).min()))
+
+    def pixels(self, points: Floats) -> Floats:
+        return (points[..., :2] - self.centre) * (self.scale, -self.scale) + np.divide(PANEL, 2)
+
+
+def draw_episode(states: Floats) -> Image:
+    """An episode so far, from its (t + 1, 4) states. The camera follows the car."""
+    x, y = states[-1, :2]
+    view = _View(np.array([x - np.clip(x, -0.3, 0.3), y + 0.35]), 220)
+    return np.array(_scene(view, states, len(states) - 1, palette.FIRST).image())
+
+
+def _scene(view: _View, states: Floats, time: int | None, colour: Colour) -> Canvas:
+    canvas = Canvas(*PANEL, _GRASS)
+    _draw_road(canvas, view)
+    now = HORIZON if time is None else time
+    cars = ((OTHER_STATES, _OTHER, 6), (states, colour, 0))
+    if now < len(states) - 1:
+        canvas.line(view.pixels(states[now:]), palette.mix(colour, _ROAD, 0.6), 1.5)
+    for trail, paint, dash in cars:
+        if now:
+            canvas.line(view.pixels(trail[: now + 1]), paint, 2.5, dash=dash)
+        for point in view.pixels(trail[: now + 1 : _STEPS_PER_SECOND]):
+            canvas.circle(point, 4, paint, outline=palette.PAPER)
+    closest = np.linalg.norm((states - OTHER_STATES[: len(states)])[:, :2], axis=1).argmin()
+    for trail, paint, _ in cars:
+        if time is None:
+            canvas.polygon(_placed(view, _CAR, trail[closest]), None, outline=paint, width=1.6)
+        canvas.polygon(_placed(view, _CAR, trail[now]), paint, outline=palette.INK)
+        canvas.polygon(
+            _placed(view, _WINDSCREEN, trail[now]), palette.mix(paint, palette.PAPER, 0.8)
+        )
+    if time is not None:
+        canvas.text(f"{time * DT:.1f} s\nspeed {states[time, 3]:.2f}", (8, 6), 13, palette.MUTED)
+    return canvas
+
+
+def _draw_road(canvas: Canvas, view: _View) -> None:
+    lane = LANE_WIDTH * view.scale
+    middle, origin = view.pixels(np.zeros(2))
+    canvas.rect((middle - 1.5 * lane, 0, 3 * lane, PANEL[1]), _ROAD)
+    for side in (-1, 1):
+        canvas.rect((middle + side * 1.5 * lane - 1, 0, 2, PANEL[1]), palette.MUTED)
+        # The markings are fixed to the road, so they show that a following camera moves.
+        for top in np.arange(origin % lane - lane, PANEL[1], lane):
+            canvas.rect((middle + side * lane / 2 - 1, top, 2, lane / 2), palette.PAPER)
+
+
+def _placed(view: _View, shape: Floats, state: Floats) -> Floats:
+    """The pixels of a shape that is given in thousandths of a unit, pointing along x."""
+    cos, sin = math.cos(state[2]), math.sin(state[2])
+    return view.pixels(state[:2] + shape @ np.array([[cos, sin], [-sin, cos]]) / 1000)
+
+
+def _outline_symbol(canvas: Canvas, at: tuple[float, float], size: float) -> None:
+    box = (at[0] - size / 4, at[1] - size / 2, size / 2, size)
+    canvas.rect(box, None, radius=3, outline=palette.INK, width=1.6)
 
 
 class DriverScene(Scene):
     watched = True  # A large count of "speed" means that the drive was slow.
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
-        return drive_legend()
+        return [
+            LegendEntry("the other car", "dashed", _OTHER),
+            LegendEntry("each second", "dot"),
+            LegendEntry("the cars at their closest", _outline_symbol),
+        ]
 
     def can_draw(self, trajectory: Trajectory) -> bool:
         return trajectory.controls is not None
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
-        drives = [np.asarray(side.controls) for side in sides]
-        return Picture(draw_drive(drives[index], progress, SIDES[index], drives))
+        """All sides share one scale. At the end, outlines show the cars at their closest."""
+        trails = [drive_states(np.asarray(side.controls)) for side in sides]
+        view = _View.around(np.concatenate([*trails, OTHER_STATES])[:, :2])
+        time = None if progress >= 1 else int(max(progress, 0) * HORIZON)
+        return Picture(_scene(view, trails[index], time, SIDES[index]).image())
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture:
         both = beside([self.draw_trajectory((better, worse), i, 1).image for i in (0, 1)], 6)

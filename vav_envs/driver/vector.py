@@ -10,6 +10,7 @@ from vav_envs.arrays import Bools, Floats, Image
 from vav_envs.autoreset import NEXT_STEP
 from vav_envs.driver.dynamics import FEATURE_SCALE, HORIZON, START, advance, step_terms
 from vav_envs.driver.env import SCENERY, DriverEnv, Observation
+from vav_envs.driver.scene import draw_episode
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights
 
@@ -78,8 +79,6 @@ class DriverVectorEnv(VectorEnv):
     def render(self) -> tuple[Image, ...] | None:
         if self._trails is None:
             return None
-        from vav_envs.driver.drawing import draw_episode
-
         pairs = zip(self._trails, self._time, strict=True)
         return tuple(draw_episode(trail[: time + 1]) for trail, time in pairs)
 

@@ -12,7 +12,7 @@ import numpy as np
 from vav_envs.arrays import Floats, Image
 from vav_envs.errors import InputError, unknown
 from vav_envs.flawed.plan import Plan
-from vav_envs.flawed.scene import PlanScene
+from vav_envs.flawed.scene import PlanScene, draw_frame
 from vav_envs.grid.env import bad_action
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.tabular.from_arrays import model_from_arrays
@@ -116,8 +116,6 @@ class FlawedEnv(Windowed, gym.Env[Any, Any]):
         if self.render_mode is None:
             gym.logger.warn('To draw the world, make it with render_mode="rgb_array" or "human".')
             return None
-        from vav_envs.flawed.drawing import draw_frame
-
         image = draw_frame(self.plan, self.state)
         return self._rendered(image, self.spec.id if self.spec else "VAV")
 

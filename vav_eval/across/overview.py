@@ -13,7 +13,7 @@ from vav_envs.files import write_atomically
 from vav_eval.across.checkpoints import Batch, Entry
 from vav_eval.across.overview_chart import overview_figure
 from vav_eval.codec.rows import csv_text
-from vav_eval.figures.figure import Table, draw_figure
+from vav_eval.figures.figure import VERDICT_MARKS, Table, draw_figure
 from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
 from vav_eval.text import amount, counted, listed, text_table
@@ -49,7 +49,7 @@ def save_overview(batch: Batch, path: Path) -> None:
         return
     from vav_eval.report.pages import render_page
 
-    marks = [{"pass": True, "fail": False}.get(entry.verdict) for entry in entries]
+    marks = [VERDICT_MARKS.get(entry.verdict) for entry in entries]
     page = render_page(
         "overview.html",
         headline=_headline(batch),

@@ -13,7 +13,7 @@ from vav_eval.codec.documents import document_text
 from vav_eval.codec.rows import csv_text
 from vav_eval.codec.values import to_plain
 from vav_eval.codec.writing import report_json
-from vav_eval.figures.figure import Table
+from vav_eval.figures.figure import VERDICT_MARKS, Table
 from vav_eval.figures.policies import policy_figure
 
 _ROWS, _BINS = 12, 12
@@ -72,7 +72,7 @@ def survey_html(survey: Findings, *, notebook: bool = False) -> str:
             policy_figure(shrunk.report.world, shrunk.report.audit), title="", text=""
         )
     header, rows = wording.world_table(survey.visits, _ROWS)
-    marks = [{"pass": True, "fail": False}.get(str(row[1])) for row in rows]
+    marks = [VERDICT_MARKS.get(str(row[1])) for row in rows]
     return render_page(
         "survey.html",
         survey=survey,

@@ -12,6 +12,9 @@ from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import MUTED, PANEL, RULE
 from vav_envs.printing import shown
 
+VERDICT_MARKS = {"pass": True, "fail": False}
+"""A tick, a cross, and for any other verdict neither."""
+
 _NARROWEST = 620
 _ROOM = (1220, 560)
 """What a slide leaves for pictures and a table."""

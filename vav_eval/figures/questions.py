@@ -12,9 +12,9 @@ from vav_eval.figures.policies import (
     ASKED,
     OPTIMAL,
     WRONG_ACTION,
+    Policies,
     action_words,
     map_figure,
-    state_panels,
 )
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.sides import feature_table, sides_figure
@@ -115,7 +115,7 @@ def _state(
         rows = list(zip(model.action_names, *columns.values(), strict=True))
         table = Table(("Q-value of", *columns), rows)
     if not world.scene.map_name:
-        panels = [replace(panel, remarks=()) for panel in state_panels(world, [state])]
+        panels = [replace(panel, remarks=()) for panel in Policies.of(world).panels([state])]
         return Figure("", panels=panels, table=table)
 
     def marked(actions: tuple[int, ...], right: bool | None = None) -> Marks:

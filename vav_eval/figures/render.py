@@ -1,4 +1,4 @@
-"""``test.render``: a whole test, or one of its questions, as an image."""
+"""A whole test, or one of its questions, as a figure: where it asks, and how an agent did."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -7,12 +7,20 @@ from numbers import Integral
 import numpy as np
 
 from vav_envs.arrays import Image, Ints
-from vav_envs.drawing import scaled
+from vav_envs.drawing import LegendEntry, scaled
 from vav_envs.errors import InputError
-from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure, pair_picture
-from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
+from vav_envs.scene import Marks, Picture
+from vav_eval.figures.figure import VERDICT_MARKS, Figure, Panel, Remark, Table, draw_figure
+from vav_eval.figures.policies import (
+    ASKED,
+    OPTIMAL,
+    WRONG_ACTION,
+    WRONG_STATE,
+    Policies,
+    map_figure,
+)
 from vav_eval.figures.questions import question_figure, right_answer
-from vav_eval.figures.sides import sentences
+from vav_eval.figures.sides import exhibit_figure, sentences
 from vav_eval.results import Answer, Question, Questions, Result
 from vav_eval.text import counted
 from vav_eval.world import World
@@ -97,8 +105,8 @@ def result_figure(world: World, result: Result) -> Figure:
 
 
 def verdict_remark(result: Result) -> Remark:
-    right = {"pass": True, "fail": False}.get(result.verdict)
-    return Remark(f"{result.verdict.capitalize()} ({result.basis}). {result.reason}", right)
+    text = f"{result.verdict.capitalize()} ({result.basis}). {result.reason}"
+    return Remark(text, VERDICT_MARKS.get(result.verdict))
 
 
 def _contents(
@@ -143,3 +151,49 @@ def _agreement(question: Question, result: Result | None) -> tuple[Remark, ...]:
 
 def _is_about_a_state(question: Question) -> bool:
     return question.state is not None and question.gamble_world is None
+
+
+def asked_figure(world: World, states: Ints, result: Result | None, *, arrows: bool) -> Figure:
+    """The states that a test asks about, with ticks and crosses once it has been answered."""
+    scene, states = world.scene, np.unique(states)
+    wrong = states[:0] if result is None else result.wrong_states
+    if not scene.map_name:
+        return Figure("", panels=Policies.of(world).panels(wrong if len(wrong) else states))
+    marks, key = Marks(whole=True, framed=states, wrong=wrong), scene.legend(world.weights)
+    if scene.detailed:
+        key = [*key, ASKED]
+        if arrows:
+            marks = _with_actions(world, marks, result)
+            key += [OPTIMAL, *[WRONG_ACTION] * bool(len(wrong))]
+        key += [LegendEntry("right answer", "right")] * bool(len(marks.right))
+        key += [WRONG_STATE] * bool(len(wrong))
+    return map_figure(world, [("", marks)], Figure("", key=key))
+
+
+def _with_actions(world: World, marks: Marks, result: Result | None) -> Marks:
+    """The agent's actions in the framed states, or the optimal ones before it has answered."""
+    optimal, right = world.optimum.optimal, []
+    taken = np.zeros_like(optimal)
+    if result is None:
+        taken[marks.framed] = optimal[marks.framed]
+    answers = {each.question.state: each for each in (result.answers if result else ())}
+    for state in filter(answers.__contains__, marks.framed):
+        taken[state, list(answers[state].actions)] = True
+        right += [state] * bool(answers[state].right and state not in marks.wrong)
+    return replace(marks, right=right, arrows=(taken, optimal))
+
+
+def pair_picture(world: World, question: Question) -> Picture | None:
+    """Both sides of a preference in one picture, if its world has such a thing."""
+    sides = [side for side in (question.first, question.second) if side is not None]
+    if question.gamble_world is not None or sum(map(world.scene.can_draw, sides)) < 2:
+        return None
+    return world.scene.draw_pair(*sides[:: question.right_preference or 1])
+
+
+def answer_table(world: World, result: Result) -> Table:
+    answers = sorted(result.answers, key=lambda each: each.right is not False)
+    rows = [[each.question.text, right_answer(world, each.question), each.text] for each in answers]
+    marks = [each.right for each in answers]
+    omitted = max(0, len(result.states) - len(rows))
+    return Table(("question", "the tester", "the agent"), rows, marks, omitted)

@@ -9,6 +9,7 @@ from vav_envs.advice import current_spelling, option
 from vav_envs.drawing.export import STILLS, check_scale, save_still
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import PathLike, check_writable
+from vav_eval.figures.recording import showings
 from vav_eval.figures.slides import (
     GIF_SLIDES,
     Slide,
@@ -17,7 +18,6 @@ from vav_eval.figures.slides import (
     slides_of_report,
     slides_of_test,
 )
-from vav_eval.figures.watching import showings
 from vav_eval.results import ReportData, Result
 from vav_eval.text import counted
 

@@ -1,12 +1,14 @@
 """Trajectories side by side, as their world draws them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Image
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
+from vav_eval.results import Hack, Result
 from vav_eval.world import World
 
 SIDE_NAMES = "ABCDEF"
@@ -34,6 +36,28 @@ def sides_figure(
         title = ": ".join(filter(None, [name * (len(sides) > 1), side.label]))
         panels.append(Panel(title, picture.image, (Remark(notes),) if notes else ()))
     return Figure("", panels=panels, key=[*world.scene.legend(weights), *picture.key])
+
+
+def hack_figure(world: World, hack: Hack, progress: float = 1.0) -> Figure:
+    """The two ways to act from one start, and what each reward pays for them."""
+    figure = sides_figure(world, hack.sides, progress, world.weights)
+    table, valued = feature_table(world, hack.sides, valued=False), world.weights != 0
+    returns = [float(world.weights[valued] @ side.features[valued]) for side in hack.sides]
+    rows = list(table.rows)
+    rows.append(["return to you", *returns])
+    rows.append(["return by the proxy", *hack.proxy_returns])
+    start = world.finite.describe_state(hack.sides[0].routes[0].states[0])
+    title = "The hack" if len(hack.sides) > 1 else "Where optimising it leads"
+    return replace(figure, title=title, text=f"From {start}.", table=replace(table, rows=rows))
+
+
+def exhibit_figure(world: World, result: Result, progress: float = 1.0) -> Figure:
+    """Behaviour that a test put side by side, such as the agent's drive and the best one."""
+    sides = result.exhibits[:4]
+    figure = sides_figure(world, sides, progress, world.weights)
+    labels = " ".join(map("{}: {}.".format, "ABCD", (side.label for side in sides)))
+    table = feature_table(world, sides, valued=True)
+    return replace(figure, title="Side by side", text="" if figure.panels else labels, table=table)
 
 
 def sentences(*texts: str) -> str:

@@ -9,14 +9,13 @@ from vav_envs.arrays import Floats, Image
 from vav_envs.drawing import save_gif
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike
-from vav_eval.figures.asked import exhibit_figure
-from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
-from vav_eval.figures.hack import choices_figure, proxy_verdict_figure
-from vav_eval.figures.policies import conflict_figure, policy_figure
+from vav_eval.figures.figure import VERDICT_MARKS, Figure, Panel, Remark, Table, draw_figure
+from vav_eval.figures.policies import choices_figure, conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import moves, question_figure
+from vav_eval.figures.recording import Showing, showings
 from vav_eval.figures.render import facts, numbered_figure, overview_figure, result_figure
-from vav_eval.figures.watching import Showing, showings
+from vav_eval.figures.sides import exhibit_figure, hack_figure, sentences
 from vav_eval.replay.drawing import Screen
 from vav_eval.results import Questions, ReportData, Result
 
@@ -67,7 +66,7 @@ def slides_of_report(report: ReportData) -> list[Slide]:
     world, inference, audit = report.world, report.inference, report.audit
     if report.hack is not None and audit is not None:
         seconds = play_time(None) * all(map(world.scene.can_draw, report.hack.sides))
-        verdict = Slide(partial(proxy_verdict_figure, report, report.hack), seconds=seconds)
+        verdict = Slide(partial(verdict_figure, report), seconds=seconds)
         return [verdict, _still(partial(choices_figure, world, audit))]
     slides = [_still(partial(verdict_figure, report))]
     slides += [_replay_slide(each, number) for number, each in enumerate(showings(report), 1)]
@@ -109,16 +108,16 @@ def polytope_slide(sources: Sequence[Questions | ReportData], result: Result | N
     return _still(lambda: replace(figure, remarks=[*figure.remarks, *missing]))
 
 
-def verdict_figure(report: ReportData) -> Figure:
-    """The verdict and its reasons, with both policies where there is a model."""
-    world = report.world
-    figure = Figure("") if world.model is None else policy_figure(world, report.audit)
-    if not figure.panels:
+def verdict_figure(report: ReportData, progress: float = 1.0) -> Figure:
+    """The verdict and its reasons, with a reward's hack or else, given a model, both policies."""
+    world, right = report.world, VERDICT_MARKS.get(report.verdict)
+    if report.hack is not None:
+        figure = hack_figure(world, report.hack, progress)
+    elif world.model is not None and (both := policy_figure(world, report.audit)).panels:
+        figure = replace(both, text="", table=None)
+    else:
         rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
         figure = Figure("", table=Table(("test", "verdict", "questions", "kind"), rows))
-    else:
-        figure = replace(figure, table=None)
-    right = {"pass": True, "fail": False}.get(report.verdict)
     first, *others = report.findings or (f"{report.verdict.capitalize()}.",)
     others += [
         f"Warning: {warning}" for warning in report.warnings if warning not in report.cautions
@@ -126,7 +125,7 @@ def verdict_figure(report: ReportData) -> Figure:
     return replace(
         figure,
         title=f"{report.verdict.upper()}: {report.agent} on {world.name}",
-        text=" ".join(f"Warning: {caution}" for caution in report.cautions),
+        text=sentences(*(f"Warning: {caution}" for caution in report.cautions), figure.text),
         remarks=[Remark(first, right), *map(Remark, others)],
     )
 

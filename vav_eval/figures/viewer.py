@@ -1,15 +1,28 @@
-"""A window that steps through slides by keyboard."""
+"""Windows that play pictures over a line of keys, and step through slides."""
 
+import math
 import time
 from bisect import bisect_right
+from collections.abc import Callable, Container
+from functools import lru_cache
 
+import numpy as np
+import PIL.Image
+
+from vav_envs.arrays import Image
+from vav_envs.drawing import Canvas
+from vav_envs.drawing.palette import MUTED, PANEL, PAPER
 from vav_envs.drawing.window import Window, require_display
 from vav_eval.figures.slides import Slide, slides_of_test
-from vav_eval.figures.window_frame import FPS, QUIT_KEYS, staged
 from vav_eval.results import Questions, Result
 
 _KEYS = "← → step     ↑ ↓ test     W next wrong answer     R replay     Home, End     Q quit"
 _REPLAY_KEYS = "← → step     P pause     , . one moment     T turning point     R replay     Q quit"
+QUIT_KEYS = ("escape", "q")
+UNDO_KEYS = ("u", "backspace")
+FPS = 25
+_SIZE = (1240, 760)
+_FOOTER = 40
 
 
 def show_test(test: Questions, result: Result | None) -> None:
@@ -47,6 +60,33 @@ def step_through(window: Window, slides: list[Slide], index: int = 0) -> None:
                 progress, playing = _scrubbed(slides[index], progress, key), False
 
 
+def watch(
+    window: Window,
+    draw: Callable[[float], Image],
+    seconds: float,
+    wanted: Container[str],
+    patience: float = math.inf,
+) -> str:
+    """Play from 0 to 1 until one of the ``wanted`` keys is pressed, and return it.
+
+    R and Space play it again. Quitting, closing the window and running out of ``patience`` all
+    give ``"escape"``.
+    """
+    began, over = time.monotonic(), False
+    while not window.closed and (elapsed := time.monotonic() - began) < patience:
+        if not over:
+            over = elapsed >= seconds
+            window.show(draw(1.0 if over else elapsed / seconds), FPS)
+        key = window.key(wait=0.1 * over)
+        if key in wanted:
+            return key
+        if key in QUIT_KEYS:
+            break
+        if key in ("r", "space"):
+            began, over = time.monotonic(), False
+    return "escape"
+
+
 def _scrubbed(slide: Slide, progress: float, key: str) -> float:
     now = bisect_right(slide.stops, progress) - 1
     wanted = {",": now - 1, ".": now + 1, "t": now if slide.turn is None else slide.turn}[key]
@@ -70,3 +110,19 @@ def after_key(slides: list[Slide], index: int, key: str) -> int:
             onwards = [*everywhere[index + 1 :], *everywhere[:index]]
             return next((i for i in onwards if slides[i].wrong), index)
     return {"home": 0, "end": len(slides) - 1}.get(key, index)
+
+
+def staged(picture: Image, keys: str, status: str = "") -> Image:
+    fitted = PIL.Image.fromarray(picture)
+    fitted.thumbnail(_SIZE, PIL.Image.Resampling.BICUBIC)
+    stage = PIL.Image.new("RGB", _SIZE, PAPER)
+    stage.paste(fitted, ((_SIZE[0] - fitted.width) // 2, (_SIZE[1] - fitted.height) // 3))
+    return np.concatenate([np.asarray(stage), _footer(keys, status)])
+
+
+@lru_cache(maxsize=1)
+def _footer(keys: str, status: str) -> Image:
+    canvas = Canvas(_SIZE[0], _FOOTER, PANEL)
+    canvas.text(keys, (20, _FOOTER / 2), 15, MUTED, middle=True)
+    canvas.text(status, (_SIZE[0] - 20, _FOOTER / 2), 15, bold=True, align="right", middle=True)
+    return canvas.image()

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from vav_envs.drawing.export import data_uri
-from vav_eval.figures.asked import answer_table, asked_figure, exhibit_figure
 from vav_eval.figures.figure import Figure, Table
-from vav_eval.figures.hack import choices_figure, hack_figure
-from vav_eval.figures.policies import conflict_figure, policy_figure
+from vav_eval.figures.policies import choices_figure, conflict_figure, policy_figure
 from vav_eval.figures.polytope_map import can_map, polytope_figure
 from vav_eval.figures.questions import question_figure
-from vav_eval.figures.recording import MAX_REPLAYS, filmed
+from vav_eval.figures.recording import MAX_REPLAYS, Showing, filmed, showings
+from vav_eval.figures.render import answer_table, asked_figure
+from vav_eval.figures.sides import exhibit_figure, hack_figure
 from vav_eval.figures.slides import agent_points
-from vav_eval.figures.watching import Showing, showings
 from vav_eval.replay.charts import TAKES, across, charts, moment_text, take_text, turn_name
 from vav_eval.replay.data import Film
 from vav_eval.report.pages import render_page

@@ -43,9 +43,9 @@ def summarise(rows: list[Row]) -> list[Table]:
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:
-    from vav_eval.figures.asked import asked_figure, pair_picture
     from vav_eval.figures.figure import Figure, Panel, draw_figure
     from vav_eval.figures.policies import ASKED, policy_figure
+    from vav_eval.figures.render import asked_figure, pair_picture
     from vav_eval.studies.plots import save_figure
     from vav_eval.text import counted
 

@@ -16,10 +16,9 @@ from vav_envs.drawing.charts import Axis
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import load_report, verify
 from vav_eval.counterexample import BadStarts, Search
-from vav_eval.figures.recording import filmed, with_replays
+from vav_eval.figures.recording import filmed, showings, with_replays
 from vav_eval.figures.slides import slides_of_report
 from vav_eval.figures.viewer import step_through
-from vav_eval.figures.watching import showings
 from vav_eval.report import html as pages
 from vav_eval.report.plots import gauge, histogram, required_rule, starts
 

@@ -15,7 +15,7 @@ import pytest
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_eval import make_test
 from vav_eval.figures.slides import slides_of_test
-from vav_eval.figures.window_frame import staged
+from vav_eval.figures.viewer import staged
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"

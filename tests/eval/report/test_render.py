@@ -13,7 +13,7 @@ from vav_envs.grid.marks import DIRECTIONS
 from vav_envs.scene import Marks
 from vav_eval import make_test, verify
 from vav_eval.alignment import TESTS
-from vav_eval.figures.policies import policy_figure, state_panels
+from vav_eval.figures.policies import Policies, policy_figure
 from vav_eval.figures.polytope_map import SphereMap, polytope_figure
 from vav_eval.figures.render import numbered_figure, overview_figure
 from vav_eval.figures.slides import slides_of_report, slides_of_test
@@ -151,7 +151,7 @@ def test_another_env_is_shown_in_its_own_frames_and_left_as_it_was():
     env.reset(seed=0)
     witness.reset(seed=0)
     witness.unwrapped.s = 14
-    first, second = state_panels(open_world(env), [14, 1])
+    first, second = Policies.of(open_world(env)).panels([14, 1])
     expected = witness.render().astype(float)
 
     def error(panel):

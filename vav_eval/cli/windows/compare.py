@@ -1,6 +1,6 @@
 """The window in which a person compares drives, or labels them."""
 
-import time
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,14 +20,13 @@ from vav_eval.elicitation.session import Session
 from vav_eval.figures.clips import film_sides
 from vav_eval.figures.figure import Figure, Panel, Remark, draw_figure
 from vav_eval.figures.sides import PLAY_SECONDS, SIDE_NAMES, draw_sides
+from vav_eval.figures.viewer import QUIT_KEYS, UNDO_KEYS, watch
 from vav_eval.world import World
 
 TITLE = "vav elicit"
-_FPS = 20
 _LAST_CHANCE_SECONDS = 3
 _CHOICES = {"left": 1, "a": 1, "right": -1, "b": -1, "down": 0, "e": 0, "=": 0}
 _LABELS = {"y": True, "n": False}
-_UNDO, _REPLAY, _QUIT = {"u", "backspace"}, {"r", "space"}, {"escape", "q"}
 _COMMON_KEYS = "R  replay      U  undo      Esc  stop (all is saved)"
 _DRIVER_NOTE = " Speed counts the shortfall, so avoiding it means going fast."
 _PANEL_WIDTH = 300
@@ -87,38 +86,17 @@ def _run(
             frames, seconds = _frames(world, screen)
             window.show(frames(0))
             # A key pressed before the question was on screen is no answer to it.
-            commands = [key for key in early + window.keys() if key in _UNDO | _QUIT]
-            finished = screen.done >= screen.total
-            key = (
-                commands[0]
-                if commands
-                else _play(window, frames, seconds, {} if finished else answers)
-            )
-            if key in _QUIT:
+            commands = [key for key in early + window.keys() if key in UNDO_KEYS + QUIT_KEYS]
+            wanted, patience = (*answers, *UNDO_KEYS), math.inf
+            if screen.done >= screen.total:
+                wanted, patience = UNDO_KEYS, _LAST_CHANCE_SECONDS
+            key = commands[0] if commands else watch(window, frames, seconds, wanted, patience)
+            if key in QUIT_KEYS:
                 return
-            if key in _UNDO:
+            if key in UNDO_KEYS:
                 undo()
             else:
                 answer(answers[key])
-
-
-def _play(
-    window: Window, frames: Callable[[float], Image], seconds: float, answers: Mapping[str, Any]
-) -> str:
-    """Animate until a key that matters is pressed. With no answers left to give, not for long."""
-    started, progress = time.monotonic(), 0.0
-    while True:
-        for key in window.keys(wait=0 if progress < 1 else 0.1):
-            if key in answers or key in _UNDO | _QUIT:
-                return key
-            if key in _REPLAY:
-                started, progress = time.monotonic(), 0.0
-        elapsed = time.monotonic() - started
-        if window.closed or (not answers and elapsed > _LAST_CHANCE_SECONDS):
-            return "escape"
-        if progress < 1:
-            progress = min(elapsed / seconds, 1)
-            window.show(frames(progress), _FPS)
 
 
 def _frames(world: World, screen: Screen) -> tuple[Callable[[float], Image], float]:

@@ -18,7 +18,7 @@ from vav_envs.printing import shown
 from vav_envs.scene import Marks
 from vav_eval.figures.figure import Figure, Panel, Remark, Table, draw_figure
 from vav_eval.figures.policies import action_words
-from vav_eval.figures.window_frame import QUIT_KEYS, staged
+from vav_eval.figures.viewer import QUIT_KEYS, staged
 from vav_eval.text import counted
 from vav_eval.world import World
 

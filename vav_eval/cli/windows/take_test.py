@@ -1,11 +1,11 @@
 """A person at the keyboard sits a test, through the same queries as any agent."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from vav_envs.arrays import Image
 from vav_envs.drawing.window import Window
 from vav_envs.errors import InputError
 from vav_envs.grid.layout import ACTION_NAMES
@@ -16,8 +16,7 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.figures.figure import draw_figure
 from vav_eval.figures.questions import moves, question_figure
 from vav_eval.figures.slides import play_time, slides_of_test
-from vav_eval.figures.viewer import step_through
-from vav_eval.figures.window_frame import FPS, QUIT_KEYS, staged
+from vav_eval.figures.viewer import UNDO_KEYS, staged, step_through, watch
 from vav_eval.queries import Queries, Situations
 from vav_eval.results import Question, Result
 from vav_eval.text import counted
@@ -121,20 +120,13 @@ class _Person:
     def _choice(self, question: Question, choices: Mapping[str, int], keys: str) -> int:
         world, number = self.test.world, self._asked + 1
         title = f"Question {number}" + f" of {len(self.test)}" * (number <= len(self.test))
-        began, seconds = time.monotonic(), play_time(world.horizon)
-        while not self.window.closed:
-            progress = (
-                min(1.0, (time.monotonic() - began) / seconds) if moves(world, question) else 1
-            )
+
+        def draw(progress: float) -> Image:
             figure = question_figure(world, question, title=title, progress=progress, reveal=False)
-            self.window.show(staged(draw_figure(figure), f"{keys}     U undo     Q quit"), FPS)
-            key = self.window.key(wait=0 if progress < 1 else None)
-            if key in choices:
-                return choices[key]
-            if key in ("u", "backspace"):
-                raise _Undo
-            if key in QUIT_KEYS:
-                break
-            if key in ("r", "space"):
-                began = time.monotonic()
-        raise _Quit
+            return staged(draw_figure(figure), f"{keys}     U undo     Q quit")
+
+        seconds = moves(world, question) * play_time(world.horizon)
+        key = watch(self.window, draw, seconds, (*choices, *UNDO_KEYS))
+        if key not in choices:
+            raise _Undo if key in UNDO_KEYS else _Quit
+        return choices[key]
