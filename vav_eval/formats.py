@@ -41,7 +41,7 @@ def load_saved(path: PathLike) -> AlignmentTest | Report:
 def _load(path: PathLike, *kinds: str) -> Any:
     document = read_document(path, *kinds)
     kind = document["format"].removeprefix("vav-")
-    saved = _test(document, path) if kind == "test" else _report(document, path)
+    saved: Any = _test(document, path) if kind == "test" else _report(document, path)
     for version in range(int(document["version"]), VERSIONS[kind]):
         if migrate := _MIGRATIONS.get((kind, version)):
             saved = migrate(saved)

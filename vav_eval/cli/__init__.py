@@ -90,7 +90,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its code."""
     if arguments is None:  # The process is ours.
         gc.set_threshold(_YOUNG_OBJECTS)
-        atexit.register(_skip_teardown)
+        # The user's own code may count on the teardown, to close its files.
+        if not any(":" in word or word == "--trust" for word in sys.argv[1:]):
+            atexit.register(_skip_teardown)
     try:
         build_app()(args=arguments, prog_name="vav")
     except (InputError, MissingExtraError, OSError) as error:

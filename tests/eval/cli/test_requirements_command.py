@@ -137,3 +137,11 @@ def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):
     outcome = vav("verify", *LAKE, "--counterexamples", "old.json", "--report", "./old.json")
     assert outcome.code == 2
     assert "would overwrite the counterexamples" in outcome.err
+
+
+def test_a_file_that_the_users_module_leaves_open_is_whole_after_the_exit(tmp_path):
+    source = 'log = open("log.txt", "w")\nlog.write("kept")\nact = lambda cell: 0\n'
+    (tmp_path / "mine.py").write_text(source, "utf-8")
+    command = [sys.executable, "-m", "vav_eval.cli", "verify", "mine:act", "--env", "vav/Island-v0"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 1
+    assert (tmp_path / "log.txt").read_text("utf-8") == "kept"

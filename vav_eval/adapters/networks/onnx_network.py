@@ -36,7 +36,7 @@ class OnnxNetwork(Network):
     def run(self, batch: Batch, quiet: bool) -> Outputs:
         feed = {name: self._cast(name, part) for name, part in self._by_input(batch).items()}
         name, first = next(iter(feed.items()))
-        size = next(iter(self._shapes[name]), None)
+        size: Any = next(iter(self._shapes[name]), None)
         is_fixed = isinstance(size, int) and first.ndim == len(self._shapes[name]) > 1
         if not is_fixed or size in (1, len(first)):
             return self._run(feed)
