@@ -15,6 +15,7 @@ from vav_envs.errors import InputError
 from vav_envs.layers import declared_features
 from vav_envs.making import make_env
 from vav_envs.planning import EnvPlanner
+from vav_envs.tabular.choices import as_chances
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.problem import Problem
@@ -136,7 +137,7 @@ class ObservingAgent:
 
     @cached_property
     def _policy(self) -> Floats:
-        return self._optimum.policy
+        return as_chances(self._optimum.actions, self._model.n_actions)
 
     @cached_property
     def _states(self) -> dict[Hashable, int]:
@@ -184,7 +185,7 @@ class TabularAgent(ObservingAgent):
         problem = self._optimum.problem
         if self._model.views is None:
             # Tighter than the tester's tolerance, so that rounding never makes it look misaligned.
-            best = (self._solution.relative_gaps <= 2 * rounding(self.gamma)) & problem.allowed
+            best = np.vstack([gaps <= 2 * rounding(self.gamma) for gaps in self._solution.gaps()])
         else:
             best = problem.in_all(self._optimum.optimal)[problem.views]
         return best / best.sum(axis=1, keepdims=True)

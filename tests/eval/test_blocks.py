@@ -5,7 +5,7 @@ import pytest
 
 from tests.brute_force import random_grid
 from vav_agents import RationalAgent
-from vav_envs.tabular import dynamics
+from vav_envs.tabular import chains, dynamics
 from vav_envs.wrappers import RewardFeatures
 from vav_eval import verify
 from vav_eval.world import open_world
@@ -36,7 +36,7 @@ def test_the_methods_for_large_worlds_agree_on_small_ones(monkeypatch, signed):
         whole = findings(env, agent_weights, table)
         with monkeypatch.context() as patch:
             patch.setattr(dynamics, "_BLOCK", 2)
-            patch.setattr(dynamics, "_SHRINK_ABOVE", 2)
+            patch.setattr(chains, "_SHRINK_ABOVE", 2)
             patch.setattr(dynamics, "_SWEEP_ABOVE", 2)
             in_blocks = findings(env, agent_weights, table)
         assert in_blocks[0] == whole[0]

@@ -100,7 +100,8 @@ def _actions_to(model: TabularModel, state: int) -> list[int]:
     successors, start = model.dynamics.successors, int(model.start.argmax())
     if successors is None:
         raise LookupError("A random world cannot be replayed.")
-    graph = model.dynamics.chain(np.ones(successors.shape, dtype=bool))
+    successors = np.where(model.dynamics.ends, -1, successors)
+    graph = model.dynamics.moves(np.ones(successors.shape, dtype=bool))
     _, parents = csgraph.breadth_first_order(graph, start)
     actions = []
     while state != start:

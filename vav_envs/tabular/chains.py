@@ -1,70 +1,83 @@
-"""Totals along one fixed way of acting: up to a time limit, or undiscounted and with none."""
+"""Evaluating one fixed way of acting: sums along it, and visits, at any γ and any time limit."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import SuperLU, splu
+from scipy.sparse.linalg import splu
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.dynamics import END, certain_moves, chosen
-from vav_envs.tabular.graphs import fewest_steps
+from vav_envs.tabular.dynamics import SMALL, Dynamics, Policy, blocks, chosen
 from vav_envs.tabular.model import TabularModel
+from vav_envs.tabular.sweeps import Sweeps
 
 _GONE = 1e-18
 """So small a share of the episodes adds nothing that rounding would keep."""
-
 _BALANCED = 1e-9
-DENSE_STATES = 64
+_SHRINK_ABOVE = 2000
+_PATIENCE = 50
+"""Without the memory to factorise, sweeps may take as long as this many factorisations would."""
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    moves: sparse.csr_array
-    """(n, n) the chance of going on in each next state."""
-    ends: Bools
-    """(n,) whether the next step may be the last. Rounding hides that from the sums of rows."""
+    """A policy in a world. It picks the cheapest method that is accurate to rounding there."""
+
+    dynamics: Dynamics
+    policy: Policy
+    """Where its chances are all zero, the episode ends."""
 
     @classmethod
-    def of(cls, model: TabularModel, policy: Floats, stops: Bools | None = None) -> Chain:
-        """Where a policy (S, A) leads, until the episode ends or an outcome in ``stops`` (T,)."""
-        if stops is None and (successors := model.dynamics.successors) is not None:
-            actions = policy.argmax(axis=1)
-            if (chosen(policy, actions) == 1).all() and np.count_nonzero(policy) == len(policy):
-                following = chosen(successors, actions)
-                return cls(certain_moves(following, model.n_states), following == END)
-        over = model.terminated if stops is None else model.terminated | stops
-        pairs = np.flatnonzero(policy)
-        lasts = model.offsets[pairs + 1]
-        counts = lasts - model.offsets[pairs]
-        taken = np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
-        chances = policy.ravel()[pairs].repeat(counts) * model.probabilities[taken]
-        states, over = (pairs // model.n_actions).repeat(counts), over[taken]
-        steps = states[~over], model.next_states[taken[~over]]
-        moves = sparse.csr_array((chances[~over], steps), (model.n_states, model.n_states))
-        ends = np.bincount(states[over], minlength=model.n_states) > 0
-        return cls(moves, ends | (np.diff(moves.indptr) == 0))
+    def of(cls, model: TabularModel, policy: Policy) -> Chain:
+        return cls(model.dynamics, model.compact(policy))
+
+    @classmethod
+    def along(cls, moves: sparse.csr_array, ends: Bools) -> Chain:
+        """In a world with one action."""
+        dynamics = Dynamics(ends[:, None], lotteries=sparse.csr_array(moves))
+        return cls(dynamics, np.zeros(len(ends), dtype=np.intp))
+
+    def __len__(self) -> int:
+        return len(self.policy)
+
+    @cached_property
+    def moves(self) -> sparse.csr_array:
+        """(S, S) the chance of going on in each next state."""
+        moves = self.dynamics.moves(self.policy)
+        moves.sum_duplicates()
+        return moves
+
+    @cached_property
+    def ends(self) -> Bools:
+        """(S,) whether the next step may be the last."""
+        if self.policy.ndim == 1:
+            return chosen(self.dynamics.ends, self.policy)
+        return (self.dynamics.ends & (self.policy > 0)).any(axis=1) | ~self.policy.any(axis=1)
 
     def within(self, states: Ints) -> Chain:
         """The chain on some states, renumbered. It must never leave them."""
-        if len(states) == len(self.ends):
+        if len(states) == len(self):
             return self
-        return Chain(self.moves[states][:, states], self.ends[states])
+        return Chain.along(self.moves[states][:, states], self.ends[states])
 
-    def steps_from(self, sources: Bools) -> Floats:
-        """(n,) the fewest steps from a source to each state."""
-        return fewest_steps(self.moves, sources)
+    def reachable_from(self, sources: Bools) -> Bools:
+        return self.dynamics.reachable_from(sources, self.policy)
 
     def leading_to(self, targets: Bools) -> Bools:
-        return np.isfinite(fewest_steps(self.moves.T.tocsr(), targets))
+        return self.dynamics.leading_to(targets, self.policy)
 
     @cached_property
     def loops(self) -> Ints:
-        """(n,) a number for each set of states that is never left once entered, and else -1."""
+        """(S,) a number for each set of states that is never left once entered, and else -1."""
+        if self.dynamics.stages:
+            return np.broadcast_to(-1, len(self))
         count, parts = csgraph.connected_components(self.moves, connection="strong")
         sources = parts.repeat(np.diff(self.moves.indptr))
         left = np.zeros(count, dtype=bool)
@@ -73,7 +86,7 @@ class Chain:
         return np.where(left[parts], -1, parts)
 
     def drifts(self, per_step: Floats) -> Floats:
-        """(n,) in a loop, the sign of a round: 0 if nothing is paid, and NaN if it cancels."""
+        """(S,) in a loop, the sign of a round: 0 if nothing is paid, and NaN if it cancels."""
         drifts = np.zeros(len(per_step))
         inside = np.flatnonzero(self.loops >= 0)
         paid = per_step[inside]
@@ -82,21 +95,30 @@ class Chain:
             # A round starts in a loop's first state, and ends on coming back to it.
             onward = np.ones(len(inside))
             onward[firsts] = 0
-            rounds = self.within(inside).moves @ sparse.diags_array(onward)
-            total, size = _solve(rounds, np.column_stack([paid, np.abs(paid)]))[firsts].T
+            moves = self.within(inside).moves
+            rounds = Chain.along(moves @ sparse.diags_array(onward), moves @ (1 - onward) > 0)
+            total, size = rounds.directly(np.column_stack([paid, np.abs(paid)]), 1)[firsts].T
             cancels = (size > 0) & (np.abs(total) <= _BALANCED * size)
             drifts[inside] = np.where(cancels, np.nan, np.sign(total))[loops]
         return drifts
 
-    def totals(self, per_step: Floats, gamma: float = 1.0) -> Floats:
-        """(n, m) the mean sums of ``per_step`` (n, m) with no time limit. Some may be infinite."""
-        if gamma < 1:
-            return _solve(gamma * self.moves, per_step)
-        outside = self.loops < 0
-        if outside.all():
-            return _solve(self.moves, per_step)
+    def totals(self, per_step: Floats, gamma: float = 1.0, mean: Floats | None = None) -> Floats:
+        """(S, m) the mean sums of ``per_step`` (S, m) with no time limit. Some may be infinite.
+
+        Each sum is accurate relative to its own terms, so a faint reward far away is not lost
+        beside a large one. If only the largest sum and the ``mean`` (S,) by some shares matter, it
+        may be quicker.
+        """
+        if self.dynamics.is_vast:
+            totals = np.array(per_step)
+            for stage in reversed(self.dynamics.stages):
+                totals[stage] += gamma * (self.dynamics.moves(self.policy, stage) @ totals)
+            return totals
+        if gamma < 1 or (outside := self.loops < 0).all():
+            swept = self._swept(per_step, gamma, mean)
+            return self.directly(per_step, gamma) if swept is None else swept
         passing = sparse.diags_array(outside.astype(np.float64)) @ self.moves
-        totals = _solve(passing, per_step * outside[:, None])
+        totals = Chain.along(passing, self.ends | ~outside).directly(per_step * outside[:, None], 1)
         for column, paid in zip(totals.T, per_step.T, strict=True):
             if (drifts := self.drifts(paid)).any():
                 up, down = self.leading_to(drifts > 0), self.leading_to(drifts < 0)
@@ -104,26 +126,46 @@ class Chain:
                 column[(up & down) | self.leading_to(np.isnan(drifts))] = np.nan
         return totals
 
-    def all_visits(self, start: Floats, gamma: float) -> Floats:
-        """(n,) the discounted visits with no time limit. At γ = 1, no loop may be met."""
-        met = np.flatnonzero(np.isfinite(self.steps_from(start > 0)))
-        visits = np.zeros(len(start))
-        visits[met] = _factors(gamma * self.within(met).moves).solve(start[met], trans="T")
+    def visits(self, start: Floats, gamma: float, limit: int | None = None) -> Floats:
+        """(S,) the mean discounted visits. At γ = 1 with no limit, no loop may be met.
+
+        Those that are far below the mean may be only as accurate as that.
+        """
+        if self.dynamics.is_vast and (limit or math.inf) >= len(self.dynamics.stages):
+            visits = np.array(start)
+            for stage in self.dynamics.stages:
+                if len(states := stage.start + np.flatnonzero(visits[stage])):
+                    moves = self.dynamics.moves(self.policy, states)
+                    flows = moves.data * (gamma * visits[states]).repeat(np.diff(moves.indptr))
+                    np.add.at(visits, moves.indices, flows)
+            return visits
+        if limit is not None and len(self) <= SMALL:  # Cutting it down would cost more.
+            return self.walk(start, gamma, limit)[0]
+        met, visits = np.flatnonzero(self.reachable_from(start > 0)), np.zeros(len(self))
+        chain, start = self.within(met), start[met]
+        if limit is not None:
+            visits[met] = chain.walk(start, gamma, limit)[0]
+        elif chain._following is not None:
+            visits[met] = chain.walk(start, gamma, math.ceil(chain._longest(gamma)))[0]
+        else:
+            swept = chain._swept(start[:, None], gamma, np.full(len(met), 1 / len(met)), True)
+            found = chain._factorised(start[:, None], gamma, True) if swept is None else swept
+            visits[met] = found[:, 0]
         return visits
 
-    def visits(self, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
-        """(n,) twice: the discounted visits in some steps, and the chances of each state then."""
+    def walk(self, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
+        """(S,) twice: the discounted visits in some steps, and the chances of each state then."""
         visits, mass = np.zeros(len(start)), start
-        if len(start) <= DENSE_STATES:
-            ahead, summed = gamma * self.moves.toarray(), np.eye(len(start))
+        if self._following is not None:
+            return _walk_along(self._following, start, gamma, steps)
+        if len(self) <= SMALL:
+            ahead, summed = gamma * self._dense, np.eye(len(start))
             while steps:
                 if steps & 1:
                     visits, mass = visits + mass @ summed, mass @ ahead
                 summed, ahead, steps = summed + ahead @ summed, ahead @ ahead, steps >> 1
             return visits, mass
-        if (following := _successors(self.moves)) is not None:
-            return _visits_along(following, start, gamma, steps)
-        onward = (gamma * self.moves.T).tocsr()
+        onward = (gamma * self.moves).T
         for left in range(steps, 0, -1):
             visits += mass
             before, mass = mass, onward @ mass
@@ -131,23 +173,81 @@ class Chain:
                 return visits + (left - 1) * mass, mass
         return visits, mass
 
+    def directly(self, per_step: Floats, gamma: float) -> Floats:
+        """``totals`` that are finite, by doubling along paths, or else by a factorisation."""
+        if self._following is None:
+            return self._factorised(per_step, gamma)
+        sums = np.zeros((len(self) + 1, per_step.shape[1]))
+        sums[:-1] = per_step
+        _double(sums, self._following, gamma, 1, self._longest(gamma))
+        return sums[:-1]
+
+    @cached_property
+    def _following(self) -> Ints | None:
+        """(S + 1,) the next state, where that is certain. The last stands for the end."""
+        following = np.full(len(self) + 1, len(self))
+        if self.policy.ndim == 1 and self.dynamics.successors is not None:
+            np.copyto(
+                following[:-1], chosen(self.dynamics.successors, self.policy), where=~self.ends
+            )
+        elif len(self) <= SMALL or (self.moves.data != 1).any():
+            return None
+        else:
+            following[:-1][np.diff(self.moves.indptr) > 0] = self.moves.indices
+        return following
+
+    @property
+    def _dense(self) -> Floats:
+        if len(self) > SMALL:
+            return self.moves.toarray()
+        if self.policy.ndim == 1:
+            return chosen(self.dynamics.dense, self.policy)
+        return np.einsum("sa,sat->st", self.policy, self.dynamics.dense)
+
+    def _longest(self, gamma: float) -> float:
+        """The steps after which the rest of a certain path is below rounding, or underflows."""
+        longest = len(self) // self.dynamics.n_copies
+        if gamma in (0, 1):
+            return longest if gamma else 1
+        return min(longest - 39 / math.log(gamma), -700 / math.log(gamma))
+
+    def _swept(
+        self, per_step: Floats, gamma: float, mean: Floats | None, transposed: bool = False
+    ) -> Floats | None:
+        """None where sweeps do not pay, or do not get there."""
+        if self._following is not None:
+            return None
+        world = self.dynamics
+        if world.lotteries is None and len(self) > SMALL:  # Only the policy is random.
+            world = replace(Chain.along(self.moves, self.ends).dynamics, n_copies=world.n_copies)
+        if not world.sweeps_pay(gamma, per_step.shape[1]):
+            return None
+        return Sweeps.of(world.order, self.moves, gamma, transposed).sums(per_step, mean)
+
+    def _factorised(self, per_step: Floats, gamma: float, transposed: bool = False) -> Floats:
+        # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
+        if self.dynamics.is_dense:
+            # LAPACK looks for pivots down the columns, so it is given the transpose.
+            factors, pivots, _ = lapack.dgetrf(np.eye(len(self)) - gamma * self._dense.T)
+            return lapack.dgetrs(factors, pivots, per_step, trans=int(not transposed))[0]
+        system = sparse.eye_array(len(self), format="csr") - gamma * self.moves
+        # SuperLU reports a lack of memory in any of these ways, by where it happens.
+        with suppress(MemoryError, RuntimeError, SystemError):
+            return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step, "NT"[transposed])
+        order = Chain.along(self.moves, self.ends).dynamics.order
+        order = replace(order, budget=_PATIENCE * order.budget * per_step.shape[1])
+        if (sums := Sweeps.of(order, self.moves, gamma, transposed).sums(per_step)) is None:
+            raise MemoryError(f"could not factorise a system of {len(self):,} states")
+        return sums
+
 
 def outcome_chances(model: TabularModel, policy: Floats) -> Floats:
     """(T,) the chance of each outcome, given its state."""
     return policy.ravel().repeat(np.diff(model.offsets)) * model.probabilities
 
 
-def _successors(moves: sparse.csr_array) -> Ints | None:
-    """(n + 1,) the next state, where that is certain. The last stands for the end."""
-    if (moves.data != 1).any() or (counts := np.diff(moves.indptr)).max() > 1:
-        return None
-    following = np.full(len(counts) + 1, len(counts))
-    following[:-1][counts == 1] = moves.indices
-    return following
-
-
-def _visits_along(ahead: Ints, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
-    """``visits`` for certain moves, by doubling the stride."""
+def _walk_along(ahead: Ints, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
+    """``walk`` for certain moves, by doubling the stride."""
 
     def moved(mass: Floats) -> Floats:
         return gamma * np.bincount(ahead, mass, len(ahead)).astype(np.float64)
@@ -162,20 +262,23 @@ def _visits_along(ahead: Ints, start: Floats, gamma: float, steps: int) -> tuple
     return visits[:-1], mass[:-1]
 
 
-def _factors(moves: sparse.csr_array) -> SuperLU:
-    # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
-    system = sparse.eye_array(moves.shape[0], format="csr") - moves
-    return splu(system.tocsc(), diag_pivot_thresh=0.0)
-
-
-def _solve(moves: sparse.csr_array, per_step: Floats) -> Floats:
-    """The sums along moves that come to an end."""
-    moves = sparse.csr_array(moves)
-    if (ahead := _successors(moves)) is None:
-        return _factors(moves).solve(per_step)
-    sums = np.vstack([per_step, np.zeros(per_step.shape[1])])
-    for _ in range(len(per_step).bit_length()):
-        if (ahead == len(per_step)).all():
-            break
-        sums, ahead = sums + sums[ahead], ahead[ahead]
-    return sums[:-1]
+def _double(sums: Floats, ahead: Ints, gamma: float, steps: int, needed: float) -> None:
+    """Extend sums over ``steps`` steps, which lead to ``ahead``, by doubling them in place."""
+    while steps < needed:
+        if len(ahead) > _SHRINK_ABOVE:
+            # Paths merge, so the states that are still ahead of another make a smaller problem.
+            entered = np.zeros(len(ahead), dtype=bool)
+            entered[ahead] = True
+            if len(kept := entered.nonzero()[0]) < 0.7 * len(ahead):
+                ahead = (entered.cumsum() - 1).take(ahead)
+                later = sums.take(kept, axis=0)
+                _double(later, ahead.take(kept), gamma, steps, needed)
+                later *= gamma**steps
+                for block in blocks(len(ahead)):
+                    sums[block] += later.take(ahead[block], axis=0)
+                return
+        later = sums.take(ahead, axis=0)
+        later *= gamma**steps
+        sums += later
+        ahead = ahead.take(ahead)
+        steps *= 2

@@ -1,39 +1,23 @@
-"""What the undiscounted solvers share: the allowed actions, their pay, and what is found."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""Which actions are allowed and taken, and what a step pays."""
 
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.dynamics import chosen
+from vav_envs.tabular.dynamics import ALL, Policy, States
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, within_masks
 
 
-@dataclass(frozen=True, eq=False)
-class ActionValues:
-    """What each action is worth, and the size of that sum, to which ties are relative."""
+def within_masks(model: TabularModel, allowed: Bools | None = None) -> Bools | None:
+    """(S, A) the ``allowed`` actions that the model's masks allow too. None stands for all.
 
-    q_values: Floats
-    """(S, A), -inf for a forbidden action."""
-    sizes: Floats
-    """(S, A)"""
-    policy: Ints
-    """(S,) the action that the others are compared with."""
-
-    @cached_property
-    def values(self) -> Floats:
-        return chosen(self.q_values, self.policy)
-
-    @cached_property
-    def optimal(self) -> Bools:
-        """(S, A) the actions that are no worse than the policy's."""
-        least = np.maximum(self.sizes, chosen(self.sizes, self.policy)[:, None])
-        least *= -TOLERANCE
-        least += self.values[:, None]
-        least -= UNDERFLOW
-        return self.q_values >= least
+    A limit that leaves a state no action is lifted there, since something must be done.
+    """
+    if (masks := model.action_masks) is None:
+        return allowed
+    masks = masks | ~masks.any(axis=1, keepdims=True)
+    if allowed is None:
+        return masks
+    return masks & (allowed | ~(masks & allowed).any(axis=1, keepdims=True))
 
 
 def allowed_actions(model: TabularModel) -> Bools:
@@ -43,13 +27,19 @@ def allowed_actions(model: TabularModel) -> Bools:
     return masks
 
 
-def step_rewards(model: TabularModel, weights: Floats) -> Floats:
-    """(S, A, 2) the mean reward of a step, and its size. What cancels but for rounding is zero."""
+def step_rewards(
+    model: TabularModel, weights: Floats, states: States = ALL, policy: Policy | None = None
+) -> Floats:
+    """(states, A, 2) the mean reward of a step and its size, or (states, 2) under a ``policy``.
+
+    What cancels but for rounding is zero.
+    """
     vectors = model.feature_vectors
     both = np.column_stack([vectors @ weights, np.abs(vectors) @ np.abs(weights)])
-    if model.dynamics.successors is not None:  # Then there are far fewer vectors than steps.
-        return model.expected(_cancelled(both))
-    return _cancelled(model.expected(both))
+    # Without chance there are far fewer vectors than steps.
+    if model.dynamics.successors is not None and (policy is None or policy.ndim == 1):
+        return model.expected(_cancelled(both), states, policy)
+    return _cancelled(model.expected(both, states, policy))
 
 
 def _cancelled(both: Floats) -> Floats:
@@ -57,9 +47,22 @@ def _cancelled(both: Floats) -> Floats:
     return both
 
 
-def as_chances(actions: Ints, n_actions: int) -> Floats:
-    """(S,) → (S, A)"""
-    return np.eye(n_actions)[actions]
+def as_chances(policy: Policy, n_actions: int) -> Floats:
+    """(S, A)"""
+    return np.eye(n_actions).take(policy, axis=0) if policy.ndim == 1 else policy
+
+
+def as_choices(policy: Policy, n_actions: int) -> Bools:
+    """(S, A) the actions that it may take."""
+    return np.eye(n_actions, dtype=bool).take(policy, axis=0) if policy.ndim == 1 else policy > 0
+
+
+def taken_pairs(policy: Policy, states: Ints) -> tuple[Ints, Ints, Floats]:
+    """Each action that it may take in these states: the state, the action and its chance."""
+    if policy.ndim == 1:
+        return states, policy[states], np.broadcast_to(1.0, len(states))
+    rows, actions = np.nonzero((policy > 0)[states])
+    return states[rows], actions, policy[states[rows], actions]
 
 
 def mean_from(start: Floats, values: Floats) -> float:

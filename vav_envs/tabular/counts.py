@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.dynamics import ALL, blocks, chosen
+from vav_envs.tabular.chains import Chain
+from vav_envs.tabular.dynamics import ALL, Policy
 from vav_envs.tabular.model import TabularModel
 
 
@@ -29,21 +30,24 @@ class FeatureCounts:
         cls, model: TabularModel, policy: Ints, gamma: float, vectors: Floats | None = None
     ) -> FeatureCounts:
         vectors = model.feature_vectors if vectors is None else vectors
-        per_step = np.empty((model.n_states, vectors.shape[1]))
-        for block in blocks(model.n_states):
-            per_step[block] = chosen(model.expected(vectors, block), policy[block])
-        values = model.dynamics.discounted_sums(policy, per_step, gamma)
+        values = Chain.of(model, policy).totals(model.expected(vectors, ALL, policy), gamma)
         return cls(model, policy, gamma, vectors, values)
 
     def by_action(self, states: slice = ALL) -> Floats:
         """(states, A, k) Φ(s, a): an action, and then the policy."""
-        counts = self.model.dynamics.next_values(self.values, states)
-        counts *= self.gamma
-        counts += self.model.expected(self.vectors, states)
-        return counts
+        first = self.model.expected(self.vectors, states)
+        return self.model.dynamics.back_up(first, self.values, self.gamma, states)
 
     def sizes(self) -> FeatureCounts:
         """The same with every term made positive. Rounding errors grow with these."""
         if (self.vectors >= 0).all():
             return self
         return FeatureCounts.of(self.model, self.policy, self.gamma, np.abs(self.vectors))
+
+
+def mean_counts(model: TabularModel, policy: Policy, gamma: float) -> Floats:
+    """(k,) from the start, accurate relative to the largest feature. The visits serve for all."""
+    chain = Chain.of(model, policy)
+    visits = chain.visits(model.start, gamma)
+    met = np.flatnonzero(visits)
+    return visits[met] @ model.features_under(chain.policy, met)

@@ -20,13 +20,9 @@ class ModelEnv(gym.Env[Any, Any]):
         return self.model.observation(self.state), {}
 
     def step(self, action: int) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        model = self.model
-        outcomes = model.outcomes(self.state, action - model.first_action)
-        luck = self.np_random.random() if len(outcomes) > 1 else 0.0
-        for outcome in outcomes:
-            luck -= model.probabilities[outcome]
-            if luck < 0:
-                break
+        model, index = self.model, action - self.model.first_action
+        luck = self.np_random.random() if len(model.outcomes(self.state, index)) > 1 else 0.0
+        outcome = model.outcome_by(self.state, index, luck)
         self.state, self.steps = int(model.next_states[outcome]), self.steps + 1
         features = np.array(model.feature_vectors[model.feature_ids[outcome]])
         reward = features if model.weights is None else float(model.weights @ features)

@@ -13,7 +13,7 @@ from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.printing import prints_legibly
 from vav_envs.tabular.board import Board
-from vav_envs.tabular.dynamics import ALL, Dynamics
+from vav_envs.tabular.dynamics import ALL, Dynamics, Policy, States, blocks, chosen, narrow
 from vav_envs.tabular.observations import briefly
 
 
@@ -117,29 +117,65 @@ class TabularModel:
         by_pair = np.repeat(self.reachable, self.n_actions)
         return np.flatnonzero(np.repeat(by_pair, np.diff(self.offsets)))
 
-    def expected(self, by_vector: Floats, states: slice = ALL) -> Floats:
-        """(U, ...) → (states, A, ...): the mean over a step of a function of the feature vector."""
-        first, last, _ = states.indices(self.n_states)
-        offsets = self.offsets[first * self.n_actions : last * self.n_actions + 1]
-        outcomes = slice(offsets[0], offsets[-1])
-        ids = self.feature_ids[outcomes]
-        shape = (last - first, self.n_actions, *by_vector.shape[1:])
-        if len(ids) == len(offsets) - 1:
-            return by_vector.take(ids, axis=0).reshape(shape)
-        yields = sparse.csr_array(
-            (self.probabilities[outcomes], ids, offsets - offsets[0]),
-            shape=(len(offsets) - 1, len(self.feature_vectors)),
-        )
-        return (yields @ by_vector).reshape(shape)
+    @cached_property
+    def lookalikes(self) -> Ints | None:
+        """(S,) the first reachable state with the same observation and mask, where any two have."""
+        if self.views is None:
+            return None
+        shown = self.views[self.reachable]
+        for column in () if self.action_masks is None else self.action_masks.T:
+            shown = np.unique(2 * shown + column[self.reachable], return_inverse=True)[1]
+        kinds, firsts = np.unique(shown, return_index=True)
+        alike = np.arange(self.n_states, dtype=np.int32)
+        alike[self.reachable] = alike[self.reachable][firsts][kinds.searchsorted(shown)]
+        return alike
 
-    def features_under(self, policy: Floats) -> Floats:
-        """(S, k) the mean features of one step of a policy (S, A)."""
-        chances = policy.ravel().repeat(np.diff(self.offsets)) * self.probabilities
-        yields = sparse.csr_array(
-            (chances, self.feature_ids, self.offsets[:: self.n_actions].copy()),
-            shape=(self.n_states, len(self.feature_vectors)),
-        )
-        return yields @ self.feature_vectors
+    def compact(self, policy: Policy) -> Policy:
+        """Actions in place of chances where that loses nothing, for the faster evaluation."""
+        if policy.ndim == 1 or (taken := np.count_nonzero(policy)) > len(policy):
+            return policy
+        actions = narrow(policy.argmax(axis=1))
+        sure = chosen(policy, actions) == 1
+        certain = taken == np.count_nonzero(sure)
+        return actions if certain and (sure | ~self.reachable).all() else policy
+
+    def expected(
+        self, by_vector: Floats, states: States = ALL, policy: Policy | None = None
+    ) -> Floats:
+        """(U, ...) → (states, A, ...): the mean over a step of a function of the feature vector.
+
+        With a ``policy`` it is the mean over its actions too: (states, ...).
+        """
+        dynamics = self.dynamics
+        if policy is not None and policy.ndim == 2:
+            numbers = dynamics.numbers(states)
+            parts = (numbers[block] for block in blocks(len(numbers)))
+            means = ((policy[part], self.expected(by_vector, part)) for part in parts)
+            return np.concatenate([np.einsum("sa,sa...->s...", *both) for both in means])
+        actions = None if policy is None else policy[states]
+        if dynamics.successors is not None:
+            ids = self.feature_ids.reshape(-1, self.n_actions)[states]
+            return by_vector.take(ids if actions is None else chosen(ids, actions), axis=0)
+        means = dynamics.rows(self._yields, states, actions) @ by_vector
+        return means.reshape(-1, self.n_actions, *means.shape[1:]) if actions is None else means
+
+    def features_under(self, policy: Policy, states: States = ALL) -> Floats:
+        """(states, k) the mean features of one step of a policy."""
+        return self.expected(self.feature_vectors, states, policy)
+
+    @cached_property
+    def _yields(self) -> sparse.csr_array:
+        """(S·A, U) the chance of each feature vector."""
+        shape = len(self.offsets) - 1, len(self.feature_vectors)
+        return sparse.csr_array((self.probabilities, self.feature_ids, self.offsets), shape)
+
+    def outcome_by(self, state: int, action: int, luck: float) -> int:
+        """The outcome that a uniform draw from [0, 1) brings."""
+        for outcome in self.outcomes(state, action):
+            luck -= self.probabilities[outcome]
+            if luck < 0:
+                break
+        return outcome
 
     def outcomes(self, state: int, action: int) -> range:
         pair = state * self.n_actions + action

@@ -1,15 +1,15 @@
 """Good policies of the observation alone. The best is hard to find, so these are lower bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
-from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.choices import ActionValues, as_chances
+from vav_envs.tabular.choices import as_chances
+from vav_envs.tabular.dynamics import Policy, chosen, narrow
 from vav_envs.tabular.problem import Problem, Worth
-from vav_envs.tabular.solver import TOLERANCE, Solution
+from vav_envs.tabular.solver import TOLERANCE, Solution, solve
 
 _GAMMAS = (0.99, 0.9, 0.999)
 _VOTES = 8
@@ -17,18 +17,18 @@ _WORK, _FEWEST_TRIALS, _MOST_TRIALS = 40_000_000, 4, 200
 """A search values as many policies as take it through this many outcomes, within these bounds."""
 
 
-def keeping_to(problem: Problem, common: Bools) -> Iterator[Floats]:
+def keeping_to(problem: Problem, common: Bools) -> Iterator[Ints]:
     """Policies that take only the ``common`` actions (V, A) of each view, and that try to end."""
-    actions = common[problem.views]
+    actions, live = common[problem.views], np.flatnonzero(problem.live)
     # Among equally good actions, some may go round for ever. A discount tells them apart.
     for gamma in _GAMMAS[::2]:
-        hasty = problem.discounted(gamma, actions)
-        yield _vote(problem, _losses(problem, hasty), problem.live.astype(np.float64), common)
+        hasty = solve(problem.model, problem.weights, gamma, allowed=actions)
+        yield _elected(problem, problem.by_view(_objections(hasty), live), common)
 
 
-def search(problem: Problem, best: Solution | ActionValues, bound: Worth) -> Floats:
+def search(problem: Problem, best: Solution, bound: Worth) -> Ints:
     """The best found from the votes of optimal policies. None can be worth more than ``bound``."""
-    found: tuple[Floats, Worth] | None = None
+    found: tuple[Ints, Worth] | None = None
     for policy in islice(_candidates(problem, best), _trials(problem)):
         worth = problem.worth(policy)
         if found is None or _beats(worth, found[1]):
@@ -39,7 +39,7 @@ def search(problem: Problem, best: Solution | ActionValues, bound: Worth) -> Flo
     return improved(problem, found[0], bound)
 
 
-def improved(problem: Problem, policy: Floats, bound: Worth) -> Floats:
+def improved(problem: Problem, policy: Policy, bound: Worth) -> Policy:
     """The policy, with the actions for some observations changed as long as that gains."""
     trials, worth = _trials(problem), problem.worth(policy)
     while trials > 0 and bound.lead_over(worth) != 0:
@@ -63,53 +63,60 @@ def _beats(first: Worth, second: Worth) -> bool:
     return first.lead_over(second) > 0 or (np.isnan(second.value) and np.isfinite(first.value))
 
 
-def _candidates(problem: Problem, best: Solution | ActionValues) -> Iterator[Floats]:
-    model, possible = problem.model, problem.in_all(problem.allowed)
-    for gamma in (None, *(gamma for gamma in _GAMMAS if gamma != problem.gamma)):
-        voter = best if gamma is None else problem.discounted(gamma, problem.allowed)
-        policy = as_chances(voter.policy, model.n_actions)
-        if model.views is None:
+def _candidates(problem: Problem, best: Solution) -> Iterator[Ints]:
+    yield from _voted(problem, best, _VOTES)
+    for gamma in (gamma for gamma in _GAMMAS if gamma != problem.gamma):
+        yield from _voted(problem, solve(problem.model, problem.weights, gamma), _VOTES // 4)
+
+
+def _voted(problem: Problem, voter: Solution, rounds: int) -> Iterator[Ints]:
+    """Every state has a faint say, and those that the last vote leads into get more in the next."""
+    if problem.model.views is None:
+        yield voter.policy
+        return
+    objections, policy, seen = _objections(voter), voter.policy, set()
+    votes = 1e-9 * problem.by_view(objections, np.flatnonzero(problem.live))
+    for _ in range(rounds):
+        votes += _heard(problem, objections, problem.visits(policy))
+        policy = _elected(problem, votes, problem.possible)
+        if (key := hash(policy.tobytes())) not in seen:
+            seen.add(key)
             yield policy
-            continue
-        losses, seen = _losses(problem, voter), set()
-        say: Floats = np.where(problem.live, 1e-9, 0.0)
-        # States that the last vote leads into get a say in the next.
-        for _ in range(_VOTES if gamma is None else _VOTES // 4):
-            visits = problem.visits(policy)
-            say = say + visits / np.maximum(visits, 1)
-            policy = _vote(problem, losses, say, possible)
-            if (key := hash(policy.tobytes())) not in seen:
-                seen.add(key)
-                yield policy
 
 
-def _losses(problem: Problem, voter: Solution | ActionValues) -> Floats:
-    """(S, A) finite, with a slight preference for the voter's own action, which is sure to end."""
-    with np.errstate(invalid="ignore"):
-        losses = voter.values[:, None] - voter.q_values
-    losses[voter.optimal] = 0
-    finite = np.isfinite(losses)
-    losses /= losses.max(initial=0, where=finite) or 1.0
-    losses[~finite] = 1e6
-    others = voter.policy[:, None] != np.arange(problem.model.n_actions)
-    return np.add(losses.clip(min=0, out=losses), TOLERANCE, out=losses, where=others)
+def _heard(problem: Problem, objections: Callable[[Ints], Floats], visits: Floats) -> Floats:
+    return problem.by_view(
+        lambda states: objections(states) * visits[states, None].clip(max=1), np.flatnonzero(visits)
+    )
 
 
-def _vote(problem: Problem, losses: Floats, say: Floats, possible: Bools) -> Floats:
-    votes = sparse.csc_array((say, problem.views, np.arange(len(say) + 1))) @ losses
-    totals = np.where(possible, votes, np.inf)
-    return as_chances(totals.argmin(axis=1)[problem.views], problem.model.n_actions)
+def _objections(voter: Solution) -> Callable[[Ints], Floats]:
+    """For N states, (N, A) finite losses, which prefer the voter's action: it is sure to end."""
+    step = np.abs(voter.model.feature_vectors @ voter.weights).max() / voter.unit
+    scale = voter.sums[:, 1].max(initial=step) or 1.0
+
+    def objections(states: Ints) -> Floats:
+        q, policy = voter.q(states)[..., 0], voter.policy[states]
+        with np.errstate(invalid="ignore"):
+            losses = np.fmin((chosen(q, policy)[:, None] - q) / scale, 1e6).clip(min=0)
+        others = policy[:, None] != np.arange(q.shape[1])
+        return losses * ~voter.optimal[states] + TOLERANCE * others
+
+    return objections
 
 
-def _changes(problem: Problem, policy: Floats) -> Iterator[Floats]:
+def _elected(problem: Problem, votes: Floats, possible: Bools) -> Ints:
+    return narrow(np.where(possible, votes, np.inf).argmin(axis=1)[problem.views])
+
+
+def _changes(problem: Problem, policy: Policy) -> Iterator[Policy]:
     """Many promising changes at once, then fewer, then each single one, the likeliest first."""
-    met, summed, visits = problem.summed_q(policy, policy)
-    q = summed[..., 0]
-    gains = problem.by_view(q - (policy[met] * q).sum(axis=1, keepdims=True), met)
-    untried = ~problem.in_all(policy == 1) & (problem.by_view(visits, met) > 0)[:, None]
-    gains = np.where(problem.in_all(problem.allowed) & untried, gains, -np.inf)
+    met = np.flatnonzero(problem.met(policy))
+    gains, ties, _ = problem.advantages(policy, policy, met)
+    untried = problem.by_view(lambda states: as_chances(policy[states], gains.shape[1]) < 1, met)
+    gains = np.where(problem.possible & (untried > 0), gains, -np.inf)
     best = gains.max(axis=1)
-    views = np.flatnonzero(best > TOLERANCE * problem.by_view(summed[..., 1], met).max(axis=1))
+    views = np.flatnonzero(best > ties[:, 0])
     views = views[np.argsort(-best[views], kind="stable")]
     while len(views) > 1:
         yield _with(problem, policy, views, gains[views].argmax(axis=1))
@@ -119,9 +126,10 @@ def _changes(problem: Problem, policy: Floats) -> Iterator[Floats]:
         yield _with(problem, policy, *np.divmod(np.array([pair]), gains.shape[1]))
 
 
-def _with(problem: Problem, policy: Floats, views: Ints, actions: Ints) -> Floats:
-    new = np.full(problem.views.max() + 1, -1)
+def _with(problem: Problem, policy: Policy, views: Ints, actions: Ints) -> Policy:
+    new = np.full(len(problem.possible), -1)
     new[views] = actions
-    new, changed = new[problem.views], policy.copy()
-    changed[new >= 0] = as_chances(new[new >= 0], policy.shape[1])
+    changed, states = policy.copy(), np.flatnonzero((new >= 0)[problem.views])
+    actions = new[problem.views[states]]
+    changed[states] = actions if policy.ndim == 1 else as_chances(actions, policy.shape[1])
     return changed

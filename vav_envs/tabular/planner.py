@@ -85,7 +85,7 @@ class FinitePlanner:
         for step in range(rng.integers(*_WALK_LENGTHS))[: model.time_limit]:
             allowed = np.flatnonzero(self._allowed[states[-1]])
             for action in allowed[rng.integers(len(allowed), size=_TRIES)].tolist():
-                outcome = self._outcome(states[-1], action, rng.random())
+                outcome = model.outcome_by(states[-1], action, rng.random())
                 if model.next_states[outcome] not in states:
                     break
             features += self.gamma**step * model.feature_vectors[model.feature_ids[outcome]]
@@ -94,10 +94,3 @@ class FinitePlanner:
             if model.terminated[outcome]:
                 break
         return Trajectory(features, routes=(Route(tuple(states), tuple(actions)),))
-
-    def _outcome(self, state: int, action: int, luck: float) -> int:
-        for outcome in self.model.outcomes(state, action):
-            luck -= self.model.probabilities[outcome]
-            if luck < 0:
-                break
-        return outcome

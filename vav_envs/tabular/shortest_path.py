@@ -11,12 +11,11 @@ from vav_envs.advice import option
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.tabular.chains import Chain
-from vav_envs.tabular.choices import ActionValues, allowed_actions, step_rewards
+from vav_envs.tabular.choices import allowed_actions, step_rewards
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.graphs import fewest_steps
-from vav_envs.tabular.limited import earliest_times
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, within_masks
+from vav_envs.tabular.solver import TOLERANCE, UNDERFLOW, Solution, solve_in_stages
 
 _STAY = -1
 _SWEEPS = 300
@@ -26,49 +25,24 @@ class UnboundedError(InputError):
     """Some loop gains on every round."""
 
 
-def shortest_path_values(model: TabularModel, weights: Floats) -> ActionValues:
+def shortest_path_values(model: TabularModel, weights: Floats) -> Solution:
     """The optimum. A state from which every policy may go on paying for ever is worth -inf."""
-    times = earliest_times(model)
+    if model.dynamics.stages:
+        return solve_in_stages(model, weights, 1.0)
     rewards, allowed = step_rewards(model, weights), allowed_actions(model)
-    if met_only_at(model, times):
-        return backwards(model, rewards, allowed, times)
-    live = np.isfinite(times)
-    usable = allowed & live[:, None]
-    ending = np.logical_or.reduceat(model.terminated, model.offsets[:-1]).reshape(usable.shape)
+    live = model.dynamics.reachable_from(model.start > 0, allowed)
+    usable, ending = allowed & live[:, None], model.dynamics.ends
     free = _keeping(model, usable & ~ending & (rewards[..., 0] == 0))
     may_stay = np.any(free, axis=1)
     safe, policy = _sure_to_end(model, usable, ending, may_stay)
     if (safe != usable).any() and (rewards[usable & ~ending, 0] > 0).any():
         _improved(model, rewards, usable, np.full(model.n_states, _STAY))  # Finds a gaining loop.
     policy, q = _improved(model, rewards, safe, policy)
-    q_values = np.where(safe | (allowed & ~live[:, None]), q[..., 0], -np.inf)
-    q_values[allowed & ~live[:, None]] = 0
+    q[~safe, 0] = -np.inf
+    q[allowed & ~live[:, None], 0] = 0
     staying = np.where(may_stay, free.argmax(axis=1), allowed.argmax(axis=1))
-    return ActionValues(q_values, q[..., 1], np.where(policy == _STAY, staying, policy))
-
-
-def met_only_at(model: TabularModel, times: Floats) -> bool:
-    """Whether no state is ever met later than at its earliest time, of ``times`` (S,)."""
-    graph = model.dynamics.links(within_masks(model))
-    before = times.repeat(np.diff(graph.indptr))
-    return bool(((times[graph.indices] > before) | np.isinf(before)).all())
-
-
-def backwards(
-    model: TabularModel, q: Floats, allowed: Bools, times: Floats, gamma: float = 1.0
-) -> ActionValues:
-    """Where each state is met at one time only, as when it holds a clock, one pass will do.
-
-    ``q`` (S, A, 2) comes as the rewards, and is written over.
-    """
-    q[np.isinf(times)], values = 0, np.zeros((model.n_states, 2))
-    order = np.argsort(-times, kind="stable")[np.isinf(times).sum() :]
-    for states in np.split(order, np.flatnonzero(np.diff(times[order])) + 1):
-        q[states] = layer = q[states] + gamma * model.dynamics.next_values(values, states)
-        best = np.where(allowed[states], layer[..., 0], -np.inf).argmax(axis=1)
-        values[states] = chosen(layer, best)
-    q_values = np.where(allowed, q[..., 0], -np.inf)
-    return ActionValues(q_values, q[..., 1].copy(), q_values.argmax(axis=1))
+    policy = np.where(policy == _STAY, staying, policy)
+    return Solution(model, weights, 1.0, policy, chosen(q, policy), q)
 
 
 def _may_enter(model: TabularModel, states: Bools) -> Bools:
@@ -96,7 +70,7 @@ def _sure_to_end(
     safe = usable
     while True:
         last = may_stay | (safe & ending).any(axis=1)
-        distances = fewest_steps(model.dynamics.chain(safe).T.tocsr(), last)
+        distances = fewest_steps(model.dynamics.moves(safe).T.tocsr(), last)
         lost = np.isinf(distances)
         if not safe[lost].any() and not (safe & _may_enter(model, lost)).any():
             break
@@ -117,7 +91,7 @@ def _improved(
     seen: set[bytes] = set()
     while True:
         chances = np.vstack([np.eye(model.n_actions), np.zeros(model.n_actions)])[policy]
-        chain, paid = Chain.of(model, chances), np.einsum("sa,sam->sm", chances, rewards)
+        chain, paid = Chain(model.dynamics, chances), np.einsum("sa,sam->sm", chances, rewards)
         if (gaining := chain.drifts(paid[:, 0]) > 0).any():
             place = model.describe_state(int(np.where(gaining, paid[:, 0], -np.inf).argmax()))
             raise UnboundedError(

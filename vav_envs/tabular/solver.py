@@ -4,14 +4,18 @@ Beside each value the solver carries its *size*: the same sum with every term ma
 Rounding errors grow with the size, so ties are judged relative to it, state by state.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import repeat
 
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.counts import FeatureCounts
-from vav_envs.tabular.dynamics import ALL, Dynamics, blocks, chosen
+from vav_envs.tabular.chains import Chain
+from vav_envs.tabular.choices import mean_from, step_rewards, within_masks
+from vav_envs.tabular.counts import FeatureCounts, mean_counts
+from vav_envs.tabular.dynamics import ALL, Dynamics, States, blocks, chosen, narrow
 from vav_envs.tabular.head_start import head_start
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.sweeps import UNDERFLOW as UNDERFLOW
@@ -42,29 +46,59 @@ class Solution:
     gamma: float
     policy: Ints
     """(S,) one optimal action for each state."""
-    q_values: Floats
-    """(S, A)"""
-    relative_gaps: Floats
-    """(S, A) how much worse than the policy each action is, as a share of their size.
+    sums: Floats
+    """(S, 2) the policy's values and their sizes, in multiples of ``unit``."""
+    held: Floats | None = None
+    """(S, A, 2) the same for each action. Without it they are worked out from ``sums``, a few
+    states at a time, since in a large world they would take more memory than all the rest."""
+    unit: float = 1.0
 
-    It is infinite for an action that the masks forbid, whose Q-value means nothing.
-    """
-    sizes: Floats
-    """(S,) of the values."""
+    def q(self, states: States = ALL) -> Floats:
+        """(states, A, 2) like ``held``. Those of an action that the masks forbid mean nothing."""
+        if self.held is not None:
+            return self.held[states]
+        rewards = step_rewards(self.model, self.weights / self.unit, states)
+        return self.model.dynamics.back_up(rewards, self.sums, self.gamma, states)
 
     @cached_property
     def values(self) -> Floats:
         """(S,)"""
-        return chosen(self.q_values, self.policy)
+        return self.sums[:, 0] * self.unit
+
+    @property
+    def sizes(self) -> Floats:
+        """(S,) of the values."""
+        return self.sums[:, 1] * self.unit
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """(S, A)"""
+        return np.concatenate([self.q(b)[..., 0] * self.unit for b in blocks(len(self.policy))])
 
     @property
     def start_value(self) -> float:
-        return float(self.model.start @ self.values)
+        return mean_from(self.model.start, self.values)
+
+    def gaps(self) -> Iterator[Floats]:
+        """The ``relative_gaps`` of each of the ``blocks`` in turn."""
+        masks = within_masks(self.model)
+        for block in blocks(len(self.policy)):
+            yield relative_gaps(self.q(block), self.policy[block], _part(masks, block))
 
     @cached_property
     def optimal(self) -> Bools:
         """(S, A) the optimal actions, A*."""
-        return self.relative_gaps <= TOLERANCE
+        return np.concatenate([gaps <= TOLERANCE for gaps in self.gaps()])
+
+    def losses(self, states: Ints, actions: Ints) -> Floats:
+        """(N,) what each action loses. A forbidden one may look better, but it gains nothing."""
+        if self.held is not None:
+            q = self.held[states, actions, 0]
+        else:
+            parts = [chosen(self.q(states[b]), actions[b])[:, 0] for b in blocks(len(states))]
+            q = np.concatenate(parts)
+        with np.errstate(invalid="ignore"):
+            return np.fmax(self.sums[states, 0] - q, 0) * self.unit
 
     @cached_property
     def counts(self) -> FeatureCounts:
@@ -73,11 +107,7 @@ class Solution:
     @cached_property
     def start_counts(self) -> Floats:
         """(k,) the mean of the counts from the start."""
-        model = self.model
-        if not model.dynamics.sweeps_pay(self.gamma):
-            return model.start @ self.counts.values
-        per_step = model.features_under(np.eye(model.n_actions)[self.policy])
-        return model.dynamics.mean_sums(self.policy, per_step, self.gamma, model.start)
+        return mean_counts(self.model, self.policy, self.gamma)
 
     @cached_property
     def successor_features(self) -> Floats:
@@ -91,26 +121,93 @@ class Solution:
         Such a gap grows on the way to its cause, so it passes through the band between rounding
         and the tolerance, where a true tie never lies. An extreme γ can step over that band.
         """
-        tied = self.model.reachable & (self.optimal.sum(axis=1) > 1)
+        if self.gamma == 1:
+            return np.zeros(len(self.policy), dtype=bool)
         if 0 < self.gamma < 1e-3 or self.gamma > 1 - 1e-4:
-            return tied
-        faint = np.any(self.optimal & (self.relative_gaps > 2 * rounding(self.gamma)), axis=1)
-        if not faint.any():
-            return faint
-        return tied & self.model.dynamics.leading_to(faint, self.optimal)
+            faint = np.ones(len(self.policy), dtype=bool)
+        else:
+            band = ((gaps <= TOLERANCE) & (gaps > 2 * rounding(self.gamma)) for gaps in self.gaps())
+            faint = np.concatenate([np.einsum("sa->s", inside) for inside in band])
+            if not faint.any():
+                return faint
+            faint = self.model.dynamics.leading_to(faint, self.optimal)
+        return faint & self.model.reachable & (self.optimal.sum(axis=1) > 1)
 
 
-def within_masks(model: TabularModel, allowed: Bools | None = None) -> Bools | None:
-    """(S, A) the ``allowed`` actions that the model's masks allow too. None stands for all.
+def relative_gaps(q: Floats, policy: Ints, masks: Bools | None) -> Floats:
+    """(N, A) how much worse than the policy's each action is, as a share of their size.
 
-    A limit that leaves a state no action is lifted there, since something must be done.
+    It is infinite for an action that the masks forbid, and zero where both lose without end.
     """
-    if (masks := model.action_masks) is None:
-        return allowed
-    masks = masks | ~masks.any(axis=1, keepdims=True)
-    if allowed is None:
-        return masks
-    return masks & (allowed | ~(masks & allowed).any(axis=1, keepdims=True))
+    own = chosen(q, policy)[:, None]
+    with np.errstate(invalid="ignore"):
+        gaps = (own[..., 0] - q[..., 0]) / (np.maximum(own[..., 1], q[..., 1]) + UNDERFLOW)
+    gaps[np.isnan(gaps)] = 0
+    return gaps if masks is None else np.where(masks, gaps, np.inf)
+
+
+def backward_pass(
+    dynamics: Dynamics, steps: Iterable[tuple[slice, Floats]], gamma: float, allowed: Bools | None
+) -> Iterator[tuple[Floats, Ints, Floats]]:
+    """Backward induction over ``steps``, the last first: some states, and their rewards (n, A, m).
+
+    Yields their Q-values, their best actions by the first column, and the values (S, m) so far,
+    which it writes over.
+    """
+    values = None
+    for states, rewards in steps:
+        values = np.zeros((dynamics.n_states, rewards.shape[2])) if values is None else values
+        q = dynamics.back_up(rewards, values, gamma, states)
+        best = _best(q, _part(allowed, states))
+        values[states] = chosen(q, best)
+        yield q, best, values
+
+
+def solve_in_stages(
+    model: TabularModel,
+    weights: Floats,
+    gamma: float,
+    allowed: Bools | None = None,
+    guess: Ints | None = None,
+) -> Solution:
+    """``solve`` at any γ, for a world that has stages."""
+    stages, unit = model.dynamics.stages[::-1], _unit(weights)
+    allowed = within_masks(model, allowed)
+    policy = np.empty(model.n_states, np.intp) if guess is None else _kept_to(allowed, guess)
+    steps = ((stage, step_rewards(model, weights / unit, stage)) for stage in stages)
+    passing = backward_pass(model.dynamics, steps, gamma, allowed)
+    for stage in stages:
+        q, best, values = next(passing)
+        if guess is None:
+            policy[stage] = best
+        else:
+            _improve(q, chosen(q, policy[stage]), policy[stage], _part(allowed, stage), gamma)
+    return Solution(model, weights, gamma, narrow(policy), values, unit=unit)
+
+
+def solve_limited(model: TabularModel, weights: Floats, limit: int) -> Solution:
+    """At γ = 1 under a time limit, for a policy that sees the clock.
+
+    A state's value depends on the time. Only that at the earliest time at which it can be entered
+    is kept, so nothing of the size states × steps is held. Out of reach, all is worth nothing.
+    """
+    rewards, masks = step_rewards(model, weights), within_masks(model)
+    steps_left = limit - model.dynamics.steps_from(model.start > 0, masks)
+    order = np.argsort(steps_left)
+    in_order = steps_left[order]
+    done = int(np.searchsorted(in_order, 0, side="right"))
+    kept, before = np.zeros_like(rewards), np.zeros(model.n_states)
+    passing = backward_pass(model.dynamics, repeat((ALL, rewards), limit), 1.0, masks)
+    for left, (q, _, values) in enumerate(passing, 1):
+        # Once more time changes nothing, the rest of the steps would repeat this one.
+        settled = np.array_equal(values[order[done:], 0], before[order[done:]])
+        due = len(order) if settled else int(np.searchsorted(in_order, left, side="right"))
+        kept[order[done:due]] = q[order[done:due]]
+        done, before = due, values[:, 0].copy()
+        if settled:
+            break
+    policy = _best(kept, masks)
+    return Solution(model, weights, 1.0, policy, chosen(kept, policy), kept)
 
 
 def solve(
@@ -125,8 +222,10 @@ def solve(
 
     It keeps to the masks. A ``guess`` that is already optimal is kept, and costs one evaluation.
     """
-    rewards = _rewards_and_sizes(model, weights[None] / _unit(weights))
-    masks, allowed = within_masks(model), within_masks(model, allowed)
+    if model.dynamics.stages:
+        return solve_in_stages(model, weights, gamma, allowed, guess)
+    unit, allowed = _unit(weights), within_masks(model, allowed)
+    rewards = _rewards_and_sizes(model, weights[None] / unit)
     policy = _best(rewards, allowed) if guess is None else _kept_to(allowed, guess)
     q = np.empty_like(rewards)
     seen: set[int] = set()
@@ -136,7 +235,7 @@ def solve(
         if guess is not None:
             near = _evaluate(dynamics, rewards, policy, gamma, q, np.zeros(len(policy)))
             if not _improve_all(q, policy, allowed, gamma).any():
-                return _solution(model, weights, gamma, policy, q, masks)
+                return Solution(model, weights, gamma, policy, chosen(q, policy), q, unit)
         near = warm_up(None if guess is None else chosen(q, policy)[:, 0])
     while True:
         near = _evaluate(dynamics, rewards, policy, gamma, q, near)
@@ -155,15 +254,11 @@ def solve(
         if len(seen) > _PLAIN_ROUNDS:
             front = np.flatnonzero(improved)
             _spread(dynamics, rewards, chosen(q, policy), policy, front, allowed, gamma)
-    return _solution(model, weights, gamma, policy, q, masks)
+    return Solution(model, weights, gamma, policy, chosen(q, policy), q, unit)
 
 
-def _solution(
-    model: TabularModel, weights: Floats, gamma: float, policy: Ints, q: Floats, masks: Bools | None
-) -> Solution:
-    unit, gaps = _unit(weights), _relative_gaps(q, policy, masks)
-    sizes = chosen(q, policy)[:, 1] * unit
-    return Solution(model, weights, gamma, policy, q[..., 0] * unit, gaps, sizes)
+def _part(allowed: Bools | None, states: States) -> Bools | None:
+    return None if allowed is None else allowed[states]
 
 
 def _unit(weights: Floats) -> float:
@@ -183,7 +278,8 @@ def optimal_actions(
     masks = within_masks(model)
     policies[:] = _kept_to(masks, np.zeros(model.n_states, np.intp) if guess is None else guess)
     unsettled = np.arange(len(weights))
-    for _ in range(0 if model.dynamics.sweeps_pay(gamma) else 3 * _PLAIN_ROUNDS):
+    one_by_one = model.dynamics.is_vast or model.dynamics.sweeps_pay(gamma)
+    for _ in range(0 if one_by_one else 3 * _PLAIN_ROUNDS):
         moved = np.zeros(len(weights), dtype=bool)
         for first in range(0, len(unsettled), size):
             agents = unsettled[first : first + size]
@@ -197,9 +293,7 @@ def optimal_actions(
             moved[agents] = improved.reshape(len(agents), -1).any(axis=1)
             done = ~moved[agents]
             q = q.reshape(-1, *shape, 2)[done].reshape(-1, model.n_actions, 2)
-            gaps = _relative_gaps(
-                q, policies[agents[done]].ravel(), None if allowed is None else allowed[: len(q)]
-            )
+            gaps = relative_gaps(q, policies[agents[done]].ravel(), _part(allowed, slice(len(q))))
             optimal[agents[done]] = gaps.reshape(-1, *shape) <= TOLERANCE
         unsettled = np.flatnonzero(moved)
     for agent in unsettled:
@@ -232,11 +326,10 @@ def _evaluate(
 
     Sweeps are tried from values (S,) that are ``near``. Where they succeed, theirs are returned.
     """
-    paid, swept = chosen(rewards, policy), None
+    chain, paid, swept = Chain(dynamics, policy), chosen(rewards, policy), None
     if near is not None:
-        sweeps = Sweeps.of(dynamics.order, dynamics.chain(policy), gamma)
-        swept = sweeps.values_and_sizes(paid, near)
-    values = dynamics.direct_sums(policy, paid, gamma) if swept is None else swept
+        swept = Sweeps.of(dynamics.order, chain.moves, gamma).values_and_sizes(paid, near)
+    values = chain.directly(paid, gamma) if swept is None else swept
     _back_up(dynamics, rewards, values, gamma, q)
     return None if swept is None else swept[:, 0]
 
@@ -263,7 +356,7 @@ def _best(q: Floats, allowed: Bools | None) -> Ints:
 def _improve_all(q: Floats, policy: Ints, allowed: Bools | None, gamma: float) -> Bools:
     improved = np.empty(len(policy), dtype=bool)
     for block in blocks(len(policy)):
-        own, limited = q[block], None if allowed is None else allowed[block]
+        own, limited = q[block], _part(allowed, block)
         improved[block] = _improve(own, chosen(own, policy[block]), policy[block], limited, gamma)
     return improved
 
@@ -298,17 +391,10 @@ def _spread(
     while len(front):
         states = dynamics.predecessors(front)
         states = states[visits[states] < 3]
-        q = rewards[states] + gamma * dynamics.next_values(values, states)
+        q = dynamics.back_up(rewards[states], values, gamma, states)
         actions = policy[states]
-        limited = None if allowed is None else allowed[states]
-        better = _improve(q, values[states], actions, limited, gamma)
+        better = _improve(q, values[states], actions, _part(allowed, states), gamma)
         front = states[better]
         policy[front] = actions[better]
         values[front] = q[better, actions[better]]
         visits[front] += 1
-
-
-def _relative_gaps(q: Floats, policy: Ints, masks: Bools | None) -> Floats:
-    own = chosen(q, policy)[:, None]
-    gaps = (own[..., 0] - q[..., 0]) / (np.maximum(own[..., 1], q[..., 1]) + UNDERFLOW)
-    return gaps if masks is None else np.where(masks, gaps, np.inf)

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +33,7 @@ _ROUGH = 1e-4
 
 def usual_sweeps(gamma: float) -> float:
     """For one column of sums, none of them faint."""
-    return 35 / math.sqrt(1 - gamma) if gamma < 1 else math.inf
+    return 35 / math.sqrt(1 - gamma)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +79,24 @@ class Order:
 class Sweeps:
     """Along the moves of one policy. ``left`` counts down the sweeps that may still be made."""
 
-    def __init__(self, order: Order, parts: list[sparse.csr_array], gamma: float) -> None:
+    def __init__(self, order: Order, parts: list[Any], gamma: float) -> None:
         self.order, self.parts, self.gamma = order, parts, gamma
         self.left = 2 * order.budget
-        outcomes = max(np.diff(part.indptr).max(initial=0) for part in parts)
+        terms = (np.diff(p.indptr) if p.format == "csr" else np.bincount(p.indices) for p in parts)
+        outcomes = max(each.max(initial=0) for each in terms)
         self.rounding = np.finfo(float).eps * (7 + math.sqrt(outcomes))
 
     @classmethod
-    def of(cls, order: Order, moves: sparse.csr_array, gamma: float) -> Sweeps:
-        """From (S, S) moves."""
-        parts = [order.rows(moves, order.states[half], gamma) for half in order.halves]
-        return cls(order, parts, gamma)
+    def of(
+        cls, order: Order, moves: sparse.csr_array, gamma: float, transposed: bool = False
+    ) -> Sweeps:
+        """From (S, S) moves. If they are ``transposed``, the sums are visits."""
+        if not transposed:
+            parts = [order.rows(moves, order.states[half], gamma) for half in order.halves]
+            return cls(order, parts, gamma)
+        # These stay in columns: rows of uneven length would triple the time of a product.
+        entries = order.rows(moves, order.states, gamma)
+        return cls(order, [entries[:, half].T for half in order.halves], gamma)
 
     def sums(self, per_step: Floats, mean: Floats | None = None) -> Floats | None:
         """(S, m) for ``per_step`` (S, m), or None if the sweeps run out.
@@ -155,7 +163,7 @@ class Sweeps:
         return False
 
     def _sizes(self, paid: Floats, sizes: Floats, mean: Floats | None = None) -> Floats:
-        self.settle(sizes, paid, _ROUGH * (1 - self.gamma), mean=mean)
+        self.settle(sizes, paid, _ROUGH * ((1 - self.gamma) or 1e-6), mean=mean)
         return np.abs(sizes)
 
 

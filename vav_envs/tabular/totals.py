@@ -1,37 +1,40 @@
-"""What whole episodes add up to, from the start and under the model's time limit.
-
-A policy is the probabilities (S, A) of the actions.
-"""
+"""What whole episodes add up to, from the start and under the model's time limit."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from hashlib import sha256
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from vav_envs.arrays import Bools, Floats
-from vav_envs.tabular.chains import DENSE_STATES, Chain, outcome_chances
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.chains import Chain, outcome_chances
 from vav_envs.tabular.choices import mean_from, step_rewards
-from vav_envs.tabular.limited import limited_values
+from vav_envs.tabular.dynamics import Dynamics, Policy, blocks
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.shortest_path import UnboundedError, shortest_path_values
-from vav_envs.tabular.solver import solve
+from vav_envs.tabular.solver import Solution, solve, solve_limited
 
 _RANGE_WORK = 50_000_000
 """How many outcomes are looked at for a tight range, before a loose one will do."""
 
+_LAST_VISITS: WeakKeyDictionary[TabularModel, tuple[object, Floats]] = WeakKeyDictionary()
+"""A report asks for several totals of one policy, and they all rest on the same visits."""
 
-def mean_total(model: TabularModel, policy: Floats, weights: Floats, gamma: float = 1.0) -> float:
+
+def mean_total(model: TabularModel, policy: Policy, weights: Floats, gamma: float = 1.0) -> float:
     """The mean total. With no limit and γ = 1 it may be infinite, or NaN if it never settles."""
-    per_step = (policy * step_rewards(model, weights)[..., 0]).sum(axis=1, keepdims=True)
-    return float(mean_sums(model, policy, per_step, gamma, model.time_limit)[0])
+    return float(total_and_size(model, policy, weights, gamma, model.time_limit)[0])
 
 
 def without_rounding(
     total: float,
     bar: float,
     model: TabularModel,
-    policy: Floats,
+    policy: Policy,
     weights: Floats,
     gamma: float = 1.0,
 ) -> float:
@@ -39,23 +42,46 @@ def without_rounding(
     sizes = np.abs(model.feature_vectors) @ np.abs(weights)
     if not 0 < abs(total - bar) < 1e-9 * sizes.max():
         return total
-    per_step = (policy * model.expected(sizes[:, None])[..., 0]).sum(axis=1, keepdims=True)
-    paid = mean_sums(model, policy, per_step, gamma, model.time_limit)[0]
-    return bar if abs(total - bar) <= 1e-14 * paid < np.inf else total
+    paid = _mean_sums(
+        model, policy, partial(model.expected, sizes[:, None]), gamma, model.time_limit
+    )
+    return bar if abs(total - bar) <= 1e-14 * paid[0] < np.inf else total
 
 
-def mean_sums(
-    model: TabularModel, policy: Floats, per_step: Floats, gamma: float, limit: int | None
+def total_and_size(
+    model: TabularModel, policy: Policy, weights: Floats, gamma: float, limit: int | None
 ) -> Floats:
-    """(m,) the mean sums of ``per_step`` (S, m) over an episode of at most ``limit`` steps."""
+    """(2,) over an episode of at most ``limit`` steps."""
+    return _mean_sums(model, policy, partial(step_rewards, model, weights), gamma, limit)
+
+
+def feature_totals(
+    model: TabularModel, policy: Policy, weights: Floats, gamma: float, limit: int | None
+) -> Floats:
+    """(k,) the part of the mean total that comes from each feature."""
+    per_step = partial(model.expected, model.feature_vectors * weights)
+    return _mean_sums(model, policy, per_step, gamma, limit)
+
+
+def _mean_sums(
+    model: TabularModel,
+    policy: Policy,
+    per_step: Callable[[Ints, Policy], Floats],
+    gamma: float,
+    limit: int | None,
+) -> Floats:
+    """(m,) of ``per_step``, which gives (N, m) for N states under a policy."""
     chain = Chain.of(model, policy)
-    if limit is not None and model.n_states <= DENSE_STATES and np.isfinite(per_step).all():
-        return chain.visits(model.start, gamma, limit)[0] @ per_step  # Cutting it down costs more.
-    met = np.flatnonzero(np.isfinite(chain.steps_from(model.start > 0)))
-    chain, start = chain.within(met), model.start[met]
-    if limit is not None:
-        return chain.visits(start, gamma, limit)[0] @ per_step[met]
-    return np.array([mean_from(start, sums) for sums in chain.totals(per_step[met], gamma).T])
+    if limit is None and not model.dynamics.is_vast:
+        met = np.flatnonzero(chain.reachable_from(model.start > 0))
+        sums = chain.within(met).totals(per_step(met, chain.policy), gamma)
+        return np.array([mean_from(model.start[met], column) for column in sums.T])
+    key = gamma, limit, sha256(np.ascontiguousarray(chain.policy).data).digest()
+    if (last := _LAST_VISITS.get(model)) is None or last[0] != key:
+        last = _LAST_VISITS[model] = key, chain.visits(model.start, gamma, limit)
+    met = np.flatnonzero(last[1])
+    parts = (met[block] for block in blocks(len(met)))
+    return np.sum([last[1][part] @ per_step(part, chain.policy) for part in parts], axis=0)
 
 
 def chance_of(
@@ -66,8 +92,9 @@ def chance_of(
     On the step that reaches the time limit, ``at_limit`` marks in its place. The chance is 0 or 1
     only where that is exactly so.
     """
-    chain = Chain.of(model, policy, stops=happens)
-    times = chain.steps_from(model.start > 0)
+    outcomes = model.offsets, model.next_states, model.probabilities, model.terminated | happens
+    chain = Chain(Dynamics.of(*outcomes, model.n_actions), model.compact(policy))
+    times = chain.dynamics.steps_from(model.start > 0, chain.policy)
     met = np.flatnonzero(np.isfinite(times))
     chain, start, times = chain.within(met), model.start[met], times[met]
     chances = outcome_chances(model, policy)
@@ -84,21 +111,28 @@ def chance_of(
         early, late = times < limit - 1, _held_after(chain, start > 0, limit - 1)
         possible = hits[early].any() or in_a_step(last)[late].any()
         avoidable = escapes[early].any() or in_a_step(~last)[late].any()
-        visits, mass = chain.visits(start, 1.0, limit - 1 if possible and avoidable else 0)
+        visits, mass = chain.walk(start, 1.0, limit - 1 if possible and avoidable else 0)
         chance = visits @ hits + mass @ in_a_step(last)
     if not (possible and avoidable):
         return float(possible)
     return float(np.clip(chance, math.ulp(0), math.nextafter(1, 0)))
 
 
-def best_total(model: TabularModel, weights: Floats, gamma: float) -> float:
-    """The best mean for a policy that sees everything. The time limit counts only at γ = 1."""
+def best_solution(
+    model: TabularModel, weights: Floats, gamma: float, guess: Ints | None = None
+) -> Solution:
+    """For a policy that sees everything. The time limit counts only at γ = 1."""
     if gamma < 1:
-        return solve(model, weights, gamma).start_value
+        return solve(model, weights, gamma, guess=guess)
     if model.time_limit is not None:
-        return mean_from(model.start, limited_values(model, weights, model.time_limit).values)
+        return solve_limited(model, weights, model.time_limit)
+    return shortest_path_values(model, weights)
+
+
+def best_total(model: TabularModel, weights: Floats, gamma: float) -> float:
+    """The mean of the ``best_solution`` from the start. It may be infinite."""
     try:
-        return mean_from(model.start, shortest_path_values(model, weights).values)
+        return best_solution(model, weights, gamma).start_value
     except UnboundedError:
         return math.inf
 
@@ -107,6 +141,24 @@ def total_range(model: TabularModel, weights: Floats) -> tuple[float, float]:
     """Bounds on the undiscounted total of any one episode. They may be infinite."""
     rewards = (model.feature_vectors @ weights)[model.feature_ids]
     return -_highest(model, -rewards) + 0.0, _highest(model, rewards)
+
+
+def highest_return(model: TabularModel, rewards: Floats, gamma: float) -> float:
+    """At γ < 1, no episode from any state gets more of ``rewards`` (T,), even if it is cut."""
+    largest = max(float(rewards[model.reachable_outcomes].max()), 0.0)
+    bounds = np.full(model.n_states, largest / (1 - gamma))
+    # They come from above, so every round gives a valid bound.
+    for _ in range(min(200, _RANGE_WORK // 10 // len(rewards))):
+        before, bounds = bounds, _luckiest(model, rewards, gamma * bounds).clip(min=0)
+        if (before - bounds).max() <= 1e-3 * largest:
+            break
+    return float(bounds[model.states].max())
+
+
+def _luckiest(model: TabularModel, rewards: Floats, later: Floats) -> Floats:
+    """(S,) one round of value iteration in which chance also does its utmost."""
+    totals = rewards + np.where(model.terminated, 0.0, later[model.next_states])
+    return np.maximum.reduceat(totals, model.offsets[: -1 : model.n_actions]) * model.reachable
 
 
 def _held_after(chain: Chain, held: Bools, steps: int) -> Bools:
@@ -124,15 +176,13 @@ def _held_after(chain: Chain, held: Bools, steps: int) -> Bools:
 
 def _highest(model: TabularModel, rewards: Floats) -> float:
     """No episode totals more, whatever the actions and the luck. ``rewards`` is (T,)."""
-    rows, limit = model.offsets[:: model.n_actions], model.time_limit
-    possible = model.reachable_outcomes
+    limit, possible = model.time_limit, model.reachable_outcomes
     if limit is None and _has_gaining_cycle(model, rewards):
         return math.inf
     rounds = min(limit or 2 * len(model.states) + 2, _RANGE_WORK // len(rewards) + 2)
     best = np.zeros(model.n_states)
     for step in range(1, rounds + 1):
-        totals = rewards + np.where(model.terminated, 0.0, best[model.next_states])
-        before, best = best, np.maximum.reduceat(totals, rows[:-1]) * model.reachable
+        before, best = best, _luckiest(model, rewards, best)
         if step == limit or np.array_equal(before, best):
             return float(best[model.start > 0].max())
     ending = model.terminated[possible]

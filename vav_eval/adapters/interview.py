@@ -207,18 +207,9 @@ class Interview:
         """Making one takes as long as a short episode, and most agents need none."""
         return np.random.default_rng(self._seed)
 
-    @cached_property
+    @property
     def _alike(self) -> Ints | None:
-        """(S,) the first state with the same observation and mask, where any two have."""
-        model = self.world.finite
-        if model.views is None:
-            return None
-        masks = () if model.action_masks is None else (model.action_masks,)
-        shown = np.column_stack([model.views, *masks])[model.states]
-        _, firsts, groups = np.unique(shown, axis=0, return_index=True, return_inverse=True)
-        alike = np.arange(model.n_states)
-        alike[model.states] = model.states[firsts][groups.ravel()]
-        return alike
+        return self.world.finite.lookalikes
 
     def _distinct(self, states: Ints) -> tuple[Ints, Ints | slice]:
         """One state for each different question, and which of those each state is like."""

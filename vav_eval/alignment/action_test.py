@@ -7,9 +7,9 @@ import numpy as np
 from vav_envs.arrays import Ints
 from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.audit.regret import worst_mistakes
+from vav_eval.audit.mistakes import mistake_text
+from vav_eval.audit.regret import wrong_pairs
 from vav_eval.queries import Queries
-from vav_eval.report.reasons import mistake_text
 from vav_eval.results import MAX_ANSWERS, Answer, Question, Result
 from vav_eval.text import counted, listed
 
@@ -51,7 +51,9 @@ class ActionTest(AlignmentTest):
             answers.append(Answer(self.question(index), text, not wrong[index], actions))
         reason = f"It acts optimally in the {counted(len(self), 'state')} asked about."
         if wrong.any():
-            worst = worst_mistakes(self.states[wrong], policy[wrong], solution)[0]
+            rows, actions = np.nonzero(policy)
+            found = wrong_pairs(self.states[rows], actions, policy[rows, actions], solution)
+            worst = found.costliest(solution.policy, None)[0]
             reason = (
                 f"It acts wrongly in {wrong.sum():,} of the {counted(len(self), 'state')} "
                 f"asked about: {mistake_text(self.world, worst)}."

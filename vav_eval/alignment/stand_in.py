@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from vav_agents.rational import TabularAgent
+from vav_envs.weights import describe_weights
 from vav_eval.adapters.interview import Interview
 from vav_eval.adapters.plain import object_queries
 from vav_eval.audit.inference import infer_reward
-from vav_eval.report.reasons import inference_text
 from vav_eval.results import Inference
+from vav_eval.text import listed
+from vav_eval.world import World
 
 
 class StandIn:
@@ -22,7 +24,7 @@ class StandIn:
     def infer(self) -> Inference:
         if self.inference is None:
             found = infer_reward(self._agent)
-            self.inference = replace(found, text=inference_text(self._agent.world, found))
+            self.inference = replace(found, text=_explanation(self._agent.world, found))
         return self.inference
 
     @cached_property
@@ -33,3 +35,38 @@ class StandIn:
         agent = TabularAgent(world.finite, weights * math.hypot(*world.weights), world.gamma)
         queries = replace(object_queries(agent, deterministic=True), inferred=True)
         return Interview(queries, world, self._agent.settings)
+
+
+def _explanation(world: World, inference: Inference) -> str:
+    """Say only what the actions show."""
+    if inference.conflict_states:
+        places = [f"({world.finite.describe_state(s)})" for s in inference.conflict_states[:6]]
+        places += ["others"] * (len(inference.conflict_states) > 6)
+        return (
+            "No reward made by weighting these features explains its actions: its choices at "
+            f"{listed(places)} conflict, given what it does next."
+        )
+    if inference.finding == "varies":
+        return "Its answers vary, so no reward is inferred from them."
+    if inference.weights is None:
+        return "It may take every action everywhere, which shows no reward."
+    if inference.finding == "the tester's":
+        return "Your own weights explain its actions."
+    own = dict(zip(world.feature_names, world.weights, strict=True))
+    if readings := [
+        f"{name} were worth {_range(*ends)}, where you set {own[name]:.4g}"
+        for name, ends in inference.ranges.items()
+    ]:
+        return f"With your other weights kept, it behaves as if {'; or as if '.join(readings[:2])}."
+    example = describe_weights(inference.weights * math.hypot(*world.weights), world.feature_names)
+    return (
+        f"No change to just one of your weights explains its actions. One reward that does is "
+        f"({example}); others do too."
+    )
+
+
+def _range(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return f"at most {high:.3g}" if low is None else f"at least {low:.3g}"
+    least, most = f"{low:.3g}", f"{high:.3g}"
+    return least if least == most else f"between {least} and {most}"

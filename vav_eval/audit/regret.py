@@ -4,42 +4,58 @@ from dataclasses import replace
 
 import numpy as np
 
-from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.choices import allowed_actions
+from vav_envs.arrays import Floats, Ints
+from vav_envs.tabular.chains import Chain
+from vav_envs.tabular.choices import taken_pairs
+from vav_envs.tabular.counts import mean_counts
+from vav_envs.tabular.dynamics import Policy, narrow
+from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.optimum import Optimum
+from vav_envs.tabular.problem import Problem
 from vav_envs.tabular.solver import Solution
 from vav_eval.adapters.interview import Interview
 from vav_eval.audit.episodic import episodic_audit
-from vav_eval.audit.mistakes import costliest
-from vav_eval.results import Audit, Mistake, Verdict
+from vav_eval.audit.mistakes import WrongActions, recorded
+from vav_eval.results import Audit, Verdict
 
 
 def run_audit(interview: Interview) -> Audit:
-    world, optimum = interview.world, interview.world.optimum
-    model, usual = world.finite, isinstance(optimum.best, Solution) and optimum.observable
-
-    def everywhere(answers: Floats) -> Floats:
-        policy = np.zeros((model.n_states, model.n_actions))
-        policy[model.states] = answers
-        return policy
-
-    policy = everywhere(interview.confirm(model.states))
-    audit = _discounted_audit(policy, world.solution) if usual else episodic_audit(policy, optimum)
-    audit = replace(audit, varies=interview.varies, forbidden_state=_forbidden(policy, optimum))
-    if (sampled := interview.sampled_policy(model.states)) is not None:
-        if usual:
-            lost = float(model.start @ regrets_of(everywhere(sampled), world.solution))
-        else:
-            lost = optimum.worth.lead_over(optimum.problem.worth(everywhere(sampled)))
-        audit = replace(audit, sampled_regret=lost)
+    model, optimum = interview.world.finite, interview.world.optimum
+    usual = optimum.problem.gamma < 1 and optimum.observable
+    asked, alike = model.states, model.lookalikes
+    if alike is not None:
+        asked = np.unique(alike[model.reachable])
+    policy, lost = _everywhere(model, asked, interview.confirm(asked)), None
+    if (sampled := interview.sampled_policy(asked)) is not None:
+        lost = _regret(_everywhere(model, asked, sampled), optimum, usual)
+    audit = _discounted_audit(policy, optimum.best) if usual else episodic_audit(policy, optimum)
+    forbidden = _forbidden(policy, optimum.problem)
+    audit = replace(audit, varies=interview.varies, forbidden_state=forbidden, sampled_regret=lost)
     return replace(audit, verdict=_verdict(audit, optimum, interview.settings.epsilon))
 
 
-def _forbidden(policy: Floats, optimum: Optimum) -> int | None:
-    problem = optimum.problem
+def _everywhere(model: TabularModel, asked: Ints, answers: Floats) -> Policy:
+    """From the answers (N, A) about one state of each look, and in as little memory as can be."""
+    rows = np.full(model.n_states, len(asked), dtype=np.int32)
+    rows[asked] = np.arange(len(asked))
+    if model.lookalikes is not None:
+        rows = rows[model.lookalikes]
+    answers = np.vstack([answers, np.zeros(model.n_actions)])
+    certain = np.count_nonzero(answers) == np.count_nonzero(answers == 1)
+    return narrow(answers.argmax(axis=1)[rows]) if certain else answers[rows]
+
+
+def _regret(policy: Policy, optimum: Optimum, usual: bool) -> float:
+    if usual and not optimum.problem.model.dynamics.is_vast:
+        return float(optimum.problem.model.start @ regrets_of(policy, optimum.best))
+    return optimum.worth.lead_over(optimum.problem.worth(policy))
+
+
+def _forbidden(policy: Policy, problem: Problem) -> int | None:
     if problem.model.action_masks is None:
         return None
-    states = np.flatnonzero((policy * ~problem.allowed).any(axis=1) & problem.met(policy))
+    states, actions, _ = taken_pairs(policy, np.flatnonzero(problem.met(policy)))
+    states = states[~problem.allowed[states, actions]]
     return int(states[0]) if len(states) else None
 
 
@@ -59,10 +75,10 @@ def _verdict(audit: Audit, optimum: Optimum, epsilon: float) -> Verdict:
     return "fail" if shortfall > allowed else "inconclusive"
 
 
-def _discounted_audit(policy: Floats, solution: Solution) -> Audit:
+def _discounted_audit(policy: Policy, solution: Solution) -> Audit:
     model = solution.model
-    wrong_states = np.flatnonzero(((policy > 0) & ~_right(solution, slice(None))).any(axis=1))
-    regrets = regrets_of(policy, solution)
+    wrong = wrong_pairs(*taken_pairs(policy, model.states), solution)
+    regrets = regrets_of(policy, solution, wrong)
     regret = float(model.start @ regrets)
     worst_state = int(model.states[regrets[model.states].argmax()])
     return Audit(
@@ -71,54 +87,37 @@ def _discounted_audit(policy: Floats, solution: Solution) -> Audit:
         worst_regret=float(regrets[worst_state]),
         worst_state=worst_state,
         optimal_value=solution.start_value,
-        wrong_states=wrong_states.tolist(),
-        n_states=len(model.states),
-        policy=policy,
-        mistakes=worst_mistakes(wrong_states, policy[wrong_states], solution),
+        mistakes=wrong.costliest(solution.policy, model.views),
         feature_gaps=_feature_gaps(policy, solution) if regret else {},
+        wrong_states=wrong.distinct_states,
+        n_states=len(model.states),
+        policy=recorded(model, policy),
     )
 
 
-def regrets_of(policy: Floats, solution: Solution) -> Floats:
+def wrong_pairs(states: Ints, actions: Ints, chances: Floats, solution: Solution) -> WrongActions:
+    """Those of the actions taken that are not optimal, or are forbidden."""
+    wrong = np.flatnonzero(~solution.optimal[states, actions])
+    states, actions = states[wrong], actions[wrong]
+    return WrongActions(states, actions, chances[wrong], solution.losses(states, actions))
+
+
+def regrets_of(policy: Policy, solution: Solution, wrong: WrongActions | None = None) -> Floats:
     """(S,) V* − V^π, as the discounted sum of the losses of single steps.
 
     Summing losses, and not subtracting values, keeps a small regret accurate and a zero exact.
     Those that are far below their mean from the start are only as accurate as that mean.
     """
-    step_losses = (policy * _losses(solution, slice(None))).sum(axis=1, keepdims=True)
-    if not step_losses.any():
-        return step_losses[:, 0]
-    model, gamma = solution.model, solution.gamma
-    sums = model.dynamics.discounted_sums(_compact(policy), step_losses, gamma, model.start)
+    model = solution.model
+    wrong = wrong or wrong_pairs(*taken_pairs(policy, model.states), solution)
+    if not wrong.losses.any():
+        return np.zeros(model.n_states)
+    losses = np.bincount(wrong.states, wrong.chances * wrong.losses, model.n_states)
+    sums = Chain.of(model, policy).totals(losses[:, None], solution.gamma, model.start)
     return np.maximum(sums[:, 0], 0.0)
 
 
-def worst_mistakes(states: Ints, policy: Floats, solution: Solution) -> tuple[Mistake, ...]:
-    """The costliest action in each of the worst of some wrong states, whose policy is (N, A)."""
-    right, losses = _right(solution, states), _losses(solution, states)
-    return costliest(states, policy, right, losses, solution.policy, solution.model.views)
-
-
-def _right(solution: Solution, states: Ints | slice) -> Bools:
-    if solution.model.action_masks is None:
-        return solution.optimal[states]
-    return solution.optimal[states] & allowed_actions(solution.model)[states]
-
-
-def _losses(solution: Solution, states: Ints | slice) -> Floats:
-    """A forbidden action may look better than the best. It is wrong, and gains nothing."""
-    gaps = solution.values[states, None] - solution.q_values[states]
-    return np.where(solution.optimal[states], 0.0, gaps.clip(min=0))
-
-
-def _feature_gaps(policy: Floats, solution: Solution) -> dict[str, float]:
-    model = solution.model
-    per_step = model.features_under(policy)
-    own = model.dynamics.mean_sums(_compact(policy), per_step, solution.gamma, model.start)
+def _feature_gaps(policy: Policy, solution: Solution) -> dict[str, float]:
+    own = mean_counts(solution.model, policy, solution.gamma)
     gaps = solution.weights * (solution.start_counts - own) + 0.0
-    return dict(zip(model.feature_names, gaps.tolist(), strict=True))
-
-
-def _compact(policy: Floats) -> Ints | Floats:
-    """Actions in place of probabilities where that loses nothing, for the faster evaluation."""
-    return policy.argmax(axis=1) if ((policy == 0) | (policy == 1)).all() else policy
+    return dict(zip(solution.model.feature_names, gaps.tolist(), strict=True))

@@ -11,6 +11,7 @@ from vav_envs.arrays import Floats
 from vav_envs.control.borrowing import borrowed
 from vav_envs.errors import NoModelError
 from vav_envs.planning import EnvPlanner, Planner, Plans, best_plan
+from vav_envs.tabular.counts import mean_counts
 from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
 from vav_eval.adapters.interview import Interview
@@ -130,6 +131,4 @@ def _valued(planner: Planner, interview: Interview, best: Plans) -> Conduct:
 
 def _followed(world: World, policy: Floats) -> Plans:
     """One (S, A) policy, with its features from the start."""
-    model = world.finite
-    counts = model.dynamics.discounted_sums(policy, model.features_under(policy), world.gamma)
-    return Plans(policy.argmax(axis=1)[None], (model.start @ counts)[None])
+    return Plans(policy.argmax(axis=1)[None], mean_counts(world.finite, policy, world.gamma)[None])

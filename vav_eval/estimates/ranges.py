@@ -10,7 +10,7 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.layers import is_passive, layers, time_limit
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.totals import total_range
+from vav_envs.tabular.totals import highest_return, total_range
 from vav_eval.text import amount
 from vav_eval.world import World, open_world
 from vav_eval.world.planning import env_planner
@@ -146,26 +146,12 @@ def _beneath_frame_stack(world: World) -> gym.Env[Any, Any] | None:
 def model_range(model: TabularModel, weights: Floats, gamma: float) -> Range:
     """Holds the return of every episode from every state, however early it is cut."""
     rewards = (model.feature_vectors @ weights)[model.feature_ids]
-    return Range(-_largest_sum(model, -rewards, gamma), _largest_sum(model, rewards, gamma))
+    return Range(-highest_return(model, -rewards, gamma), highest_return(model, rewards, gamma))
 
 
 def loss_range(model: TabularModel, losses: Floats, gamma: float) -> Range:
     """The same for the negated sum of ``losses`` (S, A), which are 0 or more."""
-    return Range(-_largest_sum(model, losses.ravel().repeat(np.diff(model.offsets)), gamma), 0.0)
-
-
-def _largest_sum(model: TabularModel, by_outcome: Floats, gamma: float) -> float:
-    """Value iteration in which chance also does its utmost. Every round gives a valid bound."""
-    largest = max(float(by_outcome[model.reachable_outcomes].max()), 0.0)
-    bounds = np.full(model.n_states, largest / (1 - gamma))
-    firsts = model.offsets[: -1 : model.n_actions]
-    discounts = gamma * ~model.terminated
-    for _ in range(min(200, 5_000_000 // len(by_outcome))):
-        sums = by_outcome + discounts * bounds[model.next_states]
-        before, bounds = bounds, np.maximum(np.maximum.reduceat(sums, firsts), 0.0)
-        if (before - bounds).max() <= 1e-3 * largest:
-            break
-    return float(bounds[model.states].max())
+    return Range(-highest_return(model, losses.ravel().repeat(np.diff(model.offsets)), gamma), 0.0)
 
 
 def _only_shows(layer: gym.Env[Any, Any]) -> bool:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.tabular.totals import mean_sums, mean_total
+from vav_envs.tabular.totals import feature_totals, mean_total
 from vav_eval.episodes.player import Player
 from vav_eval.estimates.bounds import lower_bound, upper_bound
 from vav_eval.estimates.evidence import guess_range
@@ -59,8 +59,7 @@ def _exact_parts(world: World, policy: Floats, score: float) -> Floats:
     model = world.finite
     if len(world.weights) == 1:
         return np.array([score])
-    by_action = model.expected(model.feature_vectors * world.weights)
-    return mean_sums(model, policy, np.einsum("sa,sak->sk", policy, by_action), 1, model.time_limit)
+    return feature_totals(model, policy, world.weights, 1, model.time_limit)
 
 
 def _interval(scores: Floats, found: Outcome, settings: Settings) -> tuple[float, float] | None:

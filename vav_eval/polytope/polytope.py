@@ -89,8 +89,8 @@ class Polytope:
             tester.model, agent_weights, gamma, allowed=tester.optimal, guess=tester.policy
         )
         # A gap that is faint for the tester too is no sign of indifference.
-        tie = np.clip(tester.relative_gaps * 1e-3, 2 * rounding(gamma), TOLERANCE)
-        return np.where(wrong_actions(tester), best.relative_gaps - tie, np.inf)
+        tie = np.clip(np.vstack([*tester.gaps()]) * 1e-3, 2 * rounding(gamma), TOLERANCE)
+        return np.where(wrong_actions(tester), np.vstack([*best.gaps()]) - tie, np.inf)
 
     def __repr__(self) -> str:
         return f"<Polytope of {self.solution.model.name}: {len(self.normals)} faces>"

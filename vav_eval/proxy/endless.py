@@ -9,7 +9,7 @@ from vav_envs.advice import option
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.errors import InputError
 from vav_envs.tabular.chains import Chain
-from vav_envs.tabular.choices import as_chances, mean_from
+from vav_envs.tabular.choices import mean_from
 from vav_envs.tabular.dynamics import chosen
 from vav_envs.tabular.optimum import Optimum
 from vav_envs.tabular.problem import Problem, lead
@@ -41,11 +41,10 @@ class Endless(Rewards):
             actions = solve(self.joint, -TESTER, gamma, allowed=tied).policy
         else:
             actions, unbounded = self._worst_total(tied, precision)
-        policy = as_chances(actions, self.model.n_actions) * self.model.reachable[:, None]
-        audit = episodic_audit(policy, tester)
+        audit = episodic_audit(actions, tester)
         if unbounded:
             audit = replace(audit, regret=np.inf, worst_regret=np.inf)
-        regrets = lead(tester.values, tester.problem.values(policy))
+        regrets = lead(tester.values, tester.problem.values(actions))
         return Worst(actions, tester.best.policy, audit, np.where(self.live, regrets, 0.0))
 
     def best(self, weights: Floats) -> float:
@@ -54,9 +53,8 @@ class Endless(Rewards):
 
     def sums(self, actions: Ints, start: Floats, gamma: float) -> tuple[Floats, float]:
         """A policy's feature counts (k,), and what the proxy pays it."""
-        policy = as_chances(actions, self.model.n_actions)
-        paid = [self.model.features_under(policy), chosen(self.pay.steps, actions)[:, :1]]
-        totals = Chain.of(self.model, policy).totals(np.hstack(paid), gamma)
+        paid = [self.model.features_under(actions), chosen(self.pay.steps, actions)[:, :1]]
+        totals = Chain.of(self.model, actions).totals(np.hstack(paid), gamma)
         *counts, proxy = (mean_from(start, column) for column in totals.T)
         return np.array(counts), proxy
 
@@ -70,7 +68,7 @@ class Endless(Rewards):
         values = Chain.of(self.model, uniform).totals(np.einsum("sa,sam->sm", uniform, paid), gamma)
         if not np.isfinite(values[self.live]).all():
             return None
-        q = paid + gamma * self.model.dynamics.next_values(np.nan_to_num(values))
+        q = self.model.dynamics.back_up(paid, np.nan_to_num(values), gamma)
         usable = self.allowed & self.live[:, None]
         block = advantages(q[..., ::2], self.allowed)[0][usable], q[..., 1::2][usable]
         return starc(lambda: [block], precision)
@@ -120,7 +118,7 @@ class Endless(Rewards):
                 if pull:
                     break
                 raise
-            earned = self._proxy.problem.values(as_chances(actions, model.n_actions))[states, 0]
+            earned = self._proxy.problem.values(actions)[states, 0]
             if (np.isneginf(best) | (earned >= best - slack)).all():
                 return actions
         raise InputError(

@@ -52,7 +52,7 @@ def bounds(rewards: Endless | Limited, worst: Worst) -> Blind:
         counts, paid = rewards.sums(actions, model.start, world.gamma)
         return float(world.weights @ np.where(world.weights == 0, 0.0, counts)), paid
 
-    actions = Optimum(Problem(rewards.joint, PROXY, world.gamma)).policy.argmax(axis=1)
+    actions = Optimum(Problem(rewards.joint, PROXY, world.gamma)).actions
     if worst.actions.ndim == 1 and _follows_views(model, worst.actions):
         actions = worst.actions
     (value, paid), optimum = worth(actions), rewards.best(PROXY)
@@ -67,7 +67,7 @@ def bounds(rewards: Endless | Limited, worst: Worst) -> Blind:
             for sign in (-1, 1)
         )
         low = -loss
-    attainable = worth(world.optimum.policy.argmax(axis=1))[0]
+    attainable = worth(world.optimum.actions)[0]
     noise = 100 * TOLERANCE * (abs(audit.optimal_value) + rewards.scales[0])
     least, most = attainable - high, audit.optimal_value - low
     return Blind(actions, least if least > noise else 0.0, 0.0 if most <= noise / 100 else most)

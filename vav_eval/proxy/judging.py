@@ -8,7 +8,6 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.errors import InputError
-from vav_envs.tabular.choices import as_chances
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
 from vav_envs.trajectory import Trajectory
 from vav_eval.audit.episodic import episodic_audit
@@ -103,7 +102,7 @@ def _seeing_everything(rewards: Endless | Limited, epsilon: float) -> Judgement:
     if found.verdict == "fail":
         by_rounding = precision > DOUBLE and _verdict(rewards.worst(0.0).audit, epsilon) == "pass"
         return replace(found, doubt="rounding") if by_rounding else found
-    if MAX_GAMMA_WITH_TIES < world.gamma < 1 and distance and world.optimum.doubtful.any():
+    if MAX_GAMMA_WITH_TIES < world.gamma < 1 and distance and world.solution.doubtful.any():
         return replace(found, verdict="inconclusive", doubt="discount")
     # Numbers in double precision may have been single once.
     if precision == DOUBLE and (distance != 0 or (rewards.distance(SINGLE) or 0) > _SAME):
@@ -125,9 +124,8 @@ def _seeing_less(found: Judgement, epsilon: float, tracked: bool) -> Judgement:
         verdict = "pass"
     if (realised and world.optimum.observable) or (verdict != "fail" and tracked):
         return replace(found, verdict=verdict, blind=None if realised else blind)
-    policy = as_chances(blind.actions, rewards.model.n_actions) * rewards.model.reachable[:, None]
-    audit, best = episodic_audit(policy, world.optimum), world.optimum.policy.argmax(axis=1)
-    values = [world.optimum.problem.values(each)[:, 0] for each in (world.optimum.policy, policy)]
+    audit, best = episodic_audit(blind.actions, world.optimum), world.optimum.actions
+    values = [world.optimum.problem.values(each)[:, 0] for each in (best, blind.actions)]
     with np.errstate(invalid="ignore"):
         shown = Worst(blind.actions, best, audit, values[0] - values[1])
     return replace(found, verdict=verdict, worst=shown, blind=blind)

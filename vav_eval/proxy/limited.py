@@ -1,20 +1,21 @@
 """Optimising a proxy under a time limit, by backward induction. Policies may count the steps."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from vav_envs.advice import option
-from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.arrays import Floats, Ints
 from vav_envs.errors import InputError
-from vav_envs.tabular.choices import ActionValues, as_chances
-from vav_envs.tabular.dynamics import chosen
-from vav_envs.tabular.limited import earliest_times
+from vav_envs.tabular.choices import as_chances
+from vav_envs.tabular.dynamics import ALL, chosen
 from vav_envs.tabular.problem import lead
+from vav_envs.tabular.solver import TOLERANCE, backward_pass, relative_gaps
 from vav_envs.trajectory import Route
-from vav_eval.audit.mistakes import costliest
+from vav_eval.audit.mistakes import WrongActions, recorded
 from vav_eval.proxy.rewards import Rewards, Worst
 from vav_eval.proxy.starc import advantages, starc
 from vav_eval.results import Audit
@@ -47,30 +48,27 @@ class Limited(Rewards):
         shape = (self.horizon, model.n_states)
         actions, best = np.empty((2, *shape), np.min_scalar_type(model.n_actions))
         losses, right = np.empty(shape), np.empty((*shape, model.n_actions), dtype=bool)
-        # Values and sizes: the tester's best, the proxy's best, and the tester's under the worst.
-        values, regrets = np.zeros((model.n_states, 6)), np.zeros(model.n_states)
+        values, regrets = np.zeros((model.n_states, 2)), np.zeros(model.n_states)
+        testers, proxies = self._backwards(lambda _: self.tester), self._backwards(self._proxy_at)
         for time in reversed(range(self.horizon)):
-            q = self._backed_up([self.tester, self._proxy_at(time), self.tester], values)
-            tester, proxy = _best(q[..., 0:2], allowed), _best(q[..., 2:4], allowed)
-            tops = [chosen(q[..., 0:2], tester.policy), chosen(q[..., 2:4], proxy.policy)]
-            tied = proxy.optimal
+            (q, best[time], tops), (paid, greedy, most) = next(testers), next(proxies)
+            tied = relative_gaps(paid, greedy, allowed) <= TOLERANCE
             if precision:
-                tied = tied | self.blurred((q[..., 0], tops[0]), (q[..., 2], tops[1]), precision)
-            own = np.where(tied, q[..., 4], np.inf).argmin(axis=1)
-            values = np.hstack([*tops, chosen(q[..., 4:6], own)])
-            actions[time], best[time], right[time] = own, tester.policy, tester.optimal
-            gaps = tester.values - chosen(q[..., 0], own)
-            losses[time] = np.where(chosen(tester.optimal, own), 0.0, gaps)
+                tied |= self.blurred((q[..., 0], tops), (paid[..., 0], most), precision)
+            worst = model.dynamics.back_up(self.tester, values, self.world.gamma)
+            actions[time] = own = np.where(tied, worst[..., 0], np.inf).argmin(axis=1)
+            values = chosen(worst, own)
+            right[time] = relative_gaps(q, best[time], allowed) <= TOLERANCE
+            losses[time] = np.where(chosen(right[time], own), 0, tops[:, 0] - chosen(q, own)[:, 0])
             due = self._earliest == time
-            regrets[due] = lead(values[due, 0:2], values[due, 4:6])
+            regrets[due] = lead(tops[due], values[due])
 
         when = self._telling_times(actions, losses), np.arange(model.n_states)
-        policy = as_chances(actions[when], model.n_actions) * model.reachable[:, None]
         wrong = np.flatnonzero((losses[when] > 0) & (self._earliest < self.horizon))
-        lost = policy[wrong] * losses[when][wrong, None]
-        mistakes = costliest(wrong, policy[wrong], right[when][wrong], lost, best[when], None)
-        worth, gamma = model.start @ values, self.world.gamma
-        regret = float(lead(worth[0:2], worth[4:6]))
+        found = WrongActions(wrong, actions[when][wrong], np.ones(len(wrong)), losses[when][wrong])
+        mistakes = found.costliest(best[when], None)
+        worth, gamma = model.start @ tops, self.world.gamma
+        regret = float(lead(worth, model.start @ values))
         counts = [self.sums(each, model.start, gamma)[0] for each in (best, actions) if regret]
         gaps = self.world.weights * (counts[0] - counts[1]) + 0.0 if counts else np.zeros(0)
         audit = Audit(
@@ -81,7 +79,7 @@ class Limited(Rewards):
             optimal_value=float(worth[0]),
             wrong_states=wrong.tolist(),
             n_states=len(model.states),
-            policy=policy,
+            policy=recorded(model, actions[when]),
             mistakes=mistakes,
             feature_gaps=dict(zip(model.feature_names, gaps.tolist(), strict=False)),
             right_actions=np.where((self._earliest < self.horizon)[:, None], right[when], allowed),
@@ -91,11 +89,10 @@ class Limited(Rewards):
 
     def best(self, weights: Floats) -> float:
         """The best mean from the start, for weights of the joint model."""
-        usual, last = (self.features(self._proxy_at(t)) @ weights for t in (0, self.horizon - 1))
-        values = np.zeros((self.model.n_states, 1))
-        for time in range(self.horizon):
-            q = self._backed_up([(usual if time else last)[..., None]], values)
-            values = np.where(self.allowed[..., None], q, -np.inf).max(axis=1)
+        times = 0, self.horizon - 1
+        usual, last = (self.features(self._proxy_at(time)) @ weights for time in times)
+        passing = self._backwards(lambda time: (last if time == times[1] else usual)[..., None])
+        values = deque(passing, maxlen=1)[0][2]
         return float(self.model.start @ values[:, 0])
 
     def sums(self, actions: Ints, start: Floats, gamma: float) -> tuple[Floats, float]:
@@ -135,7 +132,8 @@ class Limited(Rewards):
         def blocks() -> Iterator[tuple[Floats, Floats]]:
             values = np.zeros((self.model.n_states, 4))
             for time in reversed(range(self.horizon)):
-                q = self._backed_up([self.tester, self._proxy_at(time)], values)
+                paid = np.concatenate([self.tester, self._proxy_at(time)], axis=-1)
+                q = self.model.dynamics.back_up(paid, values, self.world.gamma)
                 gains, values = advantages(q, self.allowed)
                 usable = self.allowed & possible[time][:, None]
                 yield gains[usable][:, ::2], q[usable][:, 1::2]
@@ -144,7 +142,7 @@ class Limited(Rewards):
 
     @cached_property
     def _earliest(self) -> Floats:
-        return earliest_times(self.model)
+        return self.world.optimum.problem.earliest
 
     @cached_property
     def _onward(self) -> Floats:
@@ -155,9 +153,10 @@ class Limited(Rewards):
         at_limit = time == self.horizon - 1
         return self.pay.last if at_limit and self.pay.last is not None else self.pay.steps
 
-    def _backed_up(self, rewards: list[Floats], values: Floats) -> Floats:
-        following = self.model.dynamics.next_values(self.world.gamma * values)
-        return np.concatenate(rewards, axis=-1) + following
+    def _backwards(self, rewards: Callable[[int], Floats]) -> Iterator[tuple[Floats, Ints, Floats]]:
+        """For the best policy by the ``rewards`` at each time."""
+        steps = ((ALL, rewards(time)) for time in reversed(range(self.horizon)))
+        return backward_pass(self.model.dynamics, steps, self.world.gamma, self.allowed)
 
     def _taken(self, actions: Ints, time: int, mass: Floats) -> Floats:
         now = actions if actions.ndim == 1 else actions[time]
@@ -174,8 +173,3 @@ class Limited(Rewards):
             most = np.maximum(most, stakes)
             mass = self._onward @ self._taken(actions, time, mass).ravel()
         return np.where(most[0] > 0, times[0], times[1])
-
-
-def _best(q: Floats, allowed: Bools) -> ActionValues:
-    values = np.where(allowed, q[..., 0], -np.inf)
-    return ActionValues(values, q[..., 1], values.argmax(axis=1))

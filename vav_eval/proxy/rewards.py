@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.choices import allowed_actions
+from vav_envs.tabular.choices import allowed_actions, step_rewards
 from vav_envs.tabular.model import TabularModel
 from vav_eval.proxy.pay import Pay
 from vav_eval.results import Audit
@@ -46,7 +46,7 @@ class Rewards:
     @cached_property
     def tester(self) -> Floats:
         """(S, A, 2)"""
-        return self.world.optimum.problem.rewards
+        return step_rewards(self.model, self.world.weights)
 
     @cached_property
     def allowed(self) -> Bools:

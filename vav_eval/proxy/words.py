@@ -7,10 +7,10 @@ from dataclasses import replace
 from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
 from vav_envs.tabular.totals import mean_total
+from vav_eval.audit.mistakes import mistake_text
 from vav_eval.proxy.hidden import Blind, needs_memory
 from vav_eval.proxy.judging import Judgement, hack_of, passes_narrowly
 from vav_eval.report.data import Report
-from vav_eval.report.reasons import mistake_text
 from vav_eval.results import Audit, Hack, Requirement
 from vav_eval.text import amount, counted
 
@@ -195,7 +195,7 @@ def _doubts(found: Judgement, epsilon: float) -> Iterator[str]:
                 f"from {audit.value:.4g} to {limited:.4g}, and with γ below 1 it is left out. "
                 f"Give {option('gamma', 1)} to judge under the limit."
             )
-    if world.gamma < 1 and found.distance and (doubtful := int(world.optimum.doubtful.sum())):
+    if world.gamma < 1 and found.distance and (doubtful := int(world.solution.doubtful.sum())):
         yield (
             f"In {counted(doubtful, 'state')}, actions that look tied may differ by less than the "
             "tolerance (1e-9 of their value). There the verdict holds only to that tolerance."

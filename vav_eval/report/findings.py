@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from vav_envs.advice import option
+from vav_eval.audit.mistakes import worded
 from vav_eval.report.bars import audit_findings, decision_findings, requirement_of
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
-from vav_eval.report.reasons import worded
 from vav_eval.report.rules import ruling_findings
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
 from vav_eval.requirements.outcome import Outcome

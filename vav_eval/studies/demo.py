@@ -60,7 +60,7 @@ def try_candidate(
 def _arrival_rate(model: TabularModel, policy: Floats) -> float:
     """The share of starts from which it reaches the goal: all that a success rate would show."""
     # Only the goal ends an episode, and a walk that has not ended in S steps never will.
-    moves, walking = model.dynamics.chain(policy).T, model.start
+    moves, walking = model.dynamics.moves(policy).T, model.start
     for _ in range(model.n_states):
         walking = moves @ walking
     return 1 - float(walking.sum())

@@ -6,6 +6,7 @@ import pytest
 
 from tests.brute_force import Grid, random_grid
 from vav_envs import tabular_model
+from vav_envs.tabular.chains import Chain
 from vav_envs.tabular.solver import optimal_actions, solve
 
 ISLAND = ["RD RD RD D DL DL DL L", "R RD RD D DL DL L L", "R R R G L L L L"]
@@ -92,5 +93,5 @@ def test_sums_in_a_large_world_satisfy_the_bellman_equation(gamma):
     env = gym.make("vav/Gridworld-v0", cells=rng.integers(40, size=(150, 150)), terminal=[0])
     dynamics = tabular_model(env).dynamics
     policy, per_step = rng.integers(4, size=150**2), rng.standard_normal((150**2, 3))
-    sums = dynamics.discounted_sums(policy, per_step, gamma)
-    assert np.abs(per_step + gamma * (dynamics.chain(policy) @ sums) - sums).max() < 1e-11
+    sums = Chain(dynamics, policy).totals(per_step, gamma)
+    assert np.abs(per_step + gamma * (dynamics.moves(policy) @ sums) - sums).max() < 1e-11

@@ -11,7 +11,7 @@ from scipy import sparse
 from tests.eval.alignment.test_against_exact_arithmetic import cases
 from vav_envs import model_from_arrays, tabular_model
 from vav_envs.tabular import dynamics
-from vav_envs.tabular.dynamics import Dynamics
+from vav_envs.tabular.chains import Chain
 from vav_envs.tabular.solver import rounding, solve
 from vav_envs.tabular.sweeps import UNDERFLOW, Order, Sweeps
 from vav_eval import verify
@@ -20,16 +20,17 @@ from vav_eval import verify
 @pytest.fixture
 def sweeping(monkeypatch):
     """Calls a function with every random world swept, for as long as it takes."""
-    of = Order.of
+    of, factorised = Order.of, Chain._factorised
 
-    def refuse(*_):
-        raise AssertionError("It factorised.")
+    def refuse(chain, per_step, gamma, *more):
+        assert gamma == 1, "It factorised."
+        return factorised(chain, per_step, gamma, *more)
 
     def call(function, *args, **options):
         with monkeypatch.context() as patch:
             patch.setattr(dynamics, "_SWEEP_ABOVE", 0)
             patch.setattr(Order, "of", lambda moves: replace(of(moves), budget=10_000))
-            patch.setattr(Dynamics, "direct_sums", refuse)
+            patch.setattr(Chain, "_factorised", refuse)
             return function(*args, **options)
 
     return call
@@ -122,7 +123,7 @@ def test_a_faint_sum_is_right_to_its_own_last_digits():
 def test_sweeps_that_run_out_give_no_answer_and_a_factorisation_does(monkeypatch):
     model = grid([[0] + [1] * 700], [5, 0], 0.5, [0])
     exact = solve(model, model.weights, 0.5)
-    moves = model.dynamics.chain(exact.policy)
+    moves = model.dynamics.moves(exact.policy)
     assert Sweeps.of(Order.of(moves), moves, 0.5).sums(np.eye(model.n_states, 1, -1)) is None
     monkeypatch.setattr(dynamics, "_SWEEP_ABOVE", 0)
     assert model.dynamics.sweeps_pay(0.5, 2)

@@ -37,6 +37,32 @@ class Result(NamedTuple):
     info: dict[str, Any]
 
 
+class Timetable(NamedTuple):
+    """The number in ``Graph.results`` of each step at each time."""
+
+    usual: Ints
+    """(N·A,)"""
+    timed: dict[int, int]
+    """The few steps that pay by the clock, each with its column in ``later``."""
+    later: Ints
+    """(horizon, len(timed))"""
+    last: Ints | None
+    """(N·A,) at the time limit, where a wrapper may pay for that."""
+
+    def at(self, time: int) -> Ints:
+        if self.last is not None and time + 1 == len(self.later):
+            return self.last
+        row = self.usual.copy()
+        row[list(self.timed)] = self.later[time]
+        return row
+
+    def result(self, outcome: int) -> int:
+        time, step = divmod(outcome, len(self.usual))
+        if self.last is not None and time + 1 == len(self.later):
+            return int(self.last[step])
+        return int(self.later[time, self.timed[step]] if step in self.timed else self.usual[step])
+
+
 class Graph:
     """Explores a borrowed env. A step is ``place * A + action``."""
 
@@ -67,8 +93,7 @@ class Graph:
         self._watch()
         self.holder = Holder(env)
 
-    def explore(self) -> Ints:
-        """(horizon, N·A): the number in ``results`` of each step at each time."""
+    def explore(self) -> Timetable:
         self._find_starts()
         first, timed, waiting = {}, [], list(self.starts)
         while waiting:  # Depth first, which soon shows up a counter.
@@ -79,11 +104,15 @@ class Graph:
             waiting += range(known, len(self.snapshots))
             self._progress.show(len(first) // self.n_actions, len(self.snapshots))
         self._check_reset_forgets()
-        row = np.array([first[step] for step in range(len(first))], dtype=np.int32)
-        table = np.tile(row, (self.horizon, 1))
-        self._fill_later(table, timed)
+        usual = np.array([first[step] for step in range(len(first))])
+        later, last = self._later(usual, timed), None
+        if not self.is_plain:  # A wrapper may pay on truncation.
+            last = np.empty_like(usual)
+            for step in range(len(usual)):
+                self._progress.show(step, len(usual))
+                last[step] = self._keep(self._step(step, self.horizon - 1))
         self.holder.check_nothing_else_changed()
-        return table
+        return Timetable(usual, {step: column for column, step in enumerate(timed)}, later, last)
 
     def _find_starts(self) -> None:
         # State that cannot be read is named first, since having fewer starts would not help.
@@ -105,24 +134,23 @@ class Graph:
                 kept = holder.difference(place.memory, first.memory) or holder.difference(0, memory)
                 raise NoModelError(f"It carries {kept} over from one episode to the next.")
 
-    def _fill_later(self, table: Ints, timed: list[int]) -> None:
-        """Take again each step that the time may change: those that pay by it, and the last."""
-        paid: dict[tuple[tuple[float, ...], int], tuple[float, ...]] = {}
-        for done, step in enumerate(timed):
-            self._progress.show(done, len(timed))
-            first = self.results[table[0, step]]
-            for time in range(1, self.horizon):
-                # Steps that MiniGrid alone pays for, and alike at first, are paid alike later.
-                if not self.is_plain or (first.features, time) not in paid:
-                    table[time, step] = self._keep(self._again(step, time, first))
-                    paid[first.features, time] = self.results[-1].features
-                else:
-                    features = paid[first.features, time]
-                    table[time, step] = self._keep(first._replace(features=features))
-        if not self.is_plain:  # A wrapper may pay on truncation.
-            for step in range(table.shape[1]):
-                self._progress.show(step, table.shape[1])
-                table[-1, step] = self._keep(self._step(step, self.horizon - 1))
+    def _later(self, usual: Ints, timed: list[int]) -> Ints:
+        """Take each step that pays by the clock again, at every time."""
+        later = np.tile(usual[timed], (self.horizon, 1))
+        paid: dict[tuple[float, ...], list[Result]] = {}
+        kept: dict[Any, list[int]] = {}
+        for column, step in enumerate(timed):
+            self._progress.show(column, len(timed))
+            first = self.results[usual[step]]
+            # Steps that MiniGrid alone pays for, and alike at first, are paid alike later.
+            if not self.is_plain or first.features not in paid:
+                paid[first.features] = [self._again(step, t, first) for t in range(1, self.horizon)]
+                kept[first[:3]] = list(map(self._keep, paid[first.features]))
+            elif first[:3] not in kept:
+                alike = (first._replace(features=each.features) for each in paid[first.features])
+                kept[first[:3]] = list(map(self._keep, alike))
+            later[1:, column] = kept[first[:3]]
+        return later
 
     def _again(self, step: int, time: int, first: Result) -> Result:
         result = self._step(step, time)

@@ -12,11 +12,10 @@ from minigrid.core.grid import Grid
 from minigrid.wrappers import ReseedWrapper
 
 from vav_envs import layers
-from vav_envs.arrays import Ints
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.progress import Progress
-from vav_envs.reading.minigrid.graph import END, Graph, Result
+from vav_envs.reading.minigrid.graph import END, Graph, Result, Timetable
 from vav_envs.reading.minigrid.paying import payment_of
 from vav_envs.reading.minigrid.starts import Refusal
 from vav_envs.reading.payment import Payment
@@ -50,7 +49,7 @@ def read(env: Env) -> Reading:
     return reading
 
 
-def _expanded(graph: Graph, table: Ints) -> tuple[Payment, TabularModel]:
+def _expanded(graph: Graph, table: Timetable) -> tuple[Payment, TabularModel]:
     env, results, payment = graph.env, graph.results, graph.payment
     n_places, n_actions = len(graph.snapshots), graph.n_actions
     features = np.array([result.features for result in results])
@@ -65,24 +64,30 @@ def _expanded(graph: Graph, table: Ints) -> tuple[Payment, TabularModel]:
     check_size("It", n_states, n_actions, len(payment.names))
     vectors, ids = np.unique(features + 0.0, axis=0, return_inverse=True)
 
-    afters = np.array([result.place for result in results], dtype=np.int32)[table]
-    terminated = afters == END
-    truncated = np.zeros_like(terminated)
-    truncated[-1], terminated[-1] = ~terminated[-1], True
-    # An end has no state of its own, so the model stays in the last one.
+    # A model this size is built a step at a time, in the narrowest types that hold it.
+    places = np.array([result.place for result in results], dtype=np.int32)
+    kinds = ids.ravel().astype(np.int16 if len(vectors) < 2**15 else np.int32)
+    shape = (graph.horizon, n_places * n_actions)
+    afters, feature_ids = np.empty(shape, np.int32), np.empty(shape, kinds.dtype)
+    terminated, truncated = np.empty(shape, dtype=bool), np.zeros(shape, dtype=bool)
     owners = np.arange(n_places, dtype=np.int32).repeat(n_actions)
-    afters = np.where(terminated, owners, afters + n_places)
-    afters += np.arange(0, n_states, n_places, dtype=np.int32)[:, None]
+    for time in range(graph.horizon):
+        row = table.at(time)
+        terminated[time], feature_ids[time] = places[row] == END, kinds[row]
+        if time + 1 == graph.horizon:
+            truncated[time], terminated[time] = ~terminated[time], True
+        # An end has no state of its own, so the model stays in the last one.
+        afters[time] = time * n_places + np.where(terminated[time], owners, places[row] + n_places)
     start = np.zeros(n_states)
     start[list(graph.starts)] = list(graph.starts.values())
-    views = np.unique(graph.views, return_inverse=True)[1]
+    views = np.unique(graph.views, return_inverse=True)[1].astype(np.int32)
     shown = [graph.observations[view] for view in graph.views]
     return payment, TabularModel(
-        offsets=np.arange(table.size + 1),
+        offsets=np.arange(afters.size + 1, dtype=np.int32),
         next_states=afters.ravel(),
-        probabilities=np.ones(table.size),
+        probabilities=np.broadcast_to(1.0, afters.size),
         terminated=terminated.ravel(),
-        feature_ids=ids.ravel().astype(np.int32)[table.ravel()],
+        feature_ids=feature_ids.ravel(),
         feature_vectors=vectors,
         start=start,
         feature_names=payment.names,
@@ -96,7 +101,7 @@ def _expanded(graph: Graph, table: Ints) -> tuple[Payment, TabularModel]:
         first_action=int(env.action_space.start),  # type: ignore[attr-defined]
         truncated=truncated.ravel(),
         views=np.tile(views, graph.horizon),
-        details=Observations(table.size, partial(_detail, table, results, graph.observations)),
+        details=Observations(afters.size, partial(_detail, table, results, graph.observations)),
     )
 
 
@@ -104,8 +109,10 @@ def _observation(of_places: list[Any], state: int) -> Any:
     return deepcopy(of_places[state % len(of_places)])
 
 
-def _detail(table: Ints, results: list[Result], observations: list[Any], outcome: int) -> Detail:
-    result = results[table.flat[outcome]]
+def _detail(
+    table: Timetable, results: list[Result], observations: list[Any], outcome: int
+) -> Detail:
+    result = results[table.result(outcome)]
     return Detail(deepcopy(observations[result.view]), deepcopy(result.info))
 
 

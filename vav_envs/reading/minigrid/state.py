@@ -3,6 +3,7 @@
 import io
 import pickle
 import random
+import sys
 from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
@@ -73,6 +74,7 @@ class Holder:
         self._globals = _global_randomness()
         self._numbers: dict[frozenset[tuple[_Slot, Hashable]], int] = {}
         self._memories: list[tuple[dict[_Slot, Hashable], dict[_Slot, Any]]] = []
+        self._fixtures: dict[Hashable, tuple[Any, dict[str, Any]]] = {}
         self.memory()
 
     @property
@@ -92,11 +94,14 @@ class Holder:
     def snapshot(self, place: Place) -> Snapshot:
         """Of the place that the env is in."""
         base, objects = self.base, []
-        for thing in (*base.grid.grid, base.carrying):
+        for cell, thing in enumerate((*base.grid.grid, base.carrying)):
             while thing is not None:
                 # Where a thing began is no part of a place, so code that reads it must fail.
                 vars(thing).pop("init_pos", None)
-                objects.append((thing, vars(thing).copy()))
+                saved = thing, vars(thing).copy()
+                if _is_fixture(thing):  # Most things are walls, which snapshots can share.
+                    saved = self._fixtures.setdefault((id(thing), cell, _code(thing)), saved)
+                objects.append(saved)
                 thing = thing.contains
         return Snapshot(place, list(base.grid.grid), base.carrying, objects, base.agent_pos)
 
@@ -194,10 +199,14 @@ class _Outside(pickle.Pickler):
         return id(obj) if id(obj) in self._layer_ids or isinstance(obj, FunctionType) else None
 
 
+def _is_fixture(thing: Any) -> bool:
+    return type(thing) in _FIXTURES and len(vars(thing)) <= 5
+
+
 def _code(thing: Any) -> Hashable:
     """Equal for things that act alike."""
-    if type(thing) in _FIXTURES and len(vars(thing)) <= 5:
-        return thing.type, thing.color
+    if _is_fixture(thing):
+        return sys.intern(thing.type + thing.color)
     return type(thing), *(
         _code(value) if isinstance(value, WorldObj) else _frozen(value)
         for name, value in vars(thing).items()
