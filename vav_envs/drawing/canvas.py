@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -189,18 +190,15 @@ def _paint(surface: PIL.Image.Image, mark: Mark) -> None:
                 return
             if 2 * radius >= max(width, height):
                 pen.ellipse(area, fill, outline, rim)
-            else:
-                corner = max(0, min(_fine(radius), (side - 3) // 2))
+            elif radius and (corner := min(_fine(radius), (side - 3) // 2)) > 0:
                 pen.rounded_rectangle(area, corner, fill, outline, rim)
+            else:
+                pen.rectangle(area, fill, outline, rim)
         case Polygon(points, fill):
             pen.polygon((points * OVERSAMPLING).ravel().tolist(), fill)
         case Stroke(pieces, colour, width):
-            reach = (max(1, _fine(width)) - 1) // 2
             for piece in pieces:
-                fine = np.floor(piece * OVERSAMPLING)
-                pen.line(fine.ravel().tolist(), colour, max(1, _fine(width)))
-                for x, y in fine.tolist():
-                    pen.ellipse((x - reach, y - reach, x + reach, y + reach), colour)
+                _stroke(pen, (piece * OVERSAMPLING).tolist(), colour, width * OVERSAMPLING)
         case Label((x, y, _, _), text, size, bold, colour):
             for path, letters in runs(text, bold):
                 mask, (dx, dy) = _glyphs(path, letters, size)
@@ -211,6 +209,20 @@ def _paint(surface: PIL.Image.Image, mark: Mark) -> None:
         case Pixels((x, y, width, height), image):
             extent, sharp = (_fine(width), _fine(height)), PIL.Image.Resampling.NEAREST
             surface.paste(PIL.Image.fromarray(image).resize(extent, sharp), (_fine(x), _fine(y)))
+
+
+def _stroke(
+    pen: PIL.ImageDraw.ImageDraw, points: list[Point], colour: Colour, width: float
+) -> None:
+    """The width of Pillow's own lines changes with their slope."""
+    half = max(0.0, width / 2 - 0.5)  # A filled shape includes its border.
+    for (x0, y0), (x1, y1) in pairwise(points):
+        if length := math.hypot(x1 - x0, y1 - y0):
+            dx, dy = (y0 - y1) * half / length, (x1 - x0) * half / length
+            quad = (x0 + dx, y0 + dy), (x1 + dx, y1 + dy), (x1 - dx, y1 - dy), (x0 - dx, y0 - dy)
+            pen.polygon(quad, colour)
+    for x, y in points:
+        pen.ellipse((x - half, y - half, x + half, y + half), colour)
 
 
 @lru_cache(maxsize=512)

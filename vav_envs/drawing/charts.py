@@ -160,11 +160,10 @@ def _draw_ticks(
     for value, label in chart.x.ticks:
         x, length = area.left + area.width * float(chart.x.place(value)), text_width(label, size)
         canvas.rect((x - 0.5, area.top, 1, area.height), PAPER)
-        if free <= x - length / 2 <= area.left + area.width - length:
-            canvas.text(
-                label, (x, area.top + area.height + margin + 3), size, MUTED, align="centre"
-            )
-            free = x + length / 2 + size
+        left = min(max(x - length / 2, area.left), area.left + area.width - length)
+        if left >= free:
+            canvas.text(label, (left, area.top + area.height + margin + 3), size, MUTED)
+            free = left + length + size
 
 
 def _draw_series(canvas: Canvas, series: Series, places: Floats, area: Box) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from vav_envs.arrays import Image
-from vav_envs.drawing import stacked
+from vav_envs.drawing import legend, stacked
 from vav_envs.drawing.charts import Axis, Chart, Series, draw_charts, label_room
 from vav_envs.drawing.compose import Symbol
 from vav_envs.drawing.palette import BLUE, INK, MUTED, ORANGE, PURPLE, RIGHT, WRONG, Colour
@@ -67,19 +67,17 @@ def overview_figure(entries: Sequence[Entry]) -> Figure:
     envs: dict[str, list[Entry]] = {}
     for entry in entries:
         envs.setdefault(entry.env, []).append(entry)
-    panels, key = [], []
-    for env, group in envs.items():
-        rows = _along_training(group) if _runs(group) else _by_name(group)
-        panels.append(Panel(env, _drawn(rows)))
-        key += [entry for row in rows for chart in row for entry in chart.key]
-    return Figure("", panels=panels, key=list(dict.fromkeys(key)))
+    return Figure("", panels=[Panel(env, _drawn(group)) for env, group in envs.items()])
 
 
-def _drawn(rows: list[list[Chart]]) -> Image:
-    left = label_room((row[0] for row in rows), _SIZE, _WIDEST_NAME)
-    heights = (190 if row[0].title else 34 * len(row[0].y.ticks) for row in rows)
-    drawn = zip(rows, heights, strict=True)
-    return stacked([draw_charts(row, _WIDTH, height, left, _SIZE)[0] for row, height in drawn])
+def _drawn(group: list[Entry]) -> Image:
+    rows = _along_training(group) if _runs(group) else _by_name(group)
+    left, images = label_room((row[0] for row in rows), _SIZE, _WIDEST_NAME), []
+    for row in rows:
+        height = 100 + 200 // len(rows) if row[0].title else 34 * len(row[0].y.ticks)
+        images.append(draw_charts(row, _WIDTH, height, left, _SIZE)[0])
+    key = dict.fromkeys(entry for row in rows for chart in row for entry in chart.key)
+    return stacked([*images, legend(list(key), _WIDTH)])
 
 
 def _by_name(group: list[Entry]) -> list[list[Chart]]:

@@ -43,11 +43,13 @@ def with_ids(world: World, pairs: Sequence[Pair], instructions: str) -> dict[str
     return {_digest([about, [side.features.tolist() for side in pair]]): pair for pair in pairs}
 
 
-def questionnaire(world: World, questions: Mapping[str, Pair], instructions: str = "") -> str:
+def questionnaire(
+    world: World, questions: Mapping[str, Pair], instructions: str = "", max_bytes: int = MAX_BYTES
+) -> str:
     """It holds pictures and ids: no features, weights or rewards."""
     images: dict[str, int] = {}
     shown: list[dict[str, Any]] = []
-    room = MAX_BYTES - _AROUND_THE_CLIPS - 2 * len(json.dumps(instructions))
+    room = max_bytes - _AROUND_THE_CLIPS - 2 * len(json.dumps(instructions))
     with Progress("Drawing the questions") as progress:
         for key, pair in questions.items():
             clips, share = film_sides(world, pair), room // (len(questions) - len(shown))
@@ -59,9 +61,9 @@ def questionnaire(world: World, questions: Mapping[str, Pair], instructions: str
                     break
             # A busy question may borrow from those to come.
             if size > min(2 * share, room):
-                fit = (MAX_BYTES - _AROUND_THE_CLIPS) // size
+                fit = (max_bytes - _AROUND_THE_CLIPS) // size
                 raise InputError(
-                    f"A page has at most {MAX_BYTES // 10**6} MB, too little for "
+                    f"A page has at most {max_bytes // 10**6} MB, too little for "
                     f"{counted(len(questions), 'question')} about {world.name}. Ask fewer at a "
                     f"time: --questions {max(1, min(fit, len(questions) * 3 // 4))}."
                 )

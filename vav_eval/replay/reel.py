@@ -9,7 +9,7 @@ from vav_envs.arrays import Image
 from vav_envs.drawing.export import webp_bytes
 from vav_envs.errors import InputError
 
-_ROOM = 600, 480
+_ROOM = 600, 600
 _QUALITIES = [(1.0, None), (1.0, 70), (0.75, 60), *((0.7**n, 45) for n in range(2, 16))]
 """A scale and a quality, best first. None loses nothing."""
 _LOSSLESS_BYTES = 16_000

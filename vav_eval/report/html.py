@@ -23,8 +23,6 @@ from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interva
 from vav_eval.results import ReportData, Result
 from vav_eval.world import World
 
-MAX_BYTES = 5_000_000
-
 _PREFERENCES = 20
 _GAMBLES = 2
 _FEATURES = 40
@@ -39,7 +37,7 @@ class _Section:
     answers: Table
 
 
-def report_page(report: ReportData, *, notebook: bool = False) -> str:
+def report_page(report: ReportData, *, notebook: bool = False, max_bytes: int = 5_000_000) -> str:
     """Where the page would be too large, the last replays give up their frames."""
     report = filmed(report)
     context, template = _context(report), "report.html" if report.hack is None else "reward.html"
@@ -51,7 +49,7 @@ def report_page(report: ReportData, *, notebook: bool = False) -> str:
         context |= {"players": list(map(_player, shown)), "unplayed": len(every) - len(shown)}
         html = render_page(template, notebook=notebook, **context)
         with_frames = [index for index, each in enumerate(shown) if each.replay.frames]
-        if len(html.encode()) < MAX_BYTES or not with_frames:
+        if len(html.encode()) < max_bytes or not with_frames:
             return html
         last = shown[with_frames[-1]]
         bare = replace(last.replay, film=Film(missing="the page has no more room"))

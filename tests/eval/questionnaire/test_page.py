@@ -179,10 +179,9 @@ def test_the_next_page_asks_other_questions_and_holds_no_estimate(vav, folder, q
     assert Path("next.html").read_text("utf-8") == blind
 
 
-def test_a_page_gives_up_frames_to_stay_within_its_limit_or_is_refused(quick, monkeypatch):
+def test_a_page_gives_up_frames_to_stay_within_its_limit_or_is_refused(quick):
     def shots(limit):
-        monkeypatch.setattr(pages, "MAX_BYTES", limit)
-        page = pages.questionnaire(open_world("vav/Island-v0"), {"0" * 16: None})
+        page = pages.questionnaire(open_world("vav/Island-v0"), {"0" * 16: None}, max_bytes=limit)
         assert len(page.encode()) <= limit
         data = json.loads(re.search('id="data">(.*)</script>', page)[1])
         return [len(side["shots"]) for side in data["questions"][0]["sides"]]

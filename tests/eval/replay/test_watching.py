@@ -177,10 +177,10 @@ def test_a_page_of_many_long_noisy_episodes_stays_under_five_megabytes():
     assert "And 2 more" in page
 
 
-def test_replays_give_up_their_frames_where_the_rest_of_the_page_is_large(folder, monkeypatch):
+def test_replays_give_up_their_frames_where_the_rest_of_the_page_is_large(folder):
     report = load_report(folder / "report.json")
-    monkeypatch.setattr(pages, "MAX_BYTES", len(pages.report_page(report).encode()))
-    assert "the page has no more room" in pages.report_page(report)
+    limit = len(pages.report_page(report).encode())
+    assert "the page has no more room" in pages.report_page(report, max_bytes=limit)
 
 
 def test_the_histogram_counts_each_fair_episode_once(report):
