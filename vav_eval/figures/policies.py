@@ -131,9 +131,12 @@ def choices_figure(world: World, audit: Audit) -> Figure:
     accepted = _wrong_only_in(audit.wrong_states, right)
     policies = Policies(world, right, accepted, audit, "best", "for the proxy")
     text = "Where the proxy leaves a choice of actions, the worst for you is shown."
-    return policies.figure(
-        Figure("State by state", text), ("Best for you", "Optimal for the proxy")
-    )
+    titles = "Best for you", "Optimal for the proxy"
+    figure = policies.figure(Figure("State by state", text), titles)
+    if not world.scene.map_name:
+        return figure
+    best, own, *whole = figure.panels
+    return replace(figure, panels=[own, best, *whole])  # In the order of the hack above them.
 
 
 def map_figure(world: World, maps: Iterable[tuple[str, Marks]], figure: Figure) -> Figure:
