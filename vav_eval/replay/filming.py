@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,17 +37,21 @@ class EnvCamera:
         if env is None:
             return Film(missing="the env has no rgb_array mode")
         try:
-            return film(env, partial(self._play, env, replay, budget))
+            with ThreadPoolExecutor(1) as packer:
+                return film(env, partial(self._play, env, replay, budget, packer))
         except NoFrames as reason:
             if isinstance(reason.__cause__, Departure):
                 return Film(missing="the env did not repeat the episode when it was drawn")
             return Film(missing=str(reason))
 
-    def _play(self, env: Env, replay: ReplayData, budget: int, shoot: Shoot) -> Film:
+    def _play(
+        self, env: Env, replay: ReplayData, budget: int, packer: ThreadPoolExecutor, shoot: Shoot
+    ) -> Film:
+        """Each frame is packed on another core, while the env draws the next."""
         places = {moment: index for index, moment in enumerate(replay.moments.tolist())}
         shared = 0 if replay.turn is None else (replay.turn + 1) * (len(replay.takes) - 1)
         count = sum(len(take.totals) for take in replay.takes) - shared
-        reel, shots, pace = Reel(budget), list[list[int]](), _Pace(count)
+        reel, shots, pace = Reel(budget), list[list[Future[int]]](), _Pace(count)
         for number, take in enumerate(replay.takes):
             row = shots[0][:shared] if number else []
             for moment, _, total, _ in perform(self.world, env, self.script, number):
@@ -57,13 +62,14 @@ class EnvCamera:
                     raise Departure
                 elif pace.allows(place, needed=place in (0, replay.turn, take.last)):
                     with pace.timed():
-                        row.append(reel.add(shoot(), left=pace.left))
+                        frame = shoot()
+                        wait(row[-1:])  # Or frames would pile up.
+                        row.append(packer.submit(reel.add, frame, left=pace.left))
                 else:
                     row.append(row[-1])
             shots.append(row)
-        return Film(
-            tuple(reel.images), tuple(map(tuple, shots)), reel.size, reel.coarse, pace.skips
-        )
+        numbers = tuple(tuple(shot.result() for shot in row) for row in shots)
+        return Film(tuple(reel.images), numbers, reel.size, reel.coarse, pace.skips)
 
 
 class _Pace:
