@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,14 +16,13 @@ from scipy.sparse.linalg import splu
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.dynamics import SMALL, Dynamics, Policy, blocks, chosen
 from vav_envs.tabular.model import TabularModel
-from vav_envs.tabular.sweeps import Sweeps
 
 _GONE = 1e-18
 """So small a share of the episodes adds nothing that rounding would keep."""
 _BALANCED = 1e-9
 _SHRINK_ABOVE = 2000
-_PATIENCE = 50
-"""Without the memory to factorise, sweeps may take as long as this many factorisations would."""
+_PATIENCE = 25
+"""Without the memory to factorise, sweeps go on this many times as long as they otherwise may."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +128,7 @@ class Chain:
     def visits(self, start: Floats, gamma: float, limit: int | None = None) -> Floats:
         """(S,) the mean discounted visits. At γ = 1 with no limit, no loop may be met.
 
-        Those that are far below the mean may be only as accurate as that.
+        They are for summing over: one that is far below the mean may be only as accurate as that.
         """
         if self.dynamics.is_vast and (limit or math.inf) >= len(self.dynamics.stages):
             visits = np.array(start)
@@ -145,12 +144,14 @@ class Chain:
         chain, start = self.within(met), start[met]
         if limit is not None:
             visits[met] = chain.walk(start, gamma, limit)[0]
+        elif (
+            found := chain._swept(start[:, None], gamma, np.full(len(met), 1 / len(met)), True)
+        ) is not None:
+            visits[met] = found[:, 0]
         elif chain._following is not None:
             visits[met] = chain.walk(start, gamma, math.ceil(chain._longest(gamma)))[0]
         else:
-            swept = chain._swept(start[:, None], gamma, np.full(len(met), 1 / len(met)), True)
-            found = chain._factorised(start[:, None], gamma, True) if swept is None else swept
-            visits[met] = found[:, 0]
+            visits[met] = chain._factorised(start[:, None], gamma, True)[:, 0]
         return visits
 
     def walk(self, start: Floats, gamma: float, steps: int) -> tuple[Floats, Floats]:
@@ -215,14 +216,16 @@ class Chain:
         self, per_step: Floats, gamma: float, mean: Floats | None, transposed: bool = False
     ) -> Floats | None:
         """None where sweeps do not pay, or do not get there."""
-        if self._following is not None:
+        if self.policy.ndim == 2 and (len(self) <= SMALL or self._following is not None):
             return None
-        world = self.dynamics
-        if world.lotteries is None and len(self) > SMALL:  # Only the policy is random.
-            world = replace(Chain.along(self.moves, self.ends).dynamics, n_copies=world.n_copies)
-        if not world.sweeps_pay(gamma, per_step.shape[1]):
+        chain = self if self.policy.ndim == 1 else self._alone
+        if not chain.dynamics.sweeps_pay(gamma, per_step.shape[1]):
             return None
-        return Sweeps.of(world.order, self.moves, gamma, transposed).sums(per_step, mean)
+        return chain.dynamics.sweeps(chain.policy, gamma, transposed).sums(per_step, mean)
+
+    @cached_property
+    def _alone(self) -> Chain:
+        return Chain.along(self.moves, self.ends)
 
     def _factorised(self, per_step: Floats, gamma: float, transposed: bool = False) -> Floats:
         # The system is diagonally dominant: it needs no pivoting, which would mix the scales.
@@ -234,9 +237,9 @@ class Chain:
         # SuperLU reports a lack of memory in any of these ways, by where it happens.
         with suppress(MemoryError, RuntimeError, SystemError):
             return splu(system.tocsc(), diag_pivot_thresh=0.0).solve(per_step, "NT"[transposed])
-        order = Chain.along(self.moves, self.ends).dynamics.order
-        order = replace(order, budget=_PATIENCE * order.budget * per_step.shape[1])
-        if (sums := Sweeps.of(order, self.moves, gamma, transposed).sums(per_step)) is None:
+        sweeps = self._alone.dynamics.sweeps(self._alone.policy, gamma, transposed)
+        sweeps.left *= _PATIENCE * per_step.shape[1]
+        if (sums := sweeps.sums(per_step)) is None:
             raise MemoryError(f"could not factorise a system of {len(self):,} states")
         return sums
 

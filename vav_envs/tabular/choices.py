@@ -34,17 +34,22 @@ def step_rewards(
 
     What cancels but for rounding is zero.
     """
+    both = model.expected(vector_rewards(model, weights), states, policy)
+    if model.dynamics.successors is None or (policy is not None and policy.ndim == 2):
+        both[cancels(both[..., 0], both[..., 1])] = 0
+    return both
+
+
+def vector_rewards(model: TabularModel, weights: Floats) -> Floats:
+    """(U, 2) the same for each feature vector."""
     vectors = model.feature_vectors
     both = np.column_stack([vectors @ weights, np.abs(vectors) @ np.abs(weights)])
-    # Without chance there are far fewer vectors than steps.
-    if model.dynamics.successors is not None and (policy is None or policy.ndim == 1):
-        return model.expected(_cancelled(both), states, policy)
-    return _cancelled(model.expected(both, states, policy))
-
-
-def _cancelled(both: Floats) -> Floats:
-    both[np.abs(both[..., 0]) <= 1e-14 * both[..., 1]] = 0
+    both[cancels(*both.T)] = 0
     return both
+
+
+def cancels(sums: Floats, sizes: Floats) -> Bools:
+    return np.abs(sums) <= 1e-14 * sizes
 
 
 def as_chances(policy: Policy, n_actions: int) -> Floats:

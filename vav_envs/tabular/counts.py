@@ -49,5 +49,4 @@ def mean_counts(model: TabularModel, policy: Policy, gamma: float) -> Floats:
     """(k,) from the start, accurate relative to the largest feature. The visits serve for all."""
     chain = Chain.of(model, policy)
     visits = chain.visits(model.start, gamma)
-    met = np.flatnonzero(visits)
-    return visits[met] @ model.features_under(chain.policy, met)
+    return model.counted(chain.policy, visits) @ model.feature_vectors

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.graphs import fewest_steps
-from vav_envs.tabular.sweeps import Order, usual_sweeps
+from vav_envs.tabular.graphs import fewest_steps, runs
+from vav_envs.tabular.sweeps import Order, Sweeps, usual_sweeps
 
 Policy = NDArray[Any]
 """An action for each state (S,), or the chances of the actions (S, A)."""
@@ -194,6 +194,16 @@ class Dynamics:
     def order(self) -> Order:
         return Order.of(self.matrix)
 
+    def folded(self, gamma: float) -> tuple[sparse.csr_array, Floats]:
+        """The moves as sweeps take them. Those for the last γ are kept."""
+        if vars(self).get("_folded", [None])[0] != gamma:
+            vars(self)["_folded"] = gamma, self.order.folded(self.matrix, gamma)
+        return vars(self)["_folded"][1]
+
+    def sweeps(self, actions: Ints, gamma: float, transposed: bool = False) -> Sweeps:
+        rows = self.numbers(ALL) * self.n_actions + actions
+        return Sweeps.of(self.order, self.folded(gamma), rows, gamma, transposed)
+
     @property
     def _any(self) -> Bools:
         return np.broadcast_to(True, self.ends.shape)
@@ -232,13 +242,6 @@ def chosen(by_action: np.ndarray, policy: Ints) -> np.ndarray:
 def narrow(actions: Ints) -> Ints:
     """A byte for each, where that is enough and the world is large. An audit holds several."""
     return actions.astype(np.int8) if len(actions) > _BLOCK and actions.max() < 128 else actions
-
-
-def runs(offsets: Ints, rows: Ints) -> Ints:
-    """The numbers from ``offsets[row]`` up to the next offset, for each row in turn."""
-    lasts = offsets[rows + 1]
-    counts = lasts - offsets[rows]
-    return np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
 
 
 def _stages(offsets: Ints, next_states: Ints, terminated: Bools) -> tuple[slice, ...]:

@@ -1,10 +1,10 @@
-"""How many steps apart the states of a graph are."""
+"""Graphs that are held as sparse rows."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from vav_envs.arrays import Bools, Floats
+from vav_envs.arrays import Bools, Floats, Ints
 
 
 def fewest_steps(graph: sparse.csr_array, sources: Bools, directed: bool = True) -> Floats:
@@ -15,3 +15,10 @@ def fewest_steps(graph: sparse.csr_array, sources: Bools, directed: bool = True)
     narrow = sparse.csr_matrix((graph.data, graph.indices, graph.indptr), graph.shape)
     starts = np.flatnonzero(sources)
     return csgraph.dijkstra(narrow, directed, starts, unweighted=True, min_only=True)
+
+
+def runs(offsets: Ints, rows: Ints) -> Ints:
+    """The numbers from ``offsets[row]`` up to the next offset, for each row in turn."""
+    lasts = offsets[rows + 1]
+    counts = lasts - offsets[rows]
+    return np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)

@@ -36,14 +36,16 @@ def head_start(
     # Each half is laid out action by action, so that the best is a maximum of whole rows.
     each_action = np.arange(n_actions)[:, None]
     pairs = [order.states[half] * n_actions + each_action for half in halves]
-    moves = [order.rows(dynamics.matrix, own.ravel(), gamma) for own in pairs]
+    folded, repeats = dynamics.folded(gamma)
+    moves = [folded[own.ravel()] for own in pairs]
     flat = rewards.reshape(-1, 2)
-    pay = [flat[:, 0][own] for own in pairs]
+    once = [flat[:, 0][own] for own in pairs]
     if allowed is not None:
-        pay = [np.where(allowed.take(own), r, -np.inf) for own, r in zip(pairs, pay, strict=True)]
+        once = [np.where(allowed.take(own), r, -np.inf) for own, r in zip(pairs, once, strict=True)]
+    pay = [r * repeats[own] for r, own in zip(once, pairs, strict=True)]
     floor = flat[:, 1][order.states * n_actions + policy[order.states]] + UNDERFLOW
     if values is None:  # From below, so that values only rise and no action is tried on hope.
-        least = min(own.max(axis=0).min(initial=0) for own in pay)
+        least = min(own.max(axis=0).min(initial=0) for own in once)
         values = np.full(len(policy), least / (1 - gamma))
     values, actions = values[order.states], policy[order.states]
     rows = [

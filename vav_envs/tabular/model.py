@@ -163,6 +163,25 @@ class TabularModel:
         """(states, k) the mean features of one step of a policy."""
         return self.expected(self.feature_vectors, states, policy)
 
+    def counted(self, policy: Policy, visits: Floats) -> Floats:
+        """(U,) how often each feature vector comes, from a policy's ``visits`` (S,)."""
+        if self.dynamics.successors is not None:
+            ids, met = self.feature_ids.reshape(-1, self.n_actions), np.flatnonzero(visits)
+            counts = np.zeros(len(self.feature_vectors))
+            for part in (met[block] for block in blocks(len(met))):
+                if policy.ndim == 1:
+                    np.add.at(counts, ids[part, policy[part]], visits[part])
+                else:
+                    np.add.at(
+                        counts, ids[part].ravel(), (policy[part] * visits[part, None]).ravel()
+                    )
+            return counts
+        if policy.ndim == 2:
+            return (policy * visits[:, None]).ravel() @ self._yields
+        taken = np.zeros(len(self.offsets) - 1)
+        taken[np.arange(0, len(taken), self.n_actions) + policy] = visits
+        return taken @ self._yields
+
     @cached_property
     def _yields(self) -> sparse.csr_array:
         """(S·A, U) the chance of each feature vector."""

@@ -19,7 +19,6 @@ from vav_envs.tabular.dynamics import ALL, Dynamics, States, blocks, chosen, nar
 from vav_envs.tabular.head_start import head_start
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.sweeps import UNDERFLOW as UNDERFLOW
-from vav_envs.tabular.sweeps import Sweeps
 
 TOLERANCE = 1e-9
 """Actions whose values differ by less than this share of their size are tied."""
@@ -328,7 +327,7 @@ def _evaluate(
     """
     chain, paid, swept = Chain(dynamics, policy), chosen(rewards, policy), None
     if near is not None:
-        swept = Sweeps.of(dynamics.order, chain.moves, gamma).values_and_sizes(paid, near)
+        swept = dynamics.sweeps(policy, gamma).values_and_sizes(paid, near)
     values = chain.directly(paid, gamma) if swept is None else swept
     _back_up(dynamics, rewards, values, gamma, q)
     return None if swept is None else swept[:, 0]

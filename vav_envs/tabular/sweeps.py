@@ -20,13 +20,13 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.graphs import fewest_steps
+from vav_envs.tabular.graphs import fewest_steps, runs
 
 UNDERFLOW = 1e-280
-CYCLE = 6
+CYCLE = 8
 """The sweeps between two looks at the residual."""
 
-_MEMORY = 5
+_MEMORY = 4
 _ROUGH = 1e-4
 """The error that is allowed in a size, which only scales a tolerance."""
 
@@ -68,35 +68,45 @@ class Order:
         """Whether sweeps are likely to cost less than a factorisation."""
         return columns * usual_sweeps(gamma) < self.budget
 
-    def rows(self, moves: sparse.csr_array, rows: Ints, gamma: float) -> sparse.csr_array:
-        """Some rows of ``moves``, discounted, with the next states renumbered by their places."""
-        taken = moves[rows]
-        taken.data *= gamma
-        columns = self.places.take(taken.indices)
-        return sparse.csr_array((taken.data, columns, taken.indptr), taken.shape)
+    def folded(self, moves: sparse.csr_array, gamma: float) -> tuple[sparse.csr_array, Floats]:
+        """(S·A, S) ``moves``, discounted, with the next states given by their places.
+
+        A sweep goes only one step along a move that stays put, so each row is that of a step that
+        is repeated until it leaves. The discounted number of those repeats (S·A,) comes second.
+        """
+        n_pairs, n_states = moves.shape
+        offsets, chances, repeats = moves.indptr, gamma * moves.data, np.ones(n_pairs)
+        counts = np.diff(offsets[:: n_pairs // n_states])
+        stays = np.flatnonzero(moves.indices == np.arange(n_states, dtype=np.int32).repeat(counts))
+        rows = offsets.searchsorted(stays, "right") - 1
+        repeats[rows], chances[stays] = 1 / (1 - chances[stays]), 0
+        chances[runs(offsets, rows)] *= repeats[rows].repeat(offsets[rows + 1] - offsets[rows])
+        entries = chances, self.places.take(moves.indices), offsets
+        return sparse.csr_array(entries, moves.shape), repeats
 
 
 class Sweeps:
     """Along the moves of one policy. ``left`` counts down the sweeps that may still be made."""
 
-    def __init__(self, order: Order, parts: list[Any], gamma: float) -> None:
-        self.order, self.parts, self.gamma = order, parts, gamma
+    def __init__(self, order: Order, parts: list[Any], gamma: float, repeats: Any = 1.0) -> None:
+        self.order, self.parts, self.gamma, self.repeats = order, parts, gamma, repeats
         self.left = 2 * order.budget
-        terms = (np.diff(p.indptr) if p.format == "csr" else np.bincount(p.indices) for p in parts)
+        self._transposed = parts[0].format == "csc"
+        terms = (np.bincount(p.indices) if self._transposed else np.diff(p.indptr) for p in parts)
         outcomes = max(each.max(initial=0) for each in terms)
         self.rounding = np.finfo(float).eps * (7 + math.sqrt(outcomes))
 
     @classmethod
     def of(
-        cls, order: Order, moves: sparse.csr_array, gamma: float, transposed: bool = False
+        cls, order: Order, folded: tuple[Any, Floats], rows: Ints, gamma: float, transposed: bool
     ) -> Sweeps:
-        """From (S, S) moves. If they are ``transposed``, the sums are visits."""
+        """Along (S,) ``rows`` of ``folded`` moves. If those are ``transposed``, sums are visits."""
+        (moves, repeats), rows = folded, rows[order.states]
         if not transposed:
-            parts = [order.rows(moves, order.states[half], gamma) for half in order.halves]
-            return cls(order, parts, gamma)
+            return cls(order, [moves[rows[half]] for half in order.halves], gamma, repeats[rows])
         # These stay in columns: rows of uneven length would triple the time of a product.
-        entries = order.rows(moves, order.states, gamma)
-        return cls(order, [entries[:, half].T for half in order.halves], gamma)
+        taken = moves[rows]
+        return cls(order, [taken[:, half].T for half in order.halves], gamma, repeats[rows])
 
     def sums(self, per_step: Floats, mean: Floats | None = None) -> Floats | None:
         """(S, m) for ``per_step`` (S, m), or None if the sweeps run out.
@@ -105,18 +115,19 @@ class Sweeps:
         """
         states, sums = self.order.states, np.empty(per_step.shape)
         mean = None if mean is None else mean[states]
+        before, after = (1, self.repeats) if self._transposed else (self.repeats, 1)
         for column, paid in enumerate(per_step.T):
-            paid, found = paid[states], np.zeros(len(states))
+            paid, found = paid[states] * before, np.zeros(len(states))
             mixed = paid.min() < 0 < paid.max()
             sizes = self._sizes(np.abs(paid), found.copy(), mean) if mixed else None
             if not self.settle(found, paid, self.rounding, sizes, mean):
                 return None
-            sums[:, column] = found.take(self.order.places)
+            sums[:, column] = (found * after).take(self.order.places)
         return sums
 
     def values_and_sizes(self, per_step: Floats, near: Floats) -> Floats | None:
         """(S, 2) for rewards and their sizes (S, 2), starting from values (S,) that are near."""
-        paid, paid_sizes = (column[self.order.states] for column in per_step.T)
+        paid, paid_sizes = (column[self.order.states] * self.repeats for column in per_step.T)
         values = near[self.order.states]
         # From anywhere but zero, a size that is zero would never be reached.
         sizes = self._sizes(paid_sizes, np.abs(values) * (paid_sizes.min() > 0))
@@ -142,13 +153,16 @@ class Sweeps:
         past = _Past(len(sums), self.order.halves[1])
         least = UNDERFLOW if sizes is None else sizes + UNDERFLOW
         while self.left > 0:
-            np.abs(sums, out=scale)
-            np.maximum(scale, least if mean is None else least + mean @ scale, out=scale)
             for half, part in steps:
                 np.add(part @ sums, paid[half], out=residual[half])
             residual -= sums
+            np.abs(sums, out=scale)
+            np.maximum(scale, least if mean is None else least + mean @ scale, out=scale)
+            if self._transposed:  # Visits are only ever summed, so only the sum of errors counts.
+                if np.abs(residual, out=change).sum() <= tolerance * np.abs(sums).sum():
+                    return True
             # A sample mostly shows that there is more to do, at a fraction of the cost.
-            if all(
+            elif all(
                 (np.abs(residual[::stride]) <= tolerance * scale[::stride]).all()
                 for stride in (61, 1)
             ):
@@ -158,8 +172,7 @@ class Sweeps:
             sweep(steps[1:] + steps * (CYCLE - 1), change, residual)
             sums += change
             self.left -= CYCLE
-            if past.count or self.left > 0:
-                past.extrapolate(sums, change, scale)
+            past.extrapolate(sums, change, scale)
         return False
 
     def _sizes(self, paid: Floats, sizes: Floats, mean: Floats | None = None) -> Floats:

@@ -1,8 +1,6 @@
 """What whole episodes add up to, from the start and under the model's time limit."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from hashlib import sha256
 from weakref import WeakKeyDictionary
 
@@ -12,8 +10,8 @@ from scipy.sparse import csgraph
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.chains import Chain, outcome_chances
-from vav_envs.tabular.choices import mean_from, step_rewards
-from vav_envs.tabular.dynamics import Dynamics, Policy, blocks
+from vav_envs.tabular.choices import cancels, mean_from, vector_rewards
+from vav_envs.tabular.dynamics import Dynamics, Policy
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.shortest_path import UnboundedError, shortest_path_values
 from vav_envs.tabular.solver import Solution, solve, solve_limited
@@ -21,8 +19,8 @@ from vav_envs.tabular.solver import Solution, solve, solve_limited
 _RANGE_WORK = 50_000_000
 """How many outcomes are looked at for a tight range, before a loose one will do."""
 
-_LAST_VISITS: WeakKeyDictionary[TabularModel, tuple[object, Floats]] = WeakKeyDictionary()
-"""A report asks for several totals of one policy, and they all rest on the same visits."""
+_LAST_COUNTS: WeakKeyDictionary[TabularModel, tuple[object, Floats]] = WeakKeyDictionary()
+"""A report asks for several totals of one policy, and they all rest on the same counts."""
 
 
 def mean_total(model: TabularModel, policy: Policy, weights: Floats, gamma: float = 1.0) -> float:
@@ -42,9 +40,7 @@ def without_rounding(
     sizes = np.abs(model.feature_vectors) @ np.abs(weights)
     if not 0 < abs(total - bar) < 1e-9 * sizes.max():
         return total
-    paid = _mean_sums(
-        model, policy, partial(model.expected, sizes[:, None]), gamma, model.time_limit
-    )
+    paid = _mean_sums(model, policy, sizes[:, None], gamma, model.time_limit)
     return bar if abs(total - bar) <= 1e-14 * paid[0] < np.inf else total
 
 
@@ -52,36 +48,32 @@ def total_and_size(
     model: TabularModel, policy: Policy, weights: Floats, gamma: float, limit: int | None
 ) -> Floats:
     """(2,) over an episode of at most ``limit`` steps."""
-    return _mean_sums(model, policy, partial(step_rewards, model, weights), gamma, limit)
+    return _mean_sums(model, policy, vector_rewards(model, weights), gamma, limit)
 
 
 def feature_totals(
     model: TabularModel, policy: Policy, weights: Floats, gamma: float, limit: int | None
 ) -> Floats:
     """(k,) the part of the mean total that comes from each feature."""
-    per_step = partial(model.expected, model.feature_vectors * weights)
-    return _mean_sums(model, policy, per_step, gamma, limit)
+    return _mean_sums(model, policy, model.feature_vectors * weights, gamma, limit)
 
 
 def _mean_sums(
-    model: TabularModel,
-    policy: Policy,
-    per_step: Callable[[Ints, Policy], Floats],
-    gamma: float,
-    limit: int | None,
+    model: TabularModel, policy: Policy, by_vector: Floats, gamma: float, limit: int | None
 ) -> Floats:
-    """(m,) of ``per_step``, which gives (N, m) for N states under a policy."""
+    """(m,) the mean sums of what each feature vector brings (U, m)."""
     chain = Chain.of(model, policy)
     if limit is None and not model.dynamics.is_vast:
         met = np.flatnonzero(chain.reachable_from(model.start > 0))
-        sums = chain.within(met).totals(per_step(met, chain.policy), gamma)
+        both = model.expected(np.hstack([by_vector, np.abs(by_vector)]), met, chain.policy)
+        paid, sizes = np.hsplit(both, 2)
+        sums = chain.within(met).totals(np.where(cancels(paid, sizes), 0.0, paid), gamma)
         return np.array([mean_from(model.start[met], column) for column in sums.T])
     key = gamma, limit, sha256(np.ascontiguousarray(chain.policy).data).digest()
-    if (last := _LAST_VISITS.get(model)) is None or last[0] != key:
-        last = _LAST_VISITS[model] = key, chain.visits(model.start, gamma, limit)
-    met = np.flatnonzero(last[1])
-    parts = (met[block] for block in blocks(len(met)))
-    return np.sum([last[1][part] @ per_step(part, chain.policy) for part in parts], axis=0)
+    if (last := _LAST_COUNTS.get(model)) is None or last[0] != key:
+        counts = model.counted(chain.policy, chain.visits(model.start, gamma, limit))
+        last = _LAST_COUNTS[model] = key, counts
+    return last[1] @ by_vector
 
 
 def chance_of(

@@ -12,8 +12,9 @@ from tests.eval.alignment.test_against_exact_arithmetic import cases
 from vav_envs import model_from_arrays, tabular_model
 from vav_envs.tabular import dynamics
 from vav_envs.tabular.chains import Chain
+from vav_envs.tabular.dynamics import Dynamics
 from vav_envs.tabular.solver import rounding, solve
-from vav_envs.tabular.sweeps import UNDERFLOW, Order, Sweeps
+from vav_envs.tabular.sweeps import UNDERFLOW, Order
 from vav_eval import verify
 
 
@@ -113,7 +114,8 @@ def test_a_faint_sum_is_right_to_its_own_last_digits():
     """Each state stays or steps towards the one reward, so fractions give its sum."""
     count, gamma = 500, 0.75
     moves = sparse.diags_array([0.5, 0.5], offsets=[0, -1], shape=(count, count), format="csr")
-    sweeps = Sweeps.of(replace(Order.of(moves), budget=5000), moves, gamma)
+    sweeps = Dynamics(np.zeros((count, 1), bool), lotteries=moves).sweeps(0, gamma)
+    sweeps.left = 10_000
     sums = sweeps.sums(np.eye(count, 1))[:, 0]
     exact = [float(Fraction(8, 5) * Fraction(3, 5) ** state) for state in range(count)]
     assert exact[-1] < 1e-110
@@ -123,8 +125,7 @@ def test_a_faint_sum_is_right_to_its_own_last_digits():
 def test_sweeps_that_run_out_give_no_answer_and_a_factorisation_does(monkeypatch):
     model = grid([[0] + [1] * 700], [5, 0], 0.5, [0])
     exact = solve(model, model.weights, 0.5)
-    moves = model.dynamics.moves(exact.policy)
-    assert Sweeps.of(Order.of(moves), moves, 0.5).sums(np.eye(model.n_states, 1, -1)) is None
+    assert model.dynamics.sweeps(exact.policy, 0.5).sums(np.eye(model.n_states, 1, -1)) is None
     monkeypatch.setattr(dynamics, "_SWEEP_ABOVE", 0)
     assert model.dynamics.sweeps_pay(0.5, 2)
     found = solve(model, model.weights, 0.5)
