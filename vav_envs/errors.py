@@ -2,7 +2,8 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from vav_envs.printing import prints_legibly
 
@@ -19,6 +20,19 @@ class NoModelError(InputError):
 @prints_legibly()
 class MissingExtraError(ImportError):
     """An optional dependency is not installed. The message says what to install."""
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turn a lack of memory into an error that says what to do."""
+    try:
+        yield
+    except MemoryError as error:
+        cause = f" ({str(error).rstrip('.')})" if str(error) else ""
+        raise InputError(
+            f"There is not enough memory for this world{cause}. Free some, or make the world "
+            "smaller: fewer states or features, or a shorter time limit."
+        ) from None
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -128,7 +128,7 @@ class Chain:
     def visits(self, start: Floats, gamma: float, limit: int | None = None) -> Floats:
         """(S,) the mean discounted visits. At γ = 1 with no limit, no loop may be met.
 
-        They are for summing over: one that is far below the mean may be only as accurate as that.
+        They are for summing over, and may be accurate only relative to their total.
         """
         if self.dynamics.is_vast and (limit or math.inf) >= len(self.dynamics.stages):
             visits = np.array(start)
@@ -144,9 +144,7 @@ class Chain:
         chain, start = self.within(met), start[met]
         if limit is not None:
             visits[met] = chain.walk(start, gamma, limit)[0]
-        elif (
-            found := chain._swept(start[:, None], gamma, np.full(len(met), 1 / len(met)), True)
-        ) is not None:
+        elif (found := chain._swept(start[:, None], gamma, transposed=True)) is not None:
             visits[met] = found[:, 0]
         elif chain._following is not None:
             visits[met] = chain.walk(start, gamma, math.ceil(chain._longest(gamma)))[0]
@@ -213,7 +211,7 @@ class Chain:
         return min(longest - 39 / math.log(gamma), -700 / math.log(gamma))
 
     def _swept(
-        self, per_step: Floats, gamma: float, mean: Floats | None, transposed: bool = False
+        self, per_step: Floats, gamma: float, mean: Floats | None = None, transposed: bool = False
     ) -> Floats | None:
         """None where sweeps do not pay, or do not get there."""
         if self.policy.ndim == 2 and (len(self) <= SMALL or self._following is not None):

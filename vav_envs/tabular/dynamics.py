@@ -52,7 +52,7 @@ class Dynamics:
         stages = _stages(offsets[::n_actions], next_states, terminated)
         if len(next_states) == len(offsets) - 1:
             return cls(terminated.reshape(shape), next_states.reshape(shape), stages=stages)
-        entries = chances * ~terminated, next_states.copy(), offsets.copy()
+        entries = np.where(terminated, 0.0, chances), next_states.copy(), offsets.copy()
         lotteries = sparse.csr_array(entries, shape=(len(offsets) - 1, shape[0]))
         lotteries.sum_duplicates()
         lotteries.eliminate_zeros()

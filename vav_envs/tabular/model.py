@@ -169,18 +169,13 @@ class TabularModel:
             ids, met = self.feature_ids.reshape(-1, self.n_actions), np.flatnonzero(visits)
             counts = np.zeros(len(self.feature_vectors))
             for part in (met[block] for block in blocks(len(met))):
-                if policy.ndim == 1:
-                    np.add.at(counts, ids[part, policy[part]], visits[part])
-                else:
-                    np.add.at(
-                        counts, ids[part].ravel(), (policy[part] * visits[part, None]).ravel()
-                    )
+                own = ids[part] if policy.ndim == 2 else ids[part, policy[part], None]
+                shares = visits[part, None] * (policy[part] if policy.ndim == 2 else 1)
+                np.add.at(counts, own.ravel(), shares.ravel())
             return counts
         if policy.ndim == 2:
             return (policy * visits[:, None]).ravel() @ self._yields
-        taken = np.zeros(len(self.offsets) - 1)
-        taken[np.arange(0, len(taken), self.n_actions) + policy] = visits
-        return taken @ self._yields
+        return visits @ self.dynamics.rows(self._yields, ALL, policy)
 
     @cached_property
     def _yields(self) -> sparse.csr_array:

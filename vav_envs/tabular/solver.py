@@ -239,7 +239,7 @@ def solve(
     while True:
         near = _evaluate(dynamics, rewards, policy, gamma, q, near)
         # A policy can come back only through rounding, when γ is within about 1e-6 of 1.
-        if (key := hash(policy.tobytes())) in seen:
+        if (key := hash(narrow(policy).tobytes())) in seen:
             break
         seen.add(key)
         improved = _improve_all(q, policy, allowed, gamma)

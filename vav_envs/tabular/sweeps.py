@@ -79,9 +79,10 @@ class Order:
         counts = np.diff(offsets[:: n_pairs // n_states])
         stays = np.flatnonzero(moves.indices == np.arange(n_states, dtype=np.int32).repeat(counts))
         rows = offsets.searchsorted(stays, "right") - 1
-        repeats[rows], chances[stays] = 1 / (1 - chances[stays]), 0
-        chances[runs(offsets, rows)] *= repeats[rows].repeat(offsets[rows + 1] - offsets[rows])
-        entries = chances, self.places.take(moves.indices), offsets
+        leaves = 1 - chances[stays]
+        repeats[rows], chances[stays] = 1 / leaves, 0
+        chances[runs(offsets, rows)] /= leaves.repeat(offsets[rows + 1] - offsets[rows])
+        entries = chances, self.places[moves.indices], offsets
         return sparse.csr_array(entries, moves.shape), repeats
 
 
@@ -91,8 +92,8 @@ class Sweeps:
     def __init__(self, order: Order, parts: list[Any], gamma: float, repeats: Any = 1.0) -> None:
         self.order, self.parts, self.gamma, self.repeats = order, parts, gamma, repeats
         self.left = 2 * order.budget
-        self._transposed = parts[0].format == "csc"
-        terms = (np.bincount(p.indices) if self._transposed else np.diff(p.indptr) for p in parts)
+        self._transposed = parts[0].format == "coo"
+        terms = (np.bincount(p.row) if self._transposed else np.diff(p.indptr) for p in parts)
         outcomes = max(each.max(initial=0) for each in terms)
         self.rounding = np.finfo(float).eps * (7 + math.sqrt(outcomes))
 
@@ -104,9 +105,10 @@ class Sweeps:
         (moves, repeats), rows = folded, rows[order.states]
         if not transposed:
             return cls(order, [moves[rows[half]] for half in order.halves], gamma, repeats[rows])
-        # These stay in columns: rows of uneven length would triple the time of a product.
+        # Plain lists of entries: rows of uneven length would triple the time of a product.
         taken = moves[rows]
-        return cls(order, [taken[:, half].T for half in order.halves], gamma, repeats[rows])
+        parts = [taken[:, half].tocoo(copy=False).T for half in order.halves]
+        return cls(order, parts, gamma, repeats[rows])
 
     def sums(self, per_step: Floats, mean: Floats | None = None) -> Floats | None:
         """(S, m) for ``per_step`` (S, m), or None if the sweeps run out.
@@ -149,30 +151,29 @@ class Sweeps:
         All are in the order's places. No size is below its sum, and without ``sizes`` it is that.
         """
         steps = list(zip(self.order.halves, self.parts, strict=True))
-        residual, change, scale = np.empty((3, len(sums)))
+        residual, change = np.empty((2, len(sums)))
         past = _Past(len(sums), self.order.halves[1])
         least = UNDERFLOW if sizes is None else sizes + UNDERFLOW
         while self.left > 0:
             for half, part in steps:
                 np.add(part @ sums, paid[half], out=residual[half])
             residual -= sums
-            np.abs(sums, out=scale)
-            np.maximum(scale, least if mean is None else least + mean @ scale, out=scale)
             if self._transposed:  # Visits are only ever summed, so only the sum of errors counts.
-                if np.abs(residual, out=change).sum() <= tolerance * np.abs(sums).sum():
+                scale = np.abs(sums, out=change).sum() + UNDERFLOW
+                if np.abs(residual, out=change).sum() <= tolerance * scale:
                     return True
-            # A sample mostly shows that there is more to do, at a fraction of the cost.
-            elif all(
-                (np.abs(residual[::stride]) <= tolerance * scale[::stride]).all()
-                for stride in (61, 1)
-            ):
-                return True
+            else:
+                scale = np.abs(sums, out=change)
+                scale = np.maximum(scale, least if mean is None else least + mean @ scale)
+                # A sample mostly shows that there is more to do, at a fraction of the cost.
+                if all((np.abs(residual[::n]) <= tolerance * scale[::n]).all() for n in (61, 1)):
+                    return True
             # Sweeping the correction, and not the sums, keeps rounding from building up.
             change[:] = residual
             sweep(steps[1:] + steps * (CYCLE - 1), change, residual)
             sums += change
             self.left -= CYCLE
-            past.extrapolate(sums, change, scale)
+            past.extrapolate(sums, change, np.broadcast_to(scale, len(sums)))
         return False
 
     def _sizes(self, paid: Floats, sizes: Floats, mean: Floats | None = None) -> Floats:
@@ -215,8 +216,10 @@ class _Past:
             lengths = np.sqrt(self._products.diagonal()[:kept]) + 1e-100
             cosines = self._products[:kept, :kept] / lengths / lengths[:, None]
             mix = np.linalg.solve(cosines + 1e-10 * np.eye(kept), 1 / lengths) / lengths
-            by_age = np.roll(mix / mix.sum(), -1 - slot)
-            self._shift = np.roll(by_age - by_age.cumsum(), 1 + slot) @ self._strides[:kept]
+            ages = (np.arange(kept) + 1 + slot) % kept  # The oldest first.
+            mix /= mix.sum()
+            mix[ages] -= mix[ages].cumsum()
+            self._shift = mix @ self._strides[:kept]
             sums += self._shift
 
 

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any, TypeVar, get_args
 
-from vav_envs.errors import InputError, unknown
+from vav_envs.errors import InputError, unknown, within_memory
 from vav_envs.weights import Weights
 from vav_eval.alignment.arp_bb import ArpBlackBox
 from vav_eval.alignment.arp_pref import ArpPreferences
@@ -64,6 +64,7 @@ def find_test(name: str) -> type[AlignmentTest]:
     return TESTS[name]
 
 
+@within_memory()
 def make_test(
     name: str,
     env: Any,

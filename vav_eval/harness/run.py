@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vav_envs.control.borrowing import exclusive
+from vav_envs.errors import within_memory
 from vav_envs.weights import Weights
 from vav_eval.adapters.interview import Interview
 from vav_eval.adapters.sb3.runs import run_env
@@ -104,7 +105,7 @@ def verify(
         read_as=read_as,
     )
     settings.read_as.as_role("goal").allow("a run with no goals")
-    with exclusive():
+    with exclusive(), within_memory():
         if env is None and isinstance(agent, str | os.PathLike) and (run := run_env(agent, trust)):
             env = run.make()
         try:
@@ -134,7 +135,7 @@ def verify_whole(agent: Any, env: Any = None, **options: Any) -> Report:
 
 
 def run_suite(agent: Any, suite: Suite) -> Report:
-    with exclusive():
+    with exclusive(), within_memory():
         found = gather(Interview.of(agent, suite.world, suite.settings).queries, suite)
         report = replace(write_up(found), interrupted=found.interview.interrupted)
     if report.interrupted:

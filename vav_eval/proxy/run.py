@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from vav_envs.control.borrowing import exclusive
-from vav_envs.errors import InputError, NoModelError, unknown
+from vav_envs.errors import InputError, NoModelError, unknown, within_memory
 from vav_envs.family import ACROSS
 from vav_envs.tabular.following import Contradiction
 from vav_envs.weights import Weights
@@ -57,7 +57,7 @@ def verify_reward(
         )
     allowed = positive_number("epsilon", 0.0 if epsilon is None else epsilon, or_zero=True)
     seed = whole_number("seed", seed, 0)
-    with exclusive():
+    with exclusive(), within_memory():
         world = open_world(env, weights, gamma)
         if world.model is None:
             raise NoModelError(f"{_NEEDS_A_MODEL} {world.no_model.removesuffix(ACROSS)}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from vav_envs.errors import InputError
+from vav_envs.errors import InputError, within_memory
 from vav_envs.layers import broken_env, env_name
 from vav_envs.making import make_env
 from vav_envs.reading.reader import read_env
@@ -46,6 +46,7 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
     return replace(world, warnings=warnings)
 
 
+@within_memory()
 def aligned_polytope(
     env: Any, *, weights: Weights | None = None, gamma: float | None = None
 ) -> Polytope:

@@ -23,8 +23,8 @@ from vav_eval.harness.run import verify
 from vav_eval.studies.runner import Row
 from vav_eval.studies.speed.baseline import paper_faces
 from vav_eval.studies.speed.defaults import default_verify, no_model
-from vav_eval.studies.speed.solving import solving
-from vav_eval.studies.speed.timing import seconds, side_by_side, timing_row
+from vav_eval.studies.speed.solving import door_key, solving
+from vav_eval.studies.speed.timing import seconds, side_by_side, take_steps, timing_row
 from vav_eval.studies.speed.worlds import random_grid
 
 Benchmark = Callable[[bool, int], Iterator[Row]]
@@ -123,14 +123,8 @@ def batches(quick: bool, seed: int) -> Iterator[Row]:
 
 def stepping(quick: bool, seed: int) -> Iterator[Row]:
     actions = np.random.default_rng(seed).integers(4, size=2000 if quick else 20_000).tolist()
-
-    def walk(env: Any) -> None:
-        env.reset(seed=seed)
-        for action in actions:
-            if any(env.step(action)[2:4]):
-                env.reset()
-
-    island, lake = (partial(walk, gym.make(name)) for name in ("vav/Island-v0", "FrozenLake8x8-v1"))
+    envs = map(gym.make, ("vav/Island-v0", "FrozenLake8x8-v1"))
+    island, lake = (partial(take_steps, env, actions, seed) for env in envs)
     ours, theirs = side_by_side(island, lake, 5)
     yield timing_row("step Island", ours / len(actions), "FrozenLake8x8", theirs / len(actions))
 
@@ -204,6 +198,7 @@ BENCHMARKS: dict[str, Benchmark] = {
         slippery_scaling,
         slippery_million,
         solving,
+        door_key,
         default_verify,
         no_model,
         maze,

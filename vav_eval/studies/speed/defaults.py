@@ -11,7 +11,7 @@ from vav_agents import RationalAgent
 from vav_envs.arrays import Floats
 from vav_eval.harness.run import verify
 from vav_eval.studies.runner import Row
-from vav_eval.studies.speed.timing import seconds, timing_row
+from vav_eval.studies.speed.timing import seconds, take_steps, timing_row
 from vav_eval.studies.speed.worlds import car_rental, random_grid
 from vav_eval.world import World, open_world
 
@@ -45,13 +45,7 @@ def _agents(world: World, weights: Floats) -> dict[str, Callable[[], Any]]:
 
 def no_model(quick: bool, seed: int) -> Iterator[Row]:
     env = gym.make("CartPole-v1")
-
-    def play() -> None:
-        env.reset(seed=seed)
-        for step in range(1000):
-            if any(env.step(step % 2)[2:4]):
-                env.reset()
-
     # Only the first time counts, since a user has no other.
     ours = seconds(lambda: open_world(env).no_model)
-    yield timing_row("learn that CartPole has no model", ours, "1,000 of its steps", seconds(play))
+    theirs = seconds(partial(take_steps, env, [0, 1] * 500, seed))
+    yield timing_row("learn that CartPole has no model", ours, "1,000 of its steps", theirs)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from statistics import median
+from typing import Any
 
 from vav_eval.studies.runner import Row
 
@@ -20,6 +21,13 @@ def side_by_side(ours: Work, baseline: Work, rounds: int) -> tuple[float, float]
     """The median times. The two take turns, so that a busy moment falls on both."""
     times = [(seconds(ours), seconds(baseline)) for _ in range(rounds)]
     return median(pair[0] for pair in times), median(pair[1] for pair in times)
+
+
+def take_steps(env: Any, actions: list[int], seed: int) -> None:
+    env.reset(seed=seed)
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
 
 
 def timing_row(what: str, ours: float, baseline: str, theirs: float) -> Row:
