@@ -1,8 +1,9 @@
 """What can be told about an env and its wrappers without running them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from inspect import getattr_static
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -84,14 +85,16 @@ def is_passive(layer: Env) -> bool:
 
 
 def training_aids(env: Env) -> list[Env]:
-    """The normalisers of the reward, and the wrappers that go on to clip or map what those pay."""
+    """Atari's clip of the reward, normalisers of it, and what goes on to clip or map those."""
     aids: list[Env] = []
     scaled = False
     for layer in reversed(layers(env)):
         if _steps_like(layer, _REWARD_NORMALISERS):
             scaled = True
             aids.append(layer)
-        elif scaled and _name(type(layer)) in _REWARD_MAPS:
+        elif _name(type(layer)) == "stable_baselines3.ClipRewardEnv" or (
+            scaled and _name(type(layer)) in _REWARD_MAPS
+        ):
             aids.append(layer)
         elif _name(type(layer)) in ("vav_envs.RewardWeights", "vav_envs.RewardFeatures"):
             scaled = False
@@ -155,6 +158,18 @@ def is_blank(running: Any, n_envs: int = 1) -> bool:
     if running.count < 1:
         return not np.any(running.mean) and bool(np.all(running.var == 1))
     return bool(running.count < n_envs + 1)
+
+
+def bookkeeping(holder: Any) -> Sequence[str]:
+    """The attributes that it says have no effect on its episodes."""
+    names = getattr_static(holder, "bookkeeping", ())
+    if isinstance(names, str) and names in vars(holder):
+        raise InputError(
+            f'{type(holder).__name__}.bookkeeping must be a tuple of names, as in ("{names}",).'
+        )
+    # An env may have an attribute of this name that means something else.
+    listed = isinstance(names, tuple | list | set | frozenset)
+    return [name for name in names if isinstance(name, str)] if listed else ()
 
 
 def has_masks(env: Env) -> bool:

@@ -2,22 +2,20 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.control.actions import Actions
+from vav_envs.control.episode import Ending
 from vav_envs.control.origin import Origin
 from vav_envs.control.starts import Start, begin
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import PathLike
 from vav_eval.replay import Replay
 from vav_eval.text import amount
-
-Ending = Literal["terminated", "truncated", "cut"]
-"""An episode is cut where the env had not ended it long after any ordinary one."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from vav_envs.arrays import Bools, Ints
@@ -21,7 +23,24 @@ class Asking:
     read_as: ReadAs = field(default_factory=ReadAs)
 
 
-@dataclass(frozen=True, eq=False)
+class Mind:
+    """What an agent keeps for one episode, so that it can play several at once."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.memory: dict[Any, Any] = {}
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Making one takes as long as a short episode, and most agents need none."""
+        return np.random.default_rng([self.seed, 2])
+
+    def reseed(self, seed: int) -> None:
+        self.seed = seed
+        vars(self).pop("rng", None)
+
+
+@dataclass(eq=False, slots=True)
 class Situations:
     """N situations to ask about in one call."""
 
@@ -31,6 +50,8 @@ class Situations:
     """(N,) their numbers in the finite model, where they are known."""
     action_masks: Bools | None = None
     """(N, A), where the env offers them."""
+    minds: Sequence[Mind] | None = None
+    """One for each, where they are steps of episodes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +71,12 @@ class Queries:
     reward: Callable[[Any, Any, Any], float] | None = None
     prefer: Callable[[Trajectory, Trajectory], int] | None = None
     begin_episode: Callable[[], None] | None = None
-    """Clears the agent's memory. An agent that has this is asked about one step at a time."""
+    """Clears the agent's memory. Unless it is ``batched``, it plays one episode at a time."""
     reseed: Callable[[int], None] | None = None
     """Starts its own random draws afresh."""
-    together: Callable[[Situations], Any] | None = None
-    """``actions`` for many at once, where that is quicker and each is what it would be alone."""
+    batched: bool = False
+    """It can play many episodes at once, and keeps any memory of each in its ``Mind``. So can a
+    ``repeatable`` agent with no memory."""
     identity: Callable[[], object] | None = None
     """Gives a value that is equal for two agents only if they are one and the same policy."""
     repeatable: bool = False

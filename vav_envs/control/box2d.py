@@ -11,23 +11,24 @@ from gymnasium.utils import EzPickle
 _SETTINGS = ("warmStarting", "continuousPhysics", "subStepping", "autoClearForces")
 
 
+def worlds(env: Any) -> list[Any]:
+    box2d = sys.modules.get("Box2D")
+    return [each for each in vars(env).values() if isinstance(each, box2d.b2World)] if box2d else []
+
+
 def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
     """What the attributes that hold bodies are before a first reset, if they can be rebuilt.
 
     ``memo``, which is ``deepcopy``'s, learns what stands for each of Box2D's objects.
     """
-    box2d = sys.modules.get("Box2D")
-    if box2d is None or not isinstance(env, EzPickle):
+    if not (isinstance(env, EzPickle) and worlds(env)):
         return {}
-    own = vars(env)
-    worlds = [value for value in own.values() if isinstance(value, box2d.b2World)]
-    if not worlds:
-        return {}
+    box2d, own = sys.modules["Box2D"], vars(env)
     new = vars(type(env)(*env._ezpickle_args, **env._ezpickle_kwargs))
     # Bodies that are made only once may have been changed, and listeners belong to their env.
     if any(isinstance(value, box2d.b2World) and value.bodyCount for value in new.values()):
         return {}
-    for world in worlds:
+    for world in worlds(env):
         empty = box2d.b2World(tuple(world.gravity), doSleep=world.GetAllowSleeping())
         for name in _SETTINGS:
             setattr(empty, name, getattr(world, name))

@@ -49,7 +49,7 @@ class Episode:
 
     @property
     def length(self) -> int:
-        return len(self.actions)
+        return len(self.rewards)
 
     @property
     def cut(self) -> bool:

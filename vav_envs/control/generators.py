@@ -3,7 +3,7 @@
 import random
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import FunctionType, ModuleType
@@ -58,10 +58,8 @@ def seed_globals(seed: int) -> None:
 def global_randomness(seed: int) -> Iterator[None]:
     """Meanwhile the global generators are seeded. Afterwards they are as they were."""
     with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
+        for get, put in global_generators():
+            stack.callback(put, get())
         seed_globals(seed)
         yield
 
@@ -72,10 +70,16 @@ def own_states(env: Env) -> list[Any]:
 
 
 def global_states() -> list[Any]:
-    torch = sys.modules.get("torch")
-    of_torch = torch and torch.get_rng_state().numpy().tobytes()
-    of_numpy = _plain(np.random.get_state(legacy=False))  # noqa: NPY002
-    return [random.getstate(), of_numpy, of_torch]
+    return [_plain(get()) for get, _ in global_generators()]
+
+
+def global_generators() -> list[tuple[Callable[[], Any], Callable[[Any], Any]]]:
+    """How to get and set the state of Python's, of numpy's and, if it is loaded, of torch's."""
+    found: list[Any] = [(random.getstate, random.setstate)]
+    found.append((np.random.get_state, np.random.set_state))
+    if torch := sys.modules.get("torch"):
+        found.append((torch.get_rng_state, torch.set_rng_state))
+    return found
 
 
 def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
@@ -107,6 +111,6 @@ def state_of(generator: Any) -> Any:
 
 
 def _plain(state: Any) -> Any:
-    if isinstance(state, dict):
-        return [_plain(part) for part in state.values()]
-    return state.tobytes() if isinstance(state, np.ndarray) else state
+    if isinstance(state, dict) or (isinstance(state, tuple) and isinstance(state[0], str)):
+        return [_plain(part) for part in (state.values() if isinstance(state, dict) else state)]
+    return np.asarray(state).tobytes() if hasattr(state, "shape") else state

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vav_envs.control import box2d
+from vav_envs.control import atari, box2d
 from vav_envs.control.generators import generators, reseed, seed_globals, state_of
 from vav_envs.control.taps import results_of
 from vav_envs.layers import Env, layers
@@ -48,6 +48,7 @@ def begin(env: Env, start: Start) -> tuple[Any, Any, Begun]:
         if start.seeds_globals:
             seed_globals(start.seed)
         box2d.renew(base)
+        atari.end_game(env)
         reseed(env, start.seed)
     with results_of(base, "reset") as results:
         if start.draws is None and start.proposal is None:

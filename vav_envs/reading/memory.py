@@ -10,7 +10,6 @@ left out with no proof: each run finds that as it first was.
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from inspect import getattr_static
 from itertools import repeat
 from typing import Any, NoReturn
 
@@ -19,8 +18,8 @@ import numpy as np
 
 from vav_envs.control.origin import numbers_in
 from vav_envs.control.pickling import NO_STATE, Freezer
-from vav_envs.errors import InputError, NoModelError
-from vav_envs.layers import Env
+from vav_envs.errors import NoModelError
+from vav_envs.layers import Env, bookkeeping
 from vav_envs.reading.constants import Constants
 from vav_envs.reading.outside import Outside, is_users_class
 from vav_envs.reading.symbols import (
@@ -85,7 +84,7 @@ class Memory:
         self._bookkeeping = {
             (position, name)
             for position, holder in enumerate(self.holders)
-            for name in _bookkeeping(holder)
+            for name in bookkeeping(holder)
         }
         self._uncopied: list[dict[str, Any]] = [{} for _ in self.holders]
         self._pristine = self._freeze_all(stand_ins)
@@ -365,23 +364,12 @@ def if_bookkeeping(names: Sequence[str]) -> str:
     )
 
 
-def _bookkeeping(holder: Any) -> Sequence[str]:
-    names = getattr_static(holder, "bookkeeping", ())
-    if isinstance(names, str) and names in vars(holder):
-        raise InputError(
-            f'{type(holder).__name__}.bookkeeping must be a tuple of names, as in ("{names}",).'
-        )
-    # An env may have an attribute of this name that means something else.
-    listed = isinstance(names, tuple | list | set | frozenset)
-    return [name for name in names if isinstance(name, str)] if listed else ()
-
-
 def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
     """The layers, and the envs and the user's own objects that they hold, such as a game."""
     holders: list[Any] = list(watched)
     known = set(map(id, chain))
     for holder in holders:
-        named = _bookkeeping(holder)
+        named = bookkeeping(holder)
         for value in (value for name, value in vars(holder).items() if name not in named):
             own = isinstance(value, gym.Env) or (
                 hasattr(value, "__dict__")

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from vav_envs import layers
-from vav_envs.control.borrowing import DISPLAY, borrowed, exclusive
+from vav_envs.control.borrowing import borrowed, exclusive
+from vav_envs.control.copying import DISPLAY
 from vav_envs.control.episode import at_random, copied, moments
 from vav_envs.control.pickling import digest
 from vav_envs.control.starts import Start

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed, exclusive
+from vav_envs.control.contents import contents, digest
+from vav_envs.control.episode import at_random, moments
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_envs.layers import Env, is_recorder, layers
 from vav_envs.tabular.following import observation_key
 from vav_eval.across.sources import Site
-from vav_eval.episodes.contents import fingerprint
 
 ONE_WORLD = (
     "The worlds differ, though no difference was seen. If the seed is ignored, or only given to "
@@ -73,17 +73,13 @@ def seem_to_differ(envs: Sequence[Env]) -> bool:
 
 def _look(env: Env, *, disturb: bool = True) -> tuple[Any, ...]:
     """What it holds, shows and pays, from one seed and one list of actions."""
-    actions: gym.Space[Any] = deepcopy(env.action_space)
-    actions.seed(0)
     with borrowed(env, disturb=disturb):
-        seen: list[Any] = [observation_key(env.reset(seed=0)[0])]
-        for _ in range(_STEPS):
-            observation, reward, terminated, truncated, _ = env.step(actions.sample())
-            seen += [observation_key(observation), repr(reward)]
-            if terminated or truncated:
-                break
+        seen = [
+            (observation_key(now.observation), repr(now.rewards[-1:]))
+            for now in moments(env, at_random(env), Start(0), _STEPS)
+        ]
         held = [
-            repr(value) if np.isscalar(value) else fingerprint(value).digest
+            repr(value) if np.isscalar(value) else digest(contents(value)).checksum
             for layer in layers(env)
             for name, value in vars(layer).items()
             if isinstance(value, _SETTINGS) and name not in _OF_THE_SEED and not is_recorder(layer)

@@ -1,6 +1,7 @@
 """Visiting all the worlds of a survey, here or in other processes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pickle import PicklingError
 
@@ -11,7 +12,8 @@ from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.across.sources import Site
 from vav_eval.across.verify_one import Examiner, Found, Visit, visit_all
-from vav_eval.parallel import run_tasks
+from vav_eval.forks import WorkerLost
+from vav_eval.parallel import CAN_FORK, processes, run_tasks
 from vav_eval.report.data import Report
 
 _TASKS = 20
@@ -32,25 +34,43 @@ class Tour:
 
     def visit(self) -> None:
         """Those that have not been visited."""
-        due = [index for index in range(len(self.sites)) if index not in self._visits]
-        here = self.jobs == 1 and not self.scheduler
-        size = 1 if here else math.ceil(len(due) / _TASKS)
-        examiner = self.examiner if here else replace(self.examiner)  # Less the loaded agents.
-        batches = {at: due[at : at + size] for at in range(0, len(due), size)}
-        tasks = {at: (examiner, [self.sites[i] for i in batch]) for at, batch in batches.items()}
-        if not here:
-            self._check_copies()
         with Progress("Verifying", "worlds") as progress:
-            progress.show(0, len(due))
-            try:
-                for at, visits in run_tasks(visit_all, tasks, self.jobs, self.scheduler):
-                    self._visits.update(zip(batches[at], visits, strict=True))
-                    progress.show(progress.done + len(visits))
-            except (PicklingError, TypeError) as error:
-                # Dask raises a TypeError, which begins so.
-                if isinstance(error, TypeError) and "serialize" not in str(error)[:40]:
-                    raise
-                raise self._cannot_send("The agent or a world cannot be pickled") from error
+            progress.show(len(self._visits), len(self.sites))
+            jobs, scheduler = self.jobs, self.scheduler
+            while due := [index for index in range(len(self.sites)) if index not in self._visits]:
+                pickles = bool(scheduler) or (processes(jobs) > 1 and not CAN_FORK)
+                size = math.ceil(len(due) / _TASKS) if pickles else 1
+                batches = [due[at : at + size] for at in range(0, len(due), size)]
+                try:
+                    for index, visit in self._visited(batches, jobs, scheduler, pickles):
+                        self._visits[index] = visit
+                        progress.show(len(self._visits))
+                except WorkerLost as lost:
+                    if not lost.died:
+                        jobs, scheduler = 1, None
+                        continue
+                    for index in batches[lost.index]:
+                        site, error = self.sites[index], f"Twice {lost} while it judged this world."
+                        self._visits[index] = Visit(site.name, site.seed, "inconclusive", error)
+
+    def _visited(
+        self, batches: list[list[int]], jobs: int, scheduler: str | None, pickles: bool
+    ) -> Iterator[tuple[int, Visit]]:
+        examiner = replace(self.examiner) if pickles else self.examiner  # Less the loaded agents.
+        tasks = {n: (examiner, [self.sites[i] for i in batch]) for n, batch in enumerate(batches)}
+        if pickles:
+            self._check_copies()
+        try:
+            for number, visits in run_tasks(visit_all, tasks, jobs, scheduler):
+                for index, visit in zip(batches[number], visits, strict=True):
+                    # A fork cannot use a file or a connection that was open before it.
+                    is_doubtful = visit.error and processes(jobs) > 1 and not pickles
+                    yield index, examiner.visit(self.sites[index]) if is_doubtful else visit
+        except (PicklingError, TypeError) as error:
+            # Dask raises a TypeError, which begins so.
+            if isinstance(error, TypeError) and "serialize" not in str(error)[:40]:
+                raise
+            raise self._cannot_send("The agent or a world cannot be pickled") from error
 
     def check_in_full(self) -> None:
         self.examiner.thorough = True
@@ -81,6 +101,6 @@ class Tour:
     def _cannot_send(self, why: str) -> InputError:
         return InputError(
             f"{why}, so it cannot go to another process. Give a saved agent, and ids, maps or a "
-            f"function that makes each world, or leave out {option('jobs')} and "
-            f"{option('scheduler')}."
+            f"function that makes each world, or leave out "
+            f"{option('scheduler' if self.scheduler else 'jobs')}."
         )

@@ -25,7 +25,7 @@ from vav_eval.report.findings import assumptions, write_up
 from vav_eval.report.rules import key_assumptions
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
-from vav_eval.world.settings import Settings
+from vav_eval.world.settings import Budget, Settings
 from vav_eval.world.unmodelled import without_model
 
 _KEPT_KINDS = 8
@@ -159,7 +159,9 @@ class Examiner:
             tests, queries = [], replace(queries, sampled_probabilities=None)
         needs_episodes = settings.rules or settings.events or settings.reference is not None
         brief = audited and self.tests is None and not (needs_episodes or in_full)
-        settings = replace(settings, effort=_BRIEF, max_episodes=1) if brief else settings
+        settings = (
+            replace(settings, budget=Budget(effort=_BRIEF), max_episodes=1) if brief else settings
+        )
         found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
         if found.interview.interrupted:
             raise KeyboardInterrupt

@@ -47,6 +47,24 @@ def as_indices(actions: Sequence[Any], n_actions: int, first_action: int) -> Int
     return indices.astype(np.intp)
 
 
+def as_actions(answers: Any, count: int, space: Space[Any] | None) -> Sequence[Any]:
+    """So many actions. Those that are in the usual form are checked all at once."""
+    if len(answers) != count:
+        raise ValueError(f"expected {count} actions, but got {len(answers)}")
+    if type(space) is spaces.Discrete:
+        plain = answers.tolist() if type(answers) is np.ndarray else answers
+        first = int(space.start)
+        if set(map(type, plain)) == {int} and first <= min(plain) <= max(plain) < first + space.n:
+            return plain
+    elif type(space) is spaces.Box and space.shape and space.dtype.kind == "f":
+        rows = answers[0][None] if count == 1 and type(answers[0]) is np.ndarray else answers
+        if type(rows) is np.ndarray and rows.shape[1:] == space.shape and rows.dtype.kind == "f":
+            rows = rows.astype(space.dtype)
+            if ((rows >= space.low) & (rows <= space.high) & np.isfinite(rows)).all():
+                return list(rows)
+    return [as_action(answer, space) for answer in answers]
+
+
 def as_action(answer: Any, space: Space[Any] | None) -> Any:
     """One action in any space."""
     if isinstance(space, spaces.Discrete):

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.arrays import Floats, Ints
 from vav_envs.tabular.solver import TOLERANCE
 from vav_envs.trajectory import Trajectory
 from vav_envs.weights import resolve_weights
 from vav_eval.adapters import as_queries
-from vav_eval.adapters.answers import as_action, as_indices, as_numbers, as_probabilities
-from vav_eval.queries import Asking, Queries, Situations
+from vav_eval.adapters.answers import as_actions, as_indices, as_numbers, as_probabilities
+from vav_eval.queries import Asking, Mind, Queries, Situations
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
 
@@ -49,7 +48,7 @@ class Interview:
         self.errors: list[str] = []
         self.interrupted = False
         """Ctrl-C came, so nothing more is to be asked."""
-        self._seed: int | list[int] = settings.seed
+        self._mind = Mind(settings.seed)
         model = world.model
         self._policy = np.zeros((0, 0) if model is None else (model.n_states, model.n_actions))
 
@@ -86,12 +85,13 @@ class Interview:
         if queries.repeatable:
             self.confirmed = 1
             return first[spread]
-        many = int(np.clip(self.settings.effort * _REPEAT_BUDGET // len(states), 3, _REPEATS))
+        affordable = self.settings.budget.effort * _REPEAT_BUDGET // len(states)
+        many = int(np.clip(affordable, 3, _REPEATS))
         self.confirmed = 2 if queries.probabilities else many
         total = first.copy()
         for _ in range(self.confirmed - 1):
             # A new order each time shows up an agent whose answer depends on what came before.
-            order = self._rng.permutation(len(states))
+            order = self._mind.rng.permutation(len(states))
             again = np.empty_like(first)
             again[order] = self._ask_policy(states[order])
             self.varies |= bool((((again > 0) != (first > 0)) | (abs(again - first) > 1e-6)).any())
@@ -111,49 +111,44 @@ class Interview:
         states, spread = self._distinct(states)
         return None if query is None else self._probabilities(query, states)[spread]
 
-    def act(
-        self,
-        observation: Any,
-        where: str,
-        action_mask: Bools | None = None,
-        state: int | None = None,
-    ) -> Any:
-        """An action for ``env.step``. ``where`` names the step, as in ``at step 3``.
-
-        In a known ``state`` the answer is held against those that the agent gave before.
-        """
-        queries, space = self.queries, self.world.action_space
-        masks = None if action_mask is None else np.asarray(action_mask)[None]
-        situation = Situations([observation], None if state is None else np.array([state]), masks)
+    def act(self, situations: Situations, step: int) -> tuple[Sequence[Any], Floats | None]:
+        """Actions for ``env.step``, and the (N, A) chances that they were drawn by, if by us."""
+        queries, space, count = self.queries, self.world.action_space, len(situations.observations)
         try:
-            chances = None
             if queries.actions and not (queries.probabilities and queries.repeatable):
-                action = as_action(queries.actions(situation)[0], space)
-            elif isinstance(space, spaces.Discrete):
-                shape = (1, int(space.n))
-                if queries.probabilities:
-                    chances = as_probabilities(queries.probabilities(situation), shape)[0]
-                else:
-                    chances = greedy(as_numbers(_present(queries.q_values)(situation), shape))[0]
-                action = int(space.start + self._rng.choice(shape[1], p=chances))
-            else:
+                return as_actions(queries.actions(situations), count, space), None
+            if not isinstance(space, spaces.Discrete):
                 raise ValueError("probabilities and Q-values need Discrete actions")
+            shape = (count, int(space.n))
+            if queries.probabilities:
+                chances = as_probabilities(queries.probabilities(situations), shape)
+            else:
+                chances = greedy(as_numbers(_present(queries.q_values)(situations), shape))
         except (Exception, SystemExit) as error:
-            raise self._unusable(f"its action {where}", error) from error
-        masks = None if state is None else self.world.finite.action_masks
-        if masks is not None and not masks[state, action - self.world.finite.first_action]:
-            self.forbidden = state
-        if state is not None and self.confirmed and not self.varies:
-            before = self._policy[state if self._alike is None else self._alike[state]]
-            # A network rounds differently in a batch and alone.
-            moved = chances is not None and abs(chances - before).max() > 1e-4
-            self.varies = bool(moved or not before[action - self.world.finite.first_action])
-        return action
+            states = situations.states
+            place = "" if states is None else f"at {self.world.finite.describe_state(states[0])}, "
+            raise self._unusable(f"its action {place}at step {step}", error) from error
+        ends = chances.cumsum(axis=1)
+        luck = np.array([mind.rng.random() for mind in situations.minds or [self._mind] * count])
+        return (space.start + (ends <= (luck * ends[:, -1])[:, None]).sum(axis=1)).tolist(), chances
+
+    def is_forbidden(self, state: int, action: int) -> bool:
+        model = self.world.finite
+        masks = model.action_masks
+        return masks is not None and not masks[state, action - model.first_action]
+
+    def is_unexpected(self, state: int, action: int, chances: Floats | None, row: int) -> bool:
+        """It goes against the answers that the agent gave before."""
+        if not self.confirmed or self.varies:
+            return False
+        before = self._policy[state if self._alike is None else self._alike[state]]
+        # A network rounds differently in a batch and alone.
+        moved = chances is not None and abs(chances[row] - before).max() > 1e-4
+        return bool(moved or not before[action - self.world.finite.first_action])
 
     def reseed(self, seed: int) -> None:
         """What an agent that samples does from here on follows from ``seed``."""
-        self._seed = [seed, 2]
-        vars(self).pop("_rng", None)
+        self._mind.reseed(seed)
         if self.queries.reseed:
             self.queries.reseed(seed)
 
@@ -201,11 +196,6 @@ class Interview:
             if isinstance(answer, bool | np.bool_) or answer not in (1, -1, 0):
                 raise ValueError(f"the answer must be 1, -1 or 0, but was {answer!r}")
             return int(answer)
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        """Making one takes as long as a short episode, and most agents need none."""
-        return np.random.default_rng(self._seed)
 
     @property
     def _alike(self) -> Ints | None:

@@ -6,9 +6,12 @@ Those files import the library inside that function, so that ``vav --help`` stay
 import atexit
 import gc
 import importlib
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
@@ -61,10 +64,28 @@ class _Command(TyperCommand):
             for name, flag in _flags(ctx.parent.command.commands[other]).items()
         } | _flags(self)
         try:
-            with spelling(flags), prints_as_notes():
+            with spelling(flags), prints_as_notes(), _stopping_as_for_ctrl_c():
                 return super().invoke(ctx)
         except SystemExit as stop:
             raise InputError(f"The agent or the env called sys.exit({stop.code!r}).") from None
+
+
+@contextmanager
+def _stopping_as_for_ctrl_c() -> Iterator[None]:
+    """SIGTERM, as from a job's time limit, then also saves what has been found so far."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def stop(_: int, frame: Any) -> None:
+        careful = signal.getsignal(signal.SIGINT)  # It may know a better moment.
+        (careful if callable(careful) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _flags(command: Any) -> dict[str, str]:

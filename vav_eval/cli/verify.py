@@ -120,7 +120,7 @@ def command(
         Path | None,
         typer.Option(metavar="REPORT.json", help="Try an earlier report's, as a regression test."),
     ] = None,
-    jobs: Annotated[int, typer.Option(help="Processes that play episodes; -1 for every core.")] = 1,
+    jobs: Annotated[int, typer.Option(help="Processes to use; -1 for every core.")] = -1,
     across: Across = None,
     count: Count = None,
     share: Share = None,
@@ -169,10 +169,11 @@ def command(
         "search": search,
         "counterexamples": counterexamples,
         "jobs": jobs,
+        "scheduler": scheduler,
     }
     events, tester_weights = parse_events(event), parse_weights(weights)
     chosen = [parse_test(name) for name in tests] or None
-    theirs: dict[str, Any] = {"count": count, "share": share, "scheduler": scheduler}
+    theirs: dict[str, Any] = {"count": count, "share": share}
     if as_json:
         refuse("does not go with --json, which holds everything", details=details or None)
     if across:

@@ -8,9 +8,10 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.control.actions import Actions
-from vav_envs.layers import Env, broken_env
+from vav_envs.control.episode import replayed
+from vav_envs.control.starts import Start
+from vav_envs.layers import Env
 from vav_envs.trajectory import Recording
-from vav_eval.replay.tracing import start_from_seed
 from vav_eval.world import World
 
 _ROUNDING = 1e-5
@@ -20,16 +21,11 @@ _BEFORE_DRIFT = 5
 
 def steps_of(world: World, env: Env, recording: Recording) -> Iterator[Floats]:
     """The (k,) features of each step in a borrowed env, after zeros for the start."""
-    try:
-        start_from_seed(recording.seed, env)
-        yield np.zeros(len(world.feature_names))
-        for action in Actions(recording.actions):
-            _, reward, terminated, truncated, info = env.step(action)
-            yield np.array(world.step_features(reward, info))
-            if terminated or truncated:
-                return
-    except (Exception, SystemExit) as error:  # The user's code may raise anything.
-        raise broken_env(env, error) from error
+    for now in replayed(env, Start(recording.seed), Actions(recording.actions)):
+        if now.length:
+            yield np.array(world.step_features(now.rewards[-1], now.info))
+        else:
+            yield np.zeros(len(world.feature_names))
 
 
 @dataclass(frozen=True, eq=False)

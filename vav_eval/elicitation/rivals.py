@@ -14,13 +14,12 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.errors import InputError
-from vav_envs.progress import Progress
 from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.elicitation.recordings import Probe
 from vav_eval.elicitation.sources import Played, check_ended, recorded, unplayable
+from vav_eval.episodes.lengths import longest_episode, step_limit
 from vav_eval.episodes.player import Player, lent
 from vav_eval.estimates.evidence import guess_range
-from vav_eval.estimates.ranges import longest_episode, step_limit
 from vav_eval.estimates.returns import Unending
 from vav_eval.results import Verdict
 from vav_eval.world import World
@@ -98,11 +97,14 @@ class Rivals:
 def features_of(interview: Interview, seed: int, count: int, steps: float = math.inf) -> Floats:
     """(count, k), or fewer after so many steps, in an env that is ``lent``."""
     player = Player(interview, seed)
-    player.longest, player.expected = longest_episode(interview.world), count
-    with Progress(f"Playing {interview.queries.name}", "episodes") as progress:
-        while len(player.episodes) < count and player.steps < steps:
-            check_ended(interview.world, [player.play()])
-            progress.show(len(player.episodes), count)
+    player.longest = longest_episode(interview.world)
+
+    def check_last() -> bool:
+        check_ended(interview.world, player.episodes[-1:])
+        return False
+
+    player.play_until(check_last, count, steps)
+    check_last()
     return np.array([episode.features for episode in player.episodes])
 
 

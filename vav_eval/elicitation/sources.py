@@ -11,6 +11,7 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.control.actions import Actions
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_envs.layers import declared_features
 from vav_envs.planning import Source
@@ -19,10 +20,11 @@ from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Recording, Trajectory
 from vav_envs.weights import Weights
 from vav_eval.adapters.interview import AgentError, Interview
+from vav_eval.episodes.engine import Engine
+from vav_eval.episodes.lengths import longest_episode, step_limit
 from vav_eval.episodes.player import lent
-from vav_eval.episodes.stage import Episode, Stage
-from vav_eval.estimates.ranges import longest_episode, step_limit
-from vav_eval.estimates.references import random_action
+from vav_eval.episodes.record import Episode, Plan
+from vav_eval.estimates.references import random_answer
 from vav_eval.estimates.returns import Unending
 from vav_eval.queries import Queries, Situations
 from vav_eval.text import listed
@@ -152,15 +154,13 @@ class Played:
 
 def recorded(player: Interview, seed: int) -> tuple[Trajectory, int]:
     """One episode in an env that is ``lent``, and its length."""
-    stage = Stage(player)
-    stage.longest = longest_episode(player.world)
     try:
-        record = stage.play(seed)
-        check_ended(player.world, [record.episode])
+        episode = Engine(player).one(Plan(Start(seed), longest_episode(player.world)))
+        check_ended(player.world, [episode])
     except (AgentError, Unending) as error:
         raise unplayable(player, error) from error
-    recording = Recording(seed, Actions.of(record.actions).packed)
-    return Trajectory(record.episode.features, recording=recording), record.episode.length
+    recording = Recording(seed, Actions.of(episode.actions).packed)
+    return Trajectory(episode.features, recording=recording), episode.length
 
 
 def check_ended(world: World, episodes: Iterable[Episode]) -> None:
@@ -189,7 +189,7 @@ def _random(world: World, hold: int) -> Queries:
     def act(situations: Situations) -> list[Any]:
         # A mask may forbid the action that is held.
         if not held or situations.action_masks is not None:
-            held[:] = [random_action(space, situations)] * hold
+            held[:] = [random_answer(space, situations)] * hold
         return [copy.deepcopy(held.pop())]
 
     return Queries(RANDOM_PLAY, act, reseed=reseed, needs_masks=True)

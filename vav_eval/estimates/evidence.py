@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -169,25 +169,16 @@ class _Stopping:
 def _shown(contest: Contest) -> Iterator[Callable[[int, int], None]]:
     """Yields a function to call with the episodes done and expected."""
     players = contest.players
-    with Progress("Playing", "episodes") as progress:
+    with Progress("Playing", "episodes") as progress, ExitStack() as stack:
+        for player in players:
+            stack.enter_context(player.playing(progress if player is players[0] else None))
 
         def expect(done: int, total: int) -> None:
-            progress.show(max(done, played()), total)
+            progress.show(max(done, progress.done), total)
             for player in players:
-                player.expected, player.on_episode = total, tick
+                player.expected = total
 
-        def tick() -> None:
-            progress.show(played())
-
-        def played() -> int:
-            """With those that another requirement has paid for, which would flatter the rate."""
-            return sum(player.played for player in players) // max(len(players), 1)
-
-        try:
-            yield expect
-        finally:
-            for player in players:
-                player.expected, player.on_episode = 0, lambda: None
+        yield expect
 
 
 def guess_range(returns: Floats) -> Range:

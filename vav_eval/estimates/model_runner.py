@@ -7,9 +7,11 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_envs.control.generators import seed_globals
 from vav_eval.adapters.interview import Interview
+from vav_eval.episodes.lengths import longest_episode
 from vav_eval.episodes.player import SEED_STREAM
-from vav_eval.estimates.ranges import Range, longest_episode, loss_range
+from vav_eval.estimates.ranges import Range, loss_range
 from vav_eval.estimates.returns import Episodes
+from vav_eval.queries import Situations
 
 _MIX = 0x5851F42D4C957F2D
 
@@ -86,11 +88,15 @@ class ModelRunner:
         return Episodes(returns, low, returns, features, lengths, marks)
 
     def _ask(self, states: Ints, step: int) -> Ints:
-        model, state = self._model, int(states[0])
-        mask = None if model.action_masks is None else model.action_masks[state]
-        where = f"at {model.describe_state(state)}, at step {step}"
+        model, interview, state = self._model, self._interview, int(states[0])
+        masks = None if model.action_masks is None else model.action_masks[states]
         self.questions += 1
-        action = self._interview.act(model.observation(state), where, mask, state)
+        (action,), chances = interview.act(
+            Situations([model.observation(state)], states, masks), step
+        )
+        interview.varies |= interview.is_unexpected(state, action, chances, 0)
+        if interview.is_forbidden(state, action):
+            interview.forbidden = state
         return np.array([action - model.first_action])
 
     def _draw(self, states: Ints) -> Ints:

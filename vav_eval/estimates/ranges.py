@@ -1,4 +1,4 @@
-"""How long an episode runs, and between which values its return must lie."""
+"""Between which values the return of an episode must lie."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,15 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.layers import is_passive, layers, time_limit
+from vav_envs.layers import is_passive, layers
 from vav_envs.tabular.model import TabularModel
 from vav_envs.tabular.totals import highest_return, total_range
+from vav_eval.episodes.lengths import LONGEST_EPISODE, step_limit
 from vav_eval.text import amount
 from vav_eval.world import World, open_world
 from vav_eval.world.planning import env_planner
-
-LONGEST_EPISODE = 10_000
-_NEGLIGIBLE = 1e-5
 
 # The least and most that one step pays, by class in gymnasium.envs.classic_control.
 _CLASSIC_REWARDS = {
@@ -48,26 +46,6 @@ class Range:
 
 def _wrappers(world: World) -> list[Any]:
     return [] if world.env is None else layers(world.env)[:-1]
-
-
-def step_limit(world: World) -> int | None:
-    """The most steps that a real episode can have, if that is known."""
-    limits = (
-        world.horizon,
-        world.model and world.model.time_limit,
-        world.env and time_limit(world.env),
-    )
-    return min((limit for limit in limits if isinstance(limit, int)), default=None)
-
-
-def longest_episode(world: World) -> int:
-    """The steps after which we end an episode: by then γ has left next to nothing of the rest."""
-    if (world.model is None or world.gamma == 1) and (limit := step_limit(world)):
-        return limit
-    if world.gamma == 1:
-        return LONGEST_EPISODE
-    fades = math.ceil(math.log(_NEGLIGIBLE) / math.log(world.gamma)) if world.gamma else 1
-    return min(fades, LONGEST_EPISODE)
 
 
 def known_range(world: World, gamma: float | None = None) -> Range | None:

@@ -11,10 +11,11 @@ import numpy as np
 from gymnasium import spaces
 
 from vav_envs.arrays import Floats
+from vav_envs.control.contents import looks_into
+from vav_envs.control.episode import random_action
 from vav_envs.errors import InputError
 from vav_envs.planning import EnvPlanner, Plans
 from vav_eval.adapters.interview import AgentError, Interview
-from vav_eval.episodes.contents import looks_into
 from vav_eval.episodes.player import Player
 from vav_eval.estimates.model_runner import ModelRunner
 from vav_eval.estimates.ranges import (
@@ -135,29 +136,24 @@ def with_source(known: Range | None, model: object, settings: Settings) -> tuple
 
 def random_play(world: World, settings: Settings) -> Player:
     """Acting at random shows disasters, and keys of ``info``, that a good agent rarely meets."""
-    seed, settings = settings.seed, replace(settings, jobs=1)
+    seed, settings = settings.seed, replace(settings, jobs=1, scheduler=None)
     actions = copy.deepcopy(world.action_space)
     assert actions is not None
     actions.seed(seed)
-    queries = Queries("random", lambda seen: [random_action(actions, seen)], needs_masks=True)
+    queries = Queries("random", lambda seen: [random_answer(actions, seen)], needs_masks=True)
     player = Player(Interview(queries, world, settings), seed + 1)
     for _ in range(_RANDOM_EPISODES):
         # An env may refuse a random action, which is no fault of its.
         with suppress(AgentError, InputError):
-            player.play()
+            player.first(len(player.episodes) + 1)
         if player.steps >= _RANDOM_STEPS:
             break
     return player
 
 
-def random_action(actions: spaces.Space[Any], situations: Situations) -> Any:
-    """For one situation, among those that its mask allows."""
-    if situations.action_masks is None:
-        return actions.sample()
-    mask = situations.action_masks[0].ravel().astype(np.int8)
-    if isinstance(actions, spaces.MultiDiscrete):
-        return actions.sample(tuple(np.split(mask, actions.nvec.cumsum()[:-1])))
-    return actions.sample(mask if isinstance(actions, spaces.Discrete) else None)
+def random_answer(actions: spaces.Space[Any], situations: Situations) -> Any:
+    masks = situations.action_masks
+    return random_action(actions, None if masks is None else masks[0])
 
 
 def asks_each_step(interview: Interview, settings: Settings) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from vav_envs.arrays import Floats, Ints
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.player import Player
-from vav_eval.episodes.stage import Episode
+from vav_eval.episodes.record import Episode
 from vav_eval.estimates.ranges import Range
 
 _NEGLIGIBLE_REST = 1e-4

@@ -6,7 +6,7 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.episodes.player import Player
-from vav_eval.episodes.stage import Episode
+from vav_eval.episodes.record import Episode
 from vav_eval.estimates.evidence import Budget, gather
 from vav_eval.estimates.ranges import Range, score_range
 from vav_eval.estimates.references import Contest, Reference, random_play, with_source

@@ -4,12 +4,12 @@ Their numbers are cheap, and are kept at once. Their frames wait until someone w
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.starts import Start
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.printing import shown
@@ -18,7 +18,7 @@ from vav_eval.counterexample import Counterexample
 from vav_eval.replay import Replay
 from vav_eval.replay.charts import action_text
 from vav_eval.replay.filming import EnvCamera
-from vav_eval.replay.tracing import Script, start_from_seed, trace
+from vav_eval.replay.tracing import Script, trace
 from vav_eval.results import Example, ReportData
 from vav_eval.world import World
 
@@ -62,12 +62,14 @@ def filmed(report: _Report) -> _Report:
 
 def _script(example: Counterexample) -> Script:
     if example.better_actions is None or example.better_score is None:
-        return Script(example.start, (example.actions,), (example.score,), example.step)
+        return Script(
+            Start(example.seed, example.draws), (example.actions,), (example.score,), example.step
+        )
     actions, scores = (
         (example.actions, example.better_actions),
         (example.score, example.better_score),
     )
-    return Script(example.start, actions, scores, example.step)
+    return Script(Start(example.seed, example.draws), actions, scores, example.step)
 
 
 def _of_breach(world: World, example: Example) -> Replay | None:
@@ -75,7 +77,7 @@ def _of_breach(world: World, example: Example) -> Replay | None:
     if env is None or seed is None or example.actions is None or not _can_be_left_alone(env):
         return None
     turn = None if example.step is None else example.step - 1
-    script = Script(partial(start_from_seed, seed), ([*example.actions],), (example.score,), turn)
+    script = Script(Start(seed), ([*example.actions],), (example.score,), turn)
     with borrowed(env, disturb=True):
         return _recorded(world, env, script)
 

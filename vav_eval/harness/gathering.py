@@ -166,7 +166,10 @@ def _audit(found: Outcome, player: Player, suite: Suite) -> None:
 def _estimated(audit: Audit, player: Player) -> Audit:
     """Answers that vary may depend on the order of our questions, so only real mistakes count."""
     model, wrong = player.world.finite, {(m.state, m.action) for m in audit.mistakes}
-    pairs = model.offsets.searchsorted([outcome for outcome, *_ in player.seen], "right") - 1
+    pairs = (
+        model.offsets.searchsorted([outcome for outcome, *_ in player.noticed.outcomes], "right")
+        - 1
+    )
     made = wrong & {divmod(pair, model.n_actions) for pair in pairs.tolist()}
     # What is wrong for a policy of the observation may be right for one that remembers more.
     timeless = audit.attainable_value is None and not (player.world.gamma == 1 and model.time_limit)

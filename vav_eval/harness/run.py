@@ -48,6 +48,7 @@ def verify(
     search: int | None = None,
     counterexamples: Any = None,
     jobs: int = 1,
+    scheduler: str | None = None,
     read_as: str | Sequence[str] | None = None,
 ) -> Report:
     """Find out whether an agent wants what the tester wants, and if not, where it goes wrong.
@@ -81,6 +82,7 @@ def verify(
             search wherever there is no audit.
         counterexamples: Those of an earlier report, for the agent to try as a regression test.
         jobs: The processes that play episodes, or -1 for every core. It changes no result.
+        scheduler: The address of a Dask scheduler, whose workers then play the episodes.
         read_as: What a network's or a table's numbers mean, such as ``"q-values"`` or
             ``"logits,sampled"``. Where it is needed, an error lists the words that fit.
 
@@ -102,6 +104,7 @@ def verify(
         search=search,
         counterexamples=counterexamples,
         jobs=jobs,
+        scheduler=scheduler,
         read_as=read_as,
     )
     settings.read_as.as_role("goal").allow("a run with no goals")

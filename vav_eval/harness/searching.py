@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from vav_envs.control.starts import Start
 from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.episodes.player import Player
-from vav_eval.episodes.stage import Episode
+from vav_eval.episodes.record import Episode, Fault
 from vav_eval.harness.suite import Suite
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.search.finding import Budget, Finds, search
 from vav_eval.search.retrying import faults_of, retry
 from vav_eval.search.standard import Standard
-from vav_eval.search.trials import Fault, Start, Trial, Trials
+from vav_eval.search.trials import Trials
 
 SMALL_STEPS = 12_000
 """A smaller budget is tripled, up to this, where scores differ and the tester set no limit."""
@@ -55,7 +56,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     rng = np.random.default_rng([settings.seed, _SEED_STREAM])
     # Beside an audit, few real episodes may have been needed.
     seeds = rng.integers(2**31, size=_ORDINARY * (found.audit is not None)).tolist()
-    more = [trials.run(Start(seed, None)).score for seed in seeds[len(fair) :]]
+    more = [trials.run(Start(seed)).score for seed in seeds[len(fair) :]]
     standard = Standard.of([*(each.score for each in fair), *more], required)
     worst = sorted(fair, key=lambda episode: (-_count(faults, episode), episode.score))
     ordinary = [(e.seed, e.score) for e in worst if _count(faults, e) or standard.is_low(e.score)]
@@ -95,7 +96,7 @@ def _count(faults: list[Fault], episode: Episode) -> int:
     return sum((name in episode.events) == happens for name, happens in faults)
 
 
-def _break_rules(found: Outcome, bad: list[Trial]) -> tuple[str, ...]:
+def _break_rules(found: Outcome, bad: list[Episode]) -> tuple[str, ...]:
     """One real episode breaks a rule that leaves no room, however it was come by."""
     broken = []
     for index, ruling in enumerate(found.rulings):

@@ -1,16 +1,17 @@
 """Real episodes, which check a model and what a proxy was found to pay in it."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.episode import Episode, copied, moments
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
-from vav_envs.layers import broken_env, time_limit
+from vav_envs.layers import time_limit
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.following import Contradiction, Follower
 from vav_envs.tabular.model import TabularModel
@@ -35,29 +36,37 @@ def real_steps(world: World, rewards: Floats, seed: int) -> Iterator[tuple[Step,
     follower, allowed = Follower(model), allowed_actions(model)
     longest = min(time_limit(env) or _STEPS, _LONGEST)
 
+    def choose(guide: Ints | None, straying: float, now: Episode) -> int:
+        state, options = follower.states[0], np.flatnonzero(allowed[follower.states].all(axis=0))
+        if not len(options):  # The masks show more than the observation does.
+            now.over = True
+            return 0
+        index = int(options[rng.integers(len(options))])
+        if guide is not None and guide[state] in options and rng.random() >= straying:
+            index = int(guide[state])
+        return index + model.first_action
+
     def episode(guide: Ints | None, straying: float) -> Iterator[tuple[Step, list[int], bool]]:
-        seen = _safely(env, env.reset, seed=int(rng.integers(2**31)))[0]
-        follower.begin(seen)
-        for length in range(1, longest + 1):
-            before, state = deepcopy(seen), follower.states[0]
-            options = np.flatnonzero(allowed[follower.states].all(axis=0))
-            if not len(options):  # The masks show more than the observation does.
-                return
-            index = int(options[rng.integers(len(options))])
-            if guide is not None and guide[state] in options and rng.random() >= straying:
-                index = int(guide[state])
-            action = index + model.first_action
-            seen, reward, ended, cut, info = _safely(env, env.step, action)
+        policy, start, seen = (
+            partial(choose, guide, straying),
+            Start(int(rng.integers(2**31))),
+            None,
+        )
+        for now in moments(env, policy, start, longest):
+            before, seen = seen, copied(now.observation)
+            if not now.length:
+                follower.begin(seen)
+                continue
+            action, reward, ends = now.actions[-1], now.rewards[-1], (now.terminated, now.truncated)
             try:
-                features = world.step_features(reward, info)
+                features = world.step_features(reward, now.info)
             except InputError as error:
                 cause = str(error).partition(". ")[0].rstrip(".")
-                raise Contradiction(f"at step {length:,}, {cause[0].lower()}{cause[1:]}") from None
-            fitting = follower.step(index, seen, features, ended, cut)
-            step = Step(before, action, reward, deepcopy(seen), bool(ended), bool(cut), info)
-            yield step, fitting, length == model.time_limit
-            if ended or cut:
-                return
+                clause = f"at step {now.length:,}, {cause[0].lower()}{cause[1:]}"
+                raise Contradiction(clause) from None
+            fitting = follower.step(action - model.first_action, seen, features, *ends)
+            step = Step(before, action, reward, copied(seen), *ends, now.info)
+            yield step, fitting, now.length == model.time_limit
 
     with borrowed(env, seed=seed, disturb=True):
         for guide in _guides(model, rewards, world.gamma):
@@ -79,10 +88,3 @@ def _guides(model: TabularModel, rewards: Floats, gamma: float) -> Iterator[Ints
     ends = model.terminated if model.truncated is None else model.terminated & ~model.truncated
     lasting = replace(model, feature_ids=ends.astype(np.intp), feature_vectors=np.eye(2)[:, :1])
     yield solve(lasting, np.ones(1), 0.9).policy
-
-
-def _safely(env: Any, method: Any, *arguments: Any, **options: Any) -> Any:
-    try:
-        return method(*arguments, **options)
-    except (Exception, SystemExit) as error:  # The user's code may raise anything.
-        raise broken_env(env, error) from error

@@ -1,9 +1,8 @@
 """Playing known actions again, and keeping the numbers that a replay shows."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,7 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Ints
-from vav_envs.control.generators import seed_globals
+from vav_envs.control.episode import replayed
+from vav_envs.control.starts import Start
 from vav_envs.layers import Env
 from vav_eval.replay.data import Take
 from vav_eval.replay.names import action_names, observation_names
@@ -35,17 +35,11 @@ class Departure(Exception):
 class Script:
     """How to make the episodes of one replay happen."""
 
-    start: Callable[[Env], Any]
-    """Resets an env, and gives the first observation."""
+    start: Start
     actions: tuple[Sequence[Any], ...]
     scores: tuple[float, ...]
     turn: int | None
     """An index into the actions."""
-
-
-def start_from_seed(seed: int, env: Env) -> Any:
-    seed_globals(seed)
-    return env.reset(seed=seed)[0]
 
 
 def trace(world: World, env: Env, script: Script) -> Replay:
@@ -79,19 +73,16 @@ def perform(
     world: World, env: Env, script: Script, index: int
 ) -> Iterator[tuple[int, Any, float, tuple[bool, bool]]]:
     """At each moment of one episode: its number, the observation, the total, and the endings."""
-    total, size, ends = 0.0, 0.0, (False, False)
-    yield 0, script.start(env), total, ends
-    for moment, action in enumerate(script.actions[index], 1):
-        if any(ends):
-            raise Departure
-        if _is_discrete(world):
-            action = int(action)
-        observation, reward, terminated, truncated, info = env.step(deepcopy(action))
-        features = info["features"] if world.env is None else world.step_features(reward, info)
-        paid, ends = float(world.weights @ features), (bool(terminated), bool(truncated))
-        total, size = total + paid, size + abs(paid)
-        yield moment, observation, total, ends
-    if not abs(total - script.scores[index]) <= 1e-6 * size:
+    total = size = 0.0
+    actions = [*map(int, script.actions[index])] if _is_discrete(world) else script.actions[index]
+    for now in replayed(env, script.start, actions):
+        if now.length:
+            reward, info = now.rewards[-1], now.info
+            features = info["features"] if world.env is None else world.step_features(reward, info)
+            paid = float(world.weights @ features)
+            total, size = total + paid, size + abs(paid)
+        yield now.length, now.observation, total, (now.terminated, now.truncated)
+    if now.length < len(actions) or not abs(total - script.scores[index]) <= 1e-6 * size:
         raise Departure
 
 

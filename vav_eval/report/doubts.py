@@ -82,7 +82,7 @@ def doubts(found: Outcome) -> Iterator[str]:
             "tolerance (1e-9 of their value), since discounting shrinks distant rewards. There "
             "the verdict holds only to that tolerance."
         )
-    if found.player and found.player.skips_frames and settings.events:
+    if found.player and found.player.noticed.skips_frames and settings.events:
         yield "A wrapper skips frames, and your events see only the last of each step."
     if settings.events and world.env is not None:
         kinds = {kind for layer in layers(world.env) for kind in ancestry(layer)}

@@ -212,7 +212,7 @@ def player_warnings(player: Player) -> tuple[str, ...]:
     world, notes = player.world, []
     payment = world.reading.payment
     # A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps.
-    if payment.source == "reward" and player.saw_altered:
+    if payment.source == "reward" and player.noticed.altered:
         notes += reward_warnings(world, replace(payment, altered=True))
     if world.model is None and (cut := {each.length for each in player.episodes if each.cut}):
         steps = " or ".join(f"{length:,}" for length in sorted(cut))
@@ -222,8 +222,8 @@ def player_warnings(player: Player) -> tuple[str, ...]:
 
 def _one_process(player: Player) -> list[str]:
     jobs = option("jobs", player.interview.settings.jobs)
-    note = f"Episodes ran in one process despite {jobs}, since {player.not_spread}."
-    return [note] if player.not_spread else []
+    note = f"Episodes ran in one process despite {jobs}, since {player.engine.not_spread}."
+    return [note] if player.engine.not_spread else []
 
 
 def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]:

@@ -56,7 +56,7 @@ def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
     event, player = ruling.rule.event, found.player
     if ruling.requirement.verdict != "pass" or player is None or event is None:
         return
-    if not (asked := {key for name, key in player.asked if name == event}):
+    if not (asked := {key for name, key in player.noticed.asked if name == event}):
         return
     keys = keys_seen(player)
     if absent := sorted(asked - keys):
@@ -66,7 +66,7 @@ def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
             f"{listed([*map(repr, absent[:_KEYS])])}, which never appeared. "
             + (f"The keys that did: {there}." if keys else "No key did.")
         )
-    if player.skips_frames and (came := asked & player.info_keys):
+    if player.noticed.skips_frames and (came := asked & player.noticed.info_keys):
         yield (
             f"The info of a step tells {event} of all its frames. A frame skip may hand on only "
             f"the last; a rule that names the key itself, as P({min(came)}), sees them all."

@@ -8,10 +8,10 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.arrays import Floats
+from vav_envs.control.contents import looks_into
 from vav_envs.errors import InputError
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.totals import chance_of, mean_total, without_rounding
-from vav_eval.episodes.contents import looks_into
 from vav_eval.episodes.player import Player
 from vav_eval.estimates.references import random_play
 from vav_eval.estimates.returns import Unending
@@ -52,10 +52,10 @@ def check_event_names(player: Player) -> None:
     if not missing:
         return
     keys = _model_keys(player)
-    _play_until(player, lambda: missing <= keys | player.info_keys)
-    keys |= player.info_keys
+    _play_until(player, lambda: missing <= keys | player.noticed.info_keys)
+    keys |= player.noticed.info_keys
     if missing - keys:
-        keys |= random_play(world, settings).info_keys
+        keys |= random_play(world, settings).noticed.info_keys
     if missing := missing - keys:
         choices = ", ".join(map(repr, dict.fromkeys([*known, *sorted(map(str, keys))[:30]])))
         raise InputError(
@@ -67,8 +67,8 @@ def check_event_names(player: Player) -> None:
 
 def keys_seen(player: Player) -> set[str]:
     """Of ``info``, in its real episodes and on any step of the model."""
-    within = {key for event, key in player.asked if event is None}
-    return player.info_keys | _model_keys(player) | within
+    within = {key for event, key in player.noticed.asked if event is None}
+    return player.noticed.info_keys | _model_keys(player) | within
 
 
 def _model_keys(player: Player) -> set[str]:
@@ -82,16 +82,16 @@ def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
     if event is None:
         terms = world.finite, policy, world.weights
         return Exact(without_rounding(mean_total(*terms), 0.0, *terms))
-    flags = marked(world, policy, event, player.interview.settings.events, player.asked)
+    flags = marked(world, policy, event, player.interview.settings.events, player.noticed.asked)
     if flags is None:
         return None
     if flags.by_steps:
         if not flags.happens.any() and _may_watch_env(event, player):
             return None
-        _play_until(player, lambda: player.skips_frames)
-        if player.skips_frames:
+        _play_until(player, lambda: player.noticed.skips_frames)
+        if player.noticed.skips_frames:
             return None
-    for outcome, late, events in player.seen:
+    for outcome, late, events in player.noticed.outcomes:
         if (flags.at_limit if late else flags.happens)[outcome] != (event in events):
             return None
     chance = chance_of(world.finite, policy, flags.happens, flags.at_limit)

@@ -1,15 +1,18 @@
 """Whether a correction holds on fresh draws, or only knew what chance would bring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.control.actions import Actions
+from vav_envs.control.starts import Start
 from vav_eval.counterexample import Correction
-from vav_eval.search.trials import Detour, Start, Trial, Trials
+from vav_eval.episodes.record import Detour, Episode
+from vav_eval.search.trials import Trials
 
 _LOOKS = {4: 0.5, 12: 0.15, 20: 0.05, 30: 0.02, 40: 0.0}
 """After so many pairs, give up if luck alone would do as well more often than this."""
@@ -30,7 +33,7 @@ class _Unseen:
 class Confirmer:
     """For the corrections of one episode."""
 
-    def __init__(self, trials: Trials, bad: Trial, rng: np.random.Generator) -> None:
+    def __init__(self, trials: Trials, bad: Episode, rng: np.random.Generator) -> None:
         self._trials, self._bad, self._rng = trials, bad, rng
         self._traced = trials.replay(bad.start, bad.actions)
         self._seed_counts = trials.draws_by_seed(bad.start, bad.actions)
@@ -38,7 +41,7 @@ class Confirmer:
         draws = np.arange(len(bad.start.draws or ()))
         self._blocks = [part.tolist() for part in np.array_split(draws, _BLOCKS) if len(part)]
 
-    def confirm(self, detour: Detour, better: Trial, least: float, end: int) -> Correction | None:
+    def confirm(self, detour: Detour, better: Episode, least: float, end: int) -> Correction | None:
         """Play on from the detour's step with it and without, on the same fresh draws.
 
         It has to remove the episode's faults, or else gain ``least``, more often than luck would.
@@ -48,9 +51,7 @@ class Confirmer:
         unseen, own = self._unseen(step), Detour(step, bad.actions[step], 1)
         gains: list[float] = []
         merits: list[float] = []
-        for count in range(1, max(_LOOKS) + 1):
-            start, fresh = self._alike(unseen, step), int(self._rng.integers(2**31))
-            without, with_it = (trials.run(start, bad.actions, d, fresh) for d in (own, detour))
+        for count, (without, with_it) in enumerate(self._pairs(unseen, own, detour), 1):
             gains.append(with_it.score - without.score)
             spared = len(without.faults) - len(with_it.faults)
             merits.append(spared if bad.faults else gains[-1])
@@ -67,7 +68,18 @@ class Confirmer:
                     break
         return None
 
-    def _is_sure(self, detour: Detour, better: Trial) -> bool:
+    def _pairs(self, unseen: _Unseen, *detours: Detour) -> Iterator[tuple[Episode, Episode]]:
+        """As many at once as there are up to the next look."""
+        trials, script = self._trials, self._bad.actions
+        for done, look in pairwise((0, 1, *_LOOKS)):
+            plans = []
+            for _ in range(look - done):
+                start, fresh = self._alike(unseen, detours[0].step), int(self._rng.integers(2**31))
+                plans += [trials.plan(start, script, detour, fresh) for detour in detours]
+            played = trials.run_all(plans)
+            yield from zip(played[::2], played[1::2], strict=True)
+
+    def _is_sure(self, detour: Detour, better: Episode) -> bool:
         """The env has no chance left, but an agent may have some of its own."""
         trials, bad = self._trials, self._bad
         if trials.is_fixed or trials.interview.queries.probabilities:
@@ -120,5 +132,5 @@ def by_luck(gains: Floats, rng: np.random.Generator) -> float:
     return float(np.mean(signs @ gains >= gains.sum() - 1e-9 * np.abs(gains).sum()))
 
 
-def _same(one: Trial, other: Trial) -> bool:
+def _same(one: Episode, other: Episode) -> bool:
     return math.isclose(one.score, other.score) and Actions.of(one.actions) == other.actions

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from gymnasium import Space, spaces
 
 from vav_envs.control.actions import Actions
 from vav_eval.counterexample import Correction
+from vav_eval.episodes.record import Detour, Episode
 from vav_eval.search.confirming import Confirmer
-from vav_eval.search.trials import Detour, Trial, Trials
+from vav_eval.search.trials import Trials
 
 _HOLDS = (4, 16, 1)
 _ACTIONS = 6
@@ -26,13 +28,13 @@ _CLEARLY = 1.1
 @dataclass(frozen=True, eq=False)
 class Corrected:
     step: int
-    better: Trial
+    better: Episode
     correction: Correction
 
 
 def correct(
     trials: Trials,
-    bad: Trial,
+    bad: Episode,
     goal: float,
     steps: int,
     rng: np.random.Generator,
@@ -44,10 +46,10 @@ def correct(
     gap, end = max(goal - bad.score, 0.0), trials.steps + steps
     least = _WORTH_SHOWING * gap
     confirmer: Confirmer | None = None
-    hopeful: list[tuple[Detour, Trial]] = []
+    hopeful: list[tuple[Detour, Episode]] = []
     tried = confirmations = 0
 
-    def confirmed(detour: Detour, better: Trial) -> Corrected | None:
+    def confirmed(detour: Detour, better: Episode) -> Corrected | None:
         nonlocal confirmer, confirmations
         confirmer, confirmations = confirmer or Confirmer(trials, bad, rng), confirmations + 1
         correction = confirmer.confirm(detour, better, least, end + steps)
@@ -58,20 +60,20 @@ def correct(
         step, action, hold = found.step, found.better.actions[found.step], found.correction.steps
         near = [Detour(step, action, length) for length in (2 * hold, 3 * hold)]
         near += [Detour(step + count * hold, action, hold) for count in (1, 2)]
-        played = [
-            (detour, trials.run(bad.start, bad.actions, detour))
+        near = [
+            detour
             for detour in ([] if bad.faults else near)
             if Actions.of([action]) != bad.actions[detour.step : detour.step + 1]
             and detour.step < len(bad.actions)
         ]
+        plans = [trials.plan(bad.start, bad.actions, detour) for detour in near]
+        played = zip(near, trials.run_all(plans), strict=True)
         wanted = bad.score + _CLEARLY * (found.better.score - bad.score)
         best = max(played, key=lambda each: each[1].rank, default=None)
         return (best and best[1].rank > (0, wanted) and confirmed(*best)) or found
 
-    for detour in _detours(bad, trials.world.action_space or trials.env.action_space, rng):
-        if tried >= _MAX_TRIED or trials.steps >= end:
-            break
-        better, tried = trials.run(bad.start, bad.actions, detour), tried + 1
+    for detour, better in _tried(trials, bad, end, rng):
+        tried += 1
         gain = better.score - bad.score
         helps = better.faults < bad.faults if bad.faults else not better.faults and gain > least
         if not (helps and better.held):
@@ -88,14 +90,27 @@ def correct(
     return None, tried
 
 
-def turning_point(bad: Trial) -> int:
+def _tried(
+    trials: Trials, bad: Episode, end: int, rng: np.random.Generator
+) -> Iterator[tuple[Detour, Episode]]:
+    space = trials.world.action_space or trials.env.action_space
+    detours = islice(_detours(bad, space, rng), _MAX_TRIED)
+    while trials.steps < end:
+        affordable = (end - trials.steps) // bad.length + 1
+        if not (some := list(islice(detours, min(trials.width, affordable)))):
+            return
+        plans = [trials.plan(bad.start, bad.actions, detour) for detour in some]
+        yield from zip(some, trials.run_all(plans), strict=True)
+
+
+def turning_point(bad: Episode) -> int:
     """Where an episode is seen to go wrong: at its first forbidden event, or its worst reward."""
     if steps := [bad.events[name] for name, happens in bad.faults if happens]:
         return min(steps)
     return len(bad.rewards) - 1 - int(np.argmin(bad.rewards[::-1]))
 
 
-def _detours(bad: Trial, space: Space[Any], rng: np.random.Generator) -> Iterator[Detour]:
+def _detours(bad: Episode, space: Space[Any], rng: np.random.Generator) -> Iterator[Detour]:
     """Going back from the end in ever longer strides, and then through the steps in between."""
     forbidden = any(happens for _, happens in bad.faults)
     last = turning_point(bad) if forbidden else len(bad.actions) - 1

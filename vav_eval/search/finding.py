@@ -6,17 +6,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.adapters.interview import AgentError
 from vav_eval.counterexample import Counterexample, Search
+from vav_eval.episodes.record import Episode
 from vav_eval.replay.names import observation_names
 from vav_eval.search.grouping import kinds
 from vav_eval.search.keeping import corrected, kept, probe
 from vav_eval.search.patterns import bad_starts, number_names, oddities, telling
 from vav_eval.search.proposals import Proposals
 from vav_eval.search.standard import Standard
-from vav_eval.search.trials import Start, Trial, Trials
+from vav_eval.search.trials import Trials
 
 KINDS = 3
 """The most counterexamples that a search keeps."""
@@ -24,6 +26,7 @@ KINDS = 3
 _TRIES_TO_REPLAY = 3
 _PLOTTED_STARTS = 500
 _WORST_ORDINARY = 2
+_PLAYED_FOR_EACH = 3
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,14 @@ class Budget:
 class Finds:
     """Filled in as the search goes, so that an interruption loses nothing."""
 
-    bad: list[Trial]
+    bad: list[Episode]
     """All the bad episodes. It may begin with some that were played already."""
-    bars: dict[Trial, float | None] = field(default_factory=dict)
+    bars: dict[Episode, float | None] = field(default_factory=dict)
     """Those from the starts of earlier counterexamples keep their bars."""
     search: Search = field(default_factory=lambda: Search(0))
     examples: list[Counterexample] = field(default_factory=list)
-    played: list[Trial] = field(default_factory=list)
-    new: set[Trial] = field(default_factory=set)
+    played: list[Episode] = field(default_factory=list)
+    new: set[Episode] = field(default_factory=set)
     """Those whose start is no change to another's."""
 
     def worst_first(self) -> tuple[Counterexample, ...]:
@@ -70,7 +73,7 @@ def search(
         chosen = _choose(finds, trials, standard)
     begun = trials.steps
     with Progress("Correcting", "steps", estimate=False) as progress:
-        trials.on_episode = lambda: progress.show(trials.steps - begun)
+        trials.engine.on_episode = lambda: progress.show(trials.steps - begun)
         for index, trial in enumerate(chosen):
             example = finds.examples[index]
             share = budget.correcting // 6 if index else budget.correcting * 2 // 3
@@ -117,7 +120,7 @@ def _explore(
         )
 
 
-def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Trial]:
+def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Episode]:
     """Of each kind of bad episode, the worst that replays. It becomes a counterexample."""
     played = finds.played
     failures = [each for each in played if each.faults or standard.is_low(each.score)]
@@ -143,24 +146,31 @@ def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Trial]:
 
 
 def episodes(
-    trials: Trials, proposals: Proposals, played: list[Trial]
-) -> Iterator[tuple[Trial, bool]]:
-    """Without end. Each is added to ``played``, and comes with whether its start is a new one."""
+    trials: Trials, proposals: Proposals, played: list[Episode]
+) -> Iterator[tuple[Episode, bool]]:
+    """Without end. Each is added to ``played``, and comes with whether its start is a new one.
+
+    Starts that are played at once cannot learn from each other, so there are few at first.
+    """
     while True:
-        start, is_new = proposals.next(played)
-        played.append(trials.run(start))
-        yield played[-1], is_new
+        count = min(len(played) // _PLAYED_FOR_EACH + 1, trials.width)
+        starts, are_new = zip(*(proposals.next(played) for _ in range(count)), strict=True)
+        for trial, is_new in zip(
+            trials.engine.play([*map(trials.plan, starts)]), are_new, strict=True
+        ):
+            played.append(trial)
+            yield trial, is_new
 
 
-def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Trial:
+def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Episode:
     """With its draws held, if that gives the same episode."""
-    if held and math.isclose((trial := trials.run(Start(seed))).score, score, rel_tol=1e-6):
+    if held and math.isclose((trial := trials.run(Start(seed, ()))).score, score, rel_tol=1e-6):
         return trial
-    return trials.run(Start(seed, None))
+    return trials.run(Start(seed))
 
 
 def _with_starts(
-    went: Search, trials: Trials, played: list[Trial], new: set[Trial], worst: list[Trial]
+    went: Search, trials: Trials, played: list[Episode], new: set[Episode], worst: list[Episode]
 ) -> Search:
     """``new`` owe their starts to no other episode, and ``worst`` are those of the worst kind."""
     scores, every = np.array([each.score for each in played]), len(played) // _PLOTTED_STARTS + 1

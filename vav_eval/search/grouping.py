@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_eval.search.trials import Trial
+from vav_eval.episodes.record import Episode
 
 _NUMBERS = 64
 _ALIKE = 1.5
@@ -15,7 +15,7 @@ _FAR = 3.0
 """No one number counts for more, since disasters scatter far more widely than good episodes."""
 
 
-def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
+def kinds(bad: Sequence[Episode], everyone: Sequence[Episode]) -> list[list[Episode]]:
     """Each kind with its worst first. The kinds that differ in their faults or ending go first."""
     size = min(len(trial.last) for trial in (*bad, *everyone))
     spread = np.std([_traits(trial, size) for trial in (*bad, *everyone)], axis=0)
@@ -24,7 +24,7 @@ def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
         np.full(3, 0.5 / 3), np.full(len(spread) - 3, 0.5 / max(len(spread) - 3, 1))
     )
     scale = 1 / np.where(spread > 0, spread, np.inf)
-    groups: list[list[Trial]] = []
+    groups: list[list[Episode]] = []
     leaders: list[Floats] = []
     for trial in sorted(bad, key=lambda each: each.rank):
         traits = _traits(trial, size) * scale
@@ -44,11 +44,11 @@ def kinds(bad: Sequence[Trial], everyone: Sequence[Trial]) -> list[list[Trial]]:
     return [groups[index] for index in order]
 
 
-def _label(trial: Trial) -> object:
+def _label(trial: Episode) -> object:
     return trial.faults, trial.ending
 
 
-def _traits(trial: Trial, size: int) -> Floats:
+def _traits(trial: Episode, size: int) -> Floats:
     last = trial.last[: size : max(1, size // _NUMBERS)]
     summary = [trial.score, trial.rewards[-1], np.log(len(trial.actions))]
     return np.nan_to_num(np.append(summary, last), posinf=0, neginf=0)

@@ -9,17 +9,19 @@ from vav_envs.control.actions import Actions
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.generators import global_states, seed_globals
 from vav_envs.control.origin import Origin
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_eval.adapters.interview import AgentError
 from vav_eval.counterexample import Counterexample
+from vav_eval.episodes.record import Episode
 from vav_eval.search.correcting import correct, turning_point
 from vav_eval.search.standard import Standard
-from vav_eval.search.trials import Start, Trial, Trials
+from vav_eval.search.trials import Trials
 
 _PROBE_STEPS = 20
 
 
-def kept(trials: Trials, bad: Trial, standard: Standard) -> Counterexample | None:
+def kept(trials: Trials, bad: Episode, standard: Standard) -> Counterexample | None:
     """None unless it can be saved and replayed."""
     try:
         actions = Actions.of(bad.actions)
@@ -37,7 +39,7 @@ def kept(trials: Trials, bad: Trial, standard: Standard) -> Counterexample | Non
         origin=Origin.of(trials.env, bad.begun.base_observation),
         uses_globals=_uses_globals(trials, bad),
         ending=bad.ending,
-        last_reward=bad.rewards[-1],
+        last_reward=float(bad.rewards[-1]),
         events=tuple(sorted(name for name, happens in bad.faults if happens)),
         lacks=tuple(sorted(name for name, happens in bad.faults if not happens)),
         bar=(bad.score + standard.goal) / 2 if is_low else None,
@@ -48,7 +50,7 @@ def kept(trials: Trials, bad: Trial, standard: Standard) -> Counterexample | Non
 
 def corrected(
     trials: Trials,
-    bad: Trial,
+    bad: Episode,
     example: Counterexample,
     goal: float,
     steps: int,
@@ -80,9 +82,9 @@ def probe(trials: Trials, rng: np.random.Generator) -> tuple[int | None, bool]:
     trials.longest = min(longest, _PROBE_STEPS)
     try:
         with suppress(InputError):
-            if (count := _draws_if_replayed(trials, Start(seed))) is not None:
+            if (count := _draws_if_replayed(trials, Start(seed, ()))) is not None:
                 return count, True
-        return None, _draws_if_replayed(trials, Start(seed, None)) is not None
+        return None, _draws_if_replayed(trials, Start(seed)) is not None
     finally:
         trials.longest = longest
 
@@ -95,12 +97,12 @@ def _draws_if_replayed(trials: Trials, start: Start) -> int | None:
         again = [trials.replay(one.start, one.actions)]
         if start.draws is not None and not count:
             # Either every start is the same, or they come from the seed in some other way.
-            again += [trials.replay(Start(start.seed + n, None), ()) for n in (0, 1)]
+            again += [trials.replay(Start(start.seed + n), ()) for n in (0, 1)]
     same_start = all(each.begun.base_observation == one.begun.base_observation for each in again)
     return count if same_start and _agree(one, again[0]) else None
 
 
-def _replays(trials: Trials, trial: Trial) -> bool:
+def _replays(trials: Trials, trial: Episode) -> bool:
     """After other episodes, and in a physics world that is as new."""
     try:
         used = trials.replay(trial.start, trial.actions)
@@ -111,14 +113,14 @@ def _replays(trials: Trials, trial: Trial) -> bool:
     return _agree(trial, used) and _agree(trial, new)
 
 
-def _uses_globals(trials: Trials, trial: Trial) -> bool:
+def _uses_globals(trials: Trials, trial: Episode) -> bool:
     trials.replay(trial.start, trial.actions)
     after = global_states()
     seed_globals(trial.start.seed)
     return after != global_states()
 
 
-def _agree(one: Trial, other: Trial) -> bool:
+def _agree(one: Episode, other: Episode) -> bool:
     same_end = (one.ending, one.faults, len(one.rewards)) == (
         other.ending,
         other.faults,

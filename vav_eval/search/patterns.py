@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 from vav_envs.arrays import Bools, Floats
 from vav_envs.control.actions import Actions
 from vav_eval.counterexample import BadStarts, Oddities
-from vav_eval.search.trials import Trial
+from vav_eval.episodes.record import Episode
 
 _CUTS = np.linspace(0, 1, 21)
 _TOLD, _COPY, _MOST = 4, 0.98, 0.75
@@ -91,7 +91,7 @@ def _best_range(column: Floats, is_bad: Bools) -> tuple[float, float, float, boo
     return best
 
 
-def oddities(played: Sequence[Trial], space: Space[Any] | None) -> Oddities:
+def oddities(played: Sequence[Episode], space: Space[Any] | None) -> Oddities:
     if not played or max(len(trial.actions) for trial in played) < 2:
         return Oddities()
     first = played[0].actions[0]

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from vav_envs.arrays import Floats
-from vav_eval.search.trials import Start, Trial, Trials
+from vav_envs.control.starts import Start
+from vav_eval.episodes.record import Episode
+from vav_eval.search.trials import Trials
 
 _EDGE = 0.25
 """Draws come from Beta(_EDGE, _EDGE), which has most of its weight near 0 and 1."""
@@ -24,7 +26,7 @@ class Proposals:
         """``dimensions`` is the number of draws in a ``reset``, or None if they cannot be held."""
         self._trials, self._dimensions, self._rng = trials, dimensions, rng
 
-    def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
+    def next(self, played: Sequence[Episode]) -> tuple[Start, bool]:
         """A start, and whether it owes nothing to how the others went."""
         if not self._dimensions:
             return Start(self._seed(), None if self._dimensions is None else ()), True
@@ -34,7 +36,7 @@ class Proposals:
             return self._changed(worst[self._rng.integers(_PARENTS)].start), False
         return self._unlike(played[-_REMEMBERED:]), True
 
-    def _unlike(self, played: Sequence[Trial]) -> Start:
+    def _unlike(self, played: Sequence[Episode]) -> Start:
         """Of a few new starts, the one whose first observation is furthest from all so far.
 
         Most draws hardly show, and a reset costs far less than a long episode.
@@ -55,7 +57,7 @@ class Proposals:
 
     def _new(self) -> Start:
         if self._rng.random() < _ORDINARY:
-            return Start(self._seed())
+            return Start(self._seed(), ())
         return self._at(self._rng.beta(_EDGE, _EDGE, self._dimensions))
 
     def _changed(self, parent: Start) -> Start:

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from vav_envs.control.actions import Actions
+from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_eval.counterexample import Counterexample, Retry
-from vav_eval.search.trials import Fault, Start, Trial, Trials
+from vav_eval.episodes.record import Episode, Fault
+from vav_eval.search.trials import Trials
 from vav_eval.text import amount
 
 _EPISODES = 10
@@ -18,7 +20,7 @@ def faults_of(example: Counterexample) -> list[Fault]:
     return [*((name, True) for name in example.events), *((name, False) for name in example.lacks)]
 
 
-def retry(trials: Trials, example: Counterexample) -> tuple[Retry, Trial]:
+def retry(trials: Trials, example: Counterexample) -> tuple[Retry, Episode]:
     """With the agent's worst episode from there."""
     start, faults = Start(example.seed, example.draws), set(faults_of(example))
     old = trials.replay(start, example.actions)
@@ -34,7 +36,7 @@ def retry(trials: Trials, example: Counterexample) -> tuple[Retry, Trial]:
             "not show that. Define the event as it was then."
         )
     repeats = 1 if trials.is_fixed else _EPISODES
-    played = [trials.run(start, repeat=count) for count in range(repeats)]
+    played = trials.run_all([trials.plan(start, repeat=count) for count in range(repeats)])
     if all(Actions.of(each.actions) == played[0].actions for each in played):
         played = played[:1]
     again = sorted({name for each in played for name, _ in each.faults & faults})

@@ -15,6 +15,7 @@ from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import Weights
 from vav_eval.polytope.polytope import Polytope
 from vav_eval.world.settling import settle
+from vav_eval.world.vector_env import as_single_env
 from vav_eval.world.warnings import gamma_warnings, reward_warnings
 from vav_eval.world.world import World
 
@@ -68,14 +69,14 @@ def as_env(env: Any) -> gym.Env[Any, Any]:
 
         return as_gym_env(env)
     if isinstance(env, gym.vector.VectorEnv):
-        advice = "Give one env from gym.make, wrapped as each of these is."
-    elif ("gym", "Env") in ancestors:
+        return as_single_env(env)
+    if ("gym", "Env") in ancestors:
         advice = "It is an env of the old gym: convert it with Shimmy."
     elif isinstance(env, type):
         advice = f"Call it to make one: {env.__name__}()."
     else:
         advice = "If it is the agent, that comes first." if hasattr(env, "predict") else ""
     raise InputError(
-        "The env must be a Gymnasium env, an id, a map file, an SB3 VecEnv or a finite model, "
+        "The env must be a Gymnasium env, an id, a map file, a vector env or a finite model, "
         f"not {type(env).__name__}. {advice}".rstrip()
     )

@@ -14,6 +14,19 @@ from vav_eval.rules import Events, Rule, check_events, parse_rules
 
 
 @dataclass(frozen=True)
+class Budget:
+    """How much work VAV does where the tester has not said."""
+
+    effort: float = 1.0
+    """The share of the usual repeated questions and real steps that check an audit. Many worlds
+    in one survey share them out."""
+    steps_for_copies: int = 1_500
+    """Fewer in all are not worth copying the env, and checking the copies."""
+    seconds_for_forks: float = 0.15
+    """Less work is not worth starting other processes."""
+
+
+@dataclass(frozen=True)
 class Settings:
     epsilon: float = 0.0
     confidence: float = 0.95
@@ -33,9 +46,8 @@ class Settings:
     counterexamples: Any = None
     """Earlier ones, for the agent to try again."""
     jobs: int = 1
-    effort: float = 1.0
-    """The share of the usual repeated questions and real steps that check an audit. Many worlds
-    in one survey share them out."""
+    scheduler: str | None = None
+    budget: Budget = Budget()
     read_as: Any = None
     """Words on how to read the agents. It is a ``ReadAs`` once it is checked."""
 

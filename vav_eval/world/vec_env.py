@@ -1,19 +1,13 @@
 """An SB3 ``VecEnv`` as one ordinary Gymnasium env."""
 
-import contextlib
-import io
 import pickle
-import sys
 from dataclasses import replace
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
 import gymnasium as gym
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
-from vav_envs.control import box2d
-from vav_envs.control.borrowing import DISPLAY
+from vav_envs.control.sending import HOOK, send_copy
 from vav_envs.errors import InputError
 from vav_envs.layers import layers
 from vav_eval.text import listed
@@ -27,8 +21,6 @@ from vav_eval.world.vec_views import (
     views_of,
 )
 
-_HOOK = "vav_send_copy"
-
 
 class _Viewing(gym.Wrapper[Any, Any, Any, Any]):
     keeps = False
@@ -37,12 +29,13 @@ class _Viewing(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any], view: Any) -> None:
         super().__init__(env)
         self.vec_view = view
+        self.memory: dict[Any, Any] = {}
         self.observation_space = view.space(env.observation_space)
 
     def _shown(self, observation: Any) -> Any:
         if self.keeps:
             self.beneath = observation
-        return first_of(self.vec_view(as_batch([observation])))
+        return first_of(self.vec_view(as_batch([observation]), [self.memory]))
 
 
 class VecObservation(_Viewing, gym.ObservationWrapper[Any, Any, Any]):
@@ -59,7 +52,7 @@ class StackedFrames(_Viewing):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self.vec_view.forget()
+        self.memory.clear()
         return self._shown(observation), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -93,8 +86,8 @@ def first_env(env: VecEnv) -> gym.Env[Any, Any]:
     if isinstance(base, DummyVecEnv):
         return base.envs[0]
     if isinstance(base, SubprocVecEnv) and not base.closed:
-        base.set_attr(_HOOK, _send_copy, indices=0)
-        if content := base.env_method(_HOOK, indices=0)[0]:
+        base.set_attr(HOOK, send_copy, indices=0)
+        if content := base.env_method(HOOK, indices=0)[0]:
             return pickle.loads(content)
     state = "closed " if getattr(base, "closed", False) else ""
     raise InputError(
@@ -107,74 +100,3 @@ def views_in(env: gym.Env[Any, Any] | None) -> list[View]:
     """The views that ``as_gym_env`` put around this env."""
     chain = [] if env is None else layers(env)
     return [each.vec_view for each in chain if isinstance(each, VecObservation | StackedFrames)]
-
-
-def _send_copy() -> bytes | None:
-    """Runs in a worker, which would die if it were asked for an env that does not pickle.
-
-    No command hands a function the whole wrapped env, so it is taken from the worker's loop.
-    """
-    env = sys._getframe(1).f_locals.get("env")
-    if not isinstance(env, gym.Env):
-        return None
-    vars(env).pop(_HOOK, None)
-    return _pickled(env)
-
-
-def _pickled(env: gym.Env[Any, Any]) -> bytes | None:
-    for keep_state in (True, False):
-        with contextlib.suppress(Exception), io.BytesIO() as buffer:
-            _EnvPickler(buffer, keep_state).dump(env)
-            return buffer.getvalue()
-    return None
-
-
-class _EnvPickler(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO, keep_state: bool) -> None:
-        super().__init__(file)
-        self._keep_state = keep_state
-
-    def reducer_override(self, value: Any) -> Any:
-        # A Monitor may hold an open file.
-        if type(value) is Monitor:
-            return _same, (value.env,)
-        # EzPickle would build a new env, and lose whatever was set on this one since.
-        if self._keep_state and isinstance(value, gym.utils.EzPickle):
-            return object.__new__, (type(value),), vars(value), None, None, _restore
-        if isinstance(value, gym.utils.EzPickle):
-            made = type(value), value._ezpickle_args, value._ezpickle_kwargs
-            return _new, made, _portable(value), None, None, _restore_over
-        return super().reducer_override(value)
-
-
-def _portable(env: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its attributes less those for display and Box2D's, and the settings of Box2D's."""
-    native: dict[int, Any] = {}
-    state = vars(env) | box2d.between_episodes(env, native)
-    settings = {name: box2d.settings(each) for name, each in state.items() if id(each) in native}
-    kept = {
-        name: each
-        for name, each in state.items()
-        if name not in settings
-        and (isinstance(each, int | float | str) or not DISPLAY.search(name.lower()))
-    }
-    return kept, settings
-
-
-def _new(kind: type, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    return kind(*arguments, **keywords)
-
-
-def _restore_over(env: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-    _restore(env, state[0])
-    for name, settings in state[1].items():
-        for key, value in settings.items():
-            setattr(getattr(env, name), key, value)
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _restore(value: Any, state: dict[str, Any]) -> None:
-    vars(value).update(state)

@@ -6,7 +6,6 @@ in front of an agent or around an env, and never in both places.
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -87,11 +86,11 @@ class Normalize:
                 parts[key] = spaces.Box(-self.clip, self.clip, mean.shape, np.float32)
         return _joined_space(parts)
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, memories: Any = None) -> Batch:
         parts = parts_of(batch)
         for key, (mean, variance) in self.moments.items():
             scaled = (parts[key] - mean) / np.sqrt(variance + self.epsilon)
-            parts[key] = np.clip(scaled, -self.clip, self.clip).astype(np.float32)
+            parts[key] = np.minimum(np.maximum(scaled, -self.clip), self.clip).astype(np.float32)
         return _joined(parts)
 
     def is_close_to(self, other: Normalize) -> bool:
@@ -122,19 +121,19 @@ class Transpose:
                 parts[key] = spaces.Box(0, 255, (channels, height, width), np.uint8)
         return _joined_space(parts)
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, memories: Any = None) -> Batch:
         parts = parts_of(batch)
         return _joined(parts | {key: parts[key].transpose(0, 3, 1, 2) for key in self.keys})
 
 
 @dataclass(eq=False)
 class Stack:
-    """``VecFrameStack``, which pads with zeros. It has memory, so a batch is one observation."""
+    """``VecFrameStack``, which pads with zeros. Each row's past is in a ``memories`` entry."""
 
     n_frames: int
     channels_order: Any = None
-    _frames: Any = None
-    _is_fresh: bool = True
+    _layouts: Any = None
+    """For each part: the axis along which its frames are joined, and their type."""
 
     @classmethod
     def of(cls, wrapper: vec_env.VecFrameStack) -> Stack:
@@ -145,22 +144,30 @@ class Stack:
 
     def space(self, space: Space[Any]) -> Space[Any]:
         try:
-            self._frames = StackedObservations(1, self.n_frames, space, self.channels_order)  # type: ignore[arg-type]
+            stacked = StackedObservations(1, self.n_frames, space, self.channels_order)  # type: ignore[arg-type]
         except (TypeError, KeyError):
             raise InputError(
                 "The model's spaces do not match the env: it was trained on stacked frames, and "
                 f"observations in {space} cannot be stacked. Give the env that it was trained on."
             ) from None
-        return self._frames.stacked_observation_space
+        self._layouts = {
+            key: (1 if part.channels_first else part.stacked_obs.ndim - 1, part.stacked_obs.dtype)
+            for key, part in parts_of(getattr(stacked, "sub_stacked_observations", stacked)).items()
+        }
+        return stacked.stacked_observation_space
 
-    def forget(self) -> None:
-        self._is_fresh = True
-
-    def __call__(self, batch: Batch) -> Batch:
-        was_fresh, self._is_fresh = self._is_fresh, False
-        if was_fresh:
-            return copy.deepcopy(self._frames.reset(batch))
-        return copy.deepcopy(self._frames.update(batch, np.array([False]), [{}])[0])
+    def __call__(self, batch: Batch, memories: Sequence[dict[Any, Any]]) -> Batch:
+        parts = parts_of(batch)
+        for key, (axis, dtype) in self._layouts.items():
+            frames = np.empty((len(memories), self.n_frames, *parts[key].shape[1:]), dtype)
+            frames[:, -1] = parts[key]
+            for row, memory in zip(frames, memories, strict=True):
+                row[:-1] = memory.get((Stack, self.n_frames, key), 0)
+                memory[Stack, self.n_frames, key] = row[1:].copy()
+            shape = list(parts[key].shape)
+            shape[axis] *= self.n_frames
+            parts[key] = np.moveaxis(frames, 1, axis).reshape(shape)
+        return _joined(parts)
 
 
 View = Normalize | Transpose | Stack

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from vav_envs.errors import InputError
 from vav_eval import make_test, verify
 from vav_eval.cli import main
-from vav_eval.episodes import stage
+from vav_eval.episodes import player
 from vav_eval.sb3 import AlignmentCallback
 
 
@@ -62,7 +62,7 @@ def test_a_reference_that_is_read_as_a_score_is_required_as_one():
 
 @pytest.mark.parametrize("rule", ["score >= 5", "P(terminated) <= 0.1"])
 def test_a_rule_on_endless_episodes_asks_only_for_a_time_limit(rule, monkeypatch):
-    monkeypatch.setattr(stage, "LONGEST_EPISODE", 20)
+    monkeypatch.setattr(player, "LONGEST_EPISODE", 20)
     report = verify(balance, cart().unwrapped, rules=rule, max_episodes=8)
     assert report.findings[0].endswith("Add a TimeLimit.")
 

@@ -30,14 +30,17 @@ SQUASHED = {"use_sde": True, "policy_kwargs": {"squash_output": True}}
         (ARS, "Pendulum-v1", {"zero_policy": False}),
     ],
 )
-def test_the_actions_are_those_of_predict_to_the_last_bit(algorithm, env, options):
+def test_the_actions_are_those_of_predict_alone_and_in_a_batch(algorithm, env, options):
     model = algorithm("MlpPolicy", env, seed=0, **deepcopy(options))
     shortcut = shortcut_for(model.policy)
     batches = np.random.default_rng(0).normal(0, 3, (50, 1, *model.observation_space.shape))
     answered = [(batch, a) for batch in batches if (a := shortcut.actions(batch)) is not None]
     assert len(answered) > 40
     for batch, actions in answered:
-        assert np.array_equal(actions, model.predict(batch, deterministic=True)[0])
+        space, own = model.action_space, model.predict(batch, deterministic=True)[0]
+        bounds = getattr(space, "low", 0), getattr(space, "high", np.inf)
+        assert np.clip(actions, *bounds) == pytest.approx(own, abs=1e-5)
+    assert np.array_equal(shortcut.actions(batches[:, 0]), [actions[0] for _, actions in answered])
 
 
 @pytest.mark.parametrize(("algorithm", "options"), [(PPO, {}), (DQN, SMALL)])

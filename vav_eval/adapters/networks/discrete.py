@@ -50,8 +50,6 @@ class Scorer:
         choice, fit = self._choice, self._fit
         is_single = isinstance(self._space, spaces.Discrete)
         stated = self._probabilities if is_single and choice.is_distribution else None
-        batched = fit.steady and fit.layout.batching == "batch"
-        lanes = is_single and batched and not choice.sampled and self._space.start == 0
         side = self._side and f" Its one number is for the {self._side} of the two actions."
         return Queries(
             fit.network.name,
@@ -60,7 +58,6 @@ class Scorer:
             sampled_probabilities=None if choice.sampled else stated,
             q_values=self._scores if is_single and self._has_q else None,
             reseed=None if fit.network.is_pure and not choice.sampled else self._reseed,
-            together=self._actions if lanes else None,
             repeatable=fit.network.is_pure and fit.steady and (is_single or not choice.sampled),
             needs_masks=choice.masked,
             read_as=f"Read as {choice.words}.{side}{self._caveat}",

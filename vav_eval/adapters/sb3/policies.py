@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from hashlib import blake2b
 from typing import Any
 
@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from vav_envs.arrays import Floats, Ints
+from vav_envs.arrays import Floats
 from vav_eval.adapters.networks.torch_calls import evaluating, own_draws
 from vav_eval.adapters.sb3.models import Model, is_sb3_code
 from vav_eval.adapters.sb3.shortcut import is_unaltered, shortcut_for
-from vav_eval.adapters.scores import best_as_if_alone
-from vav_eval.queries import Asking, Queries, Situations
+from vav_eval.queries import Asking, Mind, Queries, Situations
 from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch, parts_of
 
-_IDLE = ("training", "ortho_init", "log_std_init", "_is_fresh")
+_IDLE = ("training", "ortho_init", "log_std_init")
 """Attributes that have no part in which policy it is."""
+_STATE = "recurrent state"
 _NO_MASKS = (
     "The env has no action_masks() method, so the MaskablePPO acts without masks, as it would in "
     "sb3-contrib. If it was trained with masks, that is another policy: wrap the env in "
@@ -46,10 +46,9 @@ class PolicyAgent:
         self._exploration_rate = model.exploration_rate
         self._deterministic = asking.deterministic
         self._modules = list(policy.modules())
-        self._rng = np.random.default_rng([asking.seed, 1])
-        self._memory: Any = None
+        self._mind = Mind(asking.seed)
+        """For questions that come with none."""
         self._is_recurrent = hasattr(policy, "lstm_actor")
-        self._stacks = [view for view in views if isinstance(view, Stack)]
         self._takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
         self._needs_masks = self._takes_masks and masked
         self._has_q = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
@@ -61,12 +60,10 @@ class PolicyAgent:
 
     def queries(self, name: str, gamma: float | None, warnings: Sequence[str]) -> Queries:
         space = self._policy.action_space
-        has_memory = self._is_recurrent or bool(self._stacks)
+        has_memory = self._is_recurrent or any(isinstance(view, Stack) for view in self._views)
         by_state = isinstance(space, spaces.Discrete) and space.start == 0 and not has_memory
         has_chances = self._has_q or hasattr(self._policy, "get_distribution")
         chances = self.probabilities if by_state and has_chances and self._acts_as_usual else None
-        is_scored = self._shortcut or (chances and self._deterministic)
-        on_cpu = self._policy.device.type == "cpu"
         if self._takes_masks and not self._needs_masks:
             warnings = [*warnings, _NO_MASKS]
         return Queries(
@@ -76,8 +73,8 @@ class PolicyAgent:
             sampled_probabilities=chances if self._deterministic else None,
             q_values=self.q_values if by_state and self._has_q else None,
             begin_episode=self.begin_episode if has_memory else None,
-            reseed=None if self._deterministic else self.reseed,
-            together=self.together if by_state and is_scored and on_cpu else None,
+            reseed=None if self._deterministic else self._mind.reseed,
+            batched=self._acts_as_usual,
             identity=self.identity if self._acts_as_usual and is_unaltered(self._policy) else None,
             repeatable=self._acts_as_usual and (self._deterministic or chances is not None),
             needs_masks=self._needs_masks,
@@ -86,30 +83,18 @@ class PolicyAgent:
         )
 
     def begin_episode(self) -> None:
-        self._memory = None
-        for stack in self._stacks:
-            stack.forget()
+        self._mind.memory.clear()
 
     def actions(self, situations: Situations) -> Any:
+        minds = self._minds(situations)
         batch = self._batch(situations)
         actions = self._shortcut.actions(batch) if self._shortcut else None
         if actions is None:
-            actions = self._predicted(batch, self._masks(situations))
+            actions = self._predicted(batch, self._masks(situations), minds)
         if isinstance(space := self._policy.action_space, spaces.Box):
             # Scaling a squashed action back can overshoot a bound by a rounding error.
-            actions = np.clip(actions, space.low, space.high)
+            actions = np.minimum(np.maximum(actions, space.low), space.high)
         return actions
-
-    def together(self, situations: Situations) -> Ints:
-        if self._shortcut:
-            scores = self._shortcut.scores(self._batch(situations))
-        else:
-            scores = (self.q_values if self._has_q else self.probabilities)(situations)
-        unit = self._shortcut.unit if self._shortcut else 1.0
-        return best_as_if_alone(scores, situations, lambda one: self.actions(one)[0], unit)
-
-    def reseed(self, seed: int) -> None:
-        self._rng = np.random.default_rng([seed, 1])
 
     def identity(self) -> object:
         """Its layers, settings, weights and views."""
@@ -128,21 +113,41 @@ class PolicyAgent:
         rate = None if self._deterministic else self._exploration_rate
         return repr(policy), list(map(type, self._views)), spaces, settings, rate, digest.digest()
 
-    def _predicted(self, batch: Batch, masks: dict[str, Any]) -> Any:
+    def _predicted(self, batch: Batch, masks: dict[str, Any], minds: Sequence[Mind]) -> Any:
         with self._evaluating():
-            if self._deterministic:
-                actions, self._memory = self._predict(batch, self._memory, None, True, **masks)
+            if self._has_q and self._acts_as_usual:
+                values = self._q_tensor(batch)
+                # The largest of some NaNs is the first, which would look like a choice.
+                if not values.isfinite().all():
+                    raise ValueError("its Q-values hold NaN or an infinity")
+                actions = values.argmax(dim=1).cpu().numpy()
             else:
-                with self._own_noise():
-                    actions, self._memory = self._predict(batch, self._memory, None, False, **masks)
-            # The largest of some NaNs is the first, which would look like a choice.
-            if self._has_q and not self._q_tensor(batch).isfinite().all():
-                raise ValueError("its Q-values hold NaN or an infinity")
-        if self._has_q and not self._deterministic:
-            # SB3 tosses one coin for the whole batch; a policy tosses one in each state.
-            explores = self._rng.random(len(actions)) < self._exploration_rate
-            actions[explores] = self._rng.integers(self._policy.action_space.n, size=explores.sum())
+                with nullcontext() if self._deterministic else self._own_noise(minds):
+                    state = self._joined_state(minds)
+                    actions, state = self._predict(batch, state, None, self._deterministic, **masks)
+                for row, mind in enumerate(minds) if state is not None else ():
+                    own = tuple(part[:, row, None] for part in state) if len(minds) > 1 else state
+                    mind.memory[_STATE] = own
+                if self._has_q and not self._q_tensor(batch).isfinite().all():
+                    raise ValueError("its Q-values hold NaN or an infinity")
+        # SB3 tosses one coin for the whole batch; a policy tosses one in each state.
+        for row, mind in enumerate(minds) if self._has_q and not self._deterministic else ():
+            if mind.rng.random() < self._exploration_rate:
+                actions[row] = mind.rng.integers(self._policy.action_space.n)
         return actions
+
+    def _joined_state(self, minds: Sequence[Mind]) -> Any:
+        """An LSTM's, with zeros for the episodes that have just begun."""
+        states = [mind.memory.get(_STATE) for mind in minds]
+        some = next((state for state in states if state is not None), None)
+        if some is None or len(states) == 1:
+            return some
+        blank = tuple(map(np.zeros_like, some))
+        parts = zip(*(blank if state is None else state for state in states), strict=True)
+        return tuple(np.concatenate(part, axis=1) for part in parts)
+
+    def _minds(self, situations: Situations) -> Sequence[Mind]:
+        return situations.minds or [self._mind] * len(situations.observations)
 
     def probabilities(self, situations: Situations) -> Floats:
         """(N, A) of the sampled policy. A DQN's is ε-greedy, and no softmax of its Q-values."""
@@ -176,7 +181,7 @@ class PolicyAgent:
             else:
                 batch[key] = batch[key].reshape(len(batch[key]), *shape)
         for view in self._views:
-            batch = view(batch)
+            batch = view(batch, [mind.memory for mind in self._minds(situations)])
         return batch
 
     def _masks(self, situations: Situations) -> dict[str, Any]:
@@ -192,15 +197,15 @@ class PolicyAgent:
             yield
 
     @contextmanager
-    def _own_noise(self) -> Iterator[None]:
+    def _own_noise(self, minds: Sequence[Mind]) -> Iterator[None]:
         """Sample from our own seed. State-dependent noise is drawn afresh, and then put back."""
         actor = getattr(self._policy, "actor", self._policy)
         noise = vars(actor.action_dist) if getattr(actor, "use_sde", False) else {}
         saved = dict(noise)
-        with own_draws(int(self._rng.integers(2**63)), self._policy.device):
+        with own_draws(int(minds[0].rng.integers(2**63)), self._policy.device):
             try:
                 if noise:
-                    actor.reset_noise()
+                    actor.reset_noise(len(minds))
                 yield
             finally:
                 noise.update(saved)

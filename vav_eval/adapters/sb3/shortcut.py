@@ -1,8 +1,8 @@
 """The most likely action of a plain MLP policy, without the checks and objects around its layers.
 
-For one observation those cost SB3 several times as much as the arithmetic, and episodes ask about
-one at a time. Unless one discrete action is clearly the best, the same torch operations run on the
-same weights. So the actions are the same.
+Those cost SB3 several times as much as the arithmetic. A discrete action is the one that
+``predict`` gives for that observation alone. A real-valued one is computed in double precision and
+then rounded, so that it hardly ever depends on what else is in the batch.
 """
 
 import math
@@ -21,8 +21,8 @@ from vav_eval.adapters.sb3.models import is_sb3_code
 from vav_eval.adapters.scores import NEAR_TIE
 
 Layer = Callable[[torch.Tensor], torch.Tensor]
-Shapes = dict[str | None, tuple[int, ...]]
-"""Of a batch of one, by key and in the order in which the parts are joined."""
+Parts = dict[str | None, Any]
+"""The spaces of an observation, by key and in the order in which they are joined."""
 
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
 
@@ -38,60 +38,79 @@ _PATHS = {
 
 
 class Shortcut:
-    def __init__(self, policy: Any, layers: list[Layer], shapes: Shapes) -> None:
-        self._policy, self._layers, self._shapes = policy, layers, shapes
+    def __init__(self, policy: Any, layers: list[Layer], parts: Parts) -> None:
+        self._policy, self._layers, self._spaces = policy, layers, parts
         weights = [layer.keywords.get("weight") for layer in layers if isinstance(layer, partial)]
         sizes = [float(each.abs().sum(dim=1).max()) for each in weights if each is not None]
         self.unit = max(min([1.0, *sizes[-1:]]), 1e-2)
         """The least size that a tie is measured by. A small last layer shrinks earlier rounding,
         but scores that are very close round to one probability, however small they are."""
-        self._in_numpy = list(map(_in_numpy, layers))
-
-    def scores(self, batch: Any) -> Any:
-        """(N, A) the last layer, up to rounding: numpy costs less a call than torch."""
-        values = self._flat(batch)
-        for layer in self._in_numpy:
-            values = layer(values)
-        return values
+        self._is_discrete = isinstance(policy.action_space, spaces.Discrete)
+        precision = np.float32 if self._is_discrete else np.float64
+        self._in_numpy = [_in_numpy(layer, precision) for layer in layers]
 
     def actions(self, batch: Any) -> Any:
-        """For a batch of one. None leaves a fault to SB3."""
-        parts = batch if isinstance(batch, dict) else {None: batch}
-        if {key: part.shape for key, part in parts.items()} != self._shapes:
+        """None leaves a fault to SB3."""
+        if (inputs := self._flat(batch)) is None:
             return None
-        policy = self._policy
-        if isinstance(space := policy.action_space, spaces.Discrete):
-            scores = self.scores(batch)[0].tolist()
-            *others, best = sorted(scores)
-            is_clear = others and best - others[-1] > NEAR_TIE * max(abs(best), self.unit)
-            if is_clear and math.isfinite(sum(scores)):
-                return np.array([scores.index(best)])
-        values = torch.from_numpy(self._flat(batch))
+        values, policy = inputs, self._policy
+        for layer in self._in_numpy:
+            values = layer(values)
+        if not math.isfinite(values.sum()):
+            return None
+        if self._is_discrete:
+            actions = values.argmax(axis=1)
+            for row in self._near_ties(values):
+                actions[row] = self._as_torch_would(inputs[row, None])
+            return actions
+        outputs = values.astype(np.float32).reshape(-1, *policy.action_space.shape)
+        if not policy.squash_output:
+            return outputs
+        low, high = policy.action_space.low, policy.action_space.high
+        return low + 0.5 * (outputs + 1.0) * (high - low)
+
+    def _near_ties(self, scores: Any) -> list[int]:
+        if scores.shape[1] == 1:
+            return []
+        tops = np.sort(scores, axis=1)[:, -2:].tolist()
+        return [
+            row
+            for row, (second, best) in enumerate(tops)
+            if best - second <= NEAR_TIE * max(abs(best), self.unit)
+        ]
+
+    def _as_torch_would(self, inputs: Any) -> int:
+        values = torch.from_numpy(inputs)
         for layer in self._layers:
             values = layer(values)
-        if not np.isfinite(outputs := values.numpy()).all():
-            return None
-        if isinstance(space, spaces.Box):
-            outputs = outputs.reshape(1, *space.shape)
-            return policy.unscale_action(outputs) if policy.squash_output else outputs
-        if hasattr(policy, "action_dist"):  # SB3 rounds them to probabilities first.
-            outputs = Categorical(logits=values, validate_args=False).probs.numpy()
-        return outputs.argmax(axis=1)
+        if hasattr(self._policy, "action_dist"):  # SB3 rounds them to probabilities first.
+            values = Categorical(logits=values, validate_args=False).probs
+        return int(values.argmax())
 
     def _flat(self, batch: Any) -> Any:
-        if not isinstance(batch, dict):
-            return np.array(batch, dtype=np.float32).reshape(len(batch), -1)
-        parts = [batch[key].reshape(len(batch[key]), -1) for key in self._shapes]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        """(N, d) as SB3 lays observations out, or None if they are not of the space's form."""
+        given, parts = batch if isinstance(batch, dict) else {None: batch}, []
+        if given.keys() != self._spaces.keys():
+            return None
+        for key, space in self._spaces.items():
+            if (part := given[key]).shape[1:] != space.shape:
+                return None
+            if isinstance(space, spaces.Discrete):
+                part = part[:, None] == np.arange(space.n)
+                if part.sum() != len(part):
+                    return None
+            parts.append(part.reshape(len(part), -1))
+        return np.concatenate(parts, axis=1, dtype=np.float32, casting="unsafe")
 
 
-def _in_numpy(layer: Layer) -> Callable[[Any], Any]:
+def _in_numpy(layer: Layer, precision: Any) -> Callable[[Any], Any]:
     if not isinstance(layer, partial):
-        return np.tanh if layer is torch.tanh else partial(np.maximum, np.float32(0))
+        return np.tanh if layer is torch.tanh else partial(np.maximum, precision(0))
     if layer.func is torch.clamp:
         return partial(np.clip, a_min=layer.keywords["min"], a_max=layer.keywords["max"])
     weights, bias = layer.keywords["weight"].numpy().T, layer.keywords["bias"]
-    added = np.float32(0) if bias is None else bias.numpy()
+    weights = np.ascontiguousarray(weights, precision)
+    added = precision(0) if bias is None else bias.numpy().astype(precision)
     return lambda values: np.dot(values, weights) + added
 
 
@@ -113,12 +132,12 @@ def shortcut_for(policy: Any) -> Shortcut | None:
     if name == "SACPolicy" or (name == "ActorCriticPolicy" and policy.squash_output):
         layers.append(torch.tanh)
     known = [layer for layer in layers if layer is not None]
-    shapes = _flattened(policy.observation_space, extractor)
-    return Shortcut(policy, known, shapes) if shapes and known == layers else None
+    seen = _flattened(policy.observation_space, extractor)
+    return Shortcut(policy, known, seen) if seen and known == layers else None
 
 
-def _flattened(seen: Any, extractor: Any) -> Shapes | None:
-    """None unless SB3 does nothing to an observation but flatten it."""
+def _flattened(seen: Any, extractor: Any) -> Parts | None:
+    """None unless SB3 does nothing to an observation but flatten it, or make it one-hot."""
     kind = type(extractor).__name__
     if kind == "CombinedExtractor":
         parts = {key: (seen[key], part) for key, part in extractor.extractors.items()}
@@ -127,12 +146,12 @@ def _flattened(seen: Any, extractor: Any) -> Shapes | None:
     else:
         return None
     is_plain = all(
-        isinstance(space, spaces.Box | spaces.MultiBinary)
+        isinstance(space, spaces.Box | spaces.MultiBinary | spaces.Discrete)
         and not is_image_space(space)
         and type(part) is nn.Flatten
         for space, part in parts.values()
     )
-    return {key: (1, *space.shape) for key, (space, _) in parts.items()} if is_plain else None
+    return {key: space for key, (space, _) in parts.items()} if is_plain else None
 
 
 def is_unaltered(policy: nn.Module) -> bool:

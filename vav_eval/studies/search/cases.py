@@ -14,7 +14,7 @@ import numpy as np
 
 from vav_envs.errors import InputError
 from vav_eval.adapters.sb3.runs import run_env
-from vav_eval.search.trials import Trial
+from vav_eval.episodes.record import Episode
 
 RUNS = "VAV_SEARCH_RUNS"
 """The variable that names RL Zoo run folders, to be studied in place of the cases here."""
@@ -29,7 +29,7 @@ class Case:
     at_most: float | None = None
     """A failure is a score of at most this. With None, it is a crash."""
 
-    def fails(self, trial: Trial) -> bool:
+    def fails(self, trial: Episode) -> bool:
         if self.at_most is None:
             return trial.ending == "terminated" and trial.rewards[-1] == _CRASH
         return trial.score <= self.at_most

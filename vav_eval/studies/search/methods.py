@@ -6,12 +6,14 @@ from itertools import islice
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.starts import Start
 from vav_eval.adapters.interview import Interview
+from vav_eval.episodes.record import Detour, Episode
 from vav_eval.search.correcting import correct
 from vav_eval.search.finding import episodes
 from vav_eval.search.keeping import probe
 from vav_eval.search.proposals import Proposals
-from vav_eval.search.trials import Detour, Start, Trial, Trials
+from vav_eval.search.trials import Trials
 from vav_eval.studies.runner import Row, Task
 from vav_eval.studies.search.cases import Case, case_of, label_of
 from vav_eval.world import open_world
@@ -23,14 +25,14 @@ _ORDINARY, _RECHECKS = 10, 10
 
 
 class _Random(Proposals):
-    def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
-        return Start(self._seed(), None), True
+    def next(self, played: Sequence[Episode]) -> tuple[Start, bool]:
+        return Start(self._seed()), True
 
 
 class _Fuzzer(Proposals):
     """Twenty ordinary starts, and from then on small changes to one of the ten worst."""
 
-    def next(self, played: Sequence[Trial]) -> tuple[Start, bool]:
+    def next(self, played: Sequence[Episode]) -> tuple[Start, bool]:
         rng, seed = self._rng, self._seed()
         if len(played) < 20 or not self._dimensions:
             return Start(seed, None if self._dimensions is None else ()), True
@@ -65,11 +67,11 @@ def run(task: Task) -> list[Row]:
     return [row]
 
 
-def _corrections(case: Case, trials: Trials, bad: list[Trial], rng: np.random.Generator) -> Row:
+def _corrections(case: Case, trials: Trials, bad: list[Episode], rng: np.random.Generator) -> Row:
     """Each one that is found is tried again, on draws that had no part in confirming it."""
     counts = {"given": len(bad), "corrected": 0, "rechecks": 0, "before": 0, "after": 0}
     seeds = rng.integers(2**31, size=_ORDINARY * bool(bad)).tolist()
-    ordinary = [trials.run(Start(seed, None)).score for seed in seeds]
+    ordinary = [trials.run(Start(seed)).score for seed in seeds]
     for trial in bad:
         found, _ = correct(trials, trial, float(np.median(ordinary)), _CORRECTING_STEPS, rng)
         if found is None or case.fails(found.better):
