@@ -19,15 +19,6 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
-@pytest.fixture(autouse=True)
-def _short_searches_and_checks(request, monkeypatch):
-    """A default search then spends no more steps than the estimates did, and fewer real steps are
-    held against the model."""
-    monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", 0)
-    if not request.node.get_closest_marker("full_checks"):
-        monkeypatch.setattr("vav_eval.episodes.checking._QUIET_STEPS", 50)
-
-
 @dataclass
 class Outcome:
     code: int

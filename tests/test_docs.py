@@ -5,8 +5,6 @@ import re
 import pytest
 
 from tests.manual import PAGES, ROOT, SHELLS, TASK_PAGES, blocks, program, run_blocks, unknown_flags
-from vav_eval.episodes.checking import _QUIET_STEPS
-from vav_eval.harness.searching import SMALL_STEPS
 
 BLOCKS = {page: blocks(page.read_text("utf-8")) for page in PAGES}
 NUMBER = r"-?\d+(?:[.,]\d+)*(?:e[+-]\d+)?"
@@ -32,9 +30,6 @@ def quotes(quoted, printed, numbers_vary=False):
 @each({*pages_with("python"), *TASK_PAGES})
 def test_the_examples_run_and_print_what_is_quoted(page, vav, capsys, monkeypatch):
     is_task, printed = page in TASK_PAGES, None
-    if is_task:  # They quote the search and the checks at the length that a reader gets.
-        monkeypatch.setattr("vav_eval.episodes.checking._QUIET_STEPS", _QUIET_STEPS)
-        monkeypatch.setattr("vav_eval.harness.searching.SMALL_STEPS", SMALL_STEPS)
     outputs = run_blocks(program(BLOCKS[page], is_task), vav, capsys, monkeypatch)
     for block in BLOCKS[page]:
         if block.runs(is_task):

@@ -42,7 +42,6 @@ def test_the_episodes_so_far_are_reported_and_the_env_is_handed_back(call, bar):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-@pytest.mark.full_checks
 def test_an_audit_that_real_episodes_have_not_borne_out_passes_nobody():
     asked = []
     assert verify(lambda s: asked.append(s) or ISLAND[s], "vav/Island-v0").verdict == "pass"

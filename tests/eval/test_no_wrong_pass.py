@@ -91,7 +91,6 @@ def check(seed):
     return report.verdict
 
 
-@pytest.mark.full_checks
 def test_no_verdict_contradicts_the_truth_and_most_are_decided():
     verdicts = Counter(check(seed) for seed in range(60))
     assert min(verdicts["pass"], verdicts["fail"]) >= 15, verdicts

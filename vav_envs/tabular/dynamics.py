@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
-from vav_envs.tabular.graphs import fewest_steps, runs
+from vav_envs.tabular.graphs import fewest_steps, rows_of, runs
 from vav_envs.tabular.sweeps import Order, Sweeps, usual_sweeps
 
 Policy = NDArray[Any]
@@ -112,7 +112,7 @@ class Dynamics:
     def rows(self, matrix: Any, states: States, actions: Ints | None = None) -> sparse.csr_array:
         """Of a matrix with S·A rows: those of some states, with all actions or with one each."""
         if actions is not None:
-            return matrix[self.numbers(states) * self.n_actions + actions]
+            return rows_of(matrix, self.numbers(states) * self.n_actions + actions)
         if not isinstance(states, slice):
             return matrix[(states[:, None] * self.n_actions + np.arange(self.n_actions)).ravel()]
         if states == ALL:

@@ -22,3 +22,16 @@ def runs(offsets: Ints, rows: Ints) -> Ints:
     lasts = offsets[rows + 1]
     counts = lasts - offsets[rows]
     return np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
+
+
+def rows_of(matrix: sparse.csr_array, rows: Ints) -> sparse.csr_array:
+    """``matrix[rows]``, which takes a third of the time where all rows are equally long."""
+    count, columns = matrix.shape
+    width, odd = divmod(matrix.nnz, count or 1)
+    if odd or not width or (np.diff(matrix.indptr) != width).any():
+        return matrix[rows]
+    data, indices = (
+        a.reshape(-1, width).take(rows, 0).ravel() for a in (matrix.data, matrix.indices)
+    )
+    offsets = np.arange(0, len(data) + 1, width, dtype=indices.dtype)
+    return sparse.csr_array((data, indices, offsets), (len(rows), columns))

@@ -4,10 +4,10 @@ Nothing here is trusted: the solver evaluates the policy to its own accuracy, an
 """
 
 import numpy as np
-from scipy import sparse
 
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.dynamics import Dynamics
+from vav_envs.tabular.graphs import rows_of
 from vav_envs.tabular.sweeps import CYCLE, UNDERFLOW, Sweeps, sweep
 
 _FORCING = 0.01
@@ -37,13 +37,13 @@ def head_start(
     each_action = np.arange(n_actions)[:, None]
     pairs = [order.states[half] * n_actions + each_action for half in halves]
     folded, repeats = dynamics.folded(gamma)
-    moves = [folded[own.ravel()] for own in pairs]
-    flat = rewards.reshape(-1, 2)
-    once = [flat[:, 0][own] for own in pairs]
+    moves = [rows_of(folded, own.ravel()) for own in pairs]
+    flat = rewards.ravel()
+    once = [flat.take(2 * own) for own in pairs]
     if allowed is not None:
         once = [np.where(allowed.take(own), r, -np.inf) for own, r in zip(pairs, once, strict=True)]
-    pay = [r * repeats[own] for r, own in zip(once, pairs, strict=True)]
-    floor = flat[:, 1][order.states * n_actions + policy[order.states]] + UNDERFLOW
+    pay = [r * repeats.take(own) for r, own in zip(once, pairs, strict=True)]
+    floor = flat.take(2 * (order.states * n_actions + policy[order.states]) + 1) + UNDERFLOW
     if values is None:  # From below, so that values only rise and no action is tried on hope.
         least = min(own.max(axis=0).min(initial=0) for own in once)
         values = np.full(len(policy), least / (1 - gamma))
@@ -52,7 +52,7 @@ def head_start(
         actions[half] * r.shape[1] + np.arange(r.shape[1])
         for half, r in zip(halves, pay, strict=True)
     ]
-    parts = [matrix[own] for matrix, own in zip(moves, rows, strict=True)]
+    parts = [rows_of(matrix, own) for matrix, own in zip(moves, rows, strict=True)]
     paid = np.concatenate([r.take(own) for r, own in zip(pay, rows, strict=True)])
 
     def improve(index: int) -> Floats:
@@ -64,7 +64,7 @@ def head_start(
         gains = (best - q.take(own)) / (np.abs(best) + floor[half])
         if len(better := np.flatnonzero(gains > noise)):
             own[better] = q.take(better, axis=1).argmax(axis=0) * len(own) + better
-            parts[index] = _with_rows(parts[index], moves[index], own, better)
+            parts[index] = rows_of(moves[index], own)
             paid[half][better] = pay[index].take(own[better])
         return gains[better]
 
@@ -88,17 +88,3 @@ def head_start(
             tolerance = _FORCING * gains.max()
     policy[order.states] = np.concatenate([own // max(len(own), 1) for own in rows])
     return values.take(order.places)
-
-
-def _with_rows(
-    part: sparse.csr_array, moves: sparse.csr_array, rows: Ints, changed: Ints
-) -> sparse.csr_array:
-    """``moves[rows]``, from a ``part`` that differs only in some rows, and may be written over."""
-    if len(changed) < len(rows) / 4:
-        new, firsts = moves[rows[changed]], part.indptr[changed]
-        counts = np.diff(new.indptr)
-        if (counts == part.indptr[changed + 1] - firsts).all():
-            places = np.arange(new.nnz) + (firsts - new.indptr[:-1]).repeat(counts)
-            part.data[places], part.indices[places] = new.data, new.indices
-            return part
-    return moves[rows]

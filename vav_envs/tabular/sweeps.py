@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.graphs import fewest_steps, runs
+from vav_envs.tabular.graphs import fewest_steps, rows_of, runs
 
 UNDERFLOW = 1e-280
 CYCLE = 8
@@ -82,8 +82,14 @@ class Order:
         leaves = 1 - chances[stays]
         repeats[rows], chances[stays] = 1 / leaves, 0
         chances[runs(offsets, rows)] /= leaves.repeat(offsets[rows + 1] - offsets[rows])
-        entries = chances, self.places[moves.indices], offsets
-        return sparse.csr_array(entries, moves.shape), repeats
+        columns, lengths = self.places[moves.indices], np.diff(offsets)
+        # Rows of one length are quicker to pick and to multiply, so a few short ones are filled up.
+        if len(chances) < (width := int(lengths.max())) * n_pairs < 1.2 * len(chances):
+            short = np.flatnonzero(lengths < width)
+            gaps = offsets[short + 1].repeat(width - lengths[short])
+            chances, columns = np.insert(chances, gaps, 0), np.insert(columns, gaps, 0)
+            offsets = np.arange(0, len(chances) + 1, width, dtype=offsets.dtype)
+        return sparse.csr_array((chances, columns, offsets), moves.shape), repeats
 
 
 class Sweeps:
@@ -93,7 +99,9 @@ class Sweeps:
         self.order, self.parts, self.gamma, self.repeats = order, parts, gamma, repeats
         self.left = 2 * order.budget
         self._transposed = parts[0].format == "coo"
-        terms = (np.bincount(p.row) if self._transposed else np.diff(p.indptr) for p in parts)
+        terms = (
+            np.bincount(p.row, p.data > 0) if self._transposed else np.diff(p.indptr) for p in parts
+        )
         outcomes = max(each.max(initial=0) for each in terms)
         self.rounding = np.finfo(float).eps * (7 + math.sqrt(outcomes))
 
@@ -104,9 +112,11 @@ class Sweeps:
         """Along (S,) ``rows`` of ``folded`` moves. If those are ``transposed``, sums are visits."""
         (moves, repeats), rows = folded, rows[order.states]
         if not transposed:
-            return cls(order, [moves[rows[half]] for half in order.halves], gamma, repeats[rows])
+            return cls(
+                order, [rows_of(moves, rows[half]) for half in order.halves], gamma, repeats[rows]
+            )
         # Plain lists of entries: rows of uneven length would triple the time of a product.
-        taken = moves[rows]
+        taken = rows_of(moves, rows)
         parts = [taken[:, half].tocoo(copy=False).T for half in order.halves]
         return cls(order, parts, gamma, repeats[rows])
 

@@ -83,7 +83,7 @@ class Player:
         """Or until it has played so many episodes or steps in all."""
         with Progress("Playing", "episodes") as progress, self.playing(progress):
             while len(self.episodes) < episodes and self.steps < steps and not done():
-                if self.interview.interrupted:
+                if self.interview.interrupted or self.interview.forbidden is not None:
                     break
                 count = len(self.episodes)
                 within = min(episodes, np.ceil(steps * count / self.steps)) if self.steps else 1
