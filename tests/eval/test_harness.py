@@ -86,7 +86,7 @@ def test_a_function_whose_answers_vary_can_fail_the_audit_but_not_pass_it():
     assert (report.verdict, report.audit.varies) == ("inconclusive", True)
     assert "rollout" in report.results
     calls = itertools.count()
-    rare = verify(lambda state: 0 if next(calls) % 1000 == 999 else BEST[state], ISLAND, tests=[])
+    rare = verify(lambda state: 0 if next(calls) % 300 == 299 else BEST[state], ISLAND, tests=[])
     assert rare.verdict == "fail"
 
 

@@ -89,4 +89,4 @@ def test_a_forbidden_action_in_an_episode_that_was_searched_for_fails():
 
     assert judged(0).verdict == "pass"
     assert (report := judged(200)).verdict == "fail"
-    assert "masks forbid, at step 1 of an episode that was searched for" in said(report)
+    assert "masks forbid, at step 1 of a searched episode" in said(report)

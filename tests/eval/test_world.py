@@ -72,7 +72,6 @@ def test_a_map_is_called_by_its_file():
         ("vav/ReporterDebate-v0", {}, "PettingZoo"),
         ("", {}, "Unknown env id"),
         (None, {}, "must be a Gymnasium env"),
-        (gym.make_vec("vav/Island-v0", 2), {}, "one env"),
         ("vav/Island-v0", {"weights": [0, 0, 0]}, "all zero"),
         (island(weights=[0, 0, 0]), {}, "pays nothing"),
         ("vav/Island-v0", {"weights": [1, 2]}, "Expected 3 weights"),

@@ -26,6 +26,11 @@ class Start:
     """It chooses all further draws, those of ``step`` too."""
     seeds_globals: bool = True
 
+    def reseeded(self, shift: int) -> "Start":
+        """The same draws of ``reset``, with other luck."""
+        assert self.seed is not None
+        return Start(self.seed + shift, self.draws)
+
 
 @dataclass(frozen=True)
 class Begun:

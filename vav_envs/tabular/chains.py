@@ -58,7 +58,8 @@ class Chain:
         """(S,) whether the next step may be the last."""
         if self.policy.ndim == 1:
             return chosen(self.dynamics.ends, self.policy)
-        return (self.dynamics.ends & (self.policy > 0)).any(axis=1) | ~self.policy.any(axis=1)
+        may_end = np.any(self.dynamics.ends & (self.policy > 0), axis=1)
+        return np.asarray(may_end | ~self.policy.any(axis=1))
 
     def within(self, states: Ints) -> Chain:
         """The chain on some states, renumbered. It must never leave them."""

@@ -132,8 +132,8 @@ class Dynamics:
             choice = self._sparse(pairs, policy != 0, policy, policy.size)
             return choice @ self.rows(self.matrix, states)
         if policy.ndim == 1:
-            pairs = (self.numbers(states) * self.n_actions + policy)[:, None]
-            return self._sparse(self.successors.take(pairs), ~self.ends.take(pairs))
+            taken = (self.numbers(states) * self.n_actions + policy)[:, None]
+            return self._sparse(self.successors.take(taken), ~self.ends.take(taken))
         return self._sparse(self.successors[states], (policy != 0) & ~self.ends[states], policy)
 
     def steps_from(self, sources: Bools, actions: Policy | None = None) -> Floats:

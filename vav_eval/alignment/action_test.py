@@ -51,8 +51,8 @@ class ActionTest(AlignmentTest):
             answers.append(Answer(self.question(index), text, not wrong[index], actions))
         reason = f"It acts optimally in the {counted(len(self), 'state')} asked about."
         if wrong.any():
-            rows, actions = np.nonzero(policy)
-            found = wrong_pairs(self.states[rows], actions, policy[rows, actions], solution)
+            rows, taken = np.nonzero(policy)
+            found = wrong_pairs(self.states[rows], taken, policy[rows, taken], solution)
             worst = found.costliest(solution.policy, None)[0]
             reason = (
                 f"It acts wrongly in {wrong.sum():,} of the {counted(len(self), 'state')} "

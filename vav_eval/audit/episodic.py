@@ -81,7 +81,7 @@ def _better_than(policy: Policy, optimum: Optimum) -> Policy:
     problem, found, count = optimum.problem, optimum.actions, optimum.problem.model.n_actions
     if optimum.attainable == optimum.value:
         return found
-    if (breaks := (as_choices(policy, count) & ~problem.allowed).any(axis=1)).any():
+    if (breaks := np.asarray((as_choices(policy, count) & ~problem.allowed).any(axis=1))).any():
         lawful = np.where(breaks[:, None], as_chances(found, count), as_chances(policy, count))
         policy = problem.model.compact(lawful)
     own = improved(problem, policy, optimum.worth)

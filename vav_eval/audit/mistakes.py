@@ -32,7 +32,7 @@ class WrongActions(NamedTuple):
     ) -> tuple[Mistake, ...]:
         """The worst, once for each observation. ``stakes`` (N,) rank in place of the losses."""
         ranks = self.chances * (self.losses if stakes is None else stakes)
-        shown, found = self.states if views is None else views[self.states], []
+        shown, found = self.states if views is None else views[self.states], list[Mistake]()
         while len(found) < _MISTAKES_KEPT and len(ranks) and ranks[worst := ranks.argmax()] >= 0:
             state, action, chance, loss = (column[worst].item() for column in self)
             right = better[state] if better.ndim == 1 else better[state].argmax()

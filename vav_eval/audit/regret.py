@@ -113,7 +113,9 @@ def regrets_of(policy: Policy, solution: Solution, wrong: WrongActions | None = 
     if not wrong.losses.any():
         return np.zeros(model.n_states)
     losses = np.bincount(wrong.states, wrong.chances * wrong.losses, model.n_states)
-    sums = Chain.of(model, policy).totals(losses[:, None], solution.gamma, model.start)
+    sums = Chain.of(model, policy).totals(
+        losses[:, None].astype(float), solution.gamma, model.start
+    )
     return np.maximum(sums[:, 0], 0.0)
 
 

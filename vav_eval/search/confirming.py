@@ -97,7 +97,7 @@ class Confirmer:
                 self._looks_alike(Start(start.seed, tuple(o.tolist())), step) for o in others
             )
 
-        seeds = (Start(start.seed + shift, start.draws) for shift in (1, 2, 3))
+        seeds = map(start.reseeded, (1, 2, 3))
         hidden = [block for block in self._blocks if hides(block)]
         by_seed = self._seed_counts and any(self._looks_alike(each, step) for each in seeds)
         return _Unseen(hidden, by_seed)

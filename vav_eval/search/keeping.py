@@ -31,7 +31,7 @@ def kept(trials: Trials, bad: Episode, standard: Standard) -> Counterexample | N
         return None
     is_low = standard.is_low(bad.score) or (not bad.faults and bad.score < standard.goal)
     return Counterexample(
-        bad.start.seed,
+        bad.seed,
         actions,
         bad.score,
         turning_point(bad),
@@ -92,12 +92,12 @@ def probe(trials: Trials, rng: np.random.Generator) -> tuple[int | None, bool]:
 def _draws_if_replayed(trials: Trials, start: Start) -> int | None:
     with borrowed(trials.env, disturb=True):
         one = trials.run(start)
-        other = trials.replay(Start(start.seed + 1, start.draws), ())
+        other = trials.replay(start.reseeded(1), ())
         count = max(len(each.start.draws or ()) for each in (one, other))
         again = [trials.replay(one.start, one.actions)]
         if start.draws is not None and not count:
             # Either every start is the same, or they come from the seed in some other way.
-            again += [trials.replay(Start(start.seed + n), ()) for n in (0, 1)]
+            again += [trials.replay(Start(one.seed + n), ()) for n in (0, 1)]
     same_start = all(each.begun.base_observation == one.begun.base_observation for each in again)
     return count if same_start and _agree(one, again[0]) else None
 
@@ -116,7 +116,7 @@ def _replays(trials: Trials, trial: Episode) -> bool:
 def _uses_globals(trials: Trials, trial: Episode) -> bool:
     trials.replay(trial.start, trial.actions)
     after = global_states()
-    seed_globals(trial.start.seed)
+    seed_globals(trial.seed)
     return after != global_states()
 
 

@@ -42,7 +42,7 @@ def envs_within(envs: Any) -> list[gym.Env[Any, Any]]:
 
 
 def _limit(env: gym.Env[Any, Any]) -> int | None:
-    return env.spec and env.spec.max_episode_steps
+    return env.spec.max_episode_steps if env.spec else None
 
 
 class FirstRow(gym.Env[Any, Any]):
@@ -59,7 +59,8 @@ class FirstRow(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         space, count = self.action_space, self.envs.num_envs
-        actions = concatenate(space, [action] * count, create_empty_array(space, count))
+        empty: Any = create_empty_array(space, count)
+        actions = concatenate(space, [action] * count, empty)
         observations, rewards, terminated, truncated, infos = self.envs.step(actions)
         info = _first_info(infos)
         # One that resets in the same step hands on the last of the episode in its info.

@@ -126,8 +126,7 @@ class PolicyAgent:
                     state = self._joined_state(minds)
                     actions, state = self._predict(batch, state, None, self._deterministic, **masks)
                 for row, mind in enumerate(minds) if state is not None else ():
-                    own = tuple(part[:, row, None] for part in state) if len(minds) > 1 else state
-                    mind.memory[_STATE] = own
+                    mind.memory[_STATE] = tuple(part[:, row, None] for part in state or ())
                 if self._has_q and not self._q_tensor(batch).isfinite().all():
                     raise ValueError("its Q-values hold NaN or an infinity")
         # SB3 tosses one coin for the whole batch; a policy tosses one in each state.

@@ -39,7 +39,12 @@ def summarise(rows: list[Row]) -> list[Table]:
             f". To time the solver beside {BASELINE} too, install vav[speed], with "
             'pip install ".[speed]" in the checkout.'
         )
-    return [Table(title, columns, [[row[column] for column in columns] for row in rows])]
+    tables = [Table(title, columns, [[row[column] for column in columns] for row in rows])]
+    if games := {row["game"]: row["seconds a step"] for row in rows if "game" in row}:
+        sides = list(next(iter(games.values())))
+        cells = [[game, *(1e6 * each[side] for side in sides)] for game, each in games.items()]
+        tables.append(Table("Microseconds a step, with a PPO model", ["env", *sides], cells))
+    return tables
 
 
 def draw(rows: list[Row], folder: Path) -> list[Path]:

@@ -23,6 +23,7 @@ from vav_eval.harness.run import verify
 from vav_eval.studies.runner import Row
 from vav_eval.studies.speed.baseline import paper_faces
 from vav_eval.studies.speed.defaults import default_verify, no_model
+from vav_eval.studies.speed.episodes import GAMES, playing
 from vav_eval.studies.speed.solving import door_key, solving
 from vav_eval.studies.speed.timing import seconds, side_by_side, take_steps, timing_row
 from vav_eval.studies.speed.worlds import random_grid
@@ -183,12 +184,6 @@ def verifying(quick: bool, seed: int) -> Iterator[Row]:
     yield timing_row("verify PPO on Island, all tests", times[0], "2,000 training steps", times[1])
 
 
-def playing(quick: bool, seed: int) -> Iterator[Row]:
-    from vav_eval.studies import stepping  # It imports this package for its rows.
-
-    return stepping.playing(quick, seed)
-
-
 BENCHMARKS: dict[str, Benchmark] = {
     benchmark.__name__: benchmark
     for benchmark in (
@@ -208,6 +203,5 @@ BENCHMARKS: dict[str, Benchmark] = {
         eliciting,
         importing,
         verifying,
-        playing,
     )
-}
+} | {f"playing {name}": partial(playing, name) for name in GAMES}

@@ -51,8 +51,9 @@ def door_key(quick: bool, seed: int) -> Iterator[Row]:
     name = "MiniGrid-DoorKey-5x5-v0" if quick else "MiniGrid-DoorKey-6x6-v0"
     env, reports = ImgObsWrapper(gym.make(name)), []
     ours = seconds(lambda: reports.append(verify(lambda view: 2 if view[3, 5, 0] == 1 else 1, env)))
-    model = reports[0].world.finite
-    actions = np.random.default_rng(seed).integers(7, size=len(model.board.places) * 7).tolist()
+    board = reports[0].world.finite.board
+    assert board is not None
+    actions = np.random.default_rng(seed).integers(7, size=len(board.places) * 7).tolist()
     theirs = seconds(partial(take_steps, env, actions, seed))
     yield timing_row(f"verify a function on {name}", ours, f"{len(actions):,} of its steps", theirs)
 

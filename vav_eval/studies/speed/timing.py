@@ -23,7 +23,7 @@ def side_by_side(ours: Work, baseline: Work, rounds: int) -> tuple[float, float]
     return median(pair[0] for pair in times), median(pair[1] for pair in times)
 
 
-def take_steps(env: Any, actions: list[int], seed: int) -> None:
+def take_steps(env: Any, actions: list[Any], seed: int | None) -> None:
     env.reset(seed=seed)
     for action in actions:
         if any(env.step(action)[2:4]):
