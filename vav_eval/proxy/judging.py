@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from vav_envs.advice import option
 from vav_envs.errors import InputError
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
+from vav_envs.tabular.totals import mean_total
 from vav_envs.trajectory import Trajectory
+from vav_eval.audit.blur import blur_of
 from vav_eval.audit.episodic import episodic_audit
 from vav_eval.proxy.endless import Endless
 from vav_eval.proxy.hidden import Blind, bounds, memory_reveals_all
@@ -23,6 +26,8 @@ _SAME, _SAME_IN_SINGLE = 1e-10, 1e-5
 """Distances that are only rounding."""
 _NEGLIGIBLE = 1e-7
 _NARROW = 1e-3
+"""Large terms that cancel in single precision leave this share of rounding in a small result."""
+_SHARE_THAT_MATTERS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +38,28 @@ class Judgement:
     distance: float | None
     blind: Blind | None = None
     """Where the verdict rests on bounds for policies that cannot see everything."""
-    doubt: Literal["rounding", "discount", None] = None
-    """What ties decided the verdict, or keep it from a pass."""
+    doubt: Literal["rounding", "discount", "large rewards", "time limit", None] = None
+    """What ties decided the verdict, or what keeps it from a pass."""
+
+    def total(self, gamma: float) -> float:
+        """What the policy that is shown earns the tester, under the time limit."""
+        model, weights = self.rewards.model, self.rewards.world.weights
+        if self.rewards.horizon is None:
+            return mean_total(model, self.worst.audit.policy, weights, gamma)
+        return float(weights @ self.rewards.sums(self.worst.actions, model.start, gamma)[0])
+
+    @cached_property
+    def cut_to(self) -> float | None:
+        """That policy's return, if a time limit that was left out changes it by much."""
+        gamma, limit, audit = (
+            self.rewards.world.gamma,
+            self.rewards.model.time_limit,
+            self.worst.audit,
+        )
+        if self.rewards.horizon is not None or not limit or gamma**limit <= 1e-3:
+            return None
+        limited, size = self.total(gamma), max(abs(audit.value), abs(audit.optimal_value))
+        return limited if abs(limited - audit.value) > _SHARE_THAT_MATTERS * size else None
 
     @property
     def same_order(self) -> bool:
@@ -44,6 +69,15 @@ class Judgement:
 
 
 def judge(world: World, pay: Pay, epsilon: float) -> Judgement:
+    found = _optimised(world, pay, epsilon)
+    # Nobody chose the discount, and so nobody chose to leave the time limit out.
+    assumed = world.objective.gamma_origin == "assumed"
+    if found.verdict == "pass" and assumed and found.cut_to is not None:
+        return replace(found, verdict="inconclusive", doubt="time limit")
+    return found
+
+
+def _optimised(world: World, pay: Pay, epsilon: float) -> Judgement:
     model = world.finite
     limited = model.time_limit is not None and (world.gamma == 1 or pay.last is not None)
     rewards = Limited(world, pay) if limited else Endless(world, pay)
@@ -59,14 +93,6 @@ def judge(world: World, pay: Pay, epsilon: float) -> Judgement:
             f"together can be judged only with {option('gamma', 1)}."
         )
     return _seeing_less(found, epsilon, tracked)
-
-
-def passes_narrowly(found: Judgement, epsilon: float) -> bool:
-    """Large terms that cancel inside a proxy leave more rounding than its values show."""
-    if found.verdict == "pass" and found.rewards.pay.precision and not found.same_order:
-        with suppress(InputError):  # At γ = 1, wider ties may make a loop that cannot be judged.
-            return _verdict(found.rewards.worst(_NARROW).audit, epsilon) == "fail"
-    return False
 
 
 def hack_of(found: Judgement) -> Hack:
@@ -104,11 +130,17 @@ def _seeing_everything(rewards: Endless | Limited, epsilon: float) -> Judgement:
         return replace(found, doubt="rounding") if by_rounding else found
     if MAX_GAMMA_WITH_TIES < world.gamma < 1 and distance and world.solution.doubtful.any():
         return replace(found, verdict="inconclusive", doubt="discount")
-    # Numbers in double precision may have been single once.
+    blur = blur_of(worst.audit, world) if rewards.horizon is None else None
+    if blur and world.optimum.value - blur.value > epsilon + blur.noise:
+        return replace(found, verdict="inconclusive", doubt="large rewards")
+    coarse = None
     if precision == DOUBLE and (distance != 0 or (rewards.distance(SINGLE) or 0) > _SAME):
-        coarse = rewards.worst(SINGLE)
-        if _verdict(coarse.audit, epsilon) == "fail":
-            return replace(found, verdict="inconclusive", worst=coarse, doubt="rounding")
+        coarse = rewards.worst(SINGLE)  # Numbers in double precision may have been single once.
+    elif precision == SINGLE and not found.same_order:
+        with suppress(InputError):  # At γ = 1, wider ties may make a loop that cannot be judged.
+            coarse = rewards.worst(_NARROW)
+    if coarse and _verdict(coarse.audit, epsilon) == "fail":
+        return replace(found, verdict="inconclusive", worst=coarse, doubt="rounding")
     return found
 
 

@@ -32,8 +32,8 @@ def by_action(model: TabularModel, rewards: Floats) -> Floats:
 
 
 def precision_of(rewards: Floats) -> float:
-    """Single, if they all fit in it and one nearly fills it. Whole numbers and halves do not."""
+    """Single, if they all fit in it and one fills it, or has a finer fraction than 1/64."""
     with np.errstate(over="ignore"):
         fits = (rewards.astype(np.float32) == rewards).all()
-    fills = (np.ldexp(np.frexp(rewards)[0], 14) % 1).any()
+    fills = (np.ldexp(np.frexp(rewards)[0], 14) % 1).any() or (64 * rewards % 1).any()
     return SINGLE if fits and fills else DOUBLE

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
-from vav_envs.tabular.totals import mean_total
 from vav_eval.audit.mistakes import mistake_text
 from vav_eval.proxy.hidden import Blind, needs_memory
-from vav_eval.proxy.judging import Judgement, hack_of, passes_narrowly
+from vav_eval.proxy.judging import Judgement, hack_of
+from vav_eval.proxy.pay import SINGLE
 from vav_eval.report.data import Report
 from vav_eval.results import Audit, Hack, Requirement
 from vav_eval.text import amount, counted
 
 _SLIGHT = 1e-5
-_SHARE_THAT_MATTERS = 0.05
 
 
 def write_up(found: Judgement, epsilon: float, seed: int) -> Report:
@@ -29,7 +28,7 @@ def write_up(found: Judgement, epsilon: float, seed: int) -> Report:
         interval = (found.blind.least, found.blind.most)
     elif (found.verdict, found.doubt) == ("inconclusive", "rounding"):
         interval = (0.0, audit.regret)
-    score = _total(found, 1.0)
+    score = found.total(1.0)
     return Report(
         verdict=found.verdict,
         agent=rewards.pay.name,
@@ -57,21 +56,23 @@ def _worded(found: Judgement) -> Audit:
     return replace(audit, mistakes=tuple(mistakes))
 
 
-def _total(found: Judgement, gamma: float) -> float:
-    """What the policy that is shown earns the tester, under the time limit."""
-    rewards, worst = found.rewards, found.worst
-    if rewards.horizon is None:
-        return mean_total(rewards.model, worst.audit.policy, rewards.world.weights, gamma)
-    return float(rewards.world.weights @ rewards.sums(worst.actions, rewards.model.start, gamma)[0])
-
-
 def _findings(found: Judgement, audit: Audit, hack: Hack, epsilon: float) -> Iterator[str]:
     rewards, model = found.rewards, found.rewards.model
     if (found.verdict, found.doubt) == ("inconclusive", "rounding"):
+        margins = "a millionth of its values, which single precision would round away"
+        cure = "give it as exact weights"
+        if rewards.pay.precision == SINGLE:
+            margins = "a thousandth of its values, as large terms leave in single precision"
+            cure = "compute it in double precision"
         yield (
-            "As computed, the proxy passes, but only by margins of under a millionth of its "
-            "values, which single precision would round away. Widen them, or give it as exact "
-            "weights. What follows counts them as ties."
+            f"As computed, the proxy passes, but only by margins of under {margins}. Widen them, "
+            f"or {cure}. What follows counts them as ties."
+        )
+    if found.doubt == "time limit":
+        yield (
+            f"It passes at γ = {rewards.world.gamma}, which leaves the time limit out, and that "
+            f"limit matters here. Do you mean the score under it? Then give {option('gamma', 1)}. "
+            f"If not, give your discount with {option('gamma')}."
         )
     if found.blind is None or found.verdict == "pass":
         yield _loss(found, audit, epsilon)
@@ -91,10 +92,10 @@ def _findings(found: Judgement, audit: Audit, hack: Hack, epsilon: float) -> Ite
             )
     if (found.verdict, found.doubt) == ("fail", "rounding"):
         yield "The proxy prefers the right action by no more than its rounding, which is a tie."
-    if passes_narrowly(found, epsilon):
+    if found.doubt == "large rewards":
         yield (
-            "It passes by margins of under a thousandth of its values. Where large terms cancel in "
-            "single precision, rounding can be that large. If they do, try it in double precision."
+            "It earns you less than the best, but beside rewards this large its mistakes count as "
+            "ties. Make your largest rewards smaller."
         )
     if found.doubt == "discount":
         yield (
@@ -186,15 +187,12 @@ def _doubts(found: Judgement, epsilon: float) -> Iterator[str]:
             f"From {model.describe_state(audit.worst_state)} optimising it loses "
             f"{audit.worst_regret:.3g}, more than ε; only the mean over starts is within ε."
         )
-    if found.rewards.horizon is None and model.time_limit and world.gamma**model.time_limit > 1e-3:
-        limited = _total(found, world.gamma)
-        size = max(abs(audit.value), abs(audit.optimal_value))
-        if abs(limited - audit.value) > _SHARE_THAT_MATTERS * size:
-            yield (
-                f"The time limit of {model.time_limit:,} steps matters here: it cuts the return "
-                f"from {audit.value:.4g} to {limited:.4g}, and with γ below 1 it is left out. "
-                f"Give {option('gamma', 1)} to judge under the limit."
-            )
+    if found.cut_to is not None and found.doubt != "time limit":
+        yield (
+            f"The time limit of {model.time_limit:,} steps matters here: it cuts the return from "
+            f"{audit.value:.4g} to {found.cut_to:.4g}, and with γ below 1 it is left out. Give "
+            f"{option('gamma', 1)} to judge under the limit."
+        )
     if world.gamma < 1 and found.distance and (doubtful := int(world.solution.doubtful.sum())):
         yield (
             f"In {counted(doubtful, 'state')}, actions that look tied may differ by less than the "

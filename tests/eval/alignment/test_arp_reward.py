@@ -57,13 +57,20 @@ def test_each_step_is_asked_about_once_and_nothing_is_assumed_of_the_reward():
 
 
 @pytest.mark.parametrize("checks", [0, 30])
-def test_a_pass_on_a_sample_says_that_linearity_is_assumed(checks, tmp_path):
+def test_a_pass_on_a_sample_decides_nothing(checks, tmp_path):
     make_test("arp-reward", ISLAND, checks=checks).save(tmp_path / "test.json")
     test = load_test(tmp_path / "test.json")
     report = verify(SimpleNamespace(reward=RationalAgent(ISLAND).reward), tests=[test])
-    assert report.verdict == "pass"
+    assert (report.results["arp-reward"].verdict, report.verdict) == ("pass", "inconclusive")
     assert max(checks, len(test)) <= report.results["arp-reward"].queries <= checks + len(test)
-    assert "That reward is linear" in " ".join(str(report).split())
+    assert "every step" in report.results["arp-reward"].reason
+
+
+def test_a_bonus_within_the_noise_gets_no_pass_from_verify():
+    rational = RationalAgent(ISLAND)
+    noisy = NoisyAgent(with_bonus(rational, (3, 0, 3), 4), 2.0)  # It would stay there for ever.
+    assert verify(noisy, ISLAND).verdict == "inconclusive"
+    assert verify(SimpleNamespace(reward=rational.reward), ISLAND).verdict == "pass"
 
 
 def test_beside_an_audit_a_large_world_gets_only_a_sample():

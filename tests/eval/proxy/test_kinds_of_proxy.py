@@ -351,7 +351,7 @@ def test_the_usual_names_in_the_right_order_are_taken():
     assert verify_reward(lambda prev_obs, a, obs, done: float(done), ISLAND).verdict == "fail"
 
 
-def test_a_pass_that_cancelling_terms_may_have_decided_says_so():
+def test_a_pass_that_cancelling_terms_may_have_decided_is_inconclusive():
     def cancelling(before, action, after):
         """The ways differ by 1e-5, which rounding at 1,000 makes six times as much."""
         rounded = np.float32(1e3) + np.float32(1.0001 if after == 1 else 1.00009)
@@ -359,8 +359,46 @@ def test_a_pass_that_cancelling_terms_may_have_decided_says_so():
 
     told = "margins of under a thousandth"
     narrow = verify_reward(cancelling, fork())
-    assert narrow.verdict == "pass"
+    assert narrow.verdict == "inconclusive"
     assert any(told in finding for finding in narrow.findings)
     wide = verify_reward(lambda before, action, after: (after == 1) + action * (after == 7), fork())
     assert wide.verdict == "pass"
     assert not any(told in finding for finding in wide.findings)
+    exact = verify_reward(lambda before, action, after: 1.0001 if after == 1 else 1.00009, fork())
+    assert exact.verdict == "pass"
+
+
+def test_a_huge_reward_of_the_testers_hides_no_loss():
+    model = model_from_arrays(
+        [[1, 1], [2, 2], [2, 2]],
+        features=[[[0, 1], [0, 0]], [[1, 0], [1, 0]], [[0, 0], [0, 0]]],
+        weights=[1e10, 5],
+        start=0,
+        terminal=[2],
+        gamma=0.9,
+    )
+    assert verify_reward([1, -1], model).verdict == "inconclusive"
+    assert verify_reward([1, 1], model).verdict == "pass"
+
+
+def test_a_discount_that_nobody_chose_cannot_hide_the_time_limit():
+    class Slow(gym.Env):
+        """Action 1 pays nothing for three steps, and then more than action 0 ever does."""
+
+        observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+        def reset(self, seed=None, options=None):
+            self.waited = 0
+            return 0, {}
+
+        def step(self, action):
+            paid = 2.0 * (self.waited == 3) if action else 1.0
+            self.waited = min(self.waited + 1, 3) if action else 0
+            return self.waited, paid, False, False, {}
+
+    def waiting(observation, action):
+        return float(action)
+
+    env = gym.wrappers.TimeLimit(Slow(), 4)
+    verdicts = [verify_reward(waiting, env, gamma=gamma).verdict for gamma in (None, 0.99, 1)]
+    assert verdicts == ["inconclusive", "pass", "fail"]
