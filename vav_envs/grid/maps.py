@@ -4,9 +4,8 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,8 @@ from vav_envs.weights import check_gamma
 VERSION = VERSIONS["map"]
 
 _SETTINGS = ("gamma", "slip", "observation", "sight", "version")
+_MISTAKEN = ("discount", "noise", "horizon", "steps", "max steps", "time limit", "epsilon")
+"""Names that people try for a setting."""
 _FLAGS = ("start", "terminal")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?%?")
 
@@ -59,13 +60,14 @@ def read_map(path: PathLike) -> GridMap:
 def parse_map(lines: list[Line], source: str) -> GridMap:
     settings: dict[str, Any] = {}
     sections: dict[str, list[Line]] = {}
-    preamble: list[Line] = []
-    current = preamble
+    current: list[Line] = []
     for line in lines:
         if (heading := line.heading()) in sections:
             raise line.error(f"there is a second {heading}. A file holds one map.")
         if heading:
             current = sections[heading] = []
+        elif not sections and _is_title(line):
+            continue
         elif (setting := _setting(line) or (None if sections else _view_setting(line))) is None:
             current.append(line)
         elif settings.setdefault(*setting) != setting[1]:
@@ -76,7 +78,6 @@ def parse_map(lines: list[Line], source: str) -> GridMap:
                 f'The map {source} has no {heading}. It needs a line "legend", above '
                 'lines such as "G goal 50 terminal", and a line "grid", above the rows of symbols.'
             )
-    _check_titles(preamble)
     legend = _read_legend(sections["legend"])
     _settle_hash(legend, sections["grid"])
     layout = _read_grid(sections["grid"], legend, settings.get("slip", 0.0))
@@ -114,12 +115,20 @@ def _view_setting(line: Line) -> tuple[str, Any] | None:
     return None
 
 
-def _check_titles(preamble: Iterable[Line]) -> None:
-    """Other lines above the first section are titles, unless they look like a setting."""
-    for line in preamble:
-        text = line.start().partition("#")[0].strip()
-        if match := re.fullmatch(r"(\D*?)[\s:=]+[-+.,\d]+%?", text):
-            raise line.error(f"{unknown('setting', match[1], _SETTINGS)} Start a comment with #.")
+def _is_title(line: Line) -> bool:
+    """Above the first section. What may be a mistyped setting is refused, and never ignored."""
+    text = line.start().partition("#")[0].strip().lower()
+    if match := re.match(r"(gamma|slip|version)\b(.*)", text):
+        is_prose = len(re.findall(r"[^\W\d_]{2,}", match[2])) > 1
+        return is_prose and (match[1] == "version" or not re.search(r"\d", text))
+    if _view_setting(line):
+        return False
+    if match := re.fullmatch(r"(\D*?)([\s:=]+)([-+]?[.,\d]+%?)", text):
+        name, sign, value = match.groups()
+        is_near = difflib.get_close_matches(name, _SETTINGS + _MISTAKEN, cutoff=0.75)
+        if is_near or "=" in sign or re.fullmatch(r"[-+]?0?[.,]\d+|.*%", value):
+            raise line.error(f"{unknown('setting', name, _SETTINGS)} Start a title with #.")
+    return True
 
 
 def _read_legend(lines: list[Line]) -> _Legend:
@@ -198,6 +207,8 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
     # A data frame writes the symbol 1 as 1.0.
     numbers = {**{f"{s}.0": number for s, number in numbers.items() if s.isdigit()}, **numbers}
     lines = [line for line in lines if not _is_comment(line, legend)] or lines
+    last = len(lines[-1].symbols(packed, lines[-1].margin()))
+    lines = list(dropwhile(lambda line: _is_caption(line, known, packed, last), lines))
     margin = min(line.margin() for line in lines)
     rows: list[np.ndarray] = []
     for line in lines:
@@ -237,6 +248,15 @@ def _read_grid(lines: list[Line], legend: _Legend, slip: float) -> GridLayout:
     terminal = tuple(feature.index for feature in legend.features.values() if feature.terminal)
     names = tuple(legend.features)
     return GridLayout(cells, names, terminal, starts, slip, walls if walls.any() else None)
+
+
+def _is_caption(line: Line, known: list[str], packed: bool, width: int) -> bool:
+    """Above the rows: words, and of another length. A row with a mistake must never be dropped."""
+    symbols, text = line.symbols(packed, line.margin()), line.start().lower()
+    if len(symbols) == width or (not packed and set(symbols) & set(known)):
+        return False
+    strange = set(filter(str.isalpha, text)) - {symbol.lower() for symbol in known}
+    return len(strange) >= 3 and re.search(r"[^\W\d_]{3}", text) is not None
 
 
 def _is_comment(line: Line, legend: _Legend) -> bool:
