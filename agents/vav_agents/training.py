@@ -55,7 +55,8 @@ def train(
     if weights is not None:
         env = RewardWeights(env, weights)
     _check_actions(env, name)
-    _check_copy(env)
+    with global_randomness(0):
+        _check_copy(env)
     require_extra("sb3", "Training", "stable_baselines3")
     import stable_baselines3
     from stable_baselines3.common.vec_env import DummyVecEnv

@@ -5,9 +5,7 @@ copy of an ``EzPickle`` env forgets what was changed since it was made. So each 
 identity, and works on a copy of its attributes for a while.
 """
 
-import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
@@ -21,22 +19,11 @@ from vav_envs.control.frames import possible_skips, whole_steps
 from vav_envs.control.generators import global_randomness
 from vav_envs.control.hangs import hangs_named
 from vav_envs.control.shared_parts import refilled
+from vav_envs.control.threads import exclusive as exclusive
 from vav_envs.layers import Env, ancestry, is_passive, is_recorder, layers, training_aids
 
 BYPASSED = "_vav_bypassed"
 """Marks a wrapper of a borrowed env that has no part in its episodes."""
-
-# One lock for all envs, since they all share the global generators.
-_LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: globals().update(_LOCK=threading.RLock()))
-
-
-@contextmanager
-def exclusive() -> Iterator[None]:
-    """No other thread borrows an env meanwhile, so any env that we look at is as its user's."""
-    with _LOCK:
-        yield
 
 
 @contextmanager
@@ -54,7 +41,7 @@ def borrowed(
     a part is used as it is, and keeps what the steps do to it. That is for real episodes, so there
     the env's arrays, containers and plain objects also stay the ones that others may be holding.
     """
-    with exclusive(), global_randomness(seed), hangs_named(), ExitStack() as stack:
+    with global_randomness(seed), hangs_named(), ExitStack() as stack:
         chain = layers(env)
         skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
         live = stack.enter_context(_simulations(chain[-1], disturb))

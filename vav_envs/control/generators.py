@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from vav_envs.control.threads import NUMPY, PYTHON, others_apart
 from vav_envs.layers import Env, layers
 
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -56,8 +57,8 @@ def seed_globals(seed: int) -> None:
 
 @contextmanager
 def global_randomness(seed: int) -> Iterator[None]:
-    """Meanwhile the global generators are seeded. Afterwards they are as they were."""
-    with ExitStack() as stack:
+    """Meanwhile the global generators are seeded. Afterwards only other threads have moved them."""
+    with others_apart(), ExitStack() as stack:
         for get, put in global_generators():
             stack.callback(put, get())
         seed_globals(seed)
@@ -75,16 +76,15 @@ def global_states() -> list[Any]:
 
 def global_generators() -> list[tuple[Callable[[], Any], Callable[[Any], Any]]]:
     """How to get and set the state of Python's, of numpy's and, if it is loaded, of torch's."""
-    found: list[Any] = [(random.getstate, random.setstate)]
-    found.append((np.random.get_state, np.random.set_state))
+    found: list[Any] = [(PYTHON.getstate, PYTHON.setstate), (NUMPY.get_state, NUMPY.set_state)]
     if torch := sys.modules.get("torch"):
-        found.append((torch.get_rng_state, torch.set_rng_state))
+        found.append((torch.default_generator.get_state, torch.default_generator.set_state))
     return found
 
 
 def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, _KINDS):
-        if not isinstance(value, random.SystemRandom) and not _is_global(value):
+        if not isinstance(value, random.SystemRandom) and value not in (PYTHON, NUMPY):
             yield path, value
     elif depth and not isinstance(value, gym.Env | EnvSpec | ModuleType | partial | type):
         parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, list | tuple) else value
@@ -92,12 +92,6 @@ def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
         for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():
             if type(part) not in _PLAIN:
                 yield from _within(f"{path}.{key}", part, depth - 1)
-
-
-def _is_global(generator: Any) -> bool:
-    return any(
-        generator is getattr(each, "__self__", None) for each in (random.random, np.random.rand)
-    )
 
 
 def _bits(generator: Any) -> Any:

@@ -13,16 +13,14 @@ from gymnasium.utils import seeding
 
 from vav_envs.control.generators import global_states
 from vav_envs.control.stand_ins import Source, refuse_seed
+from vav_envs.control.threads import NUMPY, PYTHON
 from vav_envs.errors import NoModelError
 
 UNHELD = "is random: it draws from a generator that cannot be taken over"
 
 _DEFAULT_RNG = np.random.default_rng
 _ONE_AT_A_TIME = threading.RLock()
-_GLOBAL: dict[type, Any] = {
-    random.Random: random.random.__self__,  # type: ignore[attr-defined]
-    np.random.RandomState: np.random.random.__self__,  # type: ignore[attr-defined]
-}
+_GLOBAL: dict[type, Any] = {random.Random: PYTHON, np.random.RandomState: NUMPY}
 
 
 @contextmanager
