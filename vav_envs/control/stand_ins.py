@@ -33,8 +33,11 @@ class _NumpyDraws:
 
     source: Source
 
-    def random(self, size: Any = None, dtype: Any = None) -> Any:
-        return _each(self.source.uniform, (), size, None)
+    def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
+        if out is None:
+            return _each(self.source.uniform, (), size, None)
+        out[...] = _each(self.source.uniform, (), out.shape, None)
+        return out
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         return _each(lambda a, b: a + (b - a) * self.source.uniform(), (low, high), size, None)
@@ -48,7 +51,13 @@ class _NumpyDraws:
     def geometric(self, p: Any, size: Any = None) -> Any:
         return _each(lambda chance: self._count(_geometric, chance), (p,), size, int)
 
-    def multinomial(self, n: Any, pvals: Any) -> Any:
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        if size is not None or np.ndim(n) or np.ndim(pvals) > 1:
+            *rows, kinds = np.shape(pvals)
+            shape = np.broadcast_shapes(np.shape(n), tuple(rows), () if size is None else size)
+            tries, chances = np.broadcast_to(n, shape), np.broadcast_to(pvals, (*shape, kinds))
+            drawn = [self.multinomial(tries[at], chances[at]) for at in np.ndindex(shape)]
+            return np.array(drawn, dtype=int).reshape(*shape, kinds)
         counts, left, rest = np.zeros(len(pvals), dtype=int), operator.index(n), 1.0
         for index, chance in enumerate(np.asarray(pvals, dtype=np.float64)[:-1].tolist()):
             if left:
@@ -58,27 +67,50 @@ class _NumpyDraws:
         counts[-1] = left
         return counts
 
-    def shuffle(self, x: Any) -> None:
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        x = x.swapaxes(0, axis) if axis else x
         order = self._pick(len(x), len(x), None, replace=False)
         shuffled = x[order] if isinstance(x, np.ndarray) else [x[index] for index in order]
         for index, item in enumerate(shuffled):
             x[index] = item
 
-    def permutation(self, x: Any) -> Any:
+    def permutation(self, x: Any, axis: int = 0) -> Any:
         items = np.arange(x) if np.ndim(x) == 0 else np.array(x)
-        self.shuffle(items)
+        self.shuffle(items, axis)
         return items
 
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+    def choice(
+        self,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Any:
         items = np.asarray(a)
-        count = len(items) if items.ndim else operator.index(items.item())
+        count = items.shape[axis] if items.ndim else operator.index(items.item())
         if p is not None:
             p = np.array(p, dtype=np.float64)
             if p.shape != (count,) or p.min() < 0 or not abs(p.sum() - 1) < 1e-3:
                 raise ValueError("p must hold one probability for each item, and sum to 1")
-        picked = self._pick(count, 1 if size is None else int(np.prod(size)), p, replace=replace)
+        wanted = 1 if size is None else int(np.prod(size))
+        if shuffle or replace or p is not None:
+            picked = self._pick(count, wanted, p, replace=replace)
+        else:
+            picked = self._unshuffled(count, wanted)
         index = picked[0] if size is None else np.array(picked, dtype=int).reshape(size)
-        return items[index] if items.ndim else index
+        return items.take(index, axis) if items.ndim else index
+
+    def _unshuffled(self, count: int, wanted: int) -> list[int]:
+        """Floyd's sample, which is numpy's. Its orders are not equally likely."""
+        if count > 10_000 and wanted > count // 20:
+            self._refuse("choice with shuffle=False")  # There numpy samples in another way.
+        picked: list[int] = []
+        for last in range(count - wanted, count):
+            drawn = self._between(0, last + 1)
+            picked.append(last if drawn in picked else drawn)
+        return picked
 
     def _pick(self, count: int, wanted: int, chances: Any, *, replace: bool) -> list[int]:
         if replace and chances is None:

@@ -5,14 +5,16 @@ import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
 from vav_envs.control.generators import global_states
-from vav_envs.control.stand_ins import Source, refuse_seed
+from vav_envs.control.stand_ins import Source
 from vav_envs.control.threads import NUMPY, PYTHON
 from vav_envs.errors import NoModelError
 
@@ -66,9 +68,30 @@ def taken_over(
             vars(made).update(source=source)
         real_begin(made, x)
 
+    def seed_space(real: Callable[..., Any], space: Any, seed: Any = None) -> Any:
+        nonlocal thread
+        if seed is None or getattr(source, "takes_seeds", False):
+            return None
+        spaces.seeded(space)
+        ours, thread = thread, None
+        try:
+            return real(space, seed)
+        finally:
+            thread = ours
+
+    def sample_box(box: Any, *arguments: Any, **options: Any) -> Any:
+        """Gymnasium rounds real numbers down, where it could draw whole ones."""
+        if box.dtype.kind == "f" or not box.is_bounded():
+            return real_sample(box, *arguments, **options)
+        return np.asarray(box.np_random.integers(box.low, box.high, box.shape, box.dtype, True))
+
+    real_sample = gym.spaces.Box.sample
     real_seed, real_begin = random.Random.seed, random.Random.__init__
     generator = stand_ins[np.random.Generator]
-    of_space = routed(lambda space: generator, vars(gym.Space)["np_random"].fget)
+    spaces = vars(generator).setdefault("spaces", _Spaces(source))  # It outlasts one takeover.
+    of_space = routed(
+        lambda space: spaces.drawn(space) or generator, vars(gym.Space)["np_random"].fget
+    )
     with _ONE_AT_A_TIME, ExitStack() as stack:
 
         def put(owner: Any, name: str, value: Any) -> None:
@@ -91,12 +114,11 @@ def taken_over(
         )
         put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
         put(gym.Space, "np_random", property(of_space))
-        put(
-            gym.Space,
-            "seed",
-            routed(lambda _, seed=None: refuse_seed(source, seed), gym.Space.seed),
-        )
+        for kind in (gym.Space, *gym.Space.__subclasses__()):
+            if real := vars(kind).get("seed"):
+                put(kind, "seed", routed(partial(seed_space, real), real))
         if strict:
+            put(gym.spaces.Box, "sample", routed(sample_box, real_sample))
             put(os, "urandom", routed(entropy, os.urandom))
         put(random, "_urandom", routed(entropy, vars(random)["_urandom"]))
         put(random.Random, "__init__", routed(begin_plain, real_begin))
@@ -118,6 +140,29 @@ def _global_kind(value: Any) -> type | None:
     if value.__name__ in ("getstate", "get_state"):  # These draw nothing.
         return None
     return next((kind for kind, owner in _GLOBAL.items() if value.__self__ is owner), None)
+
+
+class _Spaces:
+    """An env may seed a space for its user's sake. What it draws from that one is no chance."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._seeded: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._drawn: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+    def seeded(self, space: Any) -> None:
+        self._note(space, self._seeded)
+        parts = getattr(space, "spaces", ())
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            self.seeded(part)
+
+    def drawn(self, space: Any) -> None:
+        self._note(space, self._drawn)
+
+    def _note(self, space: Any, among: WeakValueDictionary[int, Any]) -> None:
+        among[id(space)] = space
+        if id(space) in self._seeded and id(space) in self._drawn:
+            self._source.refuse("samples a space that it seeds itself, which is no longer chance")
 
 
 class _Watch:

@@ -49,8 +49,8 @@ class Branches:
         """The env has been given a seed, and may pass it on."""
         self.failure: BaseException | None = None
         """Why the run was stopped. It is kept here, since the env may swallow an exception."""
+        self.loops = Loops(Branches._run.__code__, lambda inner: self.describe(inner, False))
         self._limit = 0
-        self._loops = Loops(Branches._run.__code__, lambda inner: self.describe(inner, False))
         self._pending: list[tuple[_Script, int, float, float]] | None = None
         """The runs to come, each as a script with the three values below. None in a single run."""
         self._node, self._chance, self._overall = 0, 1.0, 1.0
@@ -103,7 +103,7 @@ class Branches:
         raise too_many(limit)
 
     def uniform(self) -> Any:
-        self._loops.drew = True
+        self.loops.drew = True
         return self._dice.random() if self._dice and self._real else Uniform(self, [0.0, 1.0])
 
     def refuse(self, reason: str) -> NoReturn:
@@ -121,7 +121,7 @@ class Branches:
         if self._dice:
             return self._roll(self._dice, count, chances)
         made = self._made
-        turn = None if self._pending is None else self._loops.turn(made)
+        turn = None if self._pending is None else self.loops.turn(made)
         if len(made) < len(self._script):
             if self._script[len(made)] >= count:
                 self.fail(Stop())
@@ -154,7 +154,7 @@ class Branches:
             self.fail(NoModelError(_ENDLESS))
         option = dice.choices(range(count), chances)[0] if chances else dice.randrange(count)
         self._made.append(option)
-        if not (self._real or self._loops.is_in_one()):  # Retries would add no results.
+        if not (self._real or self.loops.is_in_one()):  # Retries would add no results.
             self._overall *= chances[option] if chances else 1 / count
         return option
 
@@ -169,7 +169,7 @@ class Branches:
         self.runs += 1
         self._script, self.failure = script, None
         self._made: list[int] = []
-        self._loops.begin_run()
+        self.loops.begin_run()
         try:
             self._running = True
             result = run()

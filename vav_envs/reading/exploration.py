@@ -78,7 +78,11 @@ def _explore(
     new_machine = partial(Machine, env, memory, branches, beneath, places and places.current)
     raised: Exception | None = None
     try:
-        with progress, taken_over(branches, generators, modules, strict=True) as check:
+        with (
+            progress,
+            branches.loops.watching_jumps(),
+            taken_over(branches, generators, modules, strict=True) as check,
+        ):
             while True:
                 memory.begin()
                 try:

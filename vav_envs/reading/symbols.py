@@ -23,6 +23,13 @@ _SLIVER = 1e-13
 """A cumulative sum misses 1 by rounding, and what it leaves is no outcome."""
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_MIRRORED = dict(zip(_COMPARISONS, ("gt", "ge", "lt", "le", "eq", "ne"), strict=True))
+_UFUNCS = {
+    **{"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "equal": "eq"},
+    **{"not_equal": "ne", "add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv"},
+    **{"floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "round"},
+}
+"""The operator for each of numpy's functions that a draw can pass through."""
 _USES = (
     "bool int float complex index hash len iter reversed contains getitem setitem delitem call str "
     "repr format round floor ceil trunc neg pos abs invert divmod rdivmod copy deepcopy reduce_ex"
@@ -139,8 +146,31 @@ class Uniform(Symbol):
     def __neg__(self) -> Any:
         return self._mapped(-1, 0)
 
-    def __round__(self, digits: int | None = None) -> int:
-        return self._rounded(round, 0.5) if digits is None else self._use()
+    def __floordiv__(self, other: Any) -> float:
+        return float(math.floor(self / other))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is None:
+            return self._rounded(round, 0.5)
+        return round(self * 10**digits) / 10**digits
+
+    def round(self, decimals: int = 0, out: Any = None) -> Any:
+        """``np.round`` asks for this, and in an array for ``rint``."""
+        return np.float64(round(self, decimals))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:  # type: ignore[override]
+        name = _UFUNCS.get(ufunc.__name__)
+        if name is None or method != "__call__" or options:
+            self._use()
+        if len(inputs) == 1:
+            return np.float64(getattr(self, f"__{name}__")())
+        if inputs[0] is self:
+            return getattr(self, f"__{name}__")(inputs[1])
+        # Numpy makes an array of its number before it compares.
+        other = np.asarray(inputs[0])[()]
+        return getattr(self, f"__{_MIRRORED.get(name, 'r' + name)}__")(other)
+
+    rint = round
 
     __radd__, __rmul__ = __add__, __mul__
     __int__ = __trunc__ = partialmethod(_rounded, math.trunc)

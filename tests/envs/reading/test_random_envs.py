@@ -11,6 +11,7 @@ from scipy import stats
 
 from tests.envs.reading.steps import best_score, steps_of, summed
 from vav_envs import NoModelError, tabular_model
+from vav_envs.reading.reader import read_env
 from vav_eval import verify
 
 
@@ -156,6 +157,32 @@ def second_in_a_row(rng):
         last = toss
 
 
+def free_cell(draw):
+    def first_of_a_pair(rng):
+        while True:
+            cell = draw(rng)
+            if cell[0] != cell[1]:
+                return cell[0]
+
+    return first_of_a_pair
+
+
+def no_double(rng):
+    while True:
+        dice = [rng.integers(sides) for sides in (3, 3)]
+        if dice[0] == dice[1]:
+            continue
+        return abs(dice[0] - dice[1])
+
+
+def any_six(rng):
+    """Which of two dice is the first to show a six."""
+    while True:
+        sixes = tuple(rng.integers(6) == 5 for _ in "ab")
+        if any(sixes):
+            return 1 + sixes.index(True)
+
+
 def tosses(rng):
     count = 1
     while rng.random() < 0.5:
@@ -189,12 +216,55 @@ def tosses(rng):
         (two_free_cells, {0: 9 / 11, 1: 2 / 11}.get),
         (second_in_a_row, {0: 45 / 52, 1: 7 / 52}.get),
         (two_apart, {1: 0.5, 2: 0.5}.get),
+        (free_cell(lambda rng: [rng.integers(n) for n in (7, 7)]), stats.randint(0, 7).pmf),
+        (free_cell(lambda rng: rng.integers((7, 7))), stats.randint(0, 7).pmf),
+        (no_double, {1: 2 / 3, 2: 1 / 3}.get),
+        (any_six, {1: 6 / 11, 2: 5 / 11}.get),
+        (lambda rng: rng.choice([[0, 1, 1], [5, 5, 5]], axis=1)[0], {0: 1 / 3, 1: 2 / 3}.get),
+        (lambda rng: rng.permutation([[0, 1], [5, 5]], axis=1)[0, 0], stats.randint(0, 2).pmf),
+        (lambda rng: rng.multinomial(2, [0.3, 0.7], size=2)[:, 0].sum(), stats.binom(4, 0.3).pmf),
+        (lambda rng: rng.multinomial([1, 2], [0.3, 0.7])[:, 0].sum(), stats.binom(3, 0.3).pmf),
+        (lambda rng: np.floor(np.float64(2.5) * rng.random()), {0: 0.4, 1: 0.4, 2: 0.2}.get),
+        (lambda rng: np.ceil(rng.uniform(0, 2, size=2)).sum(), {2: 0.25, 3: 0.5, 4: 0.25}.get),
+        (lambda rng: np.round(rng.uniform(0, 2)), {0: 0.25, 1: 0.5, 2: 0.25}.get),
+        (lambda rng: np.round(rng.uniform(0, 2, size=1))[0], {0: 0.25, 1: 0.5, 2: 0.25}.get),
+        (lambda rng: round(rng.uniform(0, 0.2), 1), {0: 0.25, 0.1: 0.5, 0.2: 0.25}.get),
+        (lambda rng: rng.random() // 0.75, {0: 0.75, 1: 0.25}.get),
+        (lambda rng: np.float64(1) - rng.random() < np.float64(0.2), {0: 0.8, 1: 0.2}.get),
+        (
+            lambda rng: gym.spaces.Box(-1, 0, (2,), np.int8).sample().sum() + 2,
+            stats.binom(2, 0.5).pmf,
+        ),
     ],
 )
 def test_a_draw_has_its_exact_distribution(draw, law):
     chances = {paid: p for (_, paid, _), p in steps_of(tabular_model(Once(draw)), 0, 0).items()}
     assert chances == pytest.approx({paid: law(paid) for paid in chances}, abs=1e-13)
     assert math.fsum(chances.values()) == pytest.approx(1, abs=1e-13)
+
+
+def test_an_unshuffled_choice_comes_in_the_orders_that_numpy_gives_it():
+    def draw(rng):
+        return rng.choice(4, 2, replace=False, shuffle=False) @ [10, 1]
+
+    chances = {paid: p for (_, paid, _), p in steps_of(tabular_model(Once(draw)), 0, 0).items()}
+    rng = np.random.default_rng(0)
+    real = Counter(draw(rng) for _ in range(2_000))
+    assert real.keys() == chances.keys()
+    assert stats.chisquare([*real.values()], [2_000 * chances[x] for x in real]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "space", [gym.spaces.Discrete(2), gym.spaces.Dict(a=gym.spaces.Discrete(2))]
+)
+def test_an_env_may_seed_a_space_that_it_does_not_sample(space):
+    def seed(rng):
+        space.seed(int(rng.integers(3)))
+        return 1
+
+    assert steps_of(tabular_model(Once(seed)), 0, 0) == {(0, 1, True): 1}
+    with pytest.raises(NoModelError, match="samples a space that it seeds"):
+        tabular_model(Once(lambda rng: len(str(space.sample())) + seed(rng)))
 
 
 def three_tosses(rng):
@@ -214,10 +284,14 @@ def three_fights(rng):
     return 1
 
 
-@pytest.mark.parametrize("draw", [three_tosses, three_fights])
-def test_draws_that_only_look_like_retries_are_not_taken_for_them(draw):
-    with pytest.raises(NoModelError, match="goes on drawing in a loop"):
-        tabular_model(Once(draw))
+@pytest.mark.parametrize(("draw", "mean"), [(three_tosses, 12 / 7), (three_fights, 1 / 8)])
+def test_draws_that_only_look_like_retries_are_not_taken_for_them(draw, mean):
+    """Newer Pythons show more of a loop, and so may give the model."""
+    reading = read_env(Once(draw))
+    if reading.model is None:
+        assert "goes on drawing in a loop" in reading.no_model
+    else:
+        assert best_score(reading.model) == pytest.approx(mean)
 
 
 def test_too_many_ways_for_one_step_to_fall_leave_no_model():
