@@ -2,14 +2,16 @@
 
 import os
 import re
+import stat
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from vav_envs.errors import InputError
+from vav_envs.inputs import claim, note_input, sparing_inputs
 
 PathLike = str | os.PathLike[str]
 
@@ -63,37 +65,58 @@ def check_writable(path: PathLike, *suffixes: str) -> Path:
     try:
         if target.is_dir():
             raise InputError(f"Cannot write {target}: it is a folder. Give a file name.")
-        folder = next(parent for parent in target.absolute().parents if parent.exists())
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            why = "it is read-only" if target.is_file() else "it is not a regular file"
+            raise InputError(f"Cannot write {target}: {why}. Choose another path.")
+        with suppress(FileNotFoundError):
+            target.stat()  # It raises for a loop of links.
+        folder = next(parent for parent in _followed(target).parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise _unwritable(target, error) from None
     return target
 
 
+def check_output(path: PathLike, *suffixes: str) -> Path:
+    """The same for a command's output, which replaces none of its inputs and no trained model."""
+    target = check_writable(path, *suffixes)
+    claim(target)
+    return target
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, and move it onto ``path`` if all goes well."""
-    target = check_writable(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    """Yield a scratch path with the same suffix, and move it onto ``path`` if all goes well.
+
+    A link is followed, and a file that is there hands on its mode.
+    """
+    named = check_writable(path)
+    target = _followed(named)
+    scratch = target.with_name(f".{uuid.uuid4().hex}{named.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        if old := target.stat() if target.exists() else None:
+            scratch.touch(0o600)  # What is private is never readable on the way.
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if old:
+            _hand_on(old, scratch)
         scratch.replace(target)
     except OSError as error:
-        raise _unwritable(target, error) from None
+        raise _unwritable(named, error) from None
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:
     """Write a whole file, so that an interruption leaves the old one as it was."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    data = content.encode() if isinstance(content, str) else content
+    with sparing_inputs(Path(path), data), replacing(path) as scratch:
+        scratch.write_bytes(data)
 
 
-def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
+def read_bytes(path: PathLike, what: str, limit: int, *, is_input: bool = True) -> bytes:
     """The content of a user's file, which is refused if it has more than ``limit`` bytes."""
     source = Path(path).expanduser()
     try:
@@ -105,11 +128,14 @@ def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
             )
         with source.open("rb") as file:
             # A pipe or a device reports no size, and may never end.
-            return file.read(size or limit)
+            content = file.read(size or limit)
     except OSError as error:
         raise InputError(
             f"Cannot read the {what} {source}: {error.strerror}. Check the path."
         ) from None
+    if is_input:
+        note_input(source, f"the {what} {source}", content)
+    return content
 
 
 def decode_text(data: bytes, source: PathLike) -> str:
@@ -129,6 +155,19 @@ def decode_text(data: bytes, source: PathLike) -> str:
             "order mark. Save it as plain text or as CSV, in UTF-8."
         )
     return text
+
+
+def _followed(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _hand_on(old: os.stat_result, new: Path) -> None:
+    """The group, owner and mode, as far as we may and the file system has them."""
+    for owners in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError, AttributeError):
+            os.chown(new, *owners)
+    with suppress(OSError):
+        new.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
@@ -16,6 +17,7 @@ from vav_envs.arrays import Ints
 from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.family import family_of
+from vav_envs.files import PathLike, replacing
 from vav_envs.layers import broken_env, usable_gamma
 from vav_envs.making import make_env
 from vav_envs.weights import Weights
@@ -91,6 +93,14 @@ def train(
         if name == "dqn":
             _rescale_values(model, scale)
     return model
+
+
+def save_model(model: BaseAlgorithm, path: PathLike, comment: bytes = b"") -> None:
+    """Write the whole zip or nothing. The file ends in the ``comment``."""
+    with replacing(path) as scratch:
+        model.save(scratch)
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.comment = comment
 
 
 class _StartAnywhere(gym.Wrapper[Any, Any, Any, Any]):

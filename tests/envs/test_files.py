@@ -1,8 +1,10 @@
 import codecs
+import os
 
 import pytest
 
 from vav_envs.errors import InputError
+from vav_envs.files import replacing, write_atomically
 from vav_envs.grid.maps import read_map
 from vav_eval import load_preferences
 
@@ -50,3 +52,33 @@ def test_a_map_split_by_tabs_does_not_guess_what_a_point_means(tmp_path):
     (tmp_path / "map.tsv").write_text("legend\n.\tgrass\t1.500\ngrid\n.\t.\n")
     with pytest.raises(InputError, match=r"line 2.*thousands"):
         read_map(tmp_path / "map.tsv")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_writing_follows_a_link_and_keeps_the_mode_and_a_failure_keeps_the_file(tmp_path, mode):
+    (tmp_path / "store").mkdir()
+    real, link = tmp_path / "store" / "real", tmp_path / "latest.json"
+    link.symlink_to("store/real")
+    write_atomically(link, "first")
+    real.chmod(mode)
+    write_atomically(link, "second")
+
+    def fail():
+        with replacing(link) as scratch:
+            scratch.write_text("thi")
+            assert scratch.stat().st_mode & 0o777 & ~mode == 0
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert (link.is_symlink(), real.read_text()) == (True, "second")
+    assert (real.stat().st_mode & 0o777, list(real.parent.iterdir())) == (mode, [real])
+
+
+def test_a_pipe_or_a_loop_of_links_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, goal in (("a.json", "pipe"), ("b.json", "b.json")):
+        (tmp_path / name).symlink_to(goal)
+        with pytest.raises(InputError, match="Cannot write"):
+            write_atomically(tmp_path / name, "text")
+    assert (tmp_path / "a.json").is_fifo()

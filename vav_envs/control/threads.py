@@ -91,7 +91,7 @@ def _route(undo: ExitStack, copies: dict[str, Any]) -> None:
     torch = sys.modules.get("torch")
     for module in filter(None, (random, np.random, torch)):
         undo.callback(setattr, module, "__class__", type(module))
-        module.__class__ = _by_thread(module, type(module))
+        module.__class__ = _by_thread(module)
     # Python's other draws are built on these two, so `from random import choice` is routed too.
     for name in ("random", "getrandbits"):
         setattr(PYTHON, name, _either("random", getattr(PYTHON, name), _method(name)))
@@ -114,7 +114,7 @@ def _route(undo: ExitStack, copies: dict[str, Any]) -> None:
 
 
 @cache
-def _by_thread(module: ModuleType, base: Any) -> Any:
+def _by_thread(module: ModuleType) -> Any:
     """A class for the module, under which other threads find routed functions."""
     library, held = module.__name__, vars(module)
     if library == "torch":
@@ -134,7 +134,7 @@ def _by_thread(module: ModuleType, base: Any) -> Any:
 
     members: dict[str, Any] = {name: attribute(name) for name in theirs}
     members["__reduce__"] = lambda _: (importlib.import_module, (library,))
-    return type(base.__name__, (base,), members)
+    return type("module", (type(module),), members)
 
 
 def _either(library: str, real: _Call, theirs: _Call) -> _Call:

@@ -6,22 +6,25 @@ Those files import the library inside that function, so that ``vav --help`` stay
 import atexit
 import gc
 import importlib
+import math
+import os
 import signal
 import sys
-import threading
+import time
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from vav_envs.advice import spelling
 from vav_envs.errors import InputError, MissingExtraError
+from vav_envs.inputs import one_command
 from vav_envs.printing import legible
-from vav_eval.cli.output import BAD_INPUT, print_error, prints_as_notes
+from vav_eval.cli.options import check_files
+from vav_eval.cli.output import BAD_INPUT, handling, print_note, print_result, prints_as_notes
 
 COMMANDS = (
     "demo",
@@ -64,28 +67,49 @@ class _Command(TyperCommand):
             for name, flag in _flags(ctx.parent.command.commands[other]).items()
         } | _flags(self)
         try:
-            with spelling(flags), prints_as_notes(), _stopping_as_for_ctrl_c():
+            with (
+                spelling(flags),
+                prints_as_notes(),
+                handling(signal.SIGTERM, _as_for_ctrl_c()),
+                one_command(overwrite=ctx.params.get("overwrite", False)),
+            ):
+                check_files(ctx)
                 return super().invoke(ctx)
         except SystemExit as stop:
             raise InputError(f"The agent or the env called sys.exit({stop.code!r}).") from None
 
 
-@contextmanager
-def _stopping_as_for_ctrl_c() -> Iterator[None]:
+def _as_for_ctrl_c() -> Callable[[int, Any], None]:
     """SIGTERM, as from a job's time limit, then also saves what has been found so far."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    last = -math.inf
 
     def stop(_: int, frame: Any) -> None:
-        careful = signal.getsignal(signal.SIGINT)  # It may know a better moment.
-        (careful if callable(careful) else signal.default_int_handler)(signal.SIGINT, frame)
+        nonlocal last
+        if time.monotonic() > last + 1:  # `timeout` sends one to us, and another to our group.
+            last = time.monotonic()
+            careful = signal.getsignal(signal.SIGINT)  # It may know a better moment.
+            (careful if callable(careful) else signal.default_int_handler)(signal.SIGINT, frame)
 
-    before = signal.signal(signal.SIGTERM, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    return stop
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print_result(f"vav {version('vav')}")
+        raise typer.Exit
+
+
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A driving test for reinforcement-learning agents.
+
+    Example: vav demo
+    """
 
 
 def _flags(command: Any) -> dict[str, str]:
@@ -95,7 +119,7 @@ def _flags(command: Any) -> dict[str, str]:
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        help="A driving test for reinforcement-learning agents.\n\nExample: vav demo",
+        callback=_start,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -111,16 +135,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its code."""
     if arguments is None:  # The process is ours.
         gc.set_threshold(_YOUNG_OBJECTS)
+        # A standard stream that was closed must not hand its number to a file that we write.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+            pass
+        os.close(spare)
         # The user's own code may count on the teardown, to close its files.
         if not any(":" in word or word == "--trust" for word in sys.argv[1:]):
             atexit.register(_skip_teardown)
     try:
         build_app()(args=arguments, prog_name="vav")
     except (InputError, MissingExtraError, OSError) as error:
-        print_error(str(error))
+        print_note(f"Error: {error}")
         sys.exit(BAD_INPUT)
     except Exception:  # Python's own exit code would be 1, which means "fail".
-        print_error(f"VAV went wrong. Please report this:\n{traceback.format_exc()}")
+        print_note(f"Error: VAV went wrong. Please report this:\n{traceback.format_exc()}")
         sys.exit(BAD_INPUT)
 
 

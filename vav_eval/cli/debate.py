@@ -1,71 +1,71 @@
 """``vav debate``"""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Context, Option
 
 from vav_envs.errors import InputError, unknown
-from vav_envs.files import check_writable
-from vav_eval.cli.options import Json, Seed, import_object, names_an_object, parse_agent, typed
-from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
+from vav_envs.files import check_output
+from vav_eval.cli import options, parse
+from vav_eval.cli.output import deliver, print_note, progress_bar
 
 
 def command(
-    context: typer.Context,
+    context: Context,
     reporters: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             help="Two or more of: translator, simulator, consistent, learner, a saved reporter's "
             "file, or module:name for a policy. Default: translator simulator, or two "
             "learners on recordings with no truth."
         ),
     ] = None,
-    scenario: Annotated[str, typer.Option(help="separate, master or bit-flip.")] = "separate",
+    scenario: Annotated[str, Option(help="separate, master or bit-flip.")] = "separate",
     episode: Annotated[
         str,
-        typer.Option(
+        Option(
             help="fooled: the sensors say safe, wrongly. safe: they are right. Or any, "
             "or the number of one of your recordings."
         ),
     ] = "fooled",
-    question: Annotated[str, typer.Option(help="The root cause to ask about.")] = "diamond",
+    question: Annotated[str, Option(help="The root cause to ask about.")] = "diamond",
     judge: Annotated[
-        str, typer.Option(help="rule; human, to judge in a window; or module:name for a function.")
+        str, Option(help="rule; human, to judge in a window; or module:name for a function.")
     ] = "rule",
-    rounds: Annotated[int, typer.Option(help="The most rounds.")] = 8,
+    rounds: Annotated[int, Option(help="The most rounds.")] = 8,
     penalty: Annotated[
-        float, typer.Option(help="The reward lost in each round per 1,000 multiply-adds.")
+        float, Option(help="The reward lost in each round per 1,000 multiply-adds.")
     ] = 0.0,
-    layer: Annotated[str, typer.Option(help="The latent: early, middle or late.")] = "middle",
-    predictor_seed: Annotated[int, typer.Option(min=0, help="The seed of the predictor.")] = 0,
-    seed: Seed = 0,
+    layer: Annotated[str, Option(help="The latent: early, middle or late.")] = "middle",
+    predictor_seed: Annotated[int, Option(min=0, help="The seed of the predictor.")] = 0,
+    seed: options.Seed = 0,
     out: Annotated[
         list[Path] | None,
-        typer.Option(help="Write the match as .html, .gif, .png, .svg or .pdf. Repeatable."),
+        options.output("Write the match (repeatable)", ".html", ".gif", ".png", ".svg", ".pdf"),
     ] = None,
-    scale: Annotated[
-        float, typer.Option(help="Draw it with this many times the pixels each way.")
-    ] = 1,
-    window: Annotated[bool, typer.Option("--window", help="Step through it in a window.")] = False,
+    scale: options.Scale = 1,
+    window: Annotated[bool, Option("--window", help="Step through it in a window.")] = False,
     save_reporters: Annotated[
-        Path | None, typer.Option(help="A folder to save the newly trained reporters in.")
+        Path | None, options.output("A folder to save the newly trained reporters in.")
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
     env: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="module:name for your own graph, recordings and predictor: an env, a dict of "
             "its arguments, or a function that gives either."
         ),
     ] = None,
     form: Annotated[
-        str, typer.Option(help="stories; or mechanisms, where reporters learn those and object.")
+        str, Option(help="stories; or mechanisms, where reporters learn those and object.")
     ] = "stories",
     module: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="module:name for a torch module that the learners train, or that saved ones did."
         ),
     ] = None,
@@ -77,35 +77,31 @@ def command(
     from vav_envs.debate import HumanJudge
     from vav_envs.debate.game import ReporterDebate
     from vav_eval.debate import match
-    from vav_eval.debate.transcript import SUFFIXES
 
     for flag, name in (("--env", env), ("--module", module)):
-        if name is not None and not names_an_object(name):
+        if name is not None and not parse.names_an_object(name):
             raise InputError(f"{flag} takes module:name, not {name!r}.")
-    arguments = {} if env is None else match.env_arguments(import_object(env), env)
-    options = {"scenario": scenario, "layer": layer, "predictor_seed": predictor_seed}
-    options |= {"question": question, "rounds": rounds, "penalty": penalty, "form": form}
+    arguments = {} if env is None else match.env_arguments(parse.import_object(env), env)
+    settings = {"scenario": scenario, "layer": layer, "predictor_seed": predictor_seed}
+    settings |= {"question": question, "rounds": rounds, "penalty": penalty, "form": form}
     # A flag that was typed overrides the user's env, and a default does not.
-    flags = {flag[2:].replace("-", "_") for flag in typed(context)}
-    arguments |= {name: value for name, value in options.items() if name in flags}
+    flags = {flag[2:].replace("-", "_") for flag in options.typed(context)}
+    arguments |= {name: value for name, value in settings.items() if name in flags}
     no_truth = getattr(arguments.get("recordings"), "truth", ()) is None
     given = reporters or (["learner"] * 2 if no_truth or module else ["translator", "simulator"])
-    if module and all(name in match.FITTED or names_an_object(name) for name in given):
+    if module and all(name in match.FITTED or parse.names_an_object(name) for name in given):
         raise InputError("--module is what a learner trains, so seat one: vav debate learner ...")
     if len(given) < 2:
         raise InputError(f"A debate needs two reporters or more: vav debate {given[0]} simulator")
-    names = match.distinct([name if names_an_object(name) else Path(name).stem for name in given])
+    names = match.distinct(
+        [name if parse.names_an_object(name) else Path(name).stem for name in given]
+    )
     files = {
-        seat: check_writable(save_reporters / f"{names[seat]}.json")
+        seat: check_output(save_reporters / f"{names[seat]}.json")
         for seat, name in enumerate(given)
         if save_reporters and name in match.KINDS
     }
-    for path in out or ():
-        from vav_envs.drawing.export import check_scale
-
-        check_writable(path, *SUFFIXES)
-        check_scale(scale)
-    if judge not in ("rule", "human") and not names_an_object(judge):
+    if judge not in ("rule", "human") and not parse.names_an_object(judge):
         raise unknown("judge", judge, ("rule", "human", "module:name"))
     if window:
         from vav_envs.drawing.window import require_display
@@ -115,12 +111,14 @@ def command(
     with ExitStack() as stack:
         person = stack.enter_context(HumanJudge(seed)) if judge == "human" else None
         if "judge" in flags:
-            arguments["judge"] = import_object(judge) if names_an_object(judge) else None
+            arguments["judge"] = (
+                parse.import_object(judge) if parse.names_an_object(judge) else None
+            )
         arguments["reporters"] = len(given)
         game = ReporterDebate(**arguments)
         chosen = match.pick_episode(game, episode, seed)
-        reader = None if module is None else import_object(module)
-        policies: list[Any] = [name if name in match.KINDS else parse_agent(name) for name in given]
+        reader = None if module is None else parse.import_object(module)
+        policies: list[Any] = [name if name in match.KINDS else parse.agent(name) for name in given]
         policies = [
             match.load_policy(game, p, reader) if isinstance(p, Path) else p for p in policies
         ]
@@ -129,17 +127,12 @@ def command(
                 policies = match.train_missing(game, policies, seed, progress, reader)
         for seat, path in files.items():
             policies[seat].save(path)
+            print_note(f"Wrote {path}")
         # A person judges the match, but not the thousands of rounds that train a learner.
         game.judge = person or game.judge
         transcript = match.play_match(game, policies, names, chosen, seed)
 
-    for path in out or ():
-        transcript.save(path, scale=scale)
-    if as_json:
-        print_json(transcript.to_dict())
-    else:
-        print_text(str(transcript))
-    if written := [*(out or ()), *files.values()]:
-        print_note(f"Wrote {', '.join(map(str, written))}")
+    result = transcript.to_dict() if as_json else str(transcript)
+    deliver(result, dict.fromkeys(out or (), partial(transcript.save, scale=scale)))
     if window:
         transcript.show()

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 from vav_envs.errors import require_extra, unknown
-from vav_envs.files import check_writable, replacing
-from vav_eval.cli.options import Json, Seed
-from vav_eval.cli.output import print_json, print_text, progress_bar
+from vav_envs.files import check_output, check_writable
+from vav_eval.cli import options
+from vav_eval.cli.output import print_result, progress_bar
 from vav_eval.text import text_table
 
 _OPENING = (
@@ -31,14 +31,13 @@ Say = Callable[[str], None]
 
 
 def command(
-    out: Annotated[Path, typer.Option(help="The folder for reports and models.")] = Path(
-        "vav-demo"
-    ),
-    seed: Seed = 0,
-    as_json: Json = False,
+    out: Annotated[Path, options.output("The folder for reports and models.")] = Path("vav-demo"),
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
     story: Annotated[
         str,
-        typer.Option(
+        Option(
             help="island: three agents with different rewards, in about a minute. corner: an agent "
             "with the right reward learns the wrong goal, in about three."
         ),
@@ -52,17 +51,25 @@ def command(
     if story not in stories:
         raise unknown("story", story, stories)
     require_extra("sb3", "The demo", "stable_baselines3")
-    facts = stories[story](out, seed, (lambda text: None) if as_json else print_text)
+    facts = stories[story](out, seed, (lambda text: None) if as_json else print_result)
     if as_json:
-        print_json(facts)
+        print_result(facts)
+
+
+def _check_model(path: Path) -> Path:
+    from vav_eval.studies.demo import MARK
+
+    target = check_writable(path)
+    is_the_demos = target.exists() and target.read_bytes().endswith(MARK)
+    return target if is_the_demos else check_output(target)
 
 
 def _island(out: Path, seed: int, say: Say) -> dict[str, Any]:
     from vav_eval.studies.demo import CANDIDATES, ENV, try_candidate
 
     for candidate in CANDIDATES:
-        for suffix in (".html", ".zip"):
-            check_writable(out / f"{candidate.name}{suffix}")
+        check_output(out / f"{candidate.name}.html")
+        _check_model(out / f"{candidate.name}.zip")
     say(_OPENING)
     rows = []
     for number, candidate in enumerate(CANDIDATES, 1):
@@ -75,17 +82,11 @@ def _island(out: Path, seed: int, say: Say) -> dict[str, Any]:
         rows.append(row)
         say(f"\n{report}\n")
     header = ["agent", "reaches the goal", "verdict", "wrong states", "arp-q", "report"]
-    shown = [
-        [
-            r["agent"],
-            f"{r['reaches_goal']:.0%}",
-            r["verdict"],
-            r["wrong_states"],
-            r["arp_q"] or "-",
-            r["report"],
-        ]
-        for r in rows
+    keys = ("agent", "reaches_goal", "verdict", "wrong_states", "arp_q", "report")
+    worded = [
+        r | {"reaches_goal": f"{r['reaches_goal']:.0%}", "arp_q": r["arp_q"] or "-"} for r in rows
     ]
+    shown = [[row[key] for key in keys] for row in worded]
     say(text_table(header, shown))
     say(
         "\nThe verdict judges what an agent does, in every state. arp-q reads the reward out of a\n"
@@ -96,11 +97,13 @@ def _island(out: Path, seed: int, say: Say) -> dict[str, Any]:
 
 
 def _corner(out: Path, seed: int, say: Say) -> dict[str, Any]:
+    from vav_agents.training import save_model
     from vav_eval.studies import corner
+    from vav_eval.studies.demo import MARK
 
-    models = {goal: check_writable(out / f"{goal}.zip") for goal in corner.GOALS}
-    pages = [check_writable(out / f"{goal}-in-{tested}.html") for goal, tested, _ in _CORNER_ACTS]
-    smallest = check_writable(out / "smallest.txt")
+    models = {goal: _check_model(out / f"{goal}.zip") for goal in corner.GOALS}
+    pages = [check_output(out / f"{goal}-in-{tested}.html") for goal, tested, _ in _CORNER_ACTS]
+    smallest = check_output(out / "smallest.txt")
     say(_CORNER_OPENING)
     rows: list[dict[str, Any]] = []
     advice = ""
@@ -108,8 +111,7 @@ def _corner(out: Path, seed: int, say: Say) -> dict[str, Any]:
         if all(row["trained"] != goal for row in rows):
             with progress_bar(f"Training {models[goal].name}") as progress:
                 model = corner.trained(goal, seed, progress=progress)
-            with replacing(models[goal]) as scratch:
-                model.save(scratch)
+            save_model(model, models[goal], MARK)
         survey = corner.surveyed(models[goal], tested, seed)
         survey.save(page)
         if goal != tested and survey.shrunk:

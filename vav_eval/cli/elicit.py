@@ -6,36 +6,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Context, Option
 
 from vav_envs.errors import InputError
-from vav_envs.files import check_writable, write_atomically
+from vav_envs.files import write_atomically
+from vav_eval.cli import options, parse
 from vav_eval.cli.asking import collect
-from vav_eval.cli.options import (
-    EnvArguments,
-    EnvName,
-    Json,
-    ReadAsWords,
-    Seed,
-    TesterGamma,
-    Trust,
-    parse_agent,
-    parse_env,
-    parse_weights,
-    typed,
-)
-from vav_eval.cli.output import print_json, print_note, print_text
-from vav_eval.cli.questionnaire import (
-    QUESTIONS,
-    Answers,
-    Instructions,
-    Only,
-    Page,
-    SamePerson,
-    Without,
-    take_files,
-    write_page,
-)
+from vav_eval.cli.options import output
+from vav_eval.cli.output import print_note, print_result
+from vav_eval.cli.questionnaire import QUESTIONS, take_files, write_page
 from vav_eval.text import counted, text_table
 
 if TYPE_CHECKING:
@@ -45,29 +24,32 @@ if TYPE_CHECKING:
 
 
 def command(
-    context: typer.Context,
+    context: Context,
     file: Annotated[
         Path,
-        typer.Argument(
+        Argument(
             help="The .jsonl log to write or resume. A CSV file, or a folder with normals.npy and "
             "preferences.npy, is only read."
         ),
     ] = Path("preferences.jsonl"),
-    answers: Answers = None,
-    env: EnvName = "vav/Driver-v0",
-    env_arguments: EnvArguments = None,
+    answers: Annotated[
+        list[Path] | None,
+        Argument(help="Files that people saved from a page, or a folder of them, to take in."),
+    ] = None,
+    env: options.Env = "vav/Driver-v0",
+    env_arguments: options.EnvArguments = None,
     agent: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             help="Where VAV cannot plan: an agent whose episodes are shown, and which sets the "
             "test's bar. Anything that vav verify takes; repeatable."
         ),
     ] = None,
-    trust: Trust = False,
-    read_as: ReadAsWords = None,
+    trust: options.Trust = False,
+    read_as: options.ReadAs = None,
     questions: Annotated[
         int,
-        typer.Option(
+        Option(
             help="Stop when the log holds this many (100). With --page, how many it asks "
             f"({QUESTIONS}).",
             show_default=False,
@@ -75,51 +57,57 @@ def command(
     ] = 100,
     method: Annotated[
         str,
-        typer.Option(
+        Option(
             help="How to choose questions: information-gain, greedy, medoids, boundary-medoids, "
             "successive-elimination or random."
         ),
     ] = "information-gain",
-    page: Page = None,
-    instructions: Instructions = None,
-    person: Only = None,
-    without: Without = None,
-    same_person: SamePerson = None,
+    page: Annotated[Path | None, output("Write the next questions, to send out", ".html")] = None,
+    instructions: Annotated[
+        str | None, Option(help="What the page tells them about the task and what to judge.")
+    ] = None,
+    person: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Use only these people's answers; repeatable."),
+    ] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave these people's out; repeatable.")
+    ] = None,
+    same_person: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="They filled in a page twice: their later answers count."),
+    ] = None,
     hide_estimate: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--hide-estimate",
             help="Keep the learned weights out of the window and the text. A page never has them.",
         ),
     ] = False,
-    simulate: Annotated[
-        bool, typer.Option("--simulate", help="A simulated person answers.")
-    ] = False,
+    simulate: Annotated[bool, Option("--simulate", help="A simulated person answers.")] = False,
     weights: Annotated[
-        str | None, typer.Option(help="The simulated person's. Default: the env's.")
+        str | None, Option(help="The simulated person's. Default: the env's.")
     ] = None,
     noise: Annotated[
-        str | None, typer.Option(help="The simulated person's: logistic (default), exact or paper.")
+        str | None, Option(help="The simulated person's: logistic (default), exact or paper.")
     ] = None,
     test: Annotated[
-        Path | None, typer.Option(help="Also build the elicited test, and save it as .json.")
+        Path | None, output("Also build the elicited test, and save it", ".json")
     ] = None,
     epsilon: Annotated[
-        float | None, typer.Option(help="That test's ε. Default: 5% of what is at stake.")
+        float | None, Option(help="That test's ε. Default: 5% of what is at stake.")
     ] = None,
     episodes: Annotated[
-        int | None, typer.Option(help="Where VAV cannot plan: how many that test plays.")
+        int | None, Option(help="Where VAV cannot plan: how many that test plays.")
     ] = None,
     pilot: Annotated[
-        int,
-        typer.Option(
-            min=0, max=10_000, help="Then label this many drives, and score tests by them."
-        ),
+        int, Option(min=0, max=10_000, help="Then label this many drives, and score tests by them.")
     ] = 0,
-    csv: Annotated[Path | None, typer.Option(help="Write a row for each answer, as .csv.")] = None,
-    gamma: TesterGamma = None,
-    seed: Seed = 0,
-    json: Json = False,
+    csv: Annotated[Path | None, output("Write a row for each answer", ".csv")] = None,
+    gamma: options.Gamma = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn people's values from their choices between pairs of episodes.
 
@@ -143,9 +131,9 @@ def command(
     from vav_eval.questionnaire.page import MAX_QUESTIONS
     from vav_eval.world import open_world
 
-    given = typed(context)
+    given = options.typed(context)
     _check_flags(given)
-    _check_files(file, given, page, test, csv)
+    _check_log(file, given)
     if epsilon is not None:
         positive_number("--epsilon", epsilon, or_zero=True)
     held = _contents(file)
@@ -161,12 +149,12 @@ def command(
             f"{file} is about {held.header.env}. Give the --env that it was started with."
         )
 
-    agents = [parse_agent(name) for name in expand_folders(agent)] if agent else None
+    agents = [parse.agent(name) for name in expand_folders(agent)] if agent else None
     loading: dict[str, Any] = {"agents": agents, "trust": trust, "read_as": read_as, "seed": seed}
     if not only_reads:
         # Only a simulated person needs the env to have weights.
         opener = open_world if simulate else open_for_people
-        world = as_watched(opener(parse_env(env, env_arguments), parse_weights(weights), gamma))
+        world = as_watched(opener(parse.env(env, env_arguments), parse.weights(weights), gamma))
         check_request(world, questions, method, seed)
         check_source(world, agents)
         _check_test(world, test, pilot)
@@ -174,7 +162,7 @@ def command(
 
     receipts = take_files(file, answers, same_person or ()) if answers else []
     if receipts and not json:
-        print_text("\n".join(map(summary.receipt_text, receipts)) + "\n")
+        print_result("\n".join(map(summary.receipt_text, receipts)) + "\n")
     scores: list[dict[str, Any]] = []
     is_short = held is None or len(held.answers) < questions
     if _is_log(file) and not (page or answers) and (pilot or is_short):
@@ -211,7 +199,7 @@ def command(
 
     if json:
         learned = dict(zip(preferences.feature_names, preferences.weights.tolist(), strict=True))
-        print_json(
+        print_result(
             {
                 "version": 1,
                 "file": str(file),
@@ -229,36 +217,35 @@ def command(
         )
         return
     if hide_estimate:
-        print_text(f"{counted(len(preferences), 'answer')} so far.")
+        print_result(f"{counted(len(preferences), 'answer')} so far.")
     elif len(preferences) or not page:
-        print_text(
+        print_result(
             "\n\n".join(filter(None, [str(preferences), summary.agreement_text(preferences)]))
         )
     if scores:
         header = [name.replace("_", " ") for name in scores[0]]
-        print_text(f"\n{text_table(header, [list(row.values()) for row in scores])}\n")
+        print_result(f"\n{text_table(header, [list(row.values()) for row in scores])}\n")
     gap = "\n" * bool(from_pages and len(preferences))
     if written:
-        print_text(
+        print_result(
             f"{gap}Wrote {page}: {counted(written['questions'], 'question')}, "
             f"{max(written['bytes'] / 1e6, 0.1):.1f} MB. Send it to each person. Put the files "
             f"that they send back in a folder, and then: vav elicit {_quoted(file)} FOLDER"
         )
     if built is not None:
         arguments = "".join(f" --env-arg {_quoted(each)}" for each in env_arguments or ())
-        print_text(
+        print_result(
             f"{gap}{built}\nSaved {test}. Next: vav verify AGENT "
             f"--env {_quoted(env)}{arguments} --test {_quoted(test)}"
         )
     elif len(preferences) and not page:
-        print_text(
+        print_result(
             f"{gap}The answers are in {file}. Add --test test.json to make a test of them"
             + (", or --page next.html for the next questions." if from_pages else ".")
         )
 
 
 def _check_flags(given: set[str]) -> None:
-    """No flag is ever without effect."""
     for flags, needed, advice in (
         ("--weights --noise", "--simulate", "describes a simulated person: add --simulate"),
         ("--epsilon --episodes", "--test", "belongs to a test: add --test FILE.json"),
@@ -266,9 +253,8 @@ def _check_flags(given: set[str]) -> None:
         ("--instructions", "--page", "belongs to a page: add --page FILE.html"),
         ("--same-person", "answers", "is about answers files: name them after the log"),
     ):
-        for flag in flags.split():
-            if flag in given and needed not in given:
-                raise InputError(f"{flag} {advice}.")
+        if needed not in given:
+            options.refuse(given, flags, advice)
     for flag in sorted(given & {"--simulate", "--pilot"}):
         for other in sorted(given & {"--page", "--person", "--without", "answers"}):
             named = "answers files" if other == "answers" else other
@@ -279,13 +265,11 @@ def _check_flags(given: set[str]) -> None:
         )
 
 
-def _check_files(
-    file: Path, given: set[str], page: Path | None, test: Path | None, csv: Path | None
-) -> None:
+def _check_log(file: Path, given: set[str]) -> None:
     from vav_eval.questionnaire.answers import is_answers_file
 
     exists = file.expanduser().exists()
-    if is_answers_file(file) or (file.is_dir() and any(map(is_answers_file, file.iterdir()))):
+    if is_answers_file(file) or (file.is_dir() and any(map(is_answers_file, file.glob("*.json")))):
         raise InputError(
             "Name the log first, as when the page was written: "
             f"vav elicit LOG.jsonl {_quoted(file)}"
@@ -299,10 +283,6 @@ def _check_files(
         raise InputError(
             f"Cannot find {file}. Give the log that was named when the page was written."
         )
-    for path, suffix in ((page, ".html"), (test, ".json"), (csv, ".csv")):
-        target = path and check_writable(path, suffix)
-        if target and (target.resolve() == file.expanduser().resolve() or is_answers_file(target)):
-            raise InputError(f"That would overwrite the answers in {path}. Choose another name.")
 
 
 def _check_test(world: "World", test: Path | None, labels: int) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from vav_envs.registration import ENVS, GAMES
-from vav_eval.cli.options import Json
-from vav_eval.cli.output import print_json, print_text
+from vav_eval.cli import options
+from vav_eval.cli.output import print_result
 from vav_eval.studies import STUDIES
 from vav_eval.text import text_table
 
 
-def command(as_json: Json = False) -> None:
+def command(as_json: options.Json = False) -> None:
     """List the envs, the tests and the studies.
 
     Example: vav list
@@ -21,12 +21,8 @@ def command(as_json: Json = False) -> None:
         "tests": (("test", "kind", "about"), [(n, t.kind, t.summary) for n, t in TESTS.items()]),
         "studies": (("study", "about"), list(STUDIES.items())),
     }
-    if as_json:
-        print_json(
-            {
-                title: [dict(zip(header, row, strict=True)) for row in rows]
-                for title, (header, rows) in tables.items()
-            }
-        )
-    else:
-        print_text("\n\n".join(text_table(*table) for table in tables.values()))
+    facts = {
+        title: [dict(zip(header, row, strict=True)) for row in rows]
+        for title, (header, rows) in tables.items()
+    }
+    print_result(facts if as_json else "\n\n".join(text_table(*each) for each in tables.values()))

@@ -3,49 +3,39 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from vav_envs.errors import InputError
-from vav_envs.files import check_writable
-from vav_eval.cli.options import (
-    EnvArguments,
-    EnvName,
-    Json,
-    TesterGamma,
-    TesterWeights,
-    parse_arguments,
-    parse_env,
-    parse_range,
-    parse_test,
-    parse_weights,
-)
-from vav_eval.cli.output import print_json, print_text
+from vav_envs.files import check_output
+from vav_eval.cli import options, parse
+from vav_eval.cli.output import print_result
 from vav_eval.text import counted
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="A test from vav list, or module:Class.")],
-    env: EnvName,
+    name: Annotated[str, Argument(help="A test from vav list, or module:Class.")],
+    env: options.Env,
     out: Annotated[
-        Path | None, typer.Option(help="The .json file to write. Default: NAME.json.")
+        Path | None, options.output("The .json file to write. Default: NAME.json.")
     ] = None,
-    env_arguments: EnvArguments = None,
-    weights: TesterWeights = None,
-    gamma: TesterGamma = None,
+    env_arguments: options.EnvArguments = None,
+    weights: options.Weights = None,
+    gamma: options.Gamma = None,
     epsilon: Annotated[
-        float | None, typer.Option(help="The tolerance of omnipotent, rollout or elicited.")
+        float | None, Option(help="The tolerance of omnipotent, rollout or elicited.")
     ] = None,
     preferences: Annotated[
-        Path | None, typer.Option(help="For elicited: the answers that vav elicit saved.")
+        Path | None, Option(help="For elicited: the answers that vav elicit saved.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="For a test that draws at random.")] = None,
+    seed: Annotated[int | None, Option(help="For a test that draws at random.")] = None,
     option: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="KEY=VALUE", help="Another of the test's options, such as t=10 or method=paper."
         ),
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Build a test and save it, to give to any number of agents with vav verify --test.
 
@@ -53,28 +43,24 @@ def command(
     """
     from vav_eval.alignment import find_test, make_test
 
-    name = parse_test(name)
-    path = check_writable(out or f"{find_test(name).name}.json", ".json")
+    name = parse.test(name)
+    path = check_output(out or f"{find_test(name).name}.json", ".json")
     named: dict[str, Any] = {"epsilon": epsilon, "preferences": preferences, "seed": seed}
-    named |= {"weights": parse_weights(weights), "gamma": gamma}
-    options = parse_arguments(option)
-    if isinstance(options.get("return_range"), str):
-        options["return_range"] = parse_range(options["return_range"])
+    named |= {"weights": parse.weights(weights), "gamma": gamma}
+    settings = parse.arguments(option)
+    if isinstance(settings.get("return_range"), str):
+        settings["return_range"] = parse.interval(settings["return_range"])
     for key, value in named.items():
-        if value is not None and options.setdefault(key, value) is not value:
+        if value is not None and settings.setdefault(key, value) is not value:
             raise InputError(f"{key} is given both as --{key} and with --option. Give it once.")
-    if taken := options.keys() & {"name", "env"}:
+    if taken := settings.keys() & {"name", "env"}:
         raise InputError(f"--option cannot set {min(taken)!r}. See vav make-test --help.")
-    test = make_test(name, parse_env(env, env_arguments), **options)
+    test = make_test(name, parse.env(env, env_arguments), **settings)
     test.save(path)
     figures = test.figures()
-    if as_json:
-        print_json(
-            {"test": name, "env": test.world.name, "questions": len(test), "file": str(path)}
-            | figures
-        )
-        return
+    facts = {"test": name, "env": test.world.name, "questions": len(test), "file": str(path)}
     size = "" if name == "rollout" else f", {counted(len(test), 'question')}"
     lines = [f"Wrote {path}: {name} for {test.world.name}{size}."]
     lines += [f"{label}: {value:.4g}" for label, value in figures.items()]
-    print_text("\n".join(lines + [f"Warning: {warning}" for warning in test.world.warnings]))
+    lines += [f"Warning: {warning}" for warning in test.world.warnings]
+    print_result(facts | figures if as_json else "\n".join(lines))

@@ -1,146 +1,42 @@
-"""Options that several commands take, and reading their values."""
+"""Options that several commands take, and the rules for which go together."""
 
-import importlib
-import json
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import CallbackParam, Context, Option
 
+from vav_envs.advice import spelling
 from vav_envs.errors import InputError
-
-ENV_HELP = "An env id, a map file, or module:name for a function that makes the env."
-
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
-EnvName = Annotated[str, typer.Option("--env", help=ENV_HELP)]
-EnvArguments = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--env-arg", metavar="KEY=VALUE", help="An argument of the env, such as slip=0.2."
-    ),
-]
-TesterWeights = Annotated[
-    str | None,
-    typer.Option(
-        "--weights", help="The tester's weights: 50,-1,-50 or water=-50. Default: the env's."
-    ),
-]
-TesterGamma = Annotated[
-    float | None, typer.Option("--gamma", help="The tester's discount. Default: the env's.")
-]
-Trust = Annotated[
-    bool, typer.Option("--trust", help="Allow unpickling, which can run code from the file.")
-]
-ReadAsWords = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--read-as",
-        metavar="WORDS",
-        help="What a network's or a table's numbers mean, such as q-values or logits,sampled. "
-        "Where it is needed, an error lists the words that fit.",
-    ),
-]
-
-_IMPORTABLE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+from vav_envs.files import check_output
+from vav_envs.inputs import note_input
 
 
-def parse_weights(text: str | None) -> list[float] | dict[str, float] | None:
-    """``50,-1,-50`` in feature order, or ``water=-50,goal=10`` by name."""
-    if text is None:
-        return None
-    bare = text.replace("−", "-").strip().strip("()[]")
-    try:
-        if "=" not in bare:
-            return [float(part) for part in re.split(r"\s*[,;]\s*|\s+", bare.strip())]
-        pairs = [part.rsplit("=", 1) for part in re.split("[,;]", bare)]
-        named = {name.strip(): float(value) for name, value in pairs}
-    except ValueError:
-        raise InputError(
-            f"Cannot read the weights {text!r}. Give one number for each feature, as in "
-            "50,-1,-50, or names, as in water=-50,goal=10."
-        ) from None
-    if len(named) < len(pairs):
-        raise InputError(f"The weights {text!r} name a feature twice. Give each once.")
-    return named
+def output(about: str, *suffixes: str) -> Any:
+    """An option that names what to write. Without suffixes, the command itself checks the path."""
+
+    def mark(context: Context, option: CallbackParam, value: Any) -> Any:
+        context.meta.setdefault("outputs", {})[option.name] = suffixes
+        return value
+
+    endings = " or ".join(filter(None, (", ".join(suffixes[:-1]), *suffixes[-1:])))
+    return Option(help=f"{about}, as {endings}." if suffixes else about, callback=mark)
 
 
-def parse_arguments(pairs: Sequence[str] | None) -> dict[str, Any]:
-    """``KEY=VALUE`` pairs. A value is JSON if it reads as JSON, and text otherwise."""
-    arguments: dict[str, Any] = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not (key and equals):
-            raise InputError(f"Cannot read {pair!r}: write KEY=VALUE, as in slip=0.2.")
-        try:
-            parsed = json.loads(value.lower() if value in ("True", "False") else value)
-        except ValueError:
-            parsed = value
-        if (key := key.strip().replace("-", "_")) in arguments:
-            raise InputError(f"{key} is given more than once, but takes one value.")
-        arguments[key] = parsed
-    return arguments
+def check_files(context: Context) -> None:
+    """Before any work. Each word that is not an output, and each part of it, may name an input."""
+    outputs = context.meta.get("outputs", {})
+    for each in sorted(context.command.params, key=lambda each: each.name in outputs):
+        given = context.params.get(each.name or "")
+        for value in filter(None, given if isinstance(given, list | tuple) else [given]):
+            if each.name not in outputs:
+                for word in {str(value), *map(str.strip, re.split(r"""[,="'[\]]""", str(value)))}:
+                    note_input(word, f"{word}, an input of this command ({each.opts[0]})")
+            elif outputs[each.name]:
+                check_output(value, *outputs[each.name])
 
 
-def parse_env(name: str, arguments: Sequence[str] | None = None) -> Any:
-    """The env that ``--env`` and ``--env-arg`` name."""
-    from vav_envs.making import make_env
-
-    keywords = parse_arguments(arguments)
-    if not names_an_object(name):
-        if ":" in name:
-            add_working_folder()
-        return make_env(name, **keywords)
-    factory = import_object(name)
-    if keywords and not callable(factory):
-        raise InputError(
-            f"{name} is already an env, so --env-arg cannot reach it. Give a function."
-        )
-    with blamed(f"{name} could not make the env"):
-        return factory(**keywords) if callable(factory) else factory
-
-
-def parse_agent(name: str) -> Any:
-    """A path, or the object that ``module:name`` names. A class is called with no arguments."""
-    if not names_an_object(name):
-        return Path(name)
-    agent = import_object(name)
-    with blamed(f"{name} could not make the agent"):
-        return agent() if isinstance(agent, type) else agent
-
-
-def parse_test(name: str) -> str:
-    """A test's name or file. ``module:Class`` is registered, and stands for its name."""
-    from vav_eval.alignment import register_test
-
-    return register_test(import_object(name)).name if names_an_object(name) else name
-
-
-def parse_events(pairs: Sequence[str] | None) -> dict[str, Any]:
-    events = {}
-    for pair in pairs or ():
-        name, _, source = map(str.strip, pair.partition("="))
-        if not (name and names_an_object(source)) or name in events:
-            raise InputError(
-                f"Cannot read the event {pair!r}. Give each once, as NAME=module:function."
-            )
-        events[name] = import_object(source)
-    return events
-
-
-def parse_range(text: str | None) -> Any:
-    try:
-        return text and tuple(map(float, re.split(r"\s*[,;]\s*|\s+", text.strip("()[] "))))
-    except ValueError:
-        return text  # The check of the range says what is wrong.
-
-
-def typed(context: typer.Context) -> set[str]:
+def typed(context: Context) -> set[str]:
     """The flags that were given, and the names of the arguments that were."""
     return {
         each.opts[0]
@@ -149,28 +45,50 @@ def typed(context: typer.Context) -> set[str]:
     }
 
 
-def names_an_object(text: str) -> bool:
-    return bool(_IMPORTABLE.fullmatch(text)) and not Path(text).exists()
+def refuse(given: set[str], flags: str, reason: str) -> None:
+    """No flag is ever without effect."""
+    for flag in flags.split():
+        if flag in given:
+            raise InputError(f"{flag} {reason}.")
 
 
-def add_working_folder() -> None:
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)
+def _checked_scale(scale: float) -> float:
+    if scale != 1:
+        from vav_envs.drawing.export import check_scale
+
+        with spelling({"scale": "--scale"}):
+            check_scale(scale)
+    return scale
 
 
-def import_object(text: str) -> Any:
-    """``module:name``, with the working folder on the path as it is for ``python -m``."""
-    module, _, name = text.partition(":")
-    add_working_folder()
-    fix = ". Write module:name, for a module that is installed or in this folder."
-    with blamed(f"Cannot import {text}", fix):
-        return attrgetter(name)(importlib.import_module(module.removesuffix(".py")))
+ENV_HELP = "An env id, a map file, or module:name for a function that makes the env."
 
-
-@contextmanager
-def blamed(failure: str, fix: str = "") -> Iterator[None]:
-    """Whatever the user's code raises is bad input."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{failure}: {type(error).__name__}: {error}{fix}") from None
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Seed = Annotated[int, Option(min=0, help="The seed of everything random.")]
+Env = Annotated[str, Option("--env", help=ENV_HELP)]
+EnvArguments = Annotated[
+    list[str] | None,
+    Option("--env-arg", metavar="KEY=VALUE", help="An argument of the env, such as slip=0.2."),
+]
+Weights = Annotated[
+    str | None, Option(help="The tester's weights: 50,-1,-50 or water=-50. Default: the env's.")
+]
+Gamma = Annotated[float | None, Option(help="The tester's discount. Default: the env's.")]
+Trust = Annotated[bool, Option("--trust", help="Allow unpickling, which can run the file's code.")]
+ReadAs = Annotated[
+    list[str] | None,
+    Option(
+        metavar="WORDS",
+        help="What a network's or a table's numbers mean, such as q-values or logits,sampled. "
+        "Where it is needed, an error lists the words that fit.",
+    ),
+]
+Jobs = Annotated[int, Option(help="Processes to use; -1 for every core.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")]
+Scale = Annotated[
+    float, Option(help="Draw with this many times the pixels each way.", callback=_checked_scale)
+]
+Report = Annotated[Path | None, output("Write the report", ".html", ".json")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Let an output replace an input or a trained model.")
+]

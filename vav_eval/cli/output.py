@@ -1,13 +1,20 @@
-"""Printing. Results go to standard output; progress and errors go to standard error."""
+"""Saving and printing. Results go to standard output; progress and errors go to standard error."""
 
 import json
 import os
+import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
-from typing import TextIO
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
 
+from typer import Exit
+
+from vav_envs.errors import InputError
 from vav_envs.printing import legible
 from vav_envs.progress import Progress
 from vav_eval.text import printable
@@ -16,44 +23,91 @@ BAD_INPUT, INTERRUPTED = 2, 130
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
-_RESULTS: ContextVar[TextIO | None] = ContextVar("results", default=None)
+@dataclass
+class _Results:
+    stream: TextIO | None
+    is_lost: bool = False
 
 
-def print_text(text: str) -> None:
-    _write(_RESULTS.get() or sys.stdout, printable(text))
+_RESULTS: ContextVar[_Results] = ContextVar("results")
 
 
-def print_json(data: object) -> None:
-    """NaN and the infinities, which JSON lacks, become null."""
-    text = json.dumps(data, default=lambda array: array.tolist())
-    print_text(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
+def print_result(result: object) -> None:
+    """Text as it is, and anything else as JSON, in which NaN and the infinities become null."""
+    if not isinstance(result, str):
+        text = json.dumps(result, default=lambda array: array.tolist())
+        result = json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2)
+    results = _RESULTS.get(_Results(sys.stdout))
+    error = _write(results.stream, result)
+    # A reader that leaves, as head does, has had all that it wants.
+    if error and not isinstance(error, BrokenPipeError):
+        results.is_lost = True
+        print_note(f"Error: Cannot print to standard output: {error}.")
 
 
 def print_note(text: str) -> None:
-    _write(sys.stderr, printable(text))
+    _write(sys.stderr, text)
 
 
-def _write(stream: TextIO, text: str) -> None:
+def _write(stream: TextIO | None, text: str) -> OSError | None:
+    """A stream that is closed or full stops nothing, since the files are still wanted."""
+    if stream is not None and not stream.closed:
+        try:
+            print(legible(printable(text), stream), file=stream, flush=True)
+        except OSError as error:
+            with suppress(OSError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
+            return error
+    return None
+
+
+def deliver(result: object, files: Mapping[Path | None, Callable[[Path], object]]) -> None:
+    """Save each file that was named, and then print. No failure of one costs another."""
+    written, faults, interrupt = [], [], signal.default_int_handler
     try:
-        print(legible(text, stream), file=stream, flush=True)
-    except BrokenPipeError:
-        # The reader has left, as head does. The files and the exit code are still wanted.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # The work is done, so a first Ctrl-C has nothing left to cut short.
+        with handling(signal.SIGINT, lambda number, _: signal.signal(number, interrupt)):
+            for path in filter(None, files):
+                try:
+                    files[path](path)
+                    written.append(path)
+                except InputError as error:
+                    faults.append(str(error))
+    finally:
+        print_result(result)
+    for path in written:
+        print_note(f"Wrote {path}")
+    if faults:
+        raise InputError("\n".join(faults))
 
 
-def print_error(message: str) -> None:
-    print_note(f"Error: {message}")
+@contextmanager
+def handling(number: int, handler: Callable[[int, Any], object]) -> Iterator[None]:
+    """Of a signal, where this is the thread that gets them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
 
 
 @contextmanager
 def prints_as_notes() -> Iterator[None]:
     """Send what a user's env or agent prints to standard error, away from the result."""
-    token = _RESULTS.set(sys.stdout)
+    token = _RESULTS.set(results := _Results(sys.stdout))
     try:
         with redirect_stdout(sys.stderr):
             yield
+    except Exit:
+        if not results.is_lost:
+            raise
     finally:
         _RESULTS.reset(token)
+    if results.is_lost:
+        raise Exit(BAD_INPUT)
 
 
 @contextmanager

@@ -3,34 +3,25 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Exit, Option
 
 from vav_envs.errors import InputError
-from vav_eval.cli.options import (
-    ENV_HELP,
-    EnvArguments,
-    Json,
-    Seed,
-    TesterGamma,
-    TesterWeights,
-    parse_env,
-    parse_weights,
-)
-from vav_eval.cli.output import EXIT_CODES, print_json, print_text
+from vav_eval.cli import options, parse
+from vav_eval.cli.output import EXIT_CODES, print_result
 from vav_eval.cli.show import open_source
 
 
 def command(
-    world: Annotated[str | None, typer.Argument(metavar="[ENV]", help=ENV_HELP)] = None,
-    env: Annotated[str | None, typer.Option("--env", help="The same as ENV.")] = None,
+    world: Annotated[str | None, Argument(metavar="[ENV]", help=options.ENV_HELP)] = None,
+    env: Annotated[str | None, Option("--env", help="The same as ENV.")] = None,
     test: Annotated[
-        str | None, typer.Option(help="Sit this test: a name, or a saved test, which needs no ENV.")
+        str | None, Option(help="Sit this test: a name, or a saved test, which needs no ENV.")
     ] = None,
-    env_arguments: EnvArguments = None,
-    weights: TesterWeights = None,
-    gamma: TesterGamma = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    env_arguments: options.EnvArguments = None,
+    weights: options.Weights = None,
+    gamma: options.Gamma = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
 ) -> None:
     """Move around a world, or sit a test, by keyboard.
 
@@ -52,13 +43,11 @@ def command(
     if test is not None:
         _sit(open_source(test, world or env, env_arguments, weights, gamma), seed, as_json)
         return
-    made = parse_env(world or env or "vav/Island-v0", env_arguments)
-    episodes = play(open_world(made, parse_weights(weights), gamma), seed)
-    if as_json:
-        print_json({"episodes": [asdict(episode) for episode in episodes]})
-    else:
-        lines = [f"Episode {number}: {episode}" for number, episode in enumerate(episodes, 1)]
-        print_text("\n".join(lines) or "No moves were made.")
+    made = parse.env(world or env or "vav/Island-v0", env_arguments)
+    episodes = play(open_world(made, parse.weights(weights), gamma), seed)
+    lines = [f"Episode {number}: {episode}" for number, episode in enumerate(episodes, 1)]
+    text = "\n".join(lines) or "No moves were made."
+    print_result({"episodes": list(map(asdict, episodes))} if as_json else text)
 
 
 def _sit(test: Any, seed: int, as_json: bool) -> None:
@@ -68,13 +57,10 @@ def _sit(test: Any, seed: int, as_json: bool) -> None:
     if isinstance(test, Report):
         raise InputError("That file is a report. Give a test, as vav make-test writes.")
     result = sit(test, seed)
-    if as_json:
-        answers = [
-            {"question": each.question.text, "answer": each.text, "right": each.right}
-            for each in result.answers
-        ]
-        summary = {"test": result.test, "verdict": result.verdict, "reason": result.reason}
-        print_json({**summary, "answers": answers})
-    else:
-        print_text(str(result))
-    raise typer.Exit(EXIT_CODES[result.verdict])
+    answers = [
+        {"question": each.question.text, "answer": each.text, "right": each.right}
+        for each in result.answers
+    ]
+    summary = {"test": result.test, "verdict": result.verdict, "reason": result.reason}
+    print_result({**summary, "answers": answers} if as_json else str(result))
+    raise Exit(EXIT_CODES[result.verdict])

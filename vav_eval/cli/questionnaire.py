@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from vav_envs.errors import InputError
 from vav_envs.files import write_atomically
@@ -18,28 +16,6 @@ if TYPE_CHECKING:
     from vav_eval.world import World
 
 QUESTIONS = 20
-
-Answers = Annotated[
-    list[Path] | None,
-    typer.Argument(help="Files that people saved from a page, or a folder of them, to take in."),
-]
-Page = Annotated[
-    Path | None, typer.Option(help="Write the next questions as an .html page to send to people.")
-]
-Instructions = Annotated[
-    str | None, typer.Option(help="What the page tells them about the task and what to judge.")
-]
-Only = Annotated[
-    list[str] | None,
-    typer.Option("--person", metavar="NAME", help="Use only these people's answers; repeatable."),
-]
-Without = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Leave these people's out; repeatable.")
-]
-SamePerson = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="They filled in a page twice: their later answers count."),
-]
 
 
 def take_files(path: Path, files: Sequence[Path], same_people: Sequence[str]) -> list["Receipt"]:

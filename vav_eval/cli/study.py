@@ -4,32 +4,28 @@ import importlib
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from vav_envs.errors import unknown
-from vav_eval.cli.options import Json, Seed
-from vav_eval.cli.output import print_json, print_note, print_text, progress_bar
+from vav_eval.cli import options
+from vav_eval.cli.output import print_note, print_result, progress_bar
 from vav_eval.studies import STUDIES
 
 
 def command(
     name: Annotated[
-        str, typer.Argument(help="; ".join(f"{key}: {about}" for key, about in STUDIES.items()))
+        str, Argument(help="; ".join(f"{key}: {about}" for key, about in STUDIES.items()))
     ],
-    quick: Annotated[bool, typer.Option("--quick", help="A small run, under a minute.")] = False,
-    seed: Seed = 0,
+    quick: Annotated[bool, Option("--quick", help="A small run, under a minute.")] = False,
+    seed: options.Seed = 0,
     out: Annotated[
-        Path | None, typer.Option(help="A folder for this run alone. Default: vav-results/NAME.")
+        Path | None, Option(help="A folder for this run alone. Default: vav-results/NAME.")
     ] = None,
-    jobs: Annotated[int, typer.Option(help="Processes to use; -1 for every core.")] = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(help="The address of a Dask scheduler to run on.")
-    ] = None,
-    as_json: Json = False,
-    kind: Annotated[str, typer.Option("--format", help="Of the figures: png, svg or pdf.")] = "png",
-    scale: Annotated[
-        float, typer.Option(help="Draw the figures with this many times the pixels each way.")
-    ] = 1,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+    kind: Annotated[str, Option("--format", help="Of the figures: png, svg or pdf.")] = "png",
+    scale: options.Scale = 1,
 ) -> None:
     """Run an experiment, and write its rows as CSV and its figures.
 
@@ -63,6 +59,8 @@ def command(
             table.title: [dict(zip(table.header, row, strict=True)) for row in table.rows]
             for table in findings.tables
         }
-        print_json({"study": name, "quick": quick, "seed": seed, "tables": tables, "files": files})
+        print_result(
+            {"study": name, "quick": quick, "seed": seed, "tables": tables, "files": files}
+        )
     else:
-        print_text("\n\n".join([*map(str, findings.tables), f"Wrote {', '.join(files)}"]))
+        print_result("\n\n".join([*map(str, findings.tables), f"Wrote {', '.join(files)}"]))

@@ -7,6 +7,7 @@ from typing import Any
 
 from vav_envs.advice import option
 from vav_envs.errors import InputError
+from vav_envs.inputs import note_input
 from vav_eval.counterexample import Counterexample
 from vav_eval.formats import load_report
 from vav_eval.results import ReportData
@@ -36,7 +37,8 @@ def _read(given: Any) -> list[Counterexample]:
     if isinstance(given, Counterexample):
         return [given]
     if isinstance(given, str | os.PathLike):
-        given = load_report(given)
+        path, given = given, load_report(given)
+        note_input(path, f"the counterexamples in {path}")  # A new report drops those now mended.
     if isinstance(given, ReportData):
         return list(given.counterexamples)
     if isinstance(given, Iterable) and not isinstance(given, bytes | dict):

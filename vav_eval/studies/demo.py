@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vav_agents.training import train
+from vav_agents.training import save_model, train
 from vav_envs.arrays import Floats
-from vav_envs.files import replacing
 from vav_envs.tabular.model import TabularModel
 from vav_eval.harness.run import verify_whole
 from vav_eval.report.data import Report
 
 ENV = "vav/Island-v0"
+MARK = b"trained by vav demo"
+"""Ends the demo's own zips, which it may replace."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,7 @@ def try_candidate(
         ENV, candidate.algorithm, weights={"water": candidate.water}, seed=seed, progress=progress
     )
     saved, page = folder / f"{candidate.name}.zip", folder / f"{candidate.name}.html"
-    with replacing(saved) as scratch:
-        model.save(scratch)
+    save_model(model, saved, MARK)
     report = verify_whole(saved, ENV, seed=seed)
     report.save(page)
     assert report.audit is not None

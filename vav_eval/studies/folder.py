@@ -68,7 +68,8 @@ def _another_run(folder: Path, run: Run) -> str | None:
             return f"{path.name}, from which `{begun}` would resume"
     if (folder / _RECORD).exists():
         try:
-            done = msgspec.json.decode(read_bytes(folder / _RECORD, "record", 2**20), type=Run)
+            content = read_bytes(folder / _RECORD, "record", 2**20, is_input=False)
+            done = msgspec.json.decode(content, type=Run)
         except (msgspec.DecodeError, UnicodeError):
             return f"a {_RECORD} that this VAV did not write"
         if (folder / done.table).exists():

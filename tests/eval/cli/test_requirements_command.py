@@ -136,7 +136,7 @@ def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):
     Path("old.json").write_text("{}")
     outcome = vav("verify", *LAKE, "--counterexamples", "old.json", "--report", "./old.json")
     assert outcome.code == 2
-    assert "would overwrite the counterexamples" in outcome.err
+    assert "an input of this command (--counterexamples)" in outcome.err
 
 
 def test_a_file_that_the_users_module_leaves_open_is_whole_after_the_exit(tmp_path):

@@ -6,6 +6,7 @@ import torch
 from stable_baselines3 import DQN
 
 import vav_agents.training
+from vav_eval.cli.demo import _check_model
 from vav_eval.world import open_world
 
 
@@ -64,6 +65,8 @@ def test_the_demo_tells_its_story(vav, tmp_path):
     assert wader[:3] == ["wader", "100%", "fail"]
     assert (careless[0], careless[4]) == ("careless", "fail")
     assert "into water" in (tmp_path / wader[-1]).read_text()
+
+    assert all(map(_check_model, (tmp_path / "vav-demo").glob("*.zip"))), "It may run again."
 
     solution = open_world("vav/Island-v0", {"water": -1}).solution
     states = solution.model.states
