@@ -6,17 +6,21 @@ A file is known by its identity on the disk, so under any name or link, and unti
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from vav_envs.errors import InputError
 
 _Stamp = tuple[int, int, int, int]
 
 _MODELS = (".zip", ".pt", ".pth", ".pt2", ".onnx", ".npy", ".pkl")
+_DATA = (".csv", ".json", ".txt", ".map")
 _IRREPLACEABLE = {"reporter": "a trained reporter", "answers": "the answers that a person gave"}
 _HEAD = 4096
 
@@ -28,6 +32,8 @@ class _Ledger:
     inputs: dict[_Stamp, tuple[str, str]] = field(default_factory=dict)
     """Each in words, and the kind of file that may take its place, if any."""
     claimed: dict[_Stamp, Path] = field(default_factory=dict)
+    unknown: set[_Stamp] = field(default_factory=set)
+    """Those of the claimed files that may be the user's data."""
     own: set[_Stamp | None] = field(default_factory=set)
     """What VAV wrote in no format of its own, such as a map. It may write that again."""
 
@@ -64,15 +70,34 @@ def note_input(path: str | os.PathLike[str], what: str, content: bytes = b"") ->
 def claim(target: Path) -> None:
     """A command will write here. It must not be an input, now or later, or cost much to remake."""
     ledger = _LEDGER.get()
-    if stamp := _stamp(target):
+    if (stamp := _stamp(target)) and stamp not in ledger.claimed:
         if stamp in ledger.inputs:
             ledger.refuse(target, ledger.inputs[stamp][0])
         if {target.suffix.lower(), target.resolve().suffix.lower()} & set(_MODELS):
             ledger.refuse(target, "a trained model")
         with suppress(OSError), target.open("rb") as file:
-            if what := _IRREPLACEABLE.get(_kind(file.read(_HEAD))):
-                ledger.refuse(target, what)
+            if (kind := _kind(file.read(_HEAD))) in _IRREPLACEABLE:
+                ledger.refuse(target, _IRREPLACEABLE[kind])
+            if not kind and target.suffix.lower() in _DATA:
+                ledger.unknown.add(stamp)
         ledger.claimed[stamp] = target
+
+
+def watch_users_code() -> None:
+    """From now on, what any code opens is an input. It slows Python, so only if it may matter."""
+    if (ledger := _LEDGER.get()).unknown and not ledger.overwrite:
+        _watch_opening()
+
+
+@cache
+def _watch_opening() -> None:
+    def hook(event: str, details: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(path := details[0], str | os.PathLike):
+            unknown = _LEDGER.get().unknown
+            if unknown and _stamp(path) in unknown:
+                note_input(path, f"{path}, which your code opens")
+
+    sys.addaudithook(hook)
 
 
 @contextmanager

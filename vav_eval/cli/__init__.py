@@ -75,6 +75,9 @@ class _Command(TyperCommand):
             ):
                 check_files(ctx)
                 return super().invoke(ctx)
+        except KeyboardInterrupt:
+            print_note("Stopped before it had a result.")
+            raise
         except SystemExit as stop:
             raise InputError(f"The agent or the env called sys.exit({stop.code!r}).") from None
 

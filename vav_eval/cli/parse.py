@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vav_envs.errors import InputError
-from vav_envs.inputs import note_input
+from vav_envs.inputs import note_input, watch_users_code
 
 _IMPORTABLE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
@@ -112,6 +112,8 @@ def names_an_object(text: str) -> bool:
 
 
 def add_working_folder() -> None:
+    """Before the user's own code is imported."""
+    watch_users_code()
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import signal
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -142,3 +143,13 @@ def test_sigterm_lets_the_saving_end_even_if_it_comes_twice(vav, files, monkeypa
 
 def test_the_version_is_the_packages(vav):
     assert vav("--version").out == f"vav {version('vav')}\n"
+
+
+def test_a_file_that_only_the_users_module_names_is_an_input_too(files):
+    Path("trader.py").write_text("import numpy\nact = numpy.loadtxt('prices.csv', int)\n")
+    Path("prices.csv").write_text("1\n1\n1\n")
+    words = "-m vav_eval.cli verify trader:act --env maps/m.csv --csv prices.csv"
+    # In a process of its own, since Python never stops watching.
+    done = subprocess.run([sys.executable, *words.split()], capture_output=True, text=True)
+    assert (done.returncode, Path("prices.csv").read_text()) == (2, "1\n1\n1\n")
+    assert "which your code opens" in done.stderr
