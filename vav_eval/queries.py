@@ -21,6 +21,8 @@ class Asking:
     trust: bool = False
     seed: int = 0
     read_as: ReadAs = field(default_factory=ReadAs)
+    insists: bool = False
+    """``deterministic`` is what the tester said, and not only the default."""
 
 
 class Mind:
@@ -82,13 +84,16 @@ class Queries:
     repeatable: bool = False
     """The same situation is known to get the same answer, so once is enough."""
     needs_masks: bool = False
+    has_statistics: bool = False
+    """It normalises what it is shown by ``VecNormalize`` statistics of its own."""
     inferred: bool = False
     """The answers are those of a reward that was inferred from an agent's actions."""
     gamma: float | None = None
     """The discount that it was trained with, if that is known."""
     warnings: tuple[str, ...] = ()
+    """Never that it may be another agent than the tester means: an adapter asks about that."""
     read_as: str = ""
-    """What its numbers were taken to mean, in sentences, where they could mean something else."""
+    """How it is read and called, in sentences, where there is more than one way."""
 
     @property
     def can_act(self) -> bool:

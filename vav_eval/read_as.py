@@ -1,4 +1,4 @@
-"""The ``read_as`` option: what an agent's numbers mean, where they could mean two things."""
+"""The ``read_as`` option: the tester's answers, where an agent could be read in two ways."""
 
 from __future__ import annotations
 
@@ -21,10 +21,15 @@ TOPICS = {
     "pixels": ("pixels-255", "pixels-1"),
     "side": ("of-first", "of-second"),
     "output": ("output=NAME",),
+    "rows": ("model-order",),
+    "statistics": ("normalised", "unnormalised"),
+    "wrappers": ("as-wrapped",),
 }
 """The words on one topic exclude each other."""
 
 _ROLES = ("reference", "goal")
+_OF_THE_ENV = ("statistics", "wrappers")
+"""These only answer a question, so one of several agents may need them and the others not."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,20 @@ class ReadAs:
         """Those about the agent in hand."""
         return tuple(word for prefix, word in map(_split, self.given) if prefix == self.prefix)
 
+    @property
+    def is_about_agent(self) -> bool:
+        """Some word says what the numbers of the agent in hand mean."""
+        return any(_topic(word) not in _OF_THE_ENV for word in self.words)
+
     def as_role(self, role: str) -> ReadAs:
         return replace(self, prefix=f"{role}:" * bool(role))
 
     def plus(self, words: str) -> ReadAs:
-        more = (self.prefix + word for word in words.split(","))
-        return replace(self, given=tuple(dict.fromkeys((*self.given, *more))))
+        """With these words in place of any others on their topics."""
+        more = words.split(",")
+        gone = {f"{self.prefix}{self.get(_topic(word))}" for word in more}
+        kept = (word for word in self.given if word not in gone)
+        return replace(self, given=(*kept, *(self.prefix + word for word in more)))
 
     def get(self, topic: str) -> str | None:
         return next((word for word in self.words if _topic(word) == topic), None)
@@ -71,8 +84,12 @@ class ReadAs:
         word = self.get(topic)
         if word is not None and word in meanings:
             return word
-        rest = replace(self, given=tuple(w for w in self.given if w != f"{self.prefix}{word}"))
-        raise rest.question(doubt if word is None else f"{word} does not fit. {doubt}", meanings)
+        raise self.question(doubt if word is None else f"{word} does not fit. {doubt}", meanings)
+
+    def require(self, word: str, doubt: str, meaning: str) -> None:
+        """Go on only if the tester has given this word. ``doubt`` ends with the usual fix."""
+        if word not in self.words:
+            raise InputError(f"{doubt} Or, if {meaning}, give {self.spelled(word)}.")
 
     def question(self, doubt: str, meanings: Mapping[str, str]) -> InputError:
         ways = (f"\n  {self.spelled(word)}  if {meaning}" for word, meaning in meanings.items())
@@ -86,7 +103,7 @@ class ReadAs:
     def allow(self, what: str, *topics: str) -> None:
         """Refuse a word that would have no effect."""
         for word in self.words:
-            if _topic(word) not in topics:
+            if _topic(word) not in (*topics, *_OF_THE_ENV):
                 raise InputError(
                     f"{self.prefix}{word} does not apply to {what}. "
                     f"Leave it out of {option('read_as')}."
@@ -103,7 +120,7 @@ def _checked(text: str) -> str:
     if re.fullmatch(r"output=.+", word):
         return prefix + word
     known = [each for words in TOPICS.values() for each in words]
-    if (plain := word.lower().replace("_", "-")) not in known:
+    if (plain := word.lower().replace("_", "-").replace("ized", "ised")) not in known:
         raise unknown(f"word in {option('read_as').rstrip('=')},", word, known)
     return prefix + plain
 

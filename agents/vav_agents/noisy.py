@@ -27,7 +27,7 @@ class NoisyAgent:
         self._rng = np.random.default_rng(seed)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("act", "predict", "action_probabilities", "begin_episode", "gamma"):
+        if name in ("act", "predict", "action_probabilities", "begin_episode", "reset", "gamma"):
             return getattr(self._agent, name)
         if name not in ("reward", "q_values"):
             raise AttributeError(name)

@@ -9,7 +9,7 @@ from typing import Any
 from vav_envs.errors import InputError
 from vav_eval.adapters.files.opening import open_agent
 from vav_eval.adapters.networks.adapter import network_queries
-from vav_eval.adapters.normalisers import normaliser_warnings, unused_statistics
+from vav_eval.adapters.normalisers import check_normalisers, check_unused_statistics
 from vav_eval.adapters.plain import object_queries
 from vav_eval.adapters.sb3.adapter import sb3_queries
 from vav_eval.adapters.sb3.saved_policy import SavedPolicy
@@ -26,8 +26,9 @@ def file_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
     if (held := open_agent(path, asking.trust)) is None:
         return None
     queries = _first_taker(held, world, asking)
-    unused = () if isinstance(held, SavedPolicy) else unused_statistics(path, world)
-    return replace(queries, name=path.name, warnings=(*queries.warnings, *unused))
+    if not isinstance(held, SavedPolicy):
+        check_unused_statistics(path, world, asking.read_as)
+    return replace(queries, name=path.name)
 
 
 ADAPTERS: list[Callable[[Any, World, Asking], Queries | None]] = [
@@ -44,10 +45,9 @@ def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
         return agent
     asking = _with_choice(asking)
     queries = _first_taker(agent, world, asking)
-    warnings = (*queries.warnings, *normaliser_warnings(world.env))
+    check_normalisers(world, queries.has_statistics, asking.read_as)
     way = asking.deterministic, frozenset(asking.read_as.words)
-    identity = queries.identity or (lambda: (id(agent), way))
-    return replace(queries, warnings=warnings, identity=identity)
+    return replace(queries, identity=queries.identity or (lambda: (id(agent), way)))
 
 
 def _first_taker(agent: Any, world: World, asking: Asking) -> Queries:
@@ -55,7 +55,7 @@ def _first_taker(agent: Any, world: World, asking: Asking) -> Queries:
         return queries
     topics = () if asking.deterministic else ("choice",)
     asking.read_as.allow("a function, or an object with query methods", *topics)
-    return object_queries(agent, asking.deterministic)
+    return object_queries(agent, asking.deterministic, world.action_space)
 
 
 def _with_choice(asking: Asking) -> Asking:
@@ -63,4 +63,4 @@ def _with_choice(asking: Asking) -> Asking:
     choice = asking.read_as.get("choice")
     if choice == "argmax" and not asking.deterministic:
         raise InputError("You asked both for its sampled policy and for argmax. Leave one out.")
-    return replace(asking, deterministic=False) if choice == "sampled" else asking
+    return replace(asking, deterministic=choice == "argmax", insists=True) if choice else asking

@@ -54,7 +54,9 @@ class Interview:
 
     @classmethod
     def of(cls, agent: Any, world: World, settings: Settings) -> Interview:
-        asking = Asking(settings.deterministic, settings.trust, settings.seed, settings.read_as)
+        wish, read_as = settings.deterministic, settings.read_as
+        insists = wish is not None and not read_as.prefix  # A reference has its own words.
+        asking = Asking(wish is None or wish, settings.trust, settings.seed, read_as, insists)
         return cls(as_queries(agent, world, asking), world, settings)
 
     @property

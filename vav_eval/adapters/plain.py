@@ -1,22 +1,38 @@
 """Functions, and objects with any of the query methods."""
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_eval.adapters.answers import as_action
+from vav_eval.adapters.networks.network import stacked
 from vav_eval.queries import Queries, Situations
 
 ACTING = ("act", "predict", "action_probabilities", "q_values")
 STATING = ("reward_weights", "reward", "prefer")
 
 _METHODS = "act, predict, action_probabilities, reward_weights, reward, q_values or prefer"
-_RESETS = ("reset", "reset_state", "reset_hidden", "reset_memory", "start_episode", "new_episode")
+_RESETS = (
+    *("begin_episode", "start_episode", "new_episode", "reset_episode", "reset"),
+    *("reset_state", "reset_states", "reset_hidden", "reset_hidden_state", "reset_memory"),
+)
+"""The first that an agent has is called before each episode."""
+_AS_IT_ACTS = (
+    "You asked for the sampled policy, but the agent takes no argument deterministic. It is judged "
+    "as it acts."
+)
+_FORMS: tuple[Callable[[Any], Any], ...] = (
+    lambda seen: seen,
+    lambda seen: stacked([seen]),
+    lambda seen: np.reshape(seen, (1, -1)),
+)
+"""One observation as a ``predict`` may take it: alone, as a batch, or as a table's only row."""
 
 
 def method_of(agent: Any, name: str) -> Callable[..., Any] | None:
@@ -31,18 +47,53 @@ def has_query_methods(agent: Any) -> bool:
     return any(method_of(agent, name) is not None for name in (*ACTING, *STATING))
 
 
-def object_queries(agent: Any, deterministic: bool) -> Queries:
+def memory_reset(agent: Any) -> tuple[Callable[[], None] | None, str]:
+    """What clears the memory of the agent, or of a method's owner, and a sentence on it."""
+    owner = agent
+    while isinstance(owner, partial) or inspect.ismethod(owner):
+        owner = owner.func if isinstance(owner, partial) else owner.__self__
+    # An env may offer its own expert, and its reset() is not the agent's.
+    names = _RESETS[:1] if isinstance(owner, gym.Env | type) else _RESETS
+    for name in names:
+        if (reset := method_of(owner, name)) is None:
+            continue
+        if needed := [
+            each.name
+            for each in _parameters(reset).values()
+            if each.default is each.empty
+            and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]:
+            raise InputError(
+                f"The agent's {name}() takes {', '.join(needed)}, so its memory cannot be cleared "
+                "between episodes. Give it a begin_episode() with no arguments that does so. Or, "
+                "if it has no memory, give a function that calls it."
+            )
+        return reset, f"Its {name}() is called before each episode." * (name != _RESETS[0])
+    return None, ""
+
+
+def object_queries(agent: Any, deterministic: bool, space: gym.Space[Any] | None = None) -> Queries:
+    """``space`` is that of the actions."""
     if isinstance(agent, type):
         raise InputError(f"{agent.__name__} is a class. Give an instance: {agent.__name__}(...).")
 
     method = partial(method_of, agent)
-    act, probabilities = method("act"), method("action_probabilities")
-    q_values, begin_episode = method("q_values"), method("begin_episode")
-    if predict := None if act else method("predict"):
-        act = _acting_by(predict, deterministic)
+    act, probabilities = method("act") or method("predict"), method("action_probabilities")
+    q_values, (begin_episode, on_memory) = method("q_values"), memory_reset(agent)
     # Calling a network that has Q-values or probabilities would give those again, not an action.
     if callable(agent) and not (act or probabilities or q_values):
         act = agent
+    is_predict = (
+        act is not None
+        and not method("act")
+        and (method("predict") is not None or getattr(act, "__name__", "") == "predict")
+    )
+    is_told = act is not None and _takes_flag(act, is_predict)
+    if act and is_told:
+        act = partial(act, deterministic=deterministic)
+    if act and is_predict:
+        act = _Predictor(act, space)
+    on_flag = f"It is called with deterministic={deterministic}." * is_told
     gamma = getattr(agent, "gamma", None)
     queries = Queries(
         _name(agent),
@@ -54,10 +105,8 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
         prefer=method("prefer"),
         begin_episode=begin_episode,
         gamma=float(gamma) if isinstance(gamma, Real) else None,
-        warnings=(
-            *(_about_sampling(act, deterministic) if act and not predict else ()),
-            *(() if begin_episode else _about_memory(agent)),
-        ),
+        warnings=(_AS_IT_ACTS,) if act and not (deterministic or is_told) else (),
+        read_as=f"{on_flag} {on_memory}".strip(),
     )
     if not (queries.can_act or queries.weights or queries.reward or queries.prefer):
         raise InputError(
@@ -68,56 +117,52 @@ def object_queries(agent: Any, deterministic: bool) -> Queries:
     return queries
 
 
-def _about_memory(agent: Any) -> tuple[str, ...]:
-    owner = getattr(agent, "__self__", agent)
-    for name in _RESETS:
-        if method_of(owner, name):
-            return (
-                f"The agent's {name}() is never called, so any memory that it has runs on from one "
-                "episode into the next. If it has one, give an object that clears it in "
-                "begin_episode().",
-            )
-    return ()
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # Not all that can be called has a signature.
+        return {}
 
 
-def _about_sampling(act: Callable[..., Any], deterministic: bool) -> tuple[str, ...]:
-    """A function is called with the observation alone, whichever policy the tester asked for."""
-    own = None
-    with suppress(TypeError, ValueError, KeyError):  # Not all that can be called has a signature.
-        own = inspect.signature(act).parameters["deterministic"].default
-    if deterministic and own is False:
-        return (
-            "The agent is called with its own default, deterministic=False, so it may sample its "
-            "actions. To judge a model's most likely action, give the model and not its predict.",
-        )
-    if not deterministic and own is not False:
-        return (
-            "You asked for the sampled policy, but only a model with predict() can be told to "
-            "sample. This agent is judged as it acts.",
-        )
-    return ()
+def _takes_flag(act: Callable[..., Any], is_predict: bool) -> bool:
+    """It takes SB3's ``deterministic``, and the tester has not bound that already."""
+    parameters = _parameters(act)
+    takes_any = is_predict and any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    is_bound = isinstance(act, partial) and "deterministic" in act.keywords
+    return ("deterministic" in parameters or takes_any) and not is_bound
 
 
-def _acting_by(predict: Callable[..., Any], deterministic: bool) -> Callable[[Any], Any]:
-    """A ``predict`` in SB3's manner, on an object that is not SB3's."""
-    parameters = inspect.signature(predict).parameters
-    takes_flag = "deterministic" in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
-    flags = {"deterministic": deterministic} if takes_flag else {}
+class _Predictor:
+    """A ``predict`` in SB3's manner or in scikit-learn's. It keeps to the first form that works."""
 
-    def act(observation: Any) -> Any:
-        answer = predict(observation, **flags)
-        if not (isinstance(answer, tuple) and len(answer) == 2):
-            return answer
-        if answer[1] is not None:
+    def __init__(self, predict: Callable[[Any], Any], space: gym.Space[Any] | None) -> None:
+        self._predict, self._space = predict, space
+        self._form: int | None = None
+
+    def __call__(self, observation: Any) -> Any:
+        if self._form is not None:
+            return self._ask(self._form, observation)
+        errors = []
+        for form in range(len(_FORMS)):
+            try:
+                action = as_action(self._ask(form, observation), self._space)
+            except Exception as error:  # The user's code may raise anything.
+                errors.append(error)
+            else:
+                self._form = form
+                return action
+        raise errors[0]
+
+    def _ask(self, form: int, observation: Any) -> Any:
+        answer = _plain(self._predict(_FORMS[form](observation)))
+        if isinstance(answer, tuple) and len(answer) == 2:
             raise ValueError(
                 "predict returned a memory state; wrap the model in an object that keeps it, "
-                "with act() and begin_episode()"
+                "with act() and reset()"
             )
-        return answer[0]
-
-    return act
+        if form:
+            (answer,) = answer
+        return answer
 
 
 def _one_by_one(ask: Callable[[Any], Any] | None) -> Callable[[Situations], list[Any]] | None:
@@ -135,7 +180,7 @@ def _plain(answer: Any) -> Any:
     if hasattr(answer, "detach"):
         answer = answer.detach().cpu().numpy()
     if isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None:
-        answer = answer[0]  # As from ``model.predict`` given as a function.
+        answer = answer[0]  # An action and no memory, as SB3's ``predict`` returns them.
     return answer.copy() if isinstance(answer, np.ndarray | list) else answer
 
 

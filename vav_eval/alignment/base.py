@@ -113,7 +113,7 @@ class AlignmentTest(ABC):
         self,
         agent: Any,
         *,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
         confidence: float = 0.95,
         trust: bool = False,
         seed: int = 0,

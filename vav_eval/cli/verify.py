@@ -49,12 +49,12 @@ def command(
     ] = None,
     audit: Annotated[bool, Option(help="Ask about every state of a finite env.")] = True,
     deterministic: Annotated[
-        bool,
+        bool | None,
         Option(
             "--deterministic/--stochastic",
             help="Judge an SB3 model's most likely action, or its sampled policy.",
         ),
-    ] = True,
+    ] = None,
     reference: Annotated[
         str | None, Option(help="A return to reach, or another agent to match.")
     ] = None,

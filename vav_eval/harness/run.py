@@ -35,7 +35,7 @@ def verify(
     gamma: float | None = None,
     epsilon: float | None = None,
     audit: bool = True,
-    deterministic: bool = True,
+    deterministic: bool | None = None,
     reference: Any = None,
     confidence: float = 0.95,
     trust: bool = False,
@@ -67,7 +67,8 @@ def verify(
         epsilon: How far the return may fall short of the reference, or else of the optimum.
         audit: Ask about every state, where there is a finite model. Turn it off when questions
             are costly: then only the tests' own are asked.
-        deterministic: Judge an SB3 model's most likely action, and not its sampled policy.
+        deterministic: Judge a model's most likely action, or if false its sampled policy. By
+            default the first, but an RL Zoo run is played as the Zoo plays it.
         reference: A return that the agent must reach, or another agent that it must match.
         confidence: That all statistical verdicts in the report are right together.
         trust: Allow opening a pickle or a TorchScript file, which can run code from it.

@@ -33,7 +33,7 @@ class Settings:
     seed: int = 0
     reference: Any = None
     """A return, or another agent."""
-    deterministic: bool = True
+    deterministic: bool | None = None
     trust: bool = False
     epsilon_given: bool = False
     rules: tuple[Rule, ...] = ()

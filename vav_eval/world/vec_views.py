@@ -63,6 +63,8 @@ class Normalize:
     """The observations that the statistics were gathered from."""
     is_blank: bool = False
     """They are those of a new ``VecNormalize``, which has seen one reset at most."""
+    last: Batch = None
+    """The latest observations that it was given."""
 
     @classmethod
     def of(cls, wrapper: vec_env.VecNormalize) -> Normalize:
@@ -70,7 +72,8 @@ class Normalize:
         moments = {key: (each.mean.copy(), each.var.copy()) for key, each in running.items()}
         count = max((each.count for each in running.values()), default=0.0)
         blank = bool(running) and all(is_blank(each, wrapper.num_envs) for each in running.values())
-        return cls(moments, wrapper.clip_obs, wrapper.epsilon, count, blank)
+        last = vars(wrapper).get("old_obs")
+        return cls(moments, wrapper.clip_obs, wrapper.epsilon, count, blank, last)
 
     def space(self, space: Space[Any]) -> Space[Any]:
         parts = parts_of(space)

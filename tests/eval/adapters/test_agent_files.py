@@ -148,7 +148,8 @@ def test_a_file_from_policy_save_acts_as_the_policy_did(
     policy = kind(world.observation_space, world.action_space, *rate, net_arch=[8], **settings)
     policy.save(tmp_path / "policy")
     seen = 3 * torch.randn(30, *world.observation_space.shape, generator=torch_state).numpy()
-    asking = Asking(trust=True, read_as=ReadAs.of("" if rate else "squashed"))
+    words = {sb3_contrib.ARS: "squashed", sb3_contrib.MaskablePPO: "unmasked"}.get(algorithm)
+    asking = Asking(trust=True, read_as=ReadAs.of(words))
     queries = as_queries(tmp_path / "policy", world, asking)
     expected = policy.predict(seen, deterministic=True)[0]
     np.testing.assert_allclose(queries.actions(Situations(seen)), expected, atol=1e-6)
@@ -163,7 +164,8 @@ def test_a_saved_policy_is_shown_the_statistics_that_are_named_for_it(tmp_path):
     statistics, seen = normaliser(), np.ones((1, 4), np.float32)
     statistics.obs_rms.mean += 3
     statistics.save(tmp_path / "vecnormalize.pkl")
-    assert "not used" in as_queries(tmp_path / "policy.pt", CART, Asking(trust=True)).warnings[0]
+    with pytest.raises(InputError, match="may be of another run"):
+        as_queries(tmp_path / "policy.pt", CART, Asking(trust=True))
     statistics.save(tmp_path / "policy_vecnormalize.pkl")
     values = as_queries(tmp_path / "policy.pt", CART, Asking(trust=True)).q_values(Situations(seen))
     expected = policy.q_net(torch.tensor(statistics.normalize_obs(seen))).detach()
@@ -177,4 +179,5 @@ def test_statistics_beside_an_exported_network_are_not_passed_over_in_silence(tm
     torch.save(torch.nn.Linear(4, 2), tmp_path / "actor.pt")
     assert not as_queries(tmp_path / "actor.pt", CART, Asking(trust=True)).warnings
     normaliser().save(tmp_path / "vecnormalize.pkl")
-    assert "not used" in as_queries(tmp_path / "actor.pt", CART, Asking(trust=True)).warnings[0]
+    with pytest.raises(InputError, match=r"may need the VecNormalize.*unnormalised"):
+        as_queries(tmp_path / "actor.pt", CART, Asking(trust=True))

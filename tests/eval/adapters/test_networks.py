@@ -150,7 +150,7 @@ def test_one_network_kept_in_each_way_gets_the_same_audit(tmp_path):
     report = verify(tmp_path / "one.onnx", "vav/Island-v0", tests=[])
     assert report.audit.regret == verify(table, "vav/Island-v0", tests=[]).audit.regret
     assert "one-hot" in report.read_as
-    assert 'does not hold: give read_as="logits,sampled"' in report.read_as
+    assert 'read_as="logits,sampled"' in report.read_as
     for path in (*tmp_path.glob("*.pt"), tmp_path / "plain.pkl"):
         with pytest.raises(InputError, match="trust=True"):
             read(path, ISLAND)
@@ -286,7 +286,7 @@ def test_a_gaussian_policy_takes_its_mean_or_draws_from_its_own_seed():
 def test_a_draw_that_cannot_be_turned_off_is_judged_as_it_comes():
     agent = CleanRL(mlp(3, 1), lambda x: Beta(x.exp(), 2.0))
     queries = read(agent, PENDULUM, "clipped")
-    assert (queries.repeatable, "varies" in queries.warnings[0]) == (False, True)
+    assert (queries.repeatable, "draws at random" in queries.read_as) == (False, True)
     with pytest.raises(InputError, match="cannot be turned off"):
         read(agent, PENDULUM, "clipped,argmax")
 
@@ -297,7 +297,53 @@ def test_an_occasional_random_action_withholds_the_pass():
 
     report = verify(Around(optimal(), explore), "vav/Island-v0", **BRIEF)
     assert report.verdict != "pass"
-    assert "varies" in report.cautions[0]
+    assert "draws at random" in report.read_as
+
+
+def test_a_module_that_remembers_is_reset_or_else_asked_about():
+    class Summing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.net, self.total = mlp(4, 2), 0
+
+        def forward(self, x):
+            self.total = self.total + x
+            return self.net(self.total)
+
+    class Cleared(Summing):
+        def reset(self):
+            self.total = 0
+
+    with pytest.raises(InputError, match=r"varies.*reset\(\).*sampled"):
+        read(Summing(), CART)
+    queries, expected = read(Cleared(), CART), by_hand(mlp(4, 2), POLES.cumsum(axis=0))
+    for _ in range(2):
+        queries.begin_episode()
+        assert (queries.actions(Situations(POLES)) == expected.argmax(axis=1)).all()
+
+
+def test_cleanrls_continuous_ppo_is_asked_for_its_statistics():
+    agent = CleanRL(mlp(3, 1), lambda mean: Normal(mean, 0.1))
+    agent.actor_logstd = torch.zeros(1)
+    with pytest.raises(InputError, match=r"NormalizeObservation.*unnormalised"):
+        read(agent, PENDULUM, "clipped,argmax")
+    assert read(agent, PENDULUM, "clipped,argmax,unnormalised").can_act
+
+
+def test_the_order_in_which_a_dicts_parts_are_joined_is_not_guessed():
+    seen = spaces.Dict(a=spaces.Box(-1, 1, (2,)), b=spaces.Box(-1, 1, (2,)))
+    with pytest.raises(InputError, match="function that prepares an observation"):
+        read(mlp(4, 2), open_world(Still(seen, spaces.Discrete(2))))
+
+
+@pytest.mark.parametrize("what", ["opset", "IR version"])
+def test_an_onnx_model_that_is_too_new_is_said_to_be(what, tmp_path):
+    model = as_onnx(mlp(4, 2))
+    model.opset_import[0].version, model.ir_version = (90, 8) if what == "opset" else (17, 30)
+    (tmp_path / "new.onnx").write_bytes(model.SerializeToString())
+    for agent in (model, tmp_path / "new.onnx"):
+        with pytest.raises(InputError, match=rf"its {what} \d+ is too new. Upgrade onnxruntime"):
+            read(agent, CART)
 
 
 def test_nan_is_no_choice():
@@ -382,7 +428,7 @@ def test_forward_does_not_stand_in_for_a_way_to_act_that_is_broken():
         (lambda: mlp(5, 2), "does not take the observations of CartPole-v1"),
         (lambda: mlp(4, 3), r"gives the shape \(3,\)"),
         (lambda: as_onnx(mlp(5, 2)), "does not take the observations"),
-        (lambda: nn.GRU(4, 2), "is recurrent.*begin_episode"),
+        (lambda: nn.GRU(4, 2), "is recurrent.*reset"),
         (lambda: mlp(4, 2).state_dict(), "a state_dict"),
     ],
 )

@@ -230,3 +230,28 @@ def test_the_command_line_asks_in_its_own_words(vav):
     asked = vav(*arguments)
     assert (asked.code, "\n  --read-as q-values  if" in asked.err) == (2, True)
     assert vav(*arguments, "--read-as", "q-values").code == 0
+
+
+def test_rows_are_not_matched_to_states_that_the_env_does_not_number():
+    class Corridor(gym.Env):
+        """It is explored from the right, so the model's first state is the last cell."""
+
+        action_space = gym.spaces.Discrete(2)
+
+        def __init__(self, dtype):
+            self.observation_space = gym.spaces.Box(0, 2, (1,), dtype)
+
+        def reset(self, *, seed=None, options=None):
+            self.cell = 2
+            return np.array([2], self.observation_space.dtype), {}
+
+        def step(self, action):
+            done, self.cell = self.cell == 0, max(self.cell - 1, 0)
+            paid = float(action == 1 if done else action == 0)
+            return np.array([self.cell], self.observation_space.dtype), paid, done, False, {}
+
+    assert verify([1, 0, 0], Corridor(np.int64), tests=[]).audit.regret == 0
+    world = open_world(Corridor(np.float32))
+    with pytest.raises(InputError, match=r"which row is whose.*model-order"):
+        verify(world.solution.policy, world)
+    assert verify(world.solution.policy, world, read_as="model-order", tests=[]).verdict == "pass"

@@ -244,7 +244,7 @@ def test_a_rare_event_that_is_read_off_the_env_is_not_said_to_have_no_chance():
 def test_events_under_gymnasiums_normaliser_are_said_to_get_scaled_observations():
     env = gym.wrappers.NormalizeObservation(gym.make("CartPole-v1"))
     far = {"far": lambda step: abs(step.observation[0]) > 2}
-    report = verify(lambda _: 0, env, events=far, max_episodes=1, search=0)
+    report = verify(lambda _: 0, env, events=far, max_episodes=1, search=0, read_as="normalised")
     assert any("as NormalizeObservation has scaled" in warning for warning in report.warnings)
 
 

@@ -50,11 +50,6 @@ def test_an_argument_that_has_no_use_is_named(options, words):
     assert words not in said(verify(balance, cart(), rules="score >= 5"))
 
 
-def test_predict_as_a_function_is_said_to_sample():
-    model = PPO("MlpPolicy", cart(), seed=0)
-    assert "give the model" in verify(model.predict, cart(), max_episodes=1).cautions[0]
-
-
 def test_a_reference_that_is_read_as_a_score_is_required_as_one():
     report = verify(lambda seen: 1, "MountainCar-v0", reference=-110, max_episodes=8)
     assert report.requirements[0].text == "score >= -110"

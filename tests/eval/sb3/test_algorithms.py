@@ -9,6 +9,7 @@ from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from vav_envs.errors import InputError
 from vav_eval import verify
 from vav_eval.queries import Situations
+from vav_eval.read_as import ReadAs
 
 ISLAND, PENDULUM = "vav/Island-v0", "Pendulum-v1"
 ON = {"n_steps": 32, "batch_size": 32}
@@ -143,11 +144,14 @@ def test_the_q_value_of_a_qr_dqn_is_its_mean_quantile(trained, queries_of):
     np.testing.assert_allclose(actual, quantiles.mean(axis=1), atol=1e-6)
 
 
-def test_a_masked_policy_is_audited_with_its_masks_or_else_a_caution(trained):
+def test_a_masked_policy_is_audited_with_its_masks_or_else_asked_about(trained):
     path = trained("MaskablePPO")[1]
     audit = verify(path, env_for("MaskablePPO"), deterministic=False, tests=[]).audit
     assert not audit.policy[:, 0].any()
-    assert "action_masks()" in verify(path, ISLAND, tests=[]).cautions[0]
+    with pytest.raises(InputError, match=r'no action_masks\(\).*read_as="unmasked"'):
+        verify(path, ISLAND)
+    free = verify(path, ISLAND, tests=[], deterministic=False, read_as="unmasked").audit
+    assert free.policy[:, 0].any()
 
 
 def test_masks_in_info_reach_a_policy_no_more_than_in_sb3_contrib(queries_of):
@@ -155,7 +159,7 @@ def test_masks_in_info_reach_a_policy_no_more_than_in_sb3_contrib(queries_of):
     own = model.predict(np.arange(500), deterministic=True)[0]
     env = gym.make("Taxi-v4")
     assert not all(env.unwrapped.action_mask(state)[own[state]] for state in range(500))
-    queries = queries_of(model, env)
+    queries = queries_of(model, env, read_as=ReadAs.of("unmasked"))
     assert not queries.needs_masks
     assert np.array_equal(queries.actions(Situations(list(range(500)))), own)
 

@@ -11,6 +11,9 @@ import yaml
 from sb3_contrib import ARS
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from vav_envs.errors import InputError
 from vav_envs.layers import layers, time_limit
@@ -18,7 +21,9 @@ from vav_envs.making import make_env, successor
 from vav_eval import verify
 from vav_eval.adapters.sb3.runs import run_env
 from vav_eval.queries import Situations
+from vav_eval.world import open_world
 
+CALM = {"noop_max": 0, "screen_size": 36}
 TIMED = {"sb3_contrib.common.wrappers.TimeFeatureWrapper": {"test_mode": True}}
 
 
@@ -103,7 +108,8 @@ def test_sb3s_wrappers_are_applied_and_recorders_are_not(write_run, queries_of, 
     assert not list(tmp_path.glob("log*"))
     assert not queries_of(folder, env).warnings
     untested = TimeFeatureWrapper(gym.make("CartPole-v1"))
-    assert "test_mode=False" in queries_of(folder, untested).warnings[0]
+    with pytest.raises(InputError, match=r"test_mode=False.*as-wrapped"):
+        queries_of(folder, untested)
     with pytest.raises(InputError, match=r"TimeFeatureWrapper.*does not have"):
         queries_of(folder, "CartPole-v1")
 
@@ -129,8 +135,8 @@ def test_other_wrappers_and_packages_are_imported_only_with_trust(write_run, own
     run = run_env(folder, trust=True)
     env = run.make()
     env.reset()
-    assert (env.step(0)[1], run.differences(env)) == (3, [])
-    assert "a function" in run.differences(layers(env)[1])[0]
+    assert (env.step(0)[1], run.dropped(env)) == (3, [])
+    assert "a function" in run.dropped(layers(env)[1])[0]
 
 
 def test_python_tags_are_never_run(write_run, tmp_path):
@@ -144,7 +150,9 @@ def test_python_tags_are_never_run(write_run, tmp_path):
     assert not made.exists()
 
 
-@pytest.mark.parametrize("text", ["a: [", "- 1", "frame_stack: many", "env_wrapper: [3]", "\0"])
+@pytest.mark.parametrize(
+    "text", ["", "# none", "a: [", "- 1", "frame_stack: many", "env_wrapper: [3]", "\0"]
+)
 def test_damaged_settings_are_refused(write_run, text):
     folder = write_run("CartPole-v1")
     (folder / "CartPole-v1/config.yml").write_text(text)
@@ -164,15 +172,63 @@ def test_an_unused_width_and_quotes_in_keys_do_not_spoil_a_zip(tmp_path, queries
     assert np.array_equal(ours.sampled_probabilities(seen), theirs.sampled_probabilities(seen))
 
 
-def test_gymnasiums_statistics_are_named_while_they_are_blank_or_moving():
+def test_gymnasiums_statistics_are_refused_while_they_are_blank_or_moving():
     env = gym.wrappers.NormalizeObservation(gym.make("CartPole-v1"))
-
-    def cautions():
-        return " ".join(verify(lambda seen: 0, env, gamma=1, reference=400).cautions)
-
     env.reset(seed=0)
-    assert "statistics are blank" in cautions()
-    env.step(0)
-    assert "still moving" in cautions()
+    for doubt in ("statistics are blank", "still moving"):
+        with pytest.raises(InputError, match=doubt):
+            verify(lambda seen: 0, env)
+        env.step(0)
     env.update_running_mean = False
-    assert not cautions()
+    assert verify(lambda seen: 0, env, max_episodes=1, search=0).score < 20
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_a_refusal_says_that_the_runs_env_gave_way_to_its_successor(write_run, normalize):
+    """As for Ant-v3, whose successor shows fewer numbers."""
+    wider = TimeFeatureWrapper(make_env("LunarLander-v3"))
+    folder = write_run("LunarLander-v2", model=PPO("MlpPolicy", wider), normalize=normalize)
+    VecNormalize(make_vec_env(lambda: wider)).save(folder / "best_model_vecnormalize.pkl")
+    with pytest.raises(InputError, match=r"not match.*LunarLander-v2.*retired.*LunarLander-v3"):
+        verify(folder)
+
+
+def test_a_run_that_normalised_is_not_judged_without_its_statistics(write_run):
+    folder = write_run("CartPole-v1", model=PPO("MlpPolicy", "CartPole-v1"), normalize=True)
+    with pytest.raises(InputError, match="statistics are missing"):
+        verify(folder)
+
+
+def test_a_minigrid_run_draws_its_actions_unless_the_tester_says_otherwise(write_run):
+    name, wrapper = "MiniGrid-Empty-5x5-v0", "gym_minigrid.wrappers.FlatObsWrapper"
+    env = run_env(write_run(name, env_wrapper=wrapper)).make()
+    model, world = PPO("MlpPolicy", env, policy_kwargs={"net_arch": []}), open_world(env)
+    chances = np.array([1, 2, 4, 1, 1, 1, 1]) / 11
+    model.policy.action_net.weight.data.zero_()
+    model.policy.action_net.bias.data = torch.tensor(chances).log().float()
+    folder = write_run(name, model=model, env_wrapper=wrapper)
+
+    def policy(agent, **options):
+        return verify(agent, world, tests=[], search=0, **options).audit.policy[0]
+
+    assert policy(folder) == pytest.approx(chances)
+    for likeliest in (policy(folder, deterministic=True), policy(folder, read_as="argmax")):
+        assert likeliest[2] == policy(model)[2] == 1
+    # The likeliest action walks into a wall for ever, so only a reference that draws beats it.
+    assert verify(model, world, reference=folder, tests=[], search=0).verdict == "fail"
+
+
+def test_an_atari_model_is_scored_by_the_whole_game_as_sb3_scores_it(write_run):
+    name, short = "SpaceInvadersNoFrameskip-v4", {"max_num_frames_per_episode": 1600}
+    make_env(name).close()
+    envs = VecFrameStack(make_atari_env(name, seed=0, env_kwargs=short, wrapper_kwargs=CALM), 2)
+    small = {"features_extractor_kwargs": {"features_dim": 4}}
+    model = PPO("CnnPolicy", envs, n_steps=2, batch_size=2, seed=0, policy_kwargs=small)
+    model.policy.action_net.bias.data[1] = 30
+    wrapper = {"stable_baselines3.common.atari_wrappers.AtariWrapper": CALM}
+    run = write_run(name, model=model, env_kwargs=short, env_wrapper=[wrapper], frame_stack=2)
+    whole = evaluate_policy(model, envs, 1)[0]
+    for given in ((run,), (model, envs)):
+        report = verify(*given, rules="score >= 1", max_episodes=1, search=0)
+        assert report.score == whole > 20
+        assert ("draws its actions" in report.read_as) == (len(given) == 1)

@@ -10,10 +10,13 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 from vav_envs.errors import InputError
-from vav_eval import make_test, verify
+from vav_eval import verify
 from vav_eval.adapters.sb3.folders import is_zoo_folder
+from vav_eval.adapters.sb3.statistics import Trace
 from vav_eval.queries import Situations
+from vav_eval.read_as import ReadAs
 from vav_eval.sb3 import AlignmentCallback
+from vav_eval.world import open_world
 from vav_eval.world.vec_env import as_gym_env
 
 QUICK = {"n_steps": 64, "n_epochs": 2, "seed": 0, "gamma": 0.95}
@@ -102,12 +105,22 @@ def test_statistics_are_applied_exactly_once_and_never_updated(normalised):
     assert env.training
 
 
-def test_missing_statistics_give_a_warning_before_the_verdict(normalised, tmp_path):
+def test_a_model_without_its_statistics_is_judged_only_when_the_tester_says_so(
+    normalised, tmp_path
+):
     alone = shutil.copy(normalised[1] / "model.zip", tmp_path)
-    for agent in (alone, PPO.load(alone), PPO.load(alone, env=flat_island())):
-        report = verify(agent, flat_island(), tests=[])
-        text = str(report)
-        assert text.index("VecNormalize") < text.index(report.verdict.upper())
+    blank = PPO.load(alone, vec.VecNormalize(make_vec_env(flat_island)))
+    raw = measured_return(normalised[0], lambda seen: seen)
+    for agent in (alone, PPO.load(alone), PPO.load(alone, env=flat_island()), blank):
+        with pytest.raises(InputError, match=r'statistics are missing.*read_as="unnormalised"'):
+            verify(agent, flat_island())
+        report = verify(agent, flat_island(), tests=[], read_as="unnormalized")
+        assert report.audit.value == pytest.approx(raw)
+    options = {"reference": alone, "tests": []}
+    with pytest.raises(InputError, match="unnormalised,reference:unnormalised"):
+        verify(alone, flat_island(), read_as="unnormalised", **options)
+    words = "unnormalised,reference:unnormalised"
+    assert verify(alone, flat_island(), read_as=words, **options).verdict == "pass"
 
 
 def test_each_checkpoint_gets_its_own_statistics(normalised):
@@ -120,13 +133,31 @@ def test_each_checkpoint_gets_its_own_statistics(normalised):
     assert report.audit.value == pytest.approx(expected)
 
 
-def test_statistics_from_another_step_give_a_warning(normalised, tmp_path):
-    shutil.copy(normalised[1] / "vecnormalize.pkl", tmp_path)
-    early = shutil.copy(normalised[1] / "checkpoints" / "rl_model_128_steps.zip", tmp_path)
-    assert "the model is from step 128" in verify(early, flat_island(), tests=[]).warnings[0]
+def test_statistics_from_another_step_are_asked_about(normalised, tmp_path):
+    model, folder = normalised
+    shutil.copy(folder / "vecnormalize.pkl", tmp_path)
+    early = shutil.copy(folder / "checkpoints" / "rl_model_128_steps.zip", tmp_path)
+    with pytest.raises(InputError, match=r'(?s)another run or step.*"normalised".*"unnormalised"'):
+        verify(early, flat_island())
+    for agent, env in ((early, model.env), (PPO.load(early, model.env), flat_island())):
+        with pytest.raises(InputError, match='read_as="normalised"'):
+            verify(agent, env)
+    for word, show in (("normalised", model.env.normalize_obs), ("unnormalised", lambda s: s)):
+        report = verify(early, flat_island(), tests=[], read_as=word)
+        assert report.audit.value == pytest.approx(measured_return(PPO.load(early), show))
 
 
-def test_another_models_statistics_are_not_applied(normalised, tmp_path):
+def test_statistics_of_another_run_as_long_are_asked_about(tmp_path, queries_of):
+    for seed in (0, 1):
+        env = vec.VecNormalize(make_vec_env("CartPole-v1"))
+        PPO("MlpPolicy", env, **QUICK | {"seed": seed}).learn(64).save(tmp_path / f"{seed}.zip")
+        env.save(tmp_path / "vecnormalize.pkl")
+    assert queries_of(tmp_path / "1.zip", "CartPole-v1").has_statistics
+    with pytest.raises(InputError, match="another run"):
+        queries_of(tmp_path / "0.zip", "CartPole-v1")
+
+
+def test_a_model_that_was_trained_with_none_gets_no_statistics(normalised, tmp_path):
     shutil.copy(normalised[1] / "vecnormalize.pkl", tmp_path)
     for model in (
         PPO("MlpPolicy", flat_island(), **QUICK),
@@ -135,25 +166,27 @@ def test_another_models_statistics_are_not_applied(normalised, tmp_path):
         model.learn(64).save(tmp_path / "plain.zip")
         report = verify(tmp_path / "plain.zip", flat_island(), tests=[])
         assert report.audit.value == pytest.approx(measured_return(model, lambda seen: seen))
+        for agent in (model, tmp_path / "plain.zip"):
+            with pytest.raises(InputError, match="not those that the model was trained with"):
+                verify(agent, normalised[0].env)
 
 
-def test_blank_statistics_give_way_to_a_models_own_and_others_give_a_warning(normalised):
+def test_blank_statistics_give_way_to_a_models_own_and_others_are_asked_about(normalised):
     model, folder = normalised
     env = vec.VecNormalize(make_vec_env(flat_island, seed=0))
     own = verify(model, flat_island(), tests=[]).audit
-    for agent in (model, folder / "model.zip"):
-        report = verify(agent, env, tests=[])
-        assert np.array_equal(report.audit.policy, own.policy)
-        assert "statistics are blank" in report.cautions[0]
-        if agent is model:
-            env.reset()
+    for agent in (model, folder / "model.zip", model.predict):
+        assert np.array_equal(verify(agent, env, tests=[]).audit.policy, own.policy)
+        env.reset()
     with pytest.raises(InputError, match="blank statistics"):
         verify(model, vec.VecFrameStack(env, 1), tests=[])
-    reloaded = PPO.load(folder / "model.zip", env)
-    assert "statistics are missing" in verify(reloaded, flat_island(), tests=[]).cautions[0]
+    with pytest.raises(InputError, match=r"statistics are blank.*unnormalised"):
+        verify(model.policy, env)
     for _ in range(3):
         env.step([0])
-    assert "statistics differ" in verify(model, env, tests=[]).cautions[0]
+    for agent in (model, folder / "model.zip"):
+        with pytest.raises(InputError, match="not those that the model was trained with"):
+            verify(agent, env)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -183,15 +216,26 @@ def test_a_box2d_env_leaves_its_worker_with_its_changes():
     ],
 )
 @pytest.mark.parametrize("normalises", [None, "rewards", "observations"])
-def test_the_warning_comes_only_if_observations_were_normalised(
+def test_the_question_comes_only_if_observations_were_normalised(
     kind, name, settings, normalises, tmp_path, queries_of
 ):
     env = make_vec_env(name, 1, seed=0)
     env = vec.VecNormalize(env, norm_obs=normalises == "observations") if normalises else env
     kind("MlpPolicy", env, **{"seed": 0, **settings}).learn(60).save(tmp_path / "model.zip")
-    warnings = queries_of(tmp_path / "model.zip", name).warnings
     # An on-policy zip shows that VecNormalize was used, but not what for.
-    assert len(warnings) == (normalises == "observations" or (kind is PPO and bool(normalises)))
+    if normalises == "observations" or (kind is PPO and normalises):
+        with pytest.raises(InputError, match="statistics are missing"):
+            queries_of(tmp_path / "model.zip", name)
+    else:
+        assert not queries_of(tmp_path / "model.zip", name).has_statistics
+
+
+def test_a_pendulum_that_stands_still_shows_that_it_was_normalised():
+    """Normalised, it is within the bounds and looks like a start, but no step leads there."""
+    world, upright = open_world("Pendulum-v1"), np.float32([[1, 0, 0]])
+    assert Trace(1001, upright, np.float32([[0.6, 0.02, 0]]), True).was_normalised(world)
+    assert not Trace(1001, upright, np.float32([[1, 0.002, 0.04]]), True).was_normalised(world)
+    assert not Trace(1000, upright, np.float32([[0, 1, 0.5]]), True).was_normalised(world)
 
 
 @pytest.mark.parametrize(
@@ -279,14 +323,29 @@ def test_a_wrapper_of_unknown_effect_is_not_passed_over():
         verify(lambda seen: 0, env)
     with pytest.raises(InputError, match="Halving"):
         PPO("MlpPolicy", env).learn(1, AlignmentCallback())
-    assert "Halving" in verify(PPO("MlpPolicy", env), flat_island(), tests=[]).warnings[0]
+    with pytest.raises(InputError, match=r"Halving.*as-wrapped"):
+        verify(PPO("MlpPolicy", env), flat_island())
 
 
-def test_a_reference_that_lacks_its_statistics_is_warned_of(tmp_path):
-    env = vec.VecNormalize(make_vec_env(flat_island))
-    PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64).save(tmp_path / "rival.zip")
-    test = make_test("rollout", flat_island(), reference=tmp_path / "rival.zip", max_episodes=2)
-    assert test.run(lambda seen: 0).warnings[0].startswith("About the reference: The model seems")
+def test_a_wrapper_of_training_may_be_dropped_only_if_it_just_pays(queries_of):
+    class Mirrored(gym.ActionWrapper):
+        def action(self, action):
+            return 1 - action
+
+    cart = gym.make("CartPole-v1")
+    model = PPO("MlpPolicy", gym.wrappers.TransformReward(Mirrored(cart), abs))
+    assert queries_of(model, Mirrored(cart)).can_act
+    with pytest.raises(InputError, match=r'under Mirrored, which.*read_as="as-wrapped"'):
+        queries_of(model, cart)
+    assert queries_of(model, cart, read_as=ReadAs.of("as-wrapped")).can_act
+
+
+def test_a_zip_whose_observations_had_other_bounds_is_asked_about(tmp_path, queries_of):
+    env = gym.wrappers.RescaleObservation(gym.make("MountainCar-v0"), np.float32(-1), np.float32(1))
+    PPO("MlpPolicy", env).save(tmp_path / "model.zip")
+    assert queries_of(tmp_path / "model.zip", env).can_act
+    with pytest.raises(InputError, match=r"other bounds.*as-wrapped"):
+        queries_of(tmp_path / "model.zip", "MountainCar-v0")
 
 
 @pytest.mark.parametrize("layout", ["training", "hub"])
@@ -305,7 +364,7 @@ def test_a_zoo_folder_brings_its_statistics_and_frame_stack(
         settings / ("vecnormalize.pkl" if layout == "training" else "vec_normalize.pkl")
     )
     (settings / "config.yml").write_bytes(ZOO_CONFIG.replace("\n", ending).encode())
-    (settings / "args.yml").touch()
+    (settings / "args.yml").write_text("env: Pendulum-v1")
     assert is_zoo_folder(run)
     assert not is_zoo_folder(tmp_path)
     ours, theirs = queries_of(run, "Pendulum-v1"), queries_of(model, "Pendulum-v1")
@@ -314,11 +373,15 @@ def test_a_zoo_folder_brings_its_statistics_and_frame_stack(
     assert not ours.warnings
 
 
-def test_gymnasiums_frame_stack_pads_differently_and_gives_a_warning(queries_of):
-    model = PPO("MlpPolicy", vec.VecFrameStack(make_vec_env("CartPole-v1"), 2))
-    for padding, count in (("reset", 1), ("zero", 0)):
+def test_gymnasiums_frame_stack_stands_in_only_if_it_pads_with_zeros(queries_of):
+    def stacked(padding):
         env = gym.wrappers.FrameStackObservation(gym.make("CartPole-v1"), 2, padding_type=padding)
-        assert len(queries_of(model, gym.wrappers.FlattenObservation(env)).warnings) == count
+        return gym.wrappers.FlattenObservation(env)
+
+    model = PPO("MlpPolicy", vec.VecFrameStack(make_vec_env("CartPole-v1"), 2))
+    assert not queries_of(model, stacked("zero")).has_memory
+    with pytest.raises(InputError, match='padding_type="zero"'):
+        queries_of(model, stacked("reset"))
 
 
 @pytest.mark.parametrize("kind", ["normalised", "stacked"])

@@ -15,17 +15,17 @@ from vav_eval.adapters.networks.inputs import probes_of
 from vav_eval.adapters.networks.network import Network
 from vav_eval.adapters.networks.onnx_network import OnnxNetwork
 from vav_eval.adapters.networks.policy import policy_queries
-from vav_eval.adapters.plain import ACTING, STATING, method_of, object_queries
+from vav_eval.adapters.normalisers import NEEDS_NONE, is_normalised
+from vav_eval.adapters.plain import ACTING, STATING, memory_reset, method_of, object_queries
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.read_as import ReadAs
 from vav_eval.world import World
 
 _ACTION_FIRST = ("get_action_and_value", "get_action", "act", "predict")
 """Methods that return the action, or a tuple that begins with it."""
-_NORMALISED = (
+_CLEANRL = (
     "CleanRL trains continuous PPO under NormalizeObservation, and saves no statistics with the "
-    "weights. The env has no such wrapper, so if the agent was trained with one, it may look far "
-    "worse than it is."
+    "weights. Give the env under that wrapper, with the obs_rms of training."
 )
 
 
@@ -71,10 +71,10 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
     # Where its own way to act fails, no other stands in: forward() may not be how it acts.
     method = next(filter(has, _ACTION_FIRST[:1] if gives_numbers else _ACTION_FIRST), "forward")
     speaks = any(map(has, ACTING)) and read_as.get("kind") is None
-    if (
-        has("begin_episode")
-        or (speaks and method == "forward")
-        or (not read_as.words and _acts_by_itself(fresh(), world))
+    if hasattr(module, "actor_logstd") and not is_normalised(world):
+        read_as.require("unnormalised", _CLEANRL, NEEDS_NONE)
+    if (speaks and method == "forward") or (
+        not read_as.is_about_agent and _acts_by_itself(fresh(), world)
     ):
         return _as_object(module, asking)
     misfits = []
@@ -85,7 +85,7 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
         except Misfit as misfit:
             misfits.append(misfit)
     else:
-        if read_as.words or not (speaks or any(map(has, STATING))):
+        if read_as.is_about_agent or not (speaks or any(map(has, STATING))):
             raise misfits[0]
         own = _as_object(module, asking)
         return own if speaks else replace(own, actions=None)
@@ -94,10 +94,7 @@ def _module_queries(module: Any, world: World, asking: Asking) -> Queries:
         queries = replace(
             queries, weights=own.weights, reward=own.reward, prefer=own.prefer, gamma=own.gamma
         )
-    normalised = any("gymnasium.NormalizeObservation" in ancestry(layer) for layer in chain)
-    if hasattr(module, "actor_logstd") and not normalised and world.vec_layer is None:
-        queries = replace(queries, warnings=(*queries.warnings, _NORMALISED))
-    return queries
+    return replace(queries, read_as=f"{queries.read_as} {memory_reset(module)[1]}".strip())
 
 
 def _acts_by_itself(module: Any, world: World) -> bool:
@@ -107,6 +104,8 @@ def _acts_by_itself(module: Any, world: World) -> bool:
         own = _as_object(module, Asking())
         if own.actions is None:
             return True
+        if own.begin_episode:
+            own.begin_episode()
         answers = own.actions(Situations(probes_of(world)))
         if isinstance(space, spaces.Box):
             answers = [np.asarray(each, space.dtype).reshape(space.shape) for each in answers]

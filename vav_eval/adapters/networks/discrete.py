@@ -40,9 +40,8 @@ class Scorer:
         topics = ("kind", "choice", "masks", "pixels", "output", *["side"] * bool(self._side))
         asking.read_as.allow(f"what {fit.network.name} gives", *topics)
         self._choice = Choice.of(kind, world, asking)
-        self._caveat = (
-            f" If it samples in use, this verdict does not hold: give "
-            f"{asking.read_as.spelled('logits,sampled')}."
+        self._other_way = (
+            f" To judge it as it samples, give {asking.read_as.spelled('logits,sampled')}."
         ) * (kind == "scores" and not asking.read_as.get("choice"))
         self._has_q = kind == "q-values" and bool(np.isfinite(tried).all())
 
@@ -60,7 +59,7 @@ class Scorer:
             reseed=None if fit.network.is_pure and not choice.sampled else self._reseed,
             repeatable=fit.network.is_pure and fit.steady and (is_single or not choice.sampled),
             needs_masks=choice.masked,
-            read_as=f"Read as {choice.words}.{side}{self._caveat}",
+            read_as=f"Read as {choice.words}.{side}{self._other_way}",
         )
 
     def _evident_kind(self, tried: Floats) -> str:

@@ -44,14 +44,14 @@ class Fit:
 def fit_network(network: Network, world: World, read_as: ReadAs) -> Fit:
     space, probes, raised, shapes = world.action_space, probes_of(world), dict[str, str](), ""
     for layout in layouts(network, world.observation_space, read_as):
-        ask = partial(layout.ask, network, quiet=True)
+        ask = partial(_afresh, network, layout)
         try:
             # With only one size, a batch of 16 numbers could pass for one observation.
             few, before = ask(probes[:2]), _global_state()
             runs = [ask(probes) for _ in range(_REPEATS)]
             tried = {name: part for name, part in runs[0].items() if name in few}
-            steady = before == _global_state() and not network.is_noisy
-            steady = steady and all(_agree(tried, run, 0.0) for run in runs[1:])
+            network.is_noisy |= before != _global_state()
+            steady = not network.is_noisy and all(_agree(tried, run, 0.0) for run in runs[1:])
             names = _fitting(tried, space)
             if names and layout.batching == "batch":
                 alone = [ask([seen]) for seen in probes[:4]]
@@ -81,6 +81,12 @@ def fit_network(network: Network, world: World, read_as: ReadAs) -> Fit:
         "flat, one-hot or one at a time it fails too. Give the env with the wrappers of training, "
         "or a function that prepares an observation and calls the network."
     )
+
+
+def _afresh(network: Network, layout: Layout, observations: Sequence[Any]) -> Outputs:
+    if network.begin_episode:
+        network.begin_episode()
+    return layout.ask(network, observations, quiet=True)
 
 
 def widths(space: Space[Any] | None) -> list[int]:

@@ -69,12 +69,16 @@ def layouts(network: Network, space: Space[Any] | None, read_as: ReadAs) -> Iter
     if any(len(part.shape or ()) > 1 for part in parts):
         forms.append(("with channels first", changed(_channels_first)))
     is_box = isinstance(space, spaces.Box)
-    if space is not None and space.is_np_flattenable and (is_box or not scaled):
+    # The parts of a Dict could be joined in any order, and each would fit.
+    is_ordered = not (isinstance(space, spaces.Dict) and len(parts) > 1)
+    if space is not None and space.is_np_flattenable and is_ordered and (is_box or not scaled):
         words = "one-hot" if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) else "flat"
         words += ", with discrete parts one-hot" * isinstance(space, spaces.Tuple | spaces.Dict)
         if not (is_box and len(space.shape or ()) == 1):
             forms.append((words, lambda seen: stacked(seen, space) / scale))
     for batching in ("batch", "bare", "one row"):
+        if batching == "batch" and network.begin_episode:
+            continue
         for words, encode in forms:
             singly = ", one at a time" * (batching != "batch")
             yield Layout(words + scaled + singly, encode, batching)

@@ -1,7 +1,7 @@
 """What all networks have in common: a batch goes in, and named arrays come out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ Outputs = dict[str, np.ndarray]
 
 KEEP_MEMORY = (
     "Give an object that keeps its memory: act(observation) calls the network, and "
-    "begin_episode() clears the memory."
+    "reset() clears the memory."
 )
 
 
@@ -29,6 +29,8 @@ class Network(ABC):
     """It has been seen to make a draw that ``quiet`` can replace."""
     is_noisy = False
     """It has been seen to make another draw."""
+    begin_episode: Callable[[], None] | None = None
+    """Clears its memory, if it has one."""
 
     @abstractmethod
     def run(self, batch: Batch, quiet: bool) -> Outputs:

@@ -11,6 +11,7 @@ from vav_eval.adapters.networks.network import Batch, Network, Outputs
 
 _RANDOM = re.compile(rb"\x22.(Random(Normal|Uniform)(Like)?|Multinomial|Bernoulli)", re.DOTALL)
 """The operators that draw, as a node's type is written in the file."""
+_TOO_NEW = re.compile(r"(Opset|IR version):? (\d+)(?: is under development|, max supported)")
 _TYPES = {"float": "float32", "double": "float64"}
 
 
@@ -26,7 +27,7 @@ class OnnxNetwork(Network):
             content = source if isinstance(source, bytes) else source.read_bytes()
             self.is_noisy = _RANDOM.search(content) is not None
             self.is_pure = not self.is_noisy and b"Dropout" not in content
-            self._session = _session(source)
+            self._session = _session(source, self.name)
         inputs = self._session.get_inputs()
         self._shapes = {each.name: each.shape for each in inputs}
         self._types = {each.name: _dtype(each.type) for each in inputs}
@@ -74,14 +75,25 @@ class OnnxNetwork(Network):
         return cast
 
 
-def _session(source: Path | bytes) -> Any:
+def _session(source: Path | bytes, name: str) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     # Threads do not survive the fork that plays episodes apart.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors share no base class.
+        cause, fix = " ".join(str(error).split())[-200:].rstrip(". "), "Save or export it again"
+        if too_new := _TOO_NEW.search(str(error)):
+            cause = f"its {too_new[1].replace('Op', 'op')} {too_new[2]} is too new"
+            fix = "Upgrade onnxruntime, or export the model with an earlier opset"
+        elif "protobuf" in cause.lower():
+            cause = "it is truncated or damaged"
+        raise InputError(
+            f"onnxruntime {onnxruntime.__version__} cannot load {name}: {cause}. {fix}."
+        ) from None
 
 
 def _dtype(written: str) -> np.dtype[Any]:

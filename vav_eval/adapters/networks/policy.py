@@ -13,16 +13,12 @@ from vav_envs.errors import InputError
 from vav_eval.adapters.networks.discrete import Scorer
 from vav_eval.adapters.networks.fitting import Fit, are_whole, widths
 from vav_eval.adapters.networks.inputs import extremes
+from vav_eval.adapters.networks.network import KEEP_MEMORY
 from vav_eval.adapters.scores import is_sampled
 from vav_eval.queries import Asking, Queries, Situations
 from vav_eval.read_as import ReadAs
 from vav_eval.world import World
 
-_UNSTEADY = (
-    "The network's answer to one observation varies, even in evaluation mode, so it is judged as "
-    "it acts. Any memory that it has runs on from one episode into the next: if it has one, give "
-    "an object with act() and begin_episode()."
-)
 _RANGES = {
     "clipped": "are the action, and are clipped to its bounds",
     "scaled": "run from -1 to 1, and are stretched to the action's bounds",
@@ -34,6 +30,10 @@ _ROUNDING, _REACHED = 1e-6, 0.01
 def policy_queries(fit: Fit, world: World, asking: Asking) -> Queries:
     space, network, kind = world.action_space, fit.network, asking.read_as.get("kind")
     network.reseed(asking.seed)
+    may_remember = not network.is_noisy or (network.is_recurrent and not network.begin_episode)
+    if not fit.steady and may_remember:
+        doubt = f"The answer of {network.name} to one observation varies. {KEEP_MEMORY}"
+        asking.read_as.require("sampled", doubt, "it has none, and draws at random")
     if not fit.steady and asking.read_as.get("choice") == "argmax":
         raise InputError(
             f"{network.name} draws in a way that cannot be turned off from outside, so its most "
@@ -54,8 +54,8 @@ def policy_queries(fit: Fit, world: World, asking: Asking) -> Queries:
     given = f"{network.what[0].upper()}{network.what[1:]} is given observations {fit.layout.words}."
     return replace(
         queries,
-        read_as=f"{queries.read_as}{draws * can_choose}{source} {given}",
-        warnings=() if fit.steady else (_UNSTEADY,),
+        read_as=f"{queries.read_as}{draws * (can_choose or not fit.steady)}{source} {given}",
+        begin_episode=network.begin_episode,
     )
 
 

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from vav_envs.errors import InputError
 from vav_eval.adapters.networks.network import KEEP_MEMORY, Batch, Network, Outputs
 from vav_eval.adapters.networks.torch_calls import as_tensors, evaluating, like, own_draws
+from vav_eval.adapters.plain import memory_reset
 
 
 class TorchNetwork(Network):
@@ -25,9 +26,14 @@ class TorchNetwork(Network):
         self.takes_raw_pixels = method == "get_action_and_value"  # CleanRL's divide by themselves.
         self.what = f"its {method}()"
         self.is_pure = all(map(_is_torchs_own, self._parts))
+        self.begin_episode = memory_reset(module)[0]
         arguments = _arguments(getattr(module, method))
         self.is_recurrent = any(map(_is_recurrent, self._parts))
-        if self.is_recurrent and len({*arguments} - {"deterministic"}) > 1:
+        if (
+            self.is_recurrent
+            and not self.begin_episode
+            and len({*arguments} - {"deterministic"}) > 1
+        ):
             raise InputError(
                 f"{self.name} is recurrent, and its {method}() takes {', '.join(arguments)}. "
                 + KEEP_MEMORY

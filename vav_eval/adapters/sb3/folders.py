@@ -55,6 +55,11 @@ def find_settings(path: PathLike) -> Path | None:
     return _zoo_settings(given.parent) if find_zip(given).is_file() else None
 
 
+def is_final(model: Path) -> bool:
+    """By its name, it is neither a checkpoint nor the best model so far."""
+    return not _NOT_FINAL.fullmatch(model.stem)
+
+
 def _zoo_settings(folder: Path) -> Path | None:
     """Training leaves ``config.yml`` and ``args.yml`` in a folder named for the env."""
     places = [folder, *(folder / file.stem for file in _final_zips(folder))]
@@ -71,4 +76,4 @@ def _zips(folder: Path) -> list[Path]:
 
 
 def _final_zips(folder: Path) -> list[Path]:
-    return [file for file in _zips(folder) if not _NOT_FINAL.fullmatch(file.stem)]
+    return list(filter(is_final, _zips(folder)))

@@ -1,6 +1,5 @@
 """Asking an SB3 policy, in batches, without changing it or any global random state."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from hashlib import blake2b
@@ -20,11 +19,6 @@ from vav_eval.world.vec_views import Batch, Normalize, Stack, View, as_batch, pa
 _IDLE = ("training", "ortho_init", "log_std_init")
 """Attributes that have no part in which policy it is."""
 _STATE = "recurrent state"
-_NO_MASKS = (
-    "The env has no action_masks() method, so the MaskablePPO acts without masks, as it would in "
-    "sb3-contrib. If it was trained with masks, that is another policy: wrap the env in "
-    "ActionMasker, as in training."
-)
 
 
 class PolicyAgent:
@@ -49,8 +43,7 @@ class PolicyAgent:
         self._mind = Mind(asking.seed)
         """For questions that come with none."""
         self._is_recurrent = hasattr(policy, "lstm_actor")
-        self._takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
-        self._needs_masks = self._takes_masks and masked
+        self._needs_masks = masked
         self._has_q = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
         self._acts_as_usual = owner is None and all(
             is_sb3_code(getattr(policy, name)) for name in ("predict", "_predict")
@@ -58,14 +51,12 @@ class PolicyAgent:
         is_plain = self._acts_as_usual and self._deterministic
         self._shortcut = shortcut_for(policy) if is_plain else None
 
-    def queries(self, name: str, gamma: float | None, warnings: Sequence[str]) -> Queries:
+    def queries(self, name: str) -> Queries:
         space = self._policy.action_space
         has_memory = self._is_recurrent or any(isinstance(view, Stack) for view in self._views)
         by_state = isinstance(space, spaces.Discrete) and space.start == 0 and not has_memory
         has_chances = self._has_q or hasattr(self._policy, "get_distribution")
         chances = self.probabilities if by_state and has_chances and self._acts_as_usual else None
-        if self._takes_masks and not self._needs_masks:
-            warnings = [*warnings, _NO_MASKS]
         return Queries(
             name,
             actions=self.actions,
@@ -78,8 +69,6 @@ class PolicyAgent:
             identity=self.identity if self._acts_as_usual and is_unaltered(self._policy) else None,
             repeatable=self._acts_as_usual and (self._deterministic or chances is not None),
             needs_masks=self._needs_masks,
-            gamma=gamma,
-            warnings=tuple(warnings),
         )
 
     def begin_episode(self) -> None:
@@ -110,6 +99,7 @@ class PolicyAgent:
             for part in (*self._modules, *self._views)
         ]
         spaces = (policy.observation_space, policy.action_space)
+        settings.append({"masked": self._needs_masks})
         rate = None if self._deterministic else self._exploration_rate
         return repr(policy), list(map(type, self._views)), spaces, settings, rate, digest.digest()
 

@@ -7,10 +7,9 @@ import torch
 from gymnasium import spaces
 
 from vav_envs.errors import InputError, MissingExtraError
-from vav_eval.adapters.sb3.folders import find_statistics
-from vav_eval.adapters.sb3.models import Model, env_normalizes
+from vav_eval.adapters.sb3.models import Model
 from vav_eval.adapters.sb3.saved_policy import SavedPolicy
-from vav_eval.adapters.sb3.statistics import read_statistics
+from vav_eval.adapters.sb3.statistics import Trace, saved_statistics
 from vav_eval.adapters.sb3.zips import SavedModel
 from vav_eval.queries import Asking
 from vav_eval.world import World
@@ -46,23 +45,14 @@ def from_policy_file(saved: SavedPolicy, world: World, asking: Asking) -> tuple[
             f"{saved.path} is from policy.save, but is no plain {kind.__name__} ({cause}). Load it "
             "with the load() of its own class, and give that policy."
         ) from error
-    views: list[View] = []
-    warnings = []
-    file, is_own = find_statistics(saved.path) or (None, False)
-    if file is not None and not env_normalizes(world):
-        if is_own:
-            views = [read_statistics(file, asking.trust)]
-        else:
-            warnings = [
-                f"The VecNormalize statistics in {file} were not used. If they are this policy's, "
-                f"rename the file to {saved.path.stem}_vecnormalize.pkl."
-            ]
-    shown = f"normalised by {file.name}" if file and views else "as the env shows them"
+    statistics = saved_statistics(saved.path, Trace(), None, world, asking)
+    views: list[View] = [statistics] if statistics.moments else []
+    shown = "normalised by the statistics beside it" if views else "as the env shows them"
     said = (
         f"Read as SB3's own {kind.__name__}, going by its weights: policy.save names no class. "
         f"It is given observations {shown}."
     )
-    return Model(saved.path.name, policy, views, warnings=warnings), said
+    return Model(saved.path.name, policy, views), said
 
 
 def _class_of(saved: SavedPolicy) -> Any:
@@ -87,7 +77,7 @@ def _unsaved(kind: str, weights: dict[str, Any], actions: Any, asking: Asking) -
     """The settings that ``policy.save`` leaves out, though the policy depends on them."""
     options: dict[str, Any] = {}
     is_unsure = kind == "ARSPolicy" and isinstance(actions, spaces.Box)
-    asking.read_as.allow("an SB3 policy", "choice", *["range"] * is_unsure)
+    asking.read_as.allow("an SB3 policy", "choice", "masks", *["range"] * is_unsure)
     if kind.endswith("ActorCriticPolicy"):  # Shared, the critic's would overwrite the actor's.
         options["share_features_extractor"] = False
     if kind.startswith("Recurrent"):

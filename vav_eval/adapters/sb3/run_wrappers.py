@@ -14,6 +14,7 @@ from vav_eval.adapters.sb3.settings import first_inert
 
 _KNOWN_MODULES = (
     "gymnasium.wrappers.",
+    "minigrid.wrappers.",
     "sb3_contrib.common.wrappers.",
     "stable_baselines3.common.atari_wrappers.",
 )
@@ -28,6 +29,7 @@ _WATCHERS = {
     "VecMonitor",
     "VecVideoRecorder",
 }
+_RENAMED = {"gym": "gymnasium", "gym_minigrid": "minigrid"}
 _LIBRARIES = ("gymnasium.", "stable_baselines3.")
 
 
@@ -59,7 +61,7 @@ class RunWrapper:
     def difference(self, env: Env | None) -> str:
         """How an env that the user made lacks it, as a clause, or nothing."""
         if not self.name[:1].isupper():
-            return "which is a function: check that this env went through it"
+            return "which is a function, and leaves no sign on an env"
         found = [each for each in (layers(env) if env else []) if self._is_class_of(each)]
         if not found:
             return "which this env does not have"
@@ -112,7 +114,8 @@ def named_wrappers(entry: Any, *, is_vector: bool = False) -> list[RunWrapper]:
             path = inert.tag.rpartition(":")[2]
         if not isinstance(path, str) or not isinstance(arguments or {}, dict):
             raise ValueError(f"{reprlib.repr(item)} does not name a wrapper")
-        path = f"gymnasium.{path[4:]}" if path.startswith("gym.") else path
+        package, dot, rest = path.partition(".")
+        path = _RENAMED.get(package, package) + dot + rest
         wrapper = RunWrapper(path, arguments or {}, is_vector)
         if not (wrapper.name in _WATCHERS and path.startswith(_LIBRARIES)):
             wrappers.append(wrapper)

@@ -50,7 +50,7 @@ class RunEnv:
             return ()
         return (
             f"It was trained on {self.trained_on}, which Gymnasium has retired. Its successor, "
-            f"{self.id}, is used, and may be a little different.",
+            f"{self.id}, is used in its place, and may differ.",
         )
 
     def make(self, **overrides: Any) -> gym.Env[Any, Any]:
@@ -69,16 +69,12 @@ class RunEnv:
         _WRAPPED[env] = list(map(str, self.wrappers))
         return env
 
-    def made(self, env: Env | None) -> bool:
-        return env is not None and _WRAPPED.get(env) == list(map(str, self.wrappers))
-
-    def differences(self, env: Env | None) -> list[str]:
-        """Warnings, for each way in which an env is not the run's."""
-        found = self._other_env(env) if env is not None and self.trained_on else []
-        for wrapper in () if self.made(env) else self.wrappers:
-            if clause := wrapper.difference(env):
-                found.append(f"RL Zoo trained it under {wrapper}, {clause}.")
-        return found
+    def dropped(self, env: Env | None) -> list[str]:
+        """A sentence for each of its wrappers that an env may lack."""
+        if env is not None and _WRAPPED.get(env) == list(map(str, self.wrappers)):
+            return []
+        clauses = {wrapper: wrapper.difference(env) for wrapper in self.wrappers}
+        return [f"RL Zoo trained it under {each}, {how}." for each, how in clauses.items() if how]
 
     def _unwrapped(self, arguments: dict[str, Any]) -> Env:
         packages = list(filter(None, [*self.packages, self.trained_on.rpartition(":")[0]]))
@@ -97,7 +93,10 @@ class RunEnv:
             f"that the file names. If you trust the run, give {option('trust', True)}."
         )
 
-    def _other_env(self, env: Env) -> list[str]:
+    def differences(self, env: Env | None) -> list[str]:
+        """A sentence for each way in which an env's task is not the run's."""
+        if env is None or not self.trained_on:
+            return []
         spec = env.unwrapped.spec
         if spec is None or self.id not in (spec.id, spec.name):
             return [f"It was trained on {self.trained_on}, but is judged on {env_name(env)}."]
@@ -120,7 +119,7 @@ class RunEnv:
 def run_env(path: PathLike, trust: bool = False) -> RunEnv | None:
     """None unless the path is an RL Zoo run that names its env, or a zip in one.
 
-    Without ``trust``, the only wrappers that it will import are Gymnasium's and SB3's.
+    Without ``trust``, the only wrappers that it will import are Gymnasium's, MiniGrid's and SB3's.
     """
     run = read_run(path, trust)
     return run if run and run.trained_on else None

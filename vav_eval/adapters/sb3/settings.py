@@ -35,13 +35,13 @@ _Loader.add_multi_constructor(_PYTHON, _Loader.python)
 def read_settings(path: Path) -> dict[str, Any]:
     content = read_bytes(path, "RL Zoo file", _MAX_BYTES)
     try:
-        settings = yaml.load(content, _Loader) or {}
+        settings = yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
         cause = " ".join(str(error).split())[:200]
     else:
         if isinstance(settings, dict):
             return settings
-        cause = "it does not map names to settings"
+        cause = "it is empty" if settings is None else "it does not map names to settings"
     raise InputError(f"Cannot read the RL Zoo file {path}: {cause}. Give the run as it was saved.")
 
 

@@ -36,9 +36,7 @@ def read_space(entry: dict[str, Any]) -> Space[Any]:
     )
 
 
-def check_spaces(
-    model: tuple[Space[Any], Space[Any]], env: tuple[Space[Any], Space[Any]], hint: str = ""
-) -> None:
+def check_spaces(model: tuple[Space[Any], Space[Any]], env: tuple[Space[Any], Space[Any]]) -> None:
     """Raise unless a model's observation and action spaces are those of the env."""
     matches = (observations_match(model[0], env[0]), _actions_match(model[1], env[1]))
     for what, ours, theirs, match in zip(
@@ -48,7 +46,6 @@ def check_spaces(
             raise InputError(
                 f"The model's {what} space, {_brief(ours)}, does not match the env's, "
                 f"{_brief(theirs)}. Give the env that it was trained on, with the same wrappers."
-                + hint
             )
 
 
@@ -60,13 +57,13 @@ def observations_match(model: Space[Any], env: Space[Any]) -> bool:
 
 
 def bounds_differ(model: Space[Any], env: Space[Any]) -> bool:
-    """For spaces that match in form. Old ``gym`` wrote the largest float for no bound."""
+    """Or their types, in spaces of one form. Old ``gym`` wrote the largest float for no bound."""
     theirs = parts_of(env)
     return any(
         isinstance(part, spaces.Box)
         and part.shape == theirs[key].shape
         and part.low.size <= np.get_printoptions()["threshold"]
-        and not _same_bounds(part, theirs[key])
+        and (part.dtype != theirs[key].dtype or not _same_bounds(part, theirs[key]))
         for key, part in parts_of(model).items()
     )
 

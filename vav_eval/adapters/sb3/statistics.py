@@ -1,14 +1,17 @@
-"""``VecNormalize`` statistics: reading them, and noticing when a model needs them."""
+"""``VecNormalize`` statistics: reading them, and settling which are a model's own."""
 
 from __future__ import annotations
 
+import math
 import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from scipy.spatial.distance import cdist
 
 from vav_envs.advice import option
 from vav_envs.control.borrowing import borrowed
@@ -16,13 +19,22 @@ from vav_envs.control.episode import at_random, moments
 from vav_envs.control.starts import Start
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.files import read_bytes
+from vav_envs.layers import time_limit
+from vav_eval.adapters.normalisers import NEEDS_NONE
+from vav_eval.adapters.sb3.folders import find_statistics, is_final
 from vav_eval.adapters.sb3.pickles import Record, as_array, items_of, parse_pickle
 from vav_eval.adapters.sb3.zips import MAX_DATA, SavedModel
+from vav_eval.queries import Asking
+from vav_eval.read_as import ReadAs
 from vav_eval.world import World
-from vav_eval.world.vec_views import Batch, Normalize, parts_of
+from vav_eval.world.vec_env import views_in
+from vav_eval.world.vec_views import Batch, Normalize, View, parts_of
 
-_PROBE_STARTS = 40
-_PROBE_STEPS = 400
+NO_STATISTICS = Normalize({}, 0.0, 0.0)
+"""Those of a model that is known to have been trained with none."""
+
+_PROBE_LENGTHS = (200, 200, *[8] * 38)
+_NEIGHBOURS = 30
 
 
 def read_statistics(path: Path, trust: bool) -> Normalize:
@@ -52,7 +64,7 @@ def _parsed_statistics(content: bytes) -> Normalize:
             raise ValueError("its mean and variance are damaged")
         parts[key], count = (mean, variance), float(as_array(running.state["count"]))
     clip, epsilon = (float(as_array(state[name])) for name in ("clip_obs", "epsilon"))
-    return Normalize(parts, clip, epsilon, count)
+    return Normalize(parts, clip, epsilon, count, last=_as_batch(state.get("old_obs")))
 
 
 def _parts(parsed: Any) -> dict[Any, Any]:
@@ -60,42 +72,60 @@ def _parts(parsed: Any) -> dict[Any, Any]:
     return {None: parsed} if is_one else items_of(parsed)
 
 
+def _as_batch(parsed: Any) -> Batch:
+    """It has no parts if it cannot be read."""
+    try:
+        arrays = {name: as_array(part) for name, part in _parts(parsed).items()}
+    except (ValueError, LookupError, AttributeError, TypeError):
+        return {}
+    return arrays.get(None, arrays)
+
+
 @dataclass(frozen=True, eq=False)
-class LastObservations:
-    """The trace that ``VecNormalize`` leaves in a model: its last observations, raw and as seen.
+class Trace:
+    """What training leaves in a model: its steps, and its last observations, raw and as seen.
 
     An on-policy model keeps a raw one only under ``VecNormalize``, and then the first of its run.
     An off-policy model always keeps one: without ``VecNormalize``, that of the step before.
     """
 
-    raw: Batch | None
-    seen: Batch | None
-    off_policy: bool
+    steps: float = 0.0
+    raw: Batch | None = None
+    seen: Batch | None = None
+    off_policy: bool = False
 
     @classmethod
-    def of_zip(cls, saved: SavedModel) -> LastObservations:
+    def of_zip(cls, saved: SavedModel) -> Trace:
         def read(key: str) -> Batch | None:
-            if saved.data.get(key) is None:
-                return None
             try:
-                parts = _parts(parse_pickle(saved.pickled(key)))
-                arrays = {name: as_array(part) for name, part in parts.items()}
-            except (ValueError, LookupError, AttributeError, TypeError):
+                return saved.data.get(key) and _as_batch(parse_pickle(saved.pickled(key)))
+            except (ValueError, LookupError, TypeError):
                 return {}
-            return arrays.get(None, arrays)
 
-        return cls(read("_last_original_obs"), read("_last_obs"), "buffer_size" in saved.data)
+        steps, off_policy = saved.number("num_timesteps") or 0.0, "buffer_size" in saved.data
+        return cls(steps, read("_last_original_obs"), read("_last_obs"), off_policy)
 
-    def fit(self, statistics: Normalize) -> bool:
-        """These very statistics turn the raw observations into those that were seen."""
-        try:
-            expected, seen = parts_of(statistics(self.raw)), parts_of(self.seen)
-            return all(np.allclose(expected[key], seen[key], atol=1e-3) for key in expected)
-        except (ValueError, LookupError, TypeError):
-            return False
+    def proves(self, statistics: Normalize) -> bool:
+        """These very statistics turned the last raw observations into those that were seen."""
 
-    def were_normalized(self, world: World) -> bool | None:
-        """None where the trace does not tell."""
+        def leads_there(raw: Batch) -> bool:
+            try:
+                expected, seen = parts_of(statistics(raw)), parts_of(self.seen)
+                return all(np.allclose(expected[key], seen[key], atol=1e-3) for key in expected)
+            except (ValueError, LookupError, TypeError):
+                return False
+
+        return leads_there(self.raw) or leads_there(statistics.last)
+
+    def admits(self, statistics: Normalize) -> bool:
+        """Statistics that are said to be of its run were gathered up to about its own step."""
+        if not self.steps or self.proves(statistics):
+            return True
+        is_plain = self.raw is None and self.seen is not None
+        return not is_plain and math.isclose(statistics.count, self.steps, rel_tol=0.1)
+
+    def was_normalised(self, world: World) -> bool | None:
+        """None where the trace is like that of training without statistics, but no proof of it."""
         space = parts_of(world.observation_space)
         boxes = [key for key, part in space.items() if isinstance(part, spaces.Box)]
         if not boxes:
@@ -104,7 +134,7 @@ class LastObservations:
             return None if self.seen is None else False
         raw, seen = parts_of(self.raw), parts_of(self.seen)
         if any(raw.get(key) is None or seen.get(key) is None for key in boxes):
-            return None if self.off_policy else True
+            return True
         if all(_same_numbers(raw[key], seen[key]) for key in boxes):
             return False
         # Normalised observations are float32, whatever the raw ones are.
@@ -113,43 +143,107 @@ class LastObservations:
                 return True
             if len(others) == len(boxes) and all(raw[k].shape == seen[k].shape for k in boxes):
                 return False
-        if not self.off_policy:
+        if not self.off_policy or any(raw[key].shape != seen[key].shape for key in boxes):
             return True
         boxes = [key for key in boxes if seen[key].shape[1:] == space[key].shape]
         if any(((seen[k] < space[k].low) | (seen[k] > space[k].high)).any() for k in boxes):
             return True
-        return True if boxes and _is_no_step(world, raw, seen, boxes) else None
+        return None if not boxes or self._is_plain_step(world, boxes) else True
+
+    def _is_plain_step(self, world: World, keys: list[Any]) -> bool:
+        """What was seen could follow the raw observation in the env."""
+        if world.env is None:
+            return False
+
+        def flat(batch: Batch, rows: int) -> np.ndarray:
+            return np.hstack(
+                [np.reshape(parts_of(batch)[key], (rows, -1)) for key in keys], dtype=float
+            )
+
+        n_envs = len(parts_of(self.seen)[keys[0]])
+        raw, seen = flat(self.raw, n_envs), flat(self.seen, n_envs)
+        try:
+            with borrowed(world.env) as env:
+                policy = at_random(env)
+                episodes = [
+                    [
+                        flat(now.observation, 1)[0]
+                        for now in moments(env, policy, Start(seed), longest)
+                    ]
+                    for seed, longest in enumerate(_PROBE_LENGTHS)
+                ]
+        except NoModelError:
+            return False
+        places = np.concatenate([each[:-1] for each in episodes])
+        moves = np.concatenate([np.abs(np.diff(each, axis=0)) for each in episodes])
+        distances = cdist(raw, places, "seuclidean", V=places.var(axis=0) + 1e-12)
+        usual = (
+            moves[distances.argsort(axis=1)[:, :_NEIGHBOURS]].max(axis=1) + moves.max(axis=0) / 50
+        )
+        # A trained agent may move faster than a random one.
+        follows = (np.abs(seen - raw) <= 4 * usual).all(axis=1)
+        starts = np.array([each[0] for each in episodes])
+        middle, width = (starts.min(axis=0) + starts.max(axis=0)) / 2, np.ptp(starts, axis=0)
+        was_start, is_start = (np.abs([raw, seen] - middle) <= 0.6 * width + 1e-6).all(axis=2)
+        # Where starts lie everywhere, to look like one means nothing unless the time had run out.
+        is_timed_out = self.steps / n_envs % (time_limit(world.env) or math.inf) == 0
+        return bool((follows | (is_start & (is_timed_out | ~was_start))).mean() > 0.5)
+
+
+def normaliser(views: Iterable[View]) -> Normalize | None:
+    """The first that changes observations."""
+    return next((view for view in views if isinstance(view, Normalize) and view.moments), None)
+
+
+def env_has_statistics(world: World, own: Normalize | None, trace: Trace, read_as: ReadAs) -> bool:
+    """Whether the env normalises. If it does so otherwise than training did, ask."""
+    given = normaliser(views_in(world.env))
+    if given is None or given.is_blank:
+        return False
+    if not (trace.admits(given) if own is None else own.is_close_to(given)):
+        doubt = (
+            "The env's VecNormalize statistics are not those that the model was trained with. "
+            "Give the env without VecNormalize, or load the model's own with VecNormalize.load."
+        )
+        read_as.require("normalised", doubt, "they are the ones to judge it with")
+    return True
+
+
+def saved_statistics(
+    path: Path, trace: Trace, configured: bool | None, world: World, asking: Asking
+) -> Normalize:
+    """Those to put in front of a saved model. ``configured`` is what its run says, if any."""
+    file, is_named = find_statistics(path) or (None, False)
+    own = NO_STATISTICS if configured is False else None
+    if file and own is None and (is_named or (configured and is_final(path))):
+        own = read_statistics(file, asking.trust)
+    if env_has_statistics(world, own, trace, asking.read_as):
+        return NO_STATISTICS
+    if own is not None:
+        return own
+    needed = configured or trace.was_normalised(world)
+    fix = f"Save its own as {path.stem}_vecnormalize.pkl beside it."
+    if file is None or needed is False:
+        if needed:
+            refuse_missing(fix, asking.read_as)
+        return NO_STATISTICS
+    found = read_statistics(file, asking.trust)
+    if not found.moments or trace.proves(found) or (configured and trace.admits(found)):
+        return found
+    doubt = f"The VecNormalize statistics in {file} may be of another run or step than {path.name}."
+    meanings = {"normalised": "they are the ones to judge it with", "unnormalised": NEEDS_NONE}
+    word = asking.read_as.pick("statistics", doubt, meanings)
+    return found if word == "normalised" else NO_STATISTICS
+
+
+def refuse_missing(fix: str, read_as: ReadAs) -> None:
+    doubt = (
+        "The model seems to have been trained under VecNormalize, but its statistics are missing, "
+        f"and without them it is another agent. {fix}"
+    )
+    read_as.require("unnormalised", doubt, "observations were not normalised in training")
 
 
 def _same_numbers(raw: np.ndarray, seen: np.ndarray) -> bool:
     """Moving an image's channels, or stacking frames, keeps every raw number."""
     return np.array_equal(raw, seen) if raw.shape == seen.shape else bool(np.isin(raw, seen).all())
-
-
-def _is_no_step(world: World, raw: Batch, seen: Batch, keys: list[Any]) -> bool:
-    """What was seen is neither a likely successor of the raw observation nor a likely start."""
-    if world.env is None or any(raw[key].shape != seen[key].shape for key in keys):
-        return False
-
-    def flat(parts: Batch, rows: int) -> np.ndarray:
-        return np.hstack([np.reshape(parts[key], (rows, -1)) for key in keys]).astype(float)
-
-    starts, moves = list[np.ndarray](), list[np.ndarray]()
-    try:
-        with borrowed(world.env) as env:
-            policy = at_random(env)
-            while len(moves) < _PROBE_STEPS:
-                # The first episodes take one step each, so that many starts are seen.
-                longest = 1 if len(starts) < _PROBE_STARTS else _PROBE_STEPS - len(moves)
-                episode = moments(env, policy, Start(len(starts)), longest)
-                shown = [flat(parts_of(now.observation), 1)[0] for now in episode]
-                starts.append(shown[0])
-                moves.extend(np.abs(np.diff(shown, axis=0)))
-    except NoModelError:
-        return False
-    rows = len(seen[keys[0]])
-    last, low, high = flat(seen, rows), np.min(starts, axis=0), np.max(starts, axis=0)
-    follows = np.abs(last - flat(raw, rows)) <= 4 * np.max(moves, axis=0)
-    begins = np.abs(last - (low + high) / 2) <= 0.6 * (high - low) + 1e-6
-    # A trained agent may move faster than a random one, so one large change proves nothing.
-    return bool(((follows.mean(axis=1) <= 0.5) & ~begins.all(axis=1)).mean() > 0.5)

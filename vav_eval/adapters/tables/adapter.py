@@ -43,7 +43,7 @@ def table_queries(agent: Any, world: World, asking: Asking) -> Queries | None:
         table = array_table(agent, world, len(actions), read_as)
     if table.entries.ndim == 1:
         return _of_actions(table, read_as)
-    topics = ("kind", "choice", "ties", "masks", "axis", *["missing"] * is_dict)
+    topics = ("kind", "choice", "ties", "masks", "axis", "missing" if is_dict else "rows")
     read_as.allow("a dict" if is_dict else "an array", *topics)
     return _of_numbers(table, actions, world, asking)
 
@@ -59,7 +59,7 @@ def holds_weights(saved: Mapping[Any, Any]) -> bool:
 
 
 def _of_actions(table: Table, read_as: ReadAs) -> Queries:
-    read_as.allow("a table of actions", *["kind"] * (read_as.get("kind") == "actions"))
+    read_as.allow("a table of actions", "rows", *["kind"] * (read_as.get("kind") == "actions"))
     entries = table.entries
     if entries.dtype.kind == "f" and np.mean(np.nan_to_num(entries) % 1 != 0) > 0.25:
         raise InputError(
@@ -112,7 +112,7 @@ def _of_numbers(table: Table, actions: range, world: World, asking: Asking) -> Q
     spread = chances if choice.sampled else any_best if ties == "ties-random" else None
     layout = table.layout
     if not (layout or isinstance(world.observation_space, spaces.Discrete)):
-        layout = "Its rows are taken to be in the order of the states' numbers in the model."
+        layout = "Its rows are in the order of the states' numbers in the model."
     return Queries(
         "a Q-table" if kind == "q-values" else f"a table of {kind}",
         actions=None if spread else best,

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Ints
 from vav_envs.errors import InputError
+from vav_envs.layers import is_ours
 from vav_eval.adapters.scores import are_distributions
 from vav_eval.adapters.tables.table import Table, leaves, ranges_of
 from vav_eval.queries import Situations
@@ -32,6 +33,12 @@ def array_table(given: Any, world: World, n_actions: int, read_as: ReadAs) -> Ta
         )
     entries, indexings = np.asarray(entries), _indexings(world)
     for shape, rows, layout in indexings:
+        if rows is _state_numbers and shape[0] in entries.shape and not _numbers_states(world):
+            doubt = (
+                f"{world.name} does not number its states, so it is not known which row is whose. "
+                "Give a dict by observation, or a function that looks the action up."
+            )
+            read_as.require("model-order", doubt, "the rows are in the order of VAV's model")
         if entries.shape == shape:
             return Table(entries.reshape(-1), rows, layout)
         fitting = {
@@ -66,8 +73,6 @@ def _indexings(world: World) -> list[Indexing]:
     if isinstance(space, spaces.Discrete):
         start = int(space.start)
         return [((int(space.n),), lambda s: np.asarray(s.observations).reshape(-1) - start, "")]
-    if world.model is not None:
-        found.append(((world.model.n_states,), _state_numbers, ""))
     if (ranges := ranges_of(space)) and len(ranges) <= _MOST_AXES:
         shape, starts = tuple(r.stop - r.start for r in ranges), [r.start for r in ranges]
 
@@ -79,12 +84,22 @@ def _indexings(world: World) -> list[Indexing]:
         found.append(
             (shape, rows, f"It has an axis for each part of the observation{counted_from}.")
         )
+    if world.model is not None:
+        found.append(((world.model.n_states,), _state_numbers, ""))
     if not found:
         raise InputError(
             f"A table needs numbered states, and {world.name} has none. If you put observations "
             "into bins, give a function that does so and looks the action up."
         )
     return found
+
+
+def _numbers_states(world: World) -> bool:
+    """The model's numbers are the env's own, and not the order in which states were found."""
+    base = None if world.env is None else world.env.unwrapped
+    if base is None or is_ours(base) or hasattr(base, "tabular_model"):
+        return True
+    return isinstance(base.observation_space, spaces.Discrete)
 
 
 def _state_numbers(situations: Situations) -> Ints:
