@@ -307,7 +307,7 @@ def test_a_module_that_remembers_is_reset_or_else_asked_about():
             self.net, self.total = mlp(4, 2), 0
 
         def forward(self, x):
-            self.total = self.total + x
+            self.total = self.total + x.view(-1, 4)[0]
             return self.net(self.total)
 
     class Cleared(Summing):

@@ -189,7 +189,7 @@ def test_a_refusal_says_that_the_runs_env_gave_way_to_its_successor(write_run, n
     wider = TimeFeatureWrapper(make_env("LunarLander-v3"))
     folder = write_run("LunarLander-v2", model=PPO("MlpPolicy", wider), normalize=normalize)
     VecNormalize(make_vec_env(lambda: wider)).save(folder / "best_model_vecnormalize.pkl")
-    with pytest.raises(InputError, match=r"not match.*LunarLander-v2.*retired.*LunarLander-v3"):
+    with pytest.raises(InputError, match=r"(?s)not match.*LunarLander-v2.*retired.*LunarLander-v3"):
         verify(folder)
 
 

@@ -177,7 +177,8 @@ def test_blank_statistics_give_way_to_a_models_own_and_others_are_asked_about(no
     own = verify(model, flat_island(), tests=[]).audit
     for agent in (model, folder / "model.zip", model.predict):
         assert np.array_equal(verify(agent, env, tests=[]).audit.policy, own.policy)
-        env.reset()
+        if agent is model:
+            env.reset()
     with pytest.raises(InputError, match="blank statistics"):
         verify(model, vec.VecFrameStack(env, 1), tests=[])
     with pytest.raises(InputError, match=r"statistics are blank.*unnormalised"):

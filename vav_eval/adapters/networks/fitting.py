@@ -66,14 +66,14 @@ def fit_network(network: Network, world: World, read_as: ReadAs) -> Fit:
             name = _chosen(names, tried, read_as)
             return Fit(network, layout, name, len(tried) > 1, probes, tried[name], steady)
         shapes = shapes or listed([str(part.shape[1:] or (1,)) for part in tried.values()])
+    if network.is_recurrent and not network.begin_episode:
+        raise Misfit(f"{network.name} is recurrent, and failed in trials. {KEEP_MEMORY}")
     if shapes:
         raise Misfit(
             f"For one observation {network.name} gives the shape {shapes}, which is neither an "
             f"action of {space} nor a number for each action. Give the env that it was trained "
             "on, or a function that turns its output into an action."
         )
-    if network.is_recurrent:
-        raise Misfit(f"{network.name} is recurrent, and failed in trials. {KEEP_MEMORY}")
     words, cause = next(iter(raised.items()), ("as the env shows them", "no array came out"))
     raise Misfit(
         f"{network.name} does not take the observations of {world.name}, which are "

@@ -121,8 +121,7 @@ class Trace:
         """Statistics that are said to be of its run were gathered up to about its own step."""
         if not self.steps or self.proves(statistics):
             return True
-        is_plain = self.raw is None and self.seen is not None
-        return not is_plain and math.isclose(statistics.count, self.steps, rel_tol=0.1)
+        return self.raw is not None and math.isclose(statistics.count, self.steps, rel_tol=0.1)
 
     def was_normalised(self, world: World) -> bool | None:
         """None where the trace is like that of training without statistics, but no proof of it."""
@@ -132,6 +131,8 @@ class Trace:
             return False
         if self.raw is None:
             return None if self.seen is None else False
+        if self.seen is None:  # It is forgotten when a model is given another env.
+            return None if self.off_policy else True
         raw, seen = parts_of(self.raw), parts_of(self.seen)
         if any(raw.get(key) is None or seen.get(key) is None for key in boxes):
             return True
