@@ -50,6 +50,7 @@ class Model:
     warnings: list[str] = field(default_factory=list)
     """How the env's task differs from that of its run."""
     is_zoo_run: bool = False
+    is_from_old_gym: bool = False
 
 
 def from_object(agent: Any, world: World, read_as: ReadAs) -> Model:
@@ -128,7 +129,8 @@ def from_path(path: PathLike, world: World, asking: Asking) -> Model:
     views += [Stack(run.frame_stack)] if run and run.frame_stack > 1 else []
     rate, gamma = saved.number("exploration_rate") or 0.0, saved.number("gamma")
     name = f"{saved.path.name} ({saved.algorithm})"
-    return Model(name, policy, views, gamma, rate, None, dropped, warnings, run is not None)
+    is_old = "'gym.spaces." in str(saved.data["observation_space"].get(":type:"))
+    return Model(name, policy, views, gamma, rate, None, dropped, warnings, bool(run), is_old)
 
 
 def fit_to_env(model: Model, world: World, read_as: ReadAs) -> list[View]:
@@ -175,8 +177,9 @@ def _signs_of_other_wrappers(model: Model, world: World, applied: list[View]) ->
     is_plain = all(isinstance(view, Transpose) for view in model.views + applied)
     assert world.observation_space is not None
     own_space = model.policy.observation_space
-    # A run names its wrappers, so other bounds only show another version of Gymnasium.
-    if is_plain and not model.is_zoo_run and bounds_differ(own_space, world.observation_space):
+    # A run names its wrappers, and Gymnasium has changed many of old gym's bounds.
+    bounds_tell = is_plain and not (model.is_zoo_run or model.is_from_old_gym)
+    if bounds_tell and bounds_differ(own_space, world.observation_space):
         signs.append("The model's observation space has other bounds or types than the env's.")
     return signs
 
