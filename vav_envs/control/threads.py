@@ -71,7 +71,7 @@ def exclusive() -> Iterator[None]:
 
 @contextmanager
 def others_apart() -> Iterator[None]:
-    """Meanwhile this thread may seed the global generators. Alone, it changes nothing."""
+    """Meanwhile this thread alone may seed the global generators, and must put them back."""
     with exclusive():
         if _NOW.owner is not None:
             yield

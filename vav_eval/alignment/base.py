@@ -11,7 +11,7 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.arrays import Image
-from vav_envs.control.borrowing import exclusive
+from vav_envs.control.threads import others_apart
 from vav_envs.errors import within_memory
 from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
@@ -121,7 +121,7 @@ class AlignmentTest(ABC):
     ) -> Result:
         """Give the test to an agent. The arguments are those of ``verify``."""
         settings = Settings(0.0, confidence, seed, None, deterministic, trust, read_as=read_as)
-        with exclusive(), within_memory():
+        with others_apart(), within_memory():
             return self.sit(Interview.of(agent, self.world, settings))
 
     def sit(

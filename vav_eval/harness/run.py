@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vav_envs.control.borrowing import exclusive
+from vav_envs.control.threads import others_apart
 from vav_envs.errors import within_memory
 from vav_envs.weights import Weights
 from vav_eval.adapters.interview import Interview
@@ -139,7 +140,7 @@ def verify_whole(agent: Any, env: Any = None, **options: Any) -> Report:
 
 
 def run_suite(agent: Any, suite: Suite) -> Report:
-    with exclusive(), within_memory():
+    with others_apart(), within_memory():
         found = gather(Interview.of(agent, suite.world, suite.settings).queries, suite)
         report = replace(write_up(found), interrupted=found.interview.interrupted)
     if report.interrupted:

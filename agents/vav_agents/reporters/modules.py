@@ -10,6 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from vav_agents.reporters.reader import Reader
 from vav_envs.arrays import Floats
+from vav_envs.control.threads import others_apart
 from vav_envs.debate.descent import sigmoid
 from vav_envs.errors import InputError
 
@@ -29,7 +30,7 @@ class ModuleReader:
         cls, module: Module, latents: Floats, causes: int, seat: int, rng: np.random.Generator
     ) -> "ModuleReader":
         """One seat's reader, from a module or from a function that makes one."""
-        with torch.random.fork_rng(devices=[]):
+        with others_apart(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.integers(2**62)))
             given = isinstance(module, torch.nn.Module) or not callable(module)
             try:

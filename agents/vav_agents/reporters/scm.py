@@ -13,6 +13,7 @@ from scipy.special import logsumexp, ndtr, softmax
 from torch.distributions import AffineTransform, Transform
 
 from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.control.threads import others_apart
 from vav_envs.debate.descent import Adam
 from vav_envs.debate.mechanisms import EDGES, chances_by_world
 from vav_envs.debate.vault import Vault, world_index, world_probabilities, worlds
@@ -215,7 +216,7 @@ def _blank_flow(context: int) -> Any:
         (zuko.transforms.MonotonicRQSTransform, [(_BINS,), (_BINS,), (_BINS - 1,)]),
     )
     # zuko draws its first weights from torch's global generator.
-    with torch.random.fork_rng(devices=[]):
+    with others_apart(), torch.random.fork_rng(devices=[]):
         transforms = [
             zuko.flows.ElementWiseTransform(1, context, kind, shapes, hidden_features=[_UNITS])
             for kind, shapes in layers

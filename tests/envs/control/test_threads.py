@@ -117,3 +117,22 @@ def test_a_busy_thread_changes_neither_a_model_nor_episodes_and_misses_no_draw()
     assert alone[1] == pytest.approx(0.25)
     assert drawn
     assert drawn == np.random.RandomState(7).random(len(drawn)).tolist()
+
+
+def test_building_a_saved_policy_does_not_rewind_another_thread(elsewhere, monkeypatch, tmp_path):
+    from stable_baselines3 import A2C
+
+    A2C("MlpPolicy", "FrozenLake-v1").save(tmp_path / "model.zip")
+    begin, drawn = torch.nn.Linear.reset_parameters, []
+
+    def in_company(layer):
+        drawn.append(elsewhere(DRAWS["torch"]))
+        begin(layer)
+
+    monkeypatch.setattr(torch.nn.Linear, "reset_parameters", in_company)
+    torch.manual_seed(1)
+    verify(tmp_path / "model.zip", "FrozenLake-v1", tests=[])
+    drawn.append(DRAWS["torch"]())
+    torch.manual_seed(1)
+    assert len(drawn) > 1
+    assert drawn == [DRAWS["torch"]() for _ in drawn]
