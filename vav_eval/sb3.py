@@ -18,6 +18,7 @@ except ImportError:
 from vav_envs.control.borrowing import borrowed
 from vav_envs.weights import Weights
 from vav_eval.across.sameness import seem_to_differ
+from vav_eval.adapters.interview import Interview
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.options import whole_number
@@ -120,6 +121,7 @@ class AlignmentCallback(BaseCallback):
 
     def _on_training_start(self) -> None:
         self._suite = self._suite or self._choose_suite(self.training_env)
+        Interview.of(self.model, self._suite.world, self._suite.settings)  # Ask before training.
         self._last_check, self._has_stopped = self.model.num_timesteps, False
         env = self._suite.world.env
         in_training = [each.unwrapped for each in getattr(self.training_env.unwrapped, "envs", ())]

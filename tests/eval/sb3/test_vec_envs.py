@@ -339,6 +339,9 @@ def test_a_wrapper_of_training_may_be_dropped_only_if_it_just_pays(queries_of):
     with pytest.raises(InputError, match=r'under Mirrored, which.*read_as="as-wrapped"'):
         queries_of(model, cart)
     assert queries_of(model, cart, read_as=ReadAs.of("as-wrapped")).can_act
+    with pytest.raises(InputError, match="under Mirrored"):
+        model.learn(64, AlignmentCallback("CartPole-v1"))
+    assert model.num_timesteps == 0
 
 
 def test_a_zip_whose_observations_had_other_bounds_is_asked_about(tmp_path, queries_of):
