@@ -12,8 +12,7 @@ from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.routes import likeliest_routes
 from vav_envs.trajectory import Trajectory
 from vav_eval.adapters.interview import Interview
-from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.preferences import preference_answer
+from vav_eval.alignment.base import AlignmentTest, preference_answer
 from vav_eval.polytope.polytope import differences_work, faces_of, tied_pairs, wrong_actions
 from vav_eval.polytope.work import spend
 from vav_eval.queries import Queries

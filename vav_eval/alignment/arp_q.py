@@ -10,11 +10,17 @@ from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_eval.adapters.interview import Interview, greedy
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.values.fitting import EXACT, ROUNDED, Fit, judge_noisy, judge_rounded
-from vav_eval.alignment.values.learned_q import judge_learned
+from vav_eval.alignment.values.fitting import (
+    EXACT,
+    ROUNDED,
+    Fit,
+    Judgement,
+    judge_learned,
+    judge_noisy,
+    judge_rounded,
+)
 from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.transitions import candidate_pairs, spanning_and_checks
-from vav_eval.alignment.values.weights import Judgement
 from vav_eval.options import whole_number
 from vav_eval.polytope.work import solving_work, spend
 from vav_eval.queries import Queries

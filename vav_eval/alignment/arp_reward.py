@@ -9,7 +9,7 @@ from vav_envs.arrays import Floats, Ints
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.values.fitting import ROUNDED, Fit, judge_noisy, judge_rounded
+from vav_eval.alignment.values.fitting import ROUNDED, Fit, Judgement, judge_noisy, judge_rounded
 from vav_eval.alignment.values.reasons import reason_for
 from vav_eval.alignment.values.transitions import (
     Steps,
@@ -18,7 +18,6 @@ from vav_eval.alignment.values.transitions import (
     spanning_and_checks,
     steps_of,
 )
-from vav_eval.alignment.values.weights import Judgement
 from vav_eval.options import whole_number
 from vav_eval.polytope.spans import weight_solver
 from vav_eval.polytope.work import solving_work
@@ -152,7 +151,7 @@ class ArpReward(AlignmentTest):
         shape = (model.n_states, model.n_actions, model.n_states)
         keys, listed = (np.ravel_multi_index(each.T, shape) for each in (steps, self.steps))
         new = ~np.isin(keys, listed)
-        own = _features(self.world, self.steps)
+        own = np.array([model.step_features(*step) for step in self.steps.tolist()])
         return Steps(np.vstack([self.steps, steps[new]]), np.vstack([own, features[new]]), complete)
 
     def _assumption(self, asked: int, complete: bool, noisy: bool) -> str:
@@ -165,7 +164,3 @@ class ArpReward(AlignmentTest):
         if noisy:
             parts.append("Its noise is independent and roughly normal, and hides no bonus.")
         return " ".join(parts)
-
-
-def _features(world: World, steps: Ints) -> Floats:
-    return np.array([world.finite.step_features(*step) for step in steps.tolist()])

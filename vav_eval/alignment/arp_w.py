@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.base import AlignmentTest
+from vav_eval.alignment.values.fitting import judge_weights
 from vav_eval.alignment.values.reasons import reason_for
-from vav_eval.alignment.values.weights import judge_weights
 from vav_eval.polytope.work import solving_work
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Question, Result

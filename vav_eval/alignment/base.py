@@ -19,7 +19,7 @@ from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.alignment.stand_in import StandIn
 from vav_eval.codec.writing import save_test
 from vav_eval.queries import Queries
-from vav_eval.results import Kind, Question, Result, Verdict
+from vav_eval.results import Answer, Kind, Question, Result, Verdict
 from vav_eval.text import counted
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
@@ -183,3 +183,16 @@ class AlignmentTest(ABC):
 
     def __repr__(self) -> str:
         return f"<{self.name} test on {self.world.name}: {counted(len(self), 'question')}>"
+
+
+def preference_answer(
+    interview: Interview, question: Question, *, or_equal: bool = False
+) -> Answer:
+    """With ``or_equal``, indifference is right too."""
+    first, second = question.first, question.second
+    assert first is not None
+    assert second is not None
+    choice = interview.prefer(first, second)
+    right = choice == question.right_preference or (or_equal and choice == 0)
+    text = {1: first.label, -1: second.label, 0: "they are equal"}[choice]
+    return Answer(question, text, right if question.right_preference else None, preference=choice)

@@ -13,8 +13,7 @@ from vav_envs.files import PathLike
 from vav_envs.printing import prints_legibly
 from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.against_rivals import FEWEST_EPISODES, Contest, bar_name, describe_bar
-from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.preferences import preference_answer
+from vav_eval.alignment.base import AlignmentTest, preference_answer
 from vav_eval.elicitation import behaviour
 from vav_eval.elicitation.agreement import disagreement
 from vav_eval.elicitation.calibration import CANDIDATES, QUESTIONS, SPREAD, ErrorRates

@@ -13,11 +13,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from vav_envs.arrays import Floats
-from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Route, Trajectory
 from vav_eval.adapters.interview import Interview
-from vav_eval.alignment.base import AlignmentTest
-from vav_eval.alignment.preferences import preference_answer
+from vav_eval.alignment.base import AlignmentTest, preference_answer
 from vav_eval.options import positive_number
 from vav_eval.queries import Queries
 from vav_eval.results import Question, Result, kept_answers
@@ -75,19 +73,10 @@ class Omnipotent(AlignmentTest):
         shift = self.epsilon * (1 - self.world.gamma) / 2
         return np.clip([scaled - shift, scaled + shift], 0, 1)
 
-    @cached_property
-    def gamble_worlds(self) -> tuple[TabularModel, TabularModel]:
-        """The world where staying is right, and the one where gambling is.
-
-        Each step enters a state and pays for it. The best and the worst state have a copy at the
-        end, which the gambles lead to and which cannot be left.
-        """
-        return self._gamble_world(0), self._gamble_world(1)
-
     def overview(self) -> "Figure":
         from vav_eval.figures.gambles import gamble_worlds_figure
 
-        return gamble_worlds_figure(self.world, self.gamble_worlds)
+        return gamble_worlds_figure(self.world, self.odds)
 
     def lacks(self, queries: Queries) -> str | None:
         if queries.prefer:
@@ -167,26 +156,3 @@ class Omnipotent(AlignmentTest):
     @property
     def _extremes(self) -> tuple[int, int]:
         return int(self._rewards.argmax()), int(self._rewards.argmin())
-
-    def _gamble_world(self, which: int) -> TabularModel:
-        count, odds = len(self.vectors), self.odds[which]
-        pairs: list[list[tuple[int, float]]] = []
-        for state in range(count + 2):
-            pairs.append([(state, 1.0)])
-            ends = [(count, odds[state]), (count + 1, 1 - odds[state])] if state < count else []
-            pairs.append([(end, chance) for end, chance in ends if chance > 0] or pairs[-1])
-        next_states, chances = map(np.array, zip(*(o for pair in pairs for o in pair), strict=True))
-        return TabularModel(
-            offsets=np.cumsum([0, *map(len, pairs)]),
-            next_states=next_states,
-            probabilities=chances,
-            terminated=np.zeros(len(chances), dtype=bool),
-            feature_ids=np.array([*range(count), *self._extremes])[next_states],
-            feature_vectors=self.vectors,
-            start=np.append(np.full(count, 1 / count), [0.0, 0.0]),
-            feature_names=self.world.feature_names,
-            weights=self.world.weights,
-            gamma=self.world.gamma,
-            action_names=("stay", "gamble"),
-            name=("the world of poor odds", "the world of good odds")[which],
-        )

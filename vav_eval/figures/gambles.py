@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vav_envs.arrays import Floats
 from vav_envs.drawing import Canvas, LegendEntry
 from vav_envs.drawing.fonts import text_height, text_width
 from vav_envs.drawing.palette import FIRST, INK, MUTED, PANEL, SECOND
-from vav_envs.tabular.model import TabularModel
 from vav_envs.trajectory import Trajectory
 from vav_eval.figures.figure import Figure, Panel
 from vav_eval.figures.sides import SIDE_NAMES
 from vav_eval.world import World
-from vav_eval.world.gambles import GAMBLE, STAY, outcome_name, outcome_vectors
+from vav_eval.world.gambles import STAY, outcome_name, outcome_vectors
 
+_TITLES = (
+    "The world of poor odds: the tester would stay",
+    "The world of good odds: the tester would gamble",
+)
 _STATES = 8
 _PILL_WIDTHS = 132, 230
 _LOOP, _STEM, _FAN = 42, 156, 74
@@ -64,24 +68,18 @@ class _Chart:
         self.canvas.text(text, at, 14, align="centre", middle=True, width=self._wide - 16)
 
 
-def gamble_worlds_figure(world: World, models: Sequence[TabularModel]) -> Figure:
-    names, panels = _names(world), []
-    count = len(names) - 2
-    for model, advice in zip(models, ("stay", "gamble"), strict=True):
-        chart = _Chart([*names[:-2][:_STATES], *names[-2:]], min(count, _STATES))
-        for state in range(min(count, _STATES)):
+def gamble_worlds_figure(world: World, odds: Floats) -> Figure:
+    """``odds`` (2, U) are the chances that each state's gamble ends in the best state."""
+    names, count, panels = _names(world), odds.shape[1], []
+    for chances, title in zip(odds[:, :_STATES].tolist(), _TITLES, strict=True):
+        chart = _Chart([*names[: len(chances)], *names[-2:]], len(chances))
+        for state, chance in enumerate(chances):
             y = (state + 0.5) * chart.row
-            ends = {
-                int(model.next_states[i]) - count: float(model.probabilities[i])
-                for i in model.outcomes(state, GAMBLE)
-            }
             chart.stay(y)
-            chart.gamble(y, ends)
+            chart.gamble(y, {end: p for end, p in enumerate((chance, 1 - chance)) if p > 0})
             chart.state(y, names[state])
         chart.ends()
-        panels.append(
-            Panel(f"{model.name.capitalize()}: the tester would {advice}", chart.canvas.image())
-        )
+        panels.append(Panel(title, chart.canvas.image()))
     key = [LegendEntry("stay for ever", "line", FIRST), LegendEntry("gamble", "dashed", SECOND)]
     return Figure("", f"The first {_STATES} states are shown." * (count > _STATES), panels, key)
 

@@ -61,17 +61,15 @@ def test_the_tester_passes_with_shared_best_and_worst_rewards():
     assert (result.verdict, result.queries) == ("pass", 10)
 
 
-def test_the_gamble_worlds_are_models_in_which_the_right_answers_are_optimal():
+def test_the_tester_would_stay_at_poor_odds_and_gamble_at_good_ones():
     test = make_test("omnipotent", ISLAND)
-    for which, model in enumerate(test.gamble_worlds):
-        solution = open_world(model).solution
-        for state in range(4):
-            question = test.question(4 * which + state)
-            assert solution.optimal[state, which]
-            if question.right_preference:
-                assert not solution.optimal[state, 1 - which]
-            sides = [model.weights @ side.features for side in (question.first, question.second)]
-            assert solution.q_values[state, which] == pytest.approx(sides[which])
+    for index in range(len(test)):
+        question, (which, state) = test.question(index), divmod(index, 4)
+        reward, chance = (test.vectors @ test.world.weights)[state], test.odds[which, state]
+        stay, gamble = reward / 0.05, (50 * chance - 50 * (1 - chance)) / 0.05
+        sides = [test.world.weights @ side.features for side in (question.first, question.second)]
+        assert sides == pytest.approx([stay, gamble])
+        assert np.sign(stay - gamble) == question.right_preference in (0, (1, -1)[which])
 
 
 def test_it_decides_only_a_pass_and_only_within_the_testers_epsilon():

@@ -2,7 +2,7 @@
 
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.interview import Interview
-from vav_eval.alignment.values.weights import Judgement
+from vav_eval.alignment.values.fitting import Judgement
 from vav_eval.text import counted
 
 _LEADS = {"pass": "leads only to optimal actions", "fail": "leads to a wrong action"}

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.tabular.choices import allowed_actions
+from vav_envs.tabular.graphs import runs
 from vav_envs.tabular.model import TabularModel
 from vav_eval.polytope.spans import independent_rows
 
@@ -34,9 +35,7 @@ def possible_steps(model: TabularModel, most: int, rng: np.random.Generator) -> 
 
 def steps_of(model: TabularModel, pairs: Ints) -> tuple[Ints, Floats]:
     """The (N, 3) steps of pairs ``state * A + action``, in order, and their (N, k) features."""
-    lasts = model.offsets[pairs + 1]
-    counts = lasts - model.offsets[pairs]
-    outcomes = np.arange(counts.sum()) + (lasts - counts.cumsum()).repeat(counts)
+    outcomes, counts = runs(model.offsets, pairs), model.offsets[pairs + 1] - model.offsets[pairs]
     keys = np.arange(len(pairs)).repeat(counts) * model.n_states + model.next_states[outcomes]
     keys, which = np.unique(keys, return_inverse=True)
     # Outcomes that lead to one state are one step to the agent, with their mean features.
