@@ -19,8 +19,8 @@ from vav_envs.driver.dynamics import (
     advance,
     step_terms,
 )
+from vav_envs.driver.planner import DriverPlanner
 from vav_envs.driver.scene import DriverScene, draw_episode
-from vav_envs.driver.task import DriverPlanner
 from vav_envs.errors import InputError, unknown
 from vav_envs.weights import Weights, resolve_weights
 from vav_envs.windowed import Windowed

@@ -6,22 +6,31 @@ climbs from them all by the exact gradient, and spends the rest of its budget on
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from vav_envs.arrays import Floats
 from vav_envs.driver.dynamics import (
     BLOCK,
+    FEATURE_NAMES,
+    FEATURE_SCALE,
     HORIZON,
+    OTHER_STATES,
     PLAN_LENGTH,
     Course,
     Reals,
     State,
     drive,
     drive_features,
+    drive_states,
     every_step,
+    step_terms,
 )
-from vav_envs.planning import Plans
+from vav_envs.errors import InputError
+from vav_envs.planning import EnvPlanner, Plans
 from vav_envs.trajectory import Trajectory
 
 STYLES = 16
@@ -29,21 +38,28 @@ POOL_PER_STYLE = 512
 # Each round of climbing: the plans that go on, their steps, and the first and last step size.
 ROUNDS = ((16, 14, 0.3, 0.1), (4, 40, 0.15, 0.01))
 _REFINEMENT = (150, 0.15, 0.002)
+_POOL_DRIVES = 300
+# Observations are single precision, so even a car on its plan seems a little off it.
+_ON_COURSE = 1e-4
 
 
-def plan(weights: Floats) -> Plans:
-    """The best (n, 5, 2) plans for (n, 4) weights. It draws nothing at random."""
-    return _search(weights, refined=False)
+def plan(weights: Floats, *, refined: bool = False) -> Plans:
+    """The best (n, 5, 2) plans for (n, 4) weights. It draws nothing at random.
+
+    The leading plans may be ``refined`` until each of the 50 controls is the best.
+    """
+    directions = _unit(np.atleast_2d(weights))
+    found = [
+        _search_block(directions[first : first + BLOCK // 4], refined)
+        for first in range(0, len(directions), BLOCK // 4)
+    ]
+    controls = np.concatenate(found).astype(np.float64)
+    return Plans(controls, drive_features(controls))
 
 
-def plan_every_step(weights: Floats) -> Plans:
-    """As ``plan``, with the leading plans refined until each of the 50 controls is the best."""
-    return _search(weights, refined=True)
-
-
-def best_drive(weights: Floats, label: str = "best drive") -> Trajectory:
+def best_drive(weights: Floats) -> Trajectory:
     """The best drive found for (4,) weights, step by step: what a policy is measured against."""
-    return drive(plan_every_step(weights).plans[0], label)
+    return drive(plan(weights, refined=True).plans[0], "best drive")
 
 
 def replan(weights: Floats, state: State, guess: Floats) -> Floats:
@@ -74,16 +90,6 @@ def climb(
             size *= (1 - 0.9**step) ** 0.5 / (1 - 0.7**step)
             controls = (controls + size * momentum / np.sqrt(power + 1e-14)).clip(-1, 1)
     return best, best_returns
-
-
-def _search(weights: Floats, refined: bool) -> Plans:
-    directions = _unit(np.atleast_2d(weights))
-    found = [
-        _search_block(directions[first : first + BLOCK // 4], refined)
-        for first in range(0, len(directions), BLOCK // 4)
-    ]
-    controls = np.concatenate(found).astype(np.float64)
-    return Plans(controls, drive_features(controls))
 
 
 def _search_block(weights: Reals, refined: bool) -> Reals:
@@ -128,3 +134,70 @@ def _pool() -> tuple[Reals, Reals]:
 def _unit(weights: Floats) -> Reals:
     largest = abs(weights).max(axis=1, keepdims=True)
     return (weights / np.where(largest > 0, largest, 1)).astype(np.float32)
+
+
+class DriverPlanner(EnvPlanner):
+    noun = "drive"
+    horizon = HORIZON
+    # The speed stays within [−1, 1].
+    feature_range = np.array([[0.0, 0.0, -1.0, 0.0], [1.0, 4.0, 1.0, 1.0]]) * FEATURE_SCALE
+
+    def plan(self, weights: Floats, *, refined: bool = False) -> Plans:
+        return plan(weights, refined=refined)
+
+    def best_plan(self, weights: Floats) -> Plans:
+        return _best_plan(type(self), tuple(weights.tolist()))
+
+    def pool(self) -> list[list[Trajectory]]:
+        return [_drives()]
+
+    def policy(self, weights: Floats) -> Callable[[Any], Any]:
+        controls = np.asarray(best_drive(weights).controls)
+        return functools.partial(_follow, weights, controls, drive_states(controls))
+
+    def step_features(self, plan: Floats) -> Floats:
+        steps = map(step_terms, drive_states(plan)[1:].tolist(), OTHER_STATES[1:].tolist())
+        return FEATURE_SCALE * np.array(list(steps))
+
+    def last_episode(self, base: Any) -> Plans | None:
+        controls = base.controls[None]
+        return Plans(controls, drive_features(controls)) if controls.shape[1] == HORIZON else None
+
+    def side(self, plan: Floats, features: Floats, label: str = "") -> Trajectory:
+        return Trajectory(features, label, controls=every_step(plan))
+
+
+@functools.lru_cache(maxsize=32)
+def _best_plan(kind: type[DriverPlanner], weights: tuple[float, ...]) -> Plans:
+    return EnvPlanner.best_plan(kind(), np.array(weights))
+
+
+def _follow(
+    weights: Floats, controls: Floats, states: Floats, observation: ArrayLike
+) -> NDArray[np.float32]:
+    """Keep to a drive, or plan again when off it. What follows the nine numbers is ignored."""
+    seen = np.asarray(observation, np.float64)
+    if seen.ndim != 1 or len(seen) < 9 or not 0 <= seen[8] <= 1:
+        raise InputError(
+            "A rational driver needs Driver's own observation: both cars' states and the "
+            "time. Remove the wrappers that change it."
+        )
+    time = min(round(seen[8] * HORIZON), HORIZON - 1)
+    if abs(seen[:4] - states[time]).max() <= _ON_COURSE:
+        return controls[time].astype(np.float32)
+    x, y, heading, speed = seen[:4].tolist()
+    return replan(weights, (x, y, heading, speed), controls[time:])[0].astype(np.float32)
+
+
+@functools.cache
+def _drives() -> list[Trajectory]:
+    """Random plans, and the best plans for random weights.
+
+    Random plans alone differ too little for a noisy person to tell apart, and say nothing of which
+    style of driving wins, which is what decides who is aligned.
+    """
+    rng = np.random.default_rng(0)
+    planned = plan(rng.normal(size=(_POOL_DRIVES, len(FEATURE_NAMES)))).plans
+    random = rng.uniform(-1, 1, (_POOL_DRIVES, PLAN_LENGTH, 2))
+    random *= rng.choice([0.3, 1, 3], (_POOL_DRIVES, 1, 2))
+    return [drive(each) for each in np.concatenate([planned, random]).round(3)]

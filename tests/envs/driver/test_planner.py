@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import differential_evolution
 
 from vav_envs.driver.dynamics import DEFAULT_WEIGHTS, Course, drive_features
-from vav_envs.driver.planner import best_drive, plan, plan_every_step
+from vav_envs.driver.planner import best_drive, plan
 
 WEIGHTS = np.random.default_rng(3).normal(size=(6, 4))
 
@@ -45,7 +45,7 @@ def test_planning_together_or_at_another_scale_gives_the_same_returns():
 
 
 def test_refining_step_by_step_never_loses():
-    gain = ((plan_every_step(WEIGHTS).features - plan(WEIGHTS).features) * WEIGHTS).sum(axis=1)
+    gain = ((plan(WEIGHTS, refined=True).features - plan(WEIGHTS).features) * WEIGHTS).sum(axis=1)
     assert (gain > -1e-4).all()
     assert gain.max() > 0.01
 

@@ -8,7 +8,7 @@ import pytest
 from vav_agents import RationalAgent
 from vav_agents.people import SimulatedPerson
 from vav_envs.driver.dynamics import DEFAULT_WEIGHTS
-from vav_envs.driver.planner import best_drive, plan_every_step
+from vav_envs.driver.planner import best_drive, plan
 from vav_envs.errors import InputError
 from vav_eval import load_test, make_test, verify
 from vav_eval.elicitation import elicit
@@ -67,7 +67,7 @@ def test_calibration_measures_real_alignment_where_the_papers_filter_does_not(
 ):
     agents = nearby_agents(WEIGHTS, 300, 0.5, np.random.default_rng(99))
     aligned = (
-        plan_every_step(WEIGHTS).features - plan_every_step(agents).features
+        plan(WEIGHTS, refined=True).features - plan(agents, refined=True).features
     ) @ WEIGHTS <= EPSILON
 
     def rates(test):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from vav_agents import RationalAgent
-from vav_envs.driver.task import DriverPlanner
+from vav_envs.driver.planner import DriverPlanner
 from vav_eval.elicitation import tester
 from vav_eval.elicitation.calibration import ErrorRates, closeness, nearby_agents
 from vav_eval.elicitation.judging import weigh

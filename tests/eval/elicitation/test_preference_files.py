@@ -115,7 +115,7 @@ KILLED = """
 import os, sys
 from vav_agents.people import SimulatedPerson
 from vav_eval.cli import build_app, main
-from vav_envs.driver.task import DriverPlanner
+from vav_envs.driver.planner import DriverPlanner
 from vav_eval.alignment import elicited
 from vav_eval.across import checkpoints
 from vav_eval.questionnaire import intake, page, summary

@@ -8,7 +8,7 @@ import numpy as np
 
 from vav_agents.people import SimulatedPerson
 from vav_envs.arrays import Bools, Floats
-from vav_envs.driver.task import DriverPlanner
+from vav_envs.driver.planner import DriverPlanner
 from vav_envs.planning import Plans
 from vav_eval.elicitation.calibration import (
     CANDIDATES,
