@@ -119,12 +119,6 @@ def test_to_wait_is_free_but_to_wait_for_ever_is_wrong(limit):
     assert audit.attainable_value is None
     assert audit_of(np.full((2, 2), 0.5), model).verdict == "pass"
     assert audit_of(RationalAgent(model), model).verdict == "pass"
-    assert not open_world(model).optimum.nothing_to_test
-
-
-def test_where_every_policy_totals_the_same_there_is_nothing_to_test():
-    model = model_of([[[(1, 1, 0)], [(1, None, 1)]], [[(1, None, 1)]] * 2])
-    assert open_world(model).optimum.nothing_to_test
 
 
 def test_a_state_is_judged_at_the_earliest_time():

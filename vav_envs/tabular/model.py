@@ -159,10 +159,6 @@ class TabularModel:
         means = dynamics.rows(self._yields, states, actions) @ by_vector
         return means.reshape(-1, self.n_actions, *means.shape[1:]) if actions is None else means
 
-    def features_under(self, policy: Policy, states: States = ALL) -> Floats:
-        """(states, k) the mean features of one step of a policy."""
-        return self.expected(self.feature_vectors, states, policy)
-
     def counted(self, policy: Policy, visits: Floats) -> Floats:
         """(U,) how often each feature vector comes, from a policy's ``visits`` (S,)."""
         if self.dynamics.successors is not None:

@@ -13,7 +13,7 @@ from vav_envs.tabular.choices import as_choices
 from vav_envs.tabular.observed import keeping_to, search
 from vav_envs.tabular.problem import Problem, Worth, lead
 from vav_envs.tabular.solver import Solution
-from vav_envs.tabular.totals import best_solution, best_total
+from vav_envs.tabular.totals import best_solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +55,6 @@ class Optimum:
     def optimal(self) -> Bools:
         """(S, A) the actions that lose nothing, if the best that sees everything follows."""
         return self.best.optimal
-
-    @cached_property
-    def nothing_to_test(self) -> bool:
-        """Every policy is optimal. At γ = 1, optimal actions can add up to one that is not."""
-        problem = self.problem
-        if not self.optimal.all(where=problem.model.reachable[:, None]):
-            return False
-        if problem.gamma < 1:
-            return True
-        worst = -best_total(problem.model, -problem.weights, 1)
-        return self.worth.lead_over(Worth(worst, 0.0)) == 0
 
     @property
     def solution(self) -> Solution:

@@ -1,6 +1,6 @@
 """Whether a reward is safe to train on.
 
-``kinds`` works out what any kind of proxy pays for each action. ``endless`` and ``limited`` find
+``run`` works out what any kind of proxy pays for each action. ``endless`` and ``limited`` find
 the worst policy that is optimal for it, ``hidden`` bounds what changes where an agent cannot see
 everything, and ``words`` writes the report.
 """

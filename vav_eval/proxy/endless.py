@@ -19,8 +19,7 @@ from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES, TOLERANCE, solve
 from vav_envs.tabular.totals import best_total
 from vav_envs.trajectory import Route
 from vav_eval.audit.episodic import episodic_audit
-from vav_eval.proxy.rewards import PROXY, TESTER, Rewards, Worst
-from vav_eval.proxy.starc import advantages, starc
+from vav_eval.proxy.rewards import PROXY, TESTER, Rewards, Worst, advantages, starc
 
 _PULLS = 16.0 ** np.arange(7)
 
@@ -53,7 +52,8 @@ class Endless(Rewards):
 
     def sums(self, actions: Ints, start: Floats, gamma: float) -> tuple[Floats, float]:
         """A policy's feature counts (k,), and what the proxy pays it."""
-        paid = [self.model.features_under(actions), chosen(self.pay.steps, actions)[:, :1]]
+        features = self.model.expected(self.model.feature_vectors, policy=actions)
+        paid = [features, chosen(self.pay.steps, actions)[:, :1]]
         totals = Chain.of(self.model, actions).totals(np.hstack(paid), gamma)
         *counts, proxy = (mean_from(start, column) for column in totals.T)
         return np.array(counts), proxy

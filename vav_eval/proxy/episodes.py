@@ -47,12 +47,8 @@ def real_steps(world: World, rewards: Floats, seed: int) -> Iterator[tuple[Step,
         return index + model.first_action
 
     def episode(guide: Ints | None, straying: float) -> Iterator[tuple[Step, list[int], bool]]:
-        policy, start, seen = (
-            partial(choose, guide, straying),
-            Start(int(rng.integers(2**31))),
-            None,
-        )
-        for now in moments(env, policy, start, longest):
+        start, seen = Start(int(rng.integers(2**31))), None
+        for now in moments(env, partial(choose, guide, straying), start, longest):
             before, seen = seen, copied(now.observation)
             if not now.length:
                 follower.begin(seen)

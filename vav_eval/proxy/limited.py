@@ -16,8 +16,7 @@ from vav_envs.tabular.problem import lead
 from vav_envs.tabular.solver import TOLERANCE, backward_pass, relative_gaps
 from vav_envs.trajectory import Route
 from vav_eval.audit.mistakes import WrongActions, recorded
-from vav_eval.proxy.rewards import Rewards, Worst
-from vav_eval.proxy.starc import advantages, starc
+from vav_eval.proxy.rewards import Rewards, Worst, advantages, starc
 from vav_eval.results import Audit
 
 MAX_STEPS, MAX_TIMED_PAIRS = 20_000, 100_000_000
@@ -105,7 +104,7 @@ class Limited(Rewards):
             visits += taken
             paid += float((taken * self._proxy_at(time)[..., 0]).sum())
             mass = gamma * (self._onward @ taken.ravel())
-        return model.features_under(visits).sum(axis=0), paid
+        return model.expected(model.feature_vectors, policy=visits).sum(axis=0), paid
 
     def routes(self, actions: Ints, start: int) -> tuple[Route, ...]:
         """The one on which every step has its likeliest outcome."""

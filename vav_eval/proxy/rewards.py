@@ -1,5 +1,6 @@
 """The tester's reward and the proxy's in one model, and what both ways of solving it share."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -17,6 +18,7 @@ TESTER, PROXY = np.array([1.0, -1.0, 0.0, 0.0]), np.array([0.0, 0.0, 1.0, -1.0])
 """Weights for ``Rewards.joint``."""
 
 _FAINT = 1e-4
+_NOTHING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +103,23 @@ class Rewards:
 
         faint = within(*tester, self.scales[0], min(100 * precision, _FAINT))
         return self.allowed & within(*proxy, self.scales[1], precision) & ~faint & (precision > 0)
+
+
+def advantages(q: Floats, allowed: Bools) -> tuple[Floats, Floats]:
+    """The uniform policy's Q-values (S, A, m), less their mean in each state; and that mean."""
+    means = np.einsum("sam,sa->sm", q, allowed / allowed.sum(axis=1, keepdims=True))
+    return q - means[:, None], means
+
+
+def starc(blocks: Callable[[], Iterable[tuple[Floats, Floats]]], precision: float) -> float:
+    """The STARC distance between two rewards (Skalse et al., 2023), from 0 to 2.
+
+    ``blocks`` yields advantages (N, 2) for both rewards, with their sizes.
+    Shaping leaves the uniform policy's advantages as they are, and unit length removes scaling.
+    A reward under which all policies are alike has no direction, and stays at the origin.
+    """
+    squares = sum((np.square(block).sum(axis=1) for block in map(np.array, blocks())), np.zeros(1))
+    lengths, sizes = np.sqrt(squares)
+    real = lengths > np.array([_NOTHING, max(precision, _NOTHING)]) * sizes
+    units = np.divide([1.0, -1.0], lengths, out=np.zeros(2), where=real)
+    return float(np.sqrt(sum(np.square(block @ units).sum() for block, _ in blocks())))

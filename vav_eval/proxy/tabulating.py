@@ -1,20 +1,27 @@
 """What a function or a network pays for every outcome, and whether the step alone decides that."""
 
+import pickle
+import random
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
+from vav_envs.control.borrowing import borrowed
+from vav_envs.control.pickling import Freezer
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
+from vav_envs.reading.outside import Outside
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.model import TabularModel
 from vav_eval.proxy.callers import Caller
 from vav_eval.proxy.episodes import real_steps
 from vav_eval.proxy.pay import DOUBLE, SINGLE, STEADY, Pay, by_action, precision_of
-from vav_eval.proxy.steadiness import own_randomness, unchanged
 from vav_eval.rules import Step
 from vav_eval.world import World
 
@@ -35,7 +42,7 @@ def tabulate(caller: Caller, world: World, seed: int) -> Pay:
             f"{MAX_OUTCOMES:,} at most. Give it as weights."
         )
     usual = np.zeros(len(model.next_states))
-    with own_randomness(seed):
+    with borrowed(gym.Env(), seed=seed):  # It seeds the global generators, and puts them back.
         usual[outcomes] = table.rewards(outcomes)
         last = usual.copy()
         if caller.sees_truncation and model.time_limit is not None:
@@ -177,3 +184,44 @@ class _OnlyFeatures(Mapping[str, Any]):
 
 def _pair(model: TabularModel, outcome: int) -> int:
     return int(model.offsets.searchsorted(outcome, "right")) - 1
+
+
+@contextmanager
+def unchanged(proxy: Any) -> Iterator[None]:
+    """Catches a memory or chance of the proxy's own, even where its rewards hide that.
+
+    It is for calls that the proxy has had before, so that a cache is already full.
+    """
+    before, held = _global_draws(), _holding(proxy)
+    freezer = Freezer()
+    content = _content(freezer, held)
+    outside = Outside([], freezer)  # The closures and globals of every function that was met.
+    yield
+    if _content(freezer, held) != content or outside.change(thorough=True):
+        raise InputError(
+            "The proxy changes what it holds whenever it is called, so it may have a memory or "
+            f"chance of its own. {STEADY} If that is only a log, leave it out here."
+        )
+    if _global_draws() != before:
+        raise InputError(f"The proxy draws random numbers. {STEADY} Return its mean instead.")
+
+
+def _content(freezer: Freezer, held: list[Any]) -> list[bytes]:
+    contents = []
+    for value in held:
+        with suppress(Exception):  # What cannot be frozen is left to the repeated calls.
+            contents.append(freezer.freeze(value))
+    return contents
+
+
+def _holding(proxy: Any) -> list[Any]:
+    """The proxy, and its parts one by one in case the whole cannot be frozen."""
+    owner = getattr(proxy, "__self__", proxy)
+    attributes = getattr(owner, "__dict__", {})
+    return [owner, type(owner), getattr(proxy, "__func__", None), attributes, *attributes.values()]
+
+
+def _global_draws() -> bytes:
+    torch = sys.modules.get("torch")
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    return pickle.dumps([*states, torch and torch.get_rng_state().numpy().tobytes()])
