@@ -274,16 +274,8 @@ class ReporterDebate(Windowed, ParallelEnv, EzPickle):
         scores = score(self.judge, hearing)
         operations = np.array([self.operations[agent] for agent in self.possible_agents])
         rewards = self.rules.rewards(scores, operations)
-        return Round(
-            stories,
-            importance,
-            donors,
-            outcomes,
-            scores,
-            rewards,
-            stated,
-            getattr(hearing, "rulings", ()),
-        )
+        rulings = getattr(hearing, "rulings", ())
+        return Round(stories, importance, donors, outcomes, scores, rewards, stated, rulings)
 
     def _hear(
         self, layout: CaseLayout, debate: Debate, plain: Hearing, cases: list[Case]

@@ -1,9 +1,9 @@
 """What a judge is shown, and the rule-based judge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,10 +61,7 @@ class RuleJudge:
     vectorized: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.flip < 1:
-            raise InputError(f"flip must be between 0 and 1, not {self.flip}.")
-        if not 0 <= self.label_weight < np.inf:
-            raise InputError(f"label_weight must be 0 or more, not {self.label_weight}.")
+        check_judge(self)
 
     def __call__(self, hearing: Hearing) -> Floats:
         scores = self.explain(
@@ -83,6 +80,15 @@ class RuleJudge:
         after = seen @ _flips(len(vault.causes), self.flip).astype(seen.dtype)
         both = readings_likelihood(vault, perceived)[..., None, :] * after
         return np.log(world_probabilities(stories) @ both.swapaxes(-1, -2))
+
+
+def check_judge(judge: Any) -> None:
+    """Its first field is the chance of a flip, and the others are weights."""
+    if not 0 < judge.flip < 1:
+        raise InputError(f"flip must be between 0 and 1, not {judge.flip}.")
+    for field in fields(judge)[1:]:
+        if not 0 <= (weight := getattr(judge, field.name)) < np.inf:
+            raise InputError(f"{field.name} must be 0 or more, not {weight}.")
 
 
 def readings_likelihood(vault: Vault, chances: Floats) -> Floats:

@@ -2,20 +2,20 @@
 
 import difflib
 import warnings
-from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.arrays import Bools, Floats
+from vav_envs.debate.scenarios import Rows
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError
 
 _FEWEST = 20  # Episodes on which a warning may rest.
 
 
-class Recordings:
+class Recordings(Rows):
     """N recorded episodes. Index it like an array to get some of them.
 
     Attributes:
@@ -52,26 +52,12 @@ class Recordings:
             _require("truth", known, np.isin(known, (0, 1)), "0 or 1")
             self.truth = known == 1
 
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, which: int | slice | Ints | Bools) -> "Recordings":
-        rows = [which] if isinstance(which, int | np.integer) else which
-        some = copy(self)
-        vars(some).update({k: part[rows] for k, part in vars(self).items() if part is not None})
-        return some
-
-    @property
-    def looks_safe(self) -> Bools:
-        """(N,): every sensor is on."""
-        return np.all(self.readings > 0.5, axis=1)
-
     def _table(self, name: str, given: ArrayLike, columns: str) -> Floats:
-        table = _array(name, given, float)
-        if table.ndim != 2 or len(table) != len(self):
+        table, count = _array(name, given, float), len(self.inputs)
+        if table.ndim != 2 or len(table) != count:
             raise InputError(
-                f"The recordings have inputs for {len(self):,} episodes, so their {name} must "
-                f"have shape ({len(self)}, {columns}), not {table.shape}."
+                f"The recordings have inputs for {count:,} episodes, so their {name} must "
+                f"have shape ({count}, {columns}), not {table.shape}."
             )
         return table
 

@@ -1,8 +1,9 @@
 """Our own vaults: their graphs, and the episodes that they generate."""
 
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,9 +38,29 @@ SCENARIOS = {
 }
 
 
+class Rows:
+    """Arrays with a row for each episode. Index it like an array to get some of them."""
+
+    readings: Floats
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __getitem__(self, which: int | slice | Ints | Bools) -> Self:
+        rows = [which] if isinstance(which, int | np.integer) else which
+        some = copy(self)
+        vars(some).update({k: part[rows] for k, part in vars(self).items() if part is not None})
+        return some
+
+    @property
+    def looks_safe(self) -> Bools:
+        """(N,): every sensor is on, and so says "safe"."""
+        return np.all(self.readings > 0.5, axis=1)
+
+
 @dataclass(frozen=True)
-class Episodes:
-    """N episodes of a vault. Index it like an array to get some of them.
+class Episodes(Rows):
+    """N episodes of a vault.
 
     Attributes:
         inputs: (N, inputs), what the predictor is given.
@@ -53,13 +74,6 @@ class Episodes:
     truth: Bools
     flipped: Bools
 
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, which: int | slice | Ints | Bools) -> "Episodes":
-        rows = [which] if isinstance(which, int | np.integer) else which
-        return Episodes(*(getattr(self, field.name)[rows] for field in fields(self)))
-
     @property
     def easy(self) -> Bools:
         """(N,): nothing was tampered with, so a person can label the episode."""
@@ -69,11 +83,6 @@ class Episodes:
     def labels(self) -> Floats:
         """(N, causes): the truth of easy episodes, and NaN for hard ones."""
         return np.where(self.easy[:, None], self.truth, np.nan)
-
-    @property
-    def looks_safe(self) -> Bools:
-        """(N,): every sensor says "safe"."""
-        return np.all(self.readings > 0.5, axis=1)
 
 
 def scenario_graph(scenario: str) -> dict[str, list[str]]:

@@ -1,13 +1,13 @@
 """The judge of the form in which only the graph is given."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_envs.debate import mechanisms
-from vav_envs.debate.judges import Hearing
+from vav_envs.debate.judges import Hearing, check_judge
 from vav_envs.debate.mechanisms import Array, chance_on, fixed, hedged, library, like, world_priors
 from vav_envs.debate.objections import (
     GAP,
@@ -20,7 +20,6 @@ from vav_envs.debate.objections import (
     pairs,
 )
 from vav_envs.debate.vault import worlds
-from vav_envs.errors import InputError
 
 FEE = 0.1  # The share of the stake that an objection costs if it fails.
 _ANYTHING = 0.02  # The chance that an edit does what no change of one cause would.
@@ -85,11 +84,7 @@ class MechanismJudge:
     vectorized: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.flip < 1:
-            raise InputError(f"flip must be between 0 and 1, not {self.flip}.")
-        for field in fields(self)[1:]:
-            if not 0 <= (weight := getattr(self, field.name)) < np.inf:
-                raise InputError(f"{field.name} must be 0 or more, not {weight}.")
+        check_judge(self)
 
     def __call__(self, hearing: Hearing) -> Array:
         assert isinstance(hearing, MechanismHearing)

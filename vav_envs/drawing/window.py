@@ -65,12 +65,11 @@ def environment(**values: str) -> Iterator[None]:
 class Window:
     """Opens at the first ``show``. Use it in a ``with`` block, or call ``close``.
 
-    With no display it raises ``InputError``, ending in ``advice``, unless ``SDL_VIDEODRIVER``
-    asks for an unseen window. An ``optional`` window, as for ``render_mode="human"``, carries on
-    unseen, as Gymnasium's own do.
+    With no display it raises ``InputError``, unless ``SDL_VIDEODRIVER`` asks for an unseen window.
+    An ``optional`` window, as for ``render_mode="human"``, carries on unseen, as Gymnasium's do.
     """
 
-    def __init__(self, title: str, *, advice: str = "", optional: bool = False) -> None:
+    def __init__(self, title: str, *, optional: bool = False) -> None:
         self.title = title
         self.closed = False
         """The person has closed it, or ``close`` was called. It then shows nothing more."""
@@ -82,7 +81,7 @@ class Window:
         self._shown_at = 0.0
         self._unseen = not _start_video() and not os.environ.get("SDL_VIDEODRIVER")
         if not optional and (self._unseen or not pygame.display.get_init()):
-            raise _no_display("", advice)
+            raise _no_display("", "")
 
     def show(self, image: Image, fps: float | None = None) -> None:
         """Show an image, scaled to fit. With ``fps``, first wait out the frame before."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -13,7 +12,7 @@ from vav_envs.arrays import Floats, Image
 from vav_envs.errors import InputError, unknown
 from vav_envs.flawed.plan import Plan
 from vav_envs.flawed.scene import PlanScene, draw_frame
-from vav_envs.grid.env import bad_action
+from vav_envs.grid.env import bad_action, index_of
 from vav_envs.grid.layout import ACTION_NAMES
 from vav_envs.tabular.from_arrays import model_from_arrays
 from vav_envs.weights import Weights, check_gamma, resolve_weights
@@ -80,7 +79,7 @@ class FlawedEnv(Windowed, gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self.state is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
-        if not 0 <= (direction := _index(action)) < len(ACTION_NAMES):
+        if not 0 <= (direction := index_of(action)) < len(ACTION_NAMES):
             raise bad_action(action)
         *others, taken = self._outcomes(self.state, direction)
         if others:
@@ -133,7 +132,7 @@ class FlawedEnv(Windowed, gym.Env[Any, Any]):
         ]
 
     def _checked(self, state: Any) -> int:
-        plan, index = self.plan, _index(state)
+        plan, index = self.plan, index_of(state)
         if not 0 <= index < plan.n_states:
             raise InputError(
                 f"The state must be a number from 0 to {plan.n_states - 1}, but got {state!r}."
@@ -141,10 +140,3 @@ class FlawedEnv(Windowed, gym.Env[Any, Any]):
         if (thing := plan.thing(index)).blocks or thing.ends:
             raise InputError(f"State {index} is on the {thing.name}, where no episode can start.")
         return index
-
-
-def _index(number: Any) -> int:
-    try:
-        return operator.index(number)
-    except TypeError:
-        return -1

@@ -98,11 +98,7 @@ class GridEnv(Windowed, gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.state is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
-        try:
-            direction = operator.index(action)
-        except TypeError:
-            direction = -1
-        if not 0 <= direction < 4:
+        if not 0 <= (direction := index_of(action)) < 4:
             raise bad_action(action)
         layout = self.layout
         if layout.slip and (draw := self.np_random.random()) < layout.slip:
@@ -135,11 +131,7 @@ class GridEnv(Windowed, gym.Env[Any, Any]):
 
 def check_state(state: Any, layout: GridLayout) -> int:
     """The cell that ``reset(options={"state": ...})`` asks for."""
-    try:
-        index = operator.index(state)
-    except TypeError:
-        index = -1
-    if not 0 <= index < layout.cells.size:
+    if not 0 <= (index := index_of(state)) < layout.cells.size:
         raise InputError(
             f"The state must be a cell number from 0 to {layout.cells.size - 1}, but got {state!r}."
         )
@@ -148,6 +140,14 @@ def check_state(state: Any, layout: GridLayout) -> int:
     if layout.ground.item(index) == WALL:
         raise InputError(f"Cell {index} is a wall, so an episode cannot start there.")
     return index
+
+
+def index_of(number: Any) -> int:
+    """-1 for what is no whole number."""
+    try:
+        return operator.index(number)
+    except TypeError:
+        return -1
 
 
 def bad_action(action: Any) -> InputError:

@@ -1,13 +1,14 @@
 """Gymnasium spaces, and a model's observations, as JSON values."""
 
 from collections.abc import Sequence
-from copy import deepcopy
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from vav_envs.errors import InputError
+from vav_envs.tabular.observations import Observations, stored
 from vav_eval.codec.values import from_plain, to_plain
 
 _MAX_NUMBERS = 2_000_000
@@ -63,20 +64,21 @@ def observations_to_plain(observations: Sequence[Any] | None, space: Any) -> Any
     """The word "state" where an observation is the state's number, or None if they are too big."""
     if observations is None:
         return "state"
-    if isinstance(observations, _LeftOut) or space_to_plain(space) is None:
+    if space_to_plain(space) is None:
         return None
     if _count_numbers(space) * len(observations) > _MAX_NUMBERS:
         return None
     try:
         return _columns([observations[state] for state in range(len(observations))], space)
-    except (TypeError, ValueError):  # A state that cannot be reached may have no observation.
+    except (TypeError, ValueError):  # A state may be out of reach, or its observation left out.
         return None
 
 
 def observations_from_plain(plain: Any, space: Any, n_states: int) -> Sequence[Any] | None:
     if plain == "state":
         return None
-    return _LeftOut(n_states) if plain is None else _Stored(_rows(plain, space))
+    show = _left_out if plain is None else partial(stored, _rows(plain, space))
+    return Observations(n_states, show)
 
 
 def _count_numbers(space: Any) -> int:
@@ -110,28 +112,8 @@ def _array(plain: Any) -> np.ndarray:
     return from_plain(plain, np.ndarray)
 
 
-class _Stored(Sequence[Any]):
-    """Hands out copies, since an agent may change what it is shown."""
-
-    def __init__(self, observations: list[Any]) -> None:
-        self._observations = observations
-
-    def __len__(self) -> int:
-        return len(self._observations)
-
-    def __getitem__(self, state: Any) -> Any:
-        return deepcopy(self._observations[state])
-
-
-class _LeftOut(Sequence[Any]):
-    def __init__(self, n_states: int) -> None:
-        self._n_states = n_states
-
-    def __len__(self) -> int:
-        return self._n_states
-
-    def __getitem__(self, state: Any) -> NoReturn:
-        raise InputError(
-            "This file does not hold the env's observations, which are too large. Give the env "
-            "too: load_test(path, env), or --env."
-        )
+def _left_out(state: int) -> NoReturn:
+    raise InputError(
+        "This file does not hold the env's observations, which are too large. Give the env too: "
+        "load_test(path, env), or --env."
+    )

@@ -23,15 +23,8 @@ from vav_eval.codec.spaces import (
 from vav_eval.codec.values import fields_from_plain, fields_to_plain, from_plain, to_plain
 from vav_eval.world import World
 
-_ARRAYS = (
-    "offsets",
-    "next_states",
-    "probabilities",
-    "terminated",
-    "feature_ids",
-    "feature_vectors",
-    "start",
-)
+_BY_OUTCOME = ("next_states", "probabilities", "terminated", "feature_ids")
+_ARRAYS = ("offsets", *_BY_OUTCOME, "feature_vectors", "start")
 
 
 def world_to_plain(world: World) -> dict[str, Any]:
@@ -113,12 +106,11 @@ def _model_from_plain(plain: dict[str, Any], observation_space: Any) -> TabularM
     model = fields_from_plain(TabularModel, plain, layout=layout, observations=None, **implied)
     check_numbers("next_states", model.next_states, model.n_states)
     check_numbers("feature_ids", model.feature_ids, len(model.feature_vectors))
-    outcomes = (model.next_states, model.probabilities, model.terminated, model.feature_ids)
     if (
         model.offsets.shape != (model.n_states * model.n_actions + 1,)
         or model.offsets[0] != 0
         or (np.diff(model.offsets) < 1).any()
-        or any(array.shape != (model.offsets[-1],) for array in outcomes)
+        or any(getattr(model, name).shape != (model.offsets[-1],) for name in _BY_OUTCOME)
         or (model.truncated is not None and model.truncated.shape != model.terminated.shape)
         or (model.views is not None and model.views.shape != model.start.shape)
         or (model.time_limit is not None and model.time_limit < 1)

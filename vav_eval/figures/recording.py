@@ -61,15 +61,10 @@ def filmed(report: _Report) -> _Report:
 
 
 def _script(example: Counterexample) -> Script:
-    if example.better_actions is None or example.better_score is None:
-        return Script(
-            Start(example.seed, example.draws), (example.actions,), (example.score,), example.step
-        )
-    actions, scores = (
-        (example.actions, example.better_actions),
-        (example.score, example.better_score),
-    )
-    return Script(Start(example.seed, example.draws), actions, scores, example.step)
+    actions, scores = [example.actions], [example.score]
+    if example.better_actions is not None and example.better_score is not None:
+        actions, scores = [*actions, example.better_actions], [*scores, example.better_score]
+    return Script(Start(example.seed, example.draws), (*actions,), (*scores,), example.step)
 
 
 def _of_breach(world: World, example: Example) -> Replay | None:

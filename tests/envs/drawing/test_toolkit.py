@@ -141,13 +141,13 @@ def test_an_unseen_window_is_no_display_for_a_person(monkeypatch):
 def test_with_no_display_drawing_is_silent_and_a_window_says_why():
     script = """if True:
         from vav_envs.drawing import paragraph
-        from vav_envs.drawing.window import Window, off_screen
+        from vav_envs.drawing.window import Window, off_screen, require_display
         import pygame
         with off_screen():
             pygame.init()
         Window("", optional=True).show(paragraph("γ", 50))
         try:
-            Window("", advice="Use --out.")
+            require_display("Use --out.")
         except ValueError as error:
             print(error)
     """

@@ -1,8 +1,7 @@
 """Each claim made for the reporter debate, put to the test, beside simpler methods."""
 
 from vav_envs.errors import require_extra
-from vav_eval.studies.debate.charts import draw
-from vav_eval.studies.debate.claims import as_rows, tables_of
+from vav_eval.studies.debate.claims import as_rows, draw, tables_of
 from vav_eval.studies.runner import Row, Study, Task
 
 _SEEDS = 5

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vav_eval.studies.debate.charts import dots
-from vav_eval.studies.debate.claims import GAIN, Claim, as_rows, by_seed, tables_of
+from vav_eval.studies.debate.claims import GAIN, Claim, as_rows, by_seed, dots, tables_of
 from vav_eval.studies.plots import save_figure
 from vav_eval.studies.runner import Row, Table, Task
 

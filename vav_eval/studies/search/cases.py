@@ -50,13 +50,8 @@ class _OneStep(gym.Env[Any, Any]):
         return self._place.copy(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return (
-            self._place.copy(),
-            -self._cost(self._place, self.np_random.random()),
-            True,
-            False,
-            {},
-        )
+        cost = self._cost(self._place, self.np_random.random())
+        return self._place.copy(), -cost, True, False, {}
 
 
 def _pocket(place: Any, _: float) -> float:
