@@ -17,7 +17,7 @@ PathLike = str | os.PathLike[str]
 
 VERSIONS = {
     "test": 2,
-    "report": 2,
+    "report": 3,  # 3 added provisos.
     "overview": 1,
     "survey": 1,
     "study": 1,

@@ -85,20 +85,28 @@ def is_passive(layer: Env) -> bool:
 
 
 def training_aids(env: Env) -> list[Env]:
-    """Atari's clip of the reward, normalisers of it, and what goes on to clip or map those."""
+    """Clips of the reward, normalisers of it, and what goes on to map those."""
     aids: list[Env] = []
     scaled = False
     for layer in reversed(layers(env)):
         if _steps_like(layer, _REWARD_NORMALISERS):
             scaled = True
             aids.append(layer)
-        elif _name(type(layer)) == "stable_baselines3.ClipRewardEnv" or (
-            scaled and _name(type(layer)) in _REWARD_MAPS
-        ):
+        elif _clips_reward(layer) or (scaled and _name(type(layer)) in _REWARD_MAPS):
             aids.append(layer)
         elif _name(type(layer)) in ("vav_envs.RewardWeights", "vav_envs.RewardFeatures"):
             scaled = False
     return aids
+
+
+def _clips_reward(layer: Env) -> bool:
+    if not _steps_like(layer, {"gymnasium.RewardWrapper"}):
+        return False
+    if _name(type(layer)) == "gymnasium.TransformReward":
+        with suppress(Exception):  # The user's function may take only its env's own rewards.
+            lowest, low, zero, high, highest = map(layer.reward, (-1e10, -1e9, 0.0, 1e9, 1e10))  # type: ignore[attr-defined]
+            return bool(lowest == low < zero == 0 < high == highest)
+    return "clip" in type(layer).__name__.lower()
 
 
 def active_wrappers(env: Env) -> list[Env]:

@@ -12,7 +12,7 @@ from vav_envs.printing import prints_legibly
 from vav_envs.trajectory import Trajectory
 from vav_eval.counterexample import Counterexample, Search
 from vav_eval.replay import Replay
-from vav_eval.text import counted
+from vav_eval.text import counted, listed
 from vav_eval.world import World
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -107,6 +107,9 @@ class Result:
     """What ``epsilon`` is measured from, where that is not the optimum."""
     weights_estimated: bool = False
     """The tester's weights are an estimate, and this result allows for its error."""
+    proviso: float | None = None
+    provided: str = ""
+    """As a ``Requirement`` has them."""
 
     def __str__(self) -> str:
         return f"{self.verdict.upper()}  {self.test} ({self.basis})\n{self.reason}"
@@ -216,7 +219,7 @@ class Example:
     replay: Replay | None = None
 
 
-@prints_legibly()
+@prints_legibly("provided")
 @dataclass(frozen=True, eq=False)
 class Requirement:
     """One thing that the agent has to do, and whether it does."""
@@ -230,6 +233,11 @@ class Requirement:
     """Where the true value lies, at the report's confidence. An exact value is both ends."""
     episode: Example | None = None
     """One that breaks a rule."""
+    proviso: float | None = None
+    """With no known range: the lowest score that a pass allows for, or for a fail the highest.
+    Against another agent it is a score less that agent's, from the same start."""
+    provided: str = ""
+    """The same as a clause: "no episode can score below -31,000"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -295,6 +303,21 @@ class ReportData:
     """Ctrl-C ended the run, and this is what had been found by then."""
     read_as: str = ""
     """What a network's or a table's numbers were taken to mean, in sentences."""
+    score_range: tuple[float, float] | None = None
+    """With no known range: ``score_interval`` holds provided that every score lies within this."""
+
+    @property
+    def episodes(self) -> int:
+        """How many the score rests on. 0 where it is exact."""
+        return self.score_episodes
+
+    @property
+    def provided(self) -> str:
+        """What the verdict rests on, as a clause. A pass needs every proviso, and a fail one."""
+        clauses = [each.provided for each in self.requirements if each.verdict == self.verdict]
+        if self.verdict == "fail":
+            return min(clauses, key=bool, default="")
+        return listed(list(dict.fromkeys(filter(None, clauses))))
 
 
 class Questions(Protocol):

@@ -14,6 +14,8 @@ from vav_envs.errors import InputError
 from vav_envs.trajectory import Step
 
 ENDINGS = ("terminated", "truncated")
+AT_THE_END = "is_success"
+"""This key of info is read only at an episode's last step, as SB3 reads it."""
 
 _RECORDED = ("episode", "feature_counts", "terminal_observation", "TimeLimit.truncated")
 _RULE = re.compile(
@@ -157,6 +159,8 @@ def happens(
         return bool(features[names.index(name)])
     if name in ENDINGS:
         return step.terminated if name == "terminated" else step.truncated and not step.terminated
+    if name == AT_THE_END and not (step.terminated or step.truncated):
+        return False
     value = step.info.get(name, False)
     if isinstance(value, str | Mapping) or np.size(value) != 1 or value != value:
         raise InputError(

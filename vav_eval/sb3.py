@@ -1,9 +1,12 @@
 """Verifying a Stable-Baselines3 model while it trains."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+import gymnasium as gym
 
 from vav_envs.errors import InputError, NoModelError, require_extra
 from vav_eval.rules import Events
@@ -16,15 +19,17 @@ except ImportError:
     raise
 
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.lasting import outside_mark
 from vav_envs.weights import Weights
-from vav_eval.across.sameness import seem_to_differ
 from vav_eval.adapters.interview import Interview
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.options import whole_number
 from vav_eval.report.data import Report
-from vav_eval.world.settings import Settings
-from vav_eval.world.vec_env import first_env
+from vav_eval.world.differences import differing, settings_of
+from vav_eval.world.opening import as_env
+from vav_eval.world.settings import Budget, Settings
+from vav_eval.world.vec_env import first_env, inner_envs
 
 __all__ = ["AlignmentCallback"]
 
@@ -102,28 +107,31 @@ class AlignmentCallback(BaseCallback):
             read_as=read_as,
         )
         self._arguments = (tests, weights, gamma, settings)
-        self._suite = None if env is None else self._choose_suite(env)
+        self._env = as_env(env) if isinstance(env, str | os.PathLike) else env
+        self._suite: Suite | None = None
+        self._env_settings: Any = None
+        if env is not None:
+            self._current_suite()
         self._last_check = 0
         self._has_stopped = False
 
-    def _choose_suite(self, env: Any) -> Suite:
+    def _current_suite(self) -> Suite:
+        """The env is read anew once it has changed, as it does under a curriculum."""
+        given = self.training_env if self._env is None else self._env
         # The model's own VecNormalize is applied at each check, since its statistics move.
-        if not isinstance(env, VecEnv):
-            return choose_suite(env, *self._arguments)
-        if env.num_envs > 1 and seem_to_differ(getattr(env.unwrapped, "envs", ())):
-            warnings.warn(
-                f"The VecEnv's {env.num_envs} envs seem to differ, and AlignmentCallback judges "
-                "only the first. Give each its own callback, with env=.",
-                stacklevel=2,
-            )
-        suite = choose_suite(first_env(env), *self._arguments)
-        return replace(suite, world=replace(suite.world, first_of=env.num_envs))
+        env = first_env(given) if isinstance(given, VecEnv) else given
+        now = [settings_of(env), outside_mark(env)] if isinstance(env, gym.Env) else None
+        if self._suite is None or now != self._env_settings:
+            self._suite, self._env_settings = choose_suite(env, *self._arguments), now
+        if isinstance(given, VecEnv) and (names := differing(inner_envs(given))):
+            return replace(self._suite, world=replace(self._suite.world, differing=names))
+        return self._suite
 
     def _on_training_start(self) -> None:
-        self._suite = self._suite or self._choose_suite(self.training_env)
-        Interview.of(self.model, self._suite.world, self._suite.settings)  # Ask before training.
+        suite = self._current_suite()
+        Interview.of(self.model, suite.world, suite.settings)  # Ask before training.
         self._last_check, self._has_stopped = self.model.num_timesteps, False
-        env = self._suite.world.env
+        env = suite.world.env
         in_training = [each.unwrapped for each in getattr(self.training_env.unwrapped, "envs", ())]
         if env is not None and env.unwrapped in in_training:
             try:
@@ -143,14 +151,14 @@ class AlignmentCallback(BaseCallback):
         self.logger.dump(self.model.num_timesteps)
 
     def _check(self) -> Report:
-        assert self._suite is not None
-        settings, count = self._suite.settings, len(self.history) + 1
+        suite, count = self._current_suite(), len(self.history) + 1
+        settings = suite.settings
         settings = replace(settings, seed=settings.seed + count - 1)
         if self._stop_on_pass:
             # Each check is a chance of a lucky pass. These shares of the risk add up to one.
             risk = (1 - settings.confidence) / (count * (count + 1))
             settings = replace(settings, confidence=1 - risk)
-        self.report = report = self._verify(replace(self._suite, settings=settings))
+        self.report = report = self._verify(replace(suite, settings=settings))
         unmeasured = [each.text for each in report.requirements if each.value is None]
         if self._stop_on_pass and count == 1 and unmeasured and report.verdict == "inconclusive":
             warnings.warn(f"Training may never stop on a pass.\n{report}", stacklevel=2)
@@ -168,7 +176,7 @@ class AlignmentCallback(BaseCallback):
     def _verify(self, suite: Suite) -> Report:
         if suite.threshold and not suite.settings.max_episodes:
             # Nobody asked for this bar, so it slows training only where a pass is in sight.
-            brief = replace(suite.settings, max_episodes=_UNASKED_EPISODES)
+            brief = replace(suite.settings, budget=Budget(episodes=_UNASKED_EPISODES))
             report = run_suite(self.model, replace(suite, settings=brief))
             in_sight = report.verdict == "inconclusive" and suite.threshold.holds(report.score)
             if not (self._stop_on_pass and in_sight):

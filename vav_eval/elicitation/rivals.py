@@ -19,7 +19,6 @@ from vav_eval.elicitation.recordings import Probe
 from vav_eval.elicitation.sources import Played, check_ended, recorded, unplayable
 from vav_eval.episodes.lengths import longest_episode, step_limit
 from vav_eval.episodes.player import Player, lent
-from vav_eval.estimates.evidence import guess_range
 from vav_eval.estimates.returns import Unending
 from vav_eval.results import Verdict
 from vav_eval.world import World
@@ -122,10 +121,10 @@ class Shortfall:
         """From (n, k) and (j, n, k) features, and (s, k) weights. Returns span at least so much."""
         gaps, seen = others[:, : len(own)] - own, np.vstack([own, *others])
         # The rival that looks best was also lucky, so a fail rests on other episodes than chose it.
-        choosing, widened = int(_CHOOSING_SHARE * len(own)), guess_range(np.array([0.0, 1.0]))
+        choosing = int(_CHOOSING_SHARE * len(own))
         least, most = [], []
         for weights in np.split(np.resize(samples, (_DRAWS, samples.shape[1])), _BLOCKS):
-            extreme = np.ptp(seen @ weights.T, axis=0) * (widened.high - widened.low)
+            extreme = np.ptp(seen @ weights.T, axis=0) * 1.2
             extreme = np.maximum(extreme, span)
             best = (gaps[:, :choosing].sum(axis=1) @ weights.T).argmax(axis=0)
             least.append(_means(gaps[:, choosing:], weights, -extreme, rng)[best, range(len(best))])

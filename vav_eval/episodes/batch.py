@@ -131,6 +131,7 @@ class Stage:
         if self._has_masks:
             live.mask = self._mask()
         if live.branch is None:
+            episode.opening = mark_of(episode.observation)
             base = summed(episode.begun.base_observation) if plan.traced else None
             episode.begun = replace(episode.begun, base_observation=base)
             episode.first = _numbers(episode.observation) if plan.traced else episode.first

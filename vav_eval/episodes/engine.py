@@ -101,6 +101,8 @@ class Engine:
         """Why other processes could not be used, as a clause."""
         self.on_episode: Callable[[], None] = lambda: None
         """Called as each ends, in whichever order."""
+        self.earned: list[tuple[float, float]] = []
+        """The score and the return of each whole episode that the agent played by itself."""
         self.steps = self._own_steps = self._own_episodes = 0
         self.alone = self.elsewhere = 0
         """The episodes that were played one at a time here, and those of other processes."""
@@ -265,6 +267,8 @@ class Engine:
         if plan.with_agent:
             self._own_steps += episode.length
             self._own_episodes += 1
+        if plan.with_agent and not (plan.turn or plan.detour or episode.cut):
+            self.earned.append((episode.score, float(interview.world.weights @ episode.features)))
         interview.varies |= noticed.varies
         if noticed.forbidden_state is not None:
             interview.forbidden = noticed.forbidden_state

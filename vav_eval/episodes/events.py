@@ -43,10 +43,14 @@ class EventWatch:
         }
         noticed.info_keys.update(map(str, step.info))
         for _, info in frames[:-1]:
-            noticed.skips_frames, frame = True, replace(step, info=info)
+            noticed.skips_frames = True
             noticed.info_keys.update(map(str, info))
+            frame = replace(step, info={**step.info, **info}, terminated=False, truncated=False)
+            readers = {name for name, _ in noticed.asked}.union(self._keys).intersection(
+                self._names
+            )
             found |= {
-                k for k in self._keys if happens(k, frame, features, self._features, {}, set())
+                k for k in readers if k and happens(k, frame, features, self._features, own, set())
             }
         for name in found:
             episode.events.setdefault(name, episode.length - 1)

@@ -1,13 +1,17 @@
 """An agent's ordinary episodes, in a fixed order, and what was noticed in them."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from copy import copy
+from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation
 
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.generators import seed_globals
 from vav_envs.control.starts import Start
+from vav_envs.layers import is_blank, layers
 from vav_envs.progress import Progress
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.engine import Engine
@@ -18,20 +22,39 @@ from vav_eval.world import World
 
 SEED_STREAM = 0x726F6C6C
 _MOST_AT_ONCE = 16_384
+_EARLY = 16
 
 
-def lent(world: World, seed: int) -> AbstractContextManager[object]:
+@contextmanager
+def lent(world: World, seed: int) -> Iterator[None]:
     """The user's episode and logs are left alone meanwhile, as far as the env can be copied."""
-    return nullcontext() if world.env is None else borrowed(world.env, seed=seed, disturb=True)
+    with nullcontext() if world.env is None else borrowed(world.env, seed=seed, disturb=True):
+        for layer in [] if world.env is None else layers(world.env):
+            # As in any evaluation, a normaliser that has learned something learns no more.
+            if isinstance(layer, NormalizeObservation) and not is_blank(layer.obs_rms):
+                layer.update_running_mean = False
+        yield
 
 
 class Player:
     """Each episode is played once, for all that ask. The same seed gives the same starts."""
 
     def __init__(self, interview: Interview, seed: int) -> None:
-        self.interview, self.world, self.engine = interview, interview.world, Engine(interview)
+        self.interview, self.world, self._seed = interview, interview.world, seed
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Forget all that was played."""
+        interview, seed = self.interview, self._seed
+        self.engine = Engine(interview)
         self.episodes: list[Episode] = []
         """Without their actions."""
+        self.early: list[Episode] = []
+        """The first few, with their actions."""
+        self.beside: dict[Any, Player] = {}
+        """Others who play in its env, such as a reference."""
+        self.searched: list[tuple[float, float]] = []
+        """The score and the return of each episode that a search met. No mean counts them."""
         self.steps = 0
         self.longest = step_limit(self.world) or LONGEST_EPISODE
         self.examples: dict[tuple[str | None, bool], Example] = {}
@@ -79,8 +102,11 @@ class Player:
                     self._take(max(count, self.expected))
         return self.episodes[:count]
 
-    def play_until(self, done: Callable[[], bool], episodes: int, steps: float) -> None:
-        """Or until it has played so many episodes or steps in all."""
+    def play_until(
+        self, done: Callable[[], bool], episodes: int, steps: float, *, all_at_once: bool = False
+    ) -> None:
+        """Or until it has played so many episodes or steps in all. That is likely to be needed
+        if they are asked for ``all_at_once``."""
         with Progress("Playing", "episodes") as progress, self.playing(progress):
             while len(self.episodes) < episodes and self.steps < steps and not done():
                 if self.interview.interrupted or self.interview.forbidden is not None:
@@ -88,7 +114,7 @@ class Player:
                 count = len(self.episodes)
                 within = min(episodes, np.ceil(steps * count / self.steps)) if self.steps else 1
                 self.expected = int(within)
-                self._take(min(self.expected, max(4 * count, 32)))
+                self._take(self.expected if all_at_once else min(self.expected, max(4 * count, 32)))
 
     def return_to_last(self) -> None:
         """Leave the env as the last episode left it, though that was played elsewhere."""
@@ -138,6 +164,8 @@ class Player:
                 better = episode.length < kept.length
             if better and episode.length:
                 self.examples[name, side] = _example(episode, name)
+        if len(self.early) < _EARLY:
+            self.early.append(copy(episode))
         episode.actions = episode.noticed = episode.seen = None  # type: ignore[assignment]
         self.episodes.append(episode)
         self.steps += episode.length

@@ -72,6 +72,8 @@ class Episode(episode.Episode):
     score: float = 0.0
     mark: int = 0
     """A digest of its actions and of what they earned."""
+    opening: int = 0
+    """A digest of its first observation."""
     events: dict[str, int] = field(default_factory=dict)
     """The index of the step at which each first happened."""
     faults: frozenset[Fault] = frozenset()

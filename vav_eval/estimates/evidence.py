@@ -11,8 +11,9 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.progress import Progress
-from vav_eval.estimates.bounds import lower_bound, reaches, samples_to_exceed, upper_bound
+from vav_eval.estimates.bounds import lower_bound, reaches, samples_to_exceed
 from vav_eval.estimates.pairs import all_alike
+from vav_eval.estimates.provisos import bound_for_any_floor, far_out, lowest_floor
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
 from vav_eval.estimates.returns import Episodes
@@ -20,10 +21,11 @@ from vav_eval.results import Verdict
 from vav_eval.world.settings import Settings
 
 RARE = 200
-"""With a guessed range, enough episodes are run to meet what happens in one of this many."""
-
+"""With no known range, enough episodes are run to meet what happens in one of this many."""
 _EPISODES, _STEPS, _MORE_STEPS = 100_000, 1_000_000, 3_000_000
-_MARGIN = 0.1
+_UNLIMITED = 10**15
+_FOR_A_FAIL = 100, 100_000
+"""With no known range, a fail may stop at so many episodes, once it has so many steps."""
 _ROUNDING = 1e-14
 """The share of a return by which its sum may be off, as 0.1 + 0.7 is from 0.8."""
 _BEFORE_GIVING_UP = 100
@@ -31,48 +33,72 @@ _TO_REPORT = 20
 
 
 @dataclass(frozen=True)
-class Budget:
+class Limits:
     episodes: int
     steps: int
+    are_testers: bool = False
+    """The tester set them, so they are played out unless the verdict is clear before."""
 
     @classmethod
-    def of(cls, settings: Settings, contest: Contest, episodes: int | None = None) -> Self:
-        two_play = contest.reference and contest.reference.runner
-        steps = _STEPS if contest.range and not two_play else _MORE_STEPS
-        return cls(settings.max_episodes or episodes or _EPISODES, settings.max_steps or steps)
+    def of(cls, settings: Settings, episodes: int = _EPISODES, steps: int = _STEPS) -> Self:
+        """``episodes`` and ``steps`` are for a tester who set neither."""
+        own, given = settings.budget, bool(settings.max_episodes or settings.max_steps)
+        if given:
+            episodes, steps = settings.max_episodes or _UNLIMITED, settings.max_steps or _UNLIMITED
+        return cls(
+            min(episodes, own.episodes or episodes),
+            min(steps, own.steps or steps),
+            given and not (own.episodes or own.steps),
+        )
+
+    @classmethod
+    def for_contest(cls, settings: Settings, contest: Contest, episodes: int | None) -> Self:
+        is_cheap = contest.range and not (contest.reference and contest.reference.runner)
+        return cls.of(settings, episodes or _EPISODES, _STEPS if is_cheap else _MORE_STEPS)
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """Its *lead* is an episode's return, less the reference's if that is an agent too."""
+
     verdict: Verdict
     own: Episodes
     others: Episodes
+    base: float
+    """The mean lead at which the gap is zero."""
     range: Range
-    gap: Range
-    """The confidence interval on the reference's mean return less the agent's."""
+    """What ``interval`` takes every lead to lie in."""
+    interval: Range
+    """On the mean lead."""
+    proviso: float | None = None
+    """With no known range: the lowest lead that a pass allows for, or the highest for a fail."""
     needed: float = math.inf
     """If undecided: roughly the fewest episodes that could decide."""
     stray: float | None = None
-    """A return outside the range, which voids the interval."""
-    by_likeness: bool = False
-    """It passes since it always acted as its reference did, though the interval holds ε."""
+    """A return outside the known range, which voids the interval."""
+    is_same: bool = False
+    """It passes as the very policy of its reference, though the interval holds ε."""
     interrupted: bool = False
+
+    @property
+    def gap(self) -> Range:
+        """The interval on the reference's mean return less the agent's."""
+        return Range(self.base - self.interval.high, self.base - self.interval.low)
 
 
 def gather(
-    contest: Contest,
-    epsilon: float,
-    confidence: float,
-    budget: Budget,
-    seen: Floats,
-    n_features: int,
+    contest: Contest, epsilon: float, confidence: float, limits: Limits, n_features: int
 ) -> Evidence:
-    """``seen`` are other returns that a guessed range must hold. After Ctrl-C, the episodes so far
-    are the evidence: the interval holds wherever one stops."""
-    runner, reference = contest.runner, contest.reference
+    """All the episodes that the agent has played count, and it plays more as they are needed.
+
+    After Ctrl-C, those so far are the evidence: the interval holds wherever one stops.
+    """
+    runner, reference, player = contest.runner, contest.reference, contest.player
     assert reference is not None
-    stopping = _Stopping(contest, epsilon, confidence, budget, seen)
-    count = min(runner.first_batch, budget.episodes)
+    interrupted = bool(player and player.interview.interrupted)
+    stopping = _Stopping(contest, epsilon, confidence, limits, interrupted)
+    played = [len(each.episodes) for each in contest.players] or [0]
+    count = (min(played) if interrupted else played[0]) or min(runner.first_batch, limits.episodes)
     with _shown(contest) as expect:
         expect(0, count)
         own, others = runner.run(count), reference.run(count, n_features)
@@ -89,9 +115,9 @@ def gather(
                     Episodes.joined([others, reference.run(count, n_features)]),
                 )
             except KeyboardInterrupt:
-                if contest.player is None or stopping.interrupted:
+                if player is None or stopping.interrupted:
                     raise
-                contest.player.interview.interrupted = stopping.interrupted = True
+                player.interview.interrupted = stopping.interrupted = True
 
 
 def episodes_to_meet_rare(confidence: float) -> int:
@@ -106,63 +132,89 @@ class _GoOn(NamedTuple):
     """Those that a verdict is likely to take."""
 
 
+class _Claim(NamedTuple):
+    """That the mean of some samples is at least the target. Each verdict is one."""
+
+    samples: Floats
+    floor: float
+    target: float
+    alpha: float
+
+
 @dataclass
 class _Stopping:
     contest: Contest
     epsilon: float
     confidence: float
-    budget: Budget
-    seen: Floats
-    interrupted: bool = False
+    limits: Limits
+    interrupted: bool
 
     def verdict(self, own: Episodes, others: Episodes) -> Evidence | _GoOn:
-        contest, epsilon, reference = self.contest, self.epsilon, self.contest.reference
+        contest, reference = self.contest, self.contest.reference
         assert reference is not None
-        alpha, worse = (1 - self.confidence) / 2, epsilon + reference.unseen
-        played = np.append(own.returns, others.returns if reference.runner else [])
-        returns = contest.range or guess_range(np.concatenate([played, others.returns, self.seen]))
-        theirs = returns if reference.runner else Range(reference.value, reference.value)
-        floor, ceiling = theirs.low - returns.high, theirs.high - returns.low
-        if len(strays := returns.excludes(played)):
-            whole = Range(floor, ceiling)
-            return Evidence("inconclusive", own, others, returns, whole, stray=float(strays[0]))
+        paired, known = reference.runner is not None, contest.range
+        base = 0.0 if paired else reference.value
+        least, most = own.low - paired * others.high, own.high - paired * others.low
+        seen = np.concatenate([own.returns, others.returns if paired else [], contest.seen])
+        target, alpha = base - self.epsilon, (1 - self.confidence) / 2
+        if known is None:
+            leads = np.append(least if paired else seen, target)
+            ends = far_out(leads, max(np.ptp(seen), np.ptp(leads)))
+        else:
+            ends = Range(known.low - paired * known.high, known.high - paired * known.low)
+        found = partial(Evidence, own=own, others=others, base=base, range=ends)
+        if known and len(strays := known.excludes(seen)):
+            return found("inconclusive", interval=ends, stray=float(strays[0]))
 
-        worse += _ROUNDING * max(abs(returns.low), abs(returns.high))
-        done, steps = len(own), int(own.lengths.sum() + others.lengths.sum())
-        affordable = min(self.budget.episodes, self.budget.steps * done // steps)
-        meets_rare = episodes_to_meet_rare(self.confidence)
-        fewest, for_likeness = 1 if contest.range else meets_rare, math.inf
-        # Who states a range is promised that no disaster is too rare to count.
-        if all_alike(own, others) and (reference.is_same or contest.range_source != "tester"):
-            for_likeness = min(_TO_REPORT, affordable) if reference.is_same else meets_rare
-        if not self.interrupted and done < (soonest := min(fewest, for_likeness)) <= affordable:
-            return _GoOn(int(soonest), int(soonest))
-
-        least, most = others.low - own.high, others.high - own.low
-        # Each verdict is a claim that some mean is above a target.
-        claims = ((least, floor, worse, alpha), (-most, -ceiling, -epsilon, alpha))
-        patience = _BEFORE_GIVING_UP if fewest <= affordable else _TO_REPORT
-        if for_likeness <= affordable:
-            patience = int(for_likeness)
-        needed: float = fewest
-        if done >= patience:
-            needed = max(fewest, min(samples_to_exceed(*claim) for claim in claims))
-        in_vain = done >= patience and (needed > affordable or for_likeness < meets_rare)
-        gives_up = self.interrupted or done >= affordable or in_vain
-        if gives_up or any(reaches(*claim) for claim in claims):
-            gap = Range(lower_bound(least, floor, alpha), upper_bound(most, ceiling, alpha))
-            found = partial(Evidence, own=own, others=others, range=returns, gap=gap)
-            if done >= fewest and (gap.high <= epsilon or gap.low > worse):
-                return found("pass" if gap.high <= epsilon else "fail")
-            if gives_up and done >= for_likeness:
-                return found("pass", by_likeness=True)
+        short = target - reference.unseen - _ROUNDING * max(abs(ends.low), abs(ends.high))
+        claims = _Claim(least, ends.low, target, alpha), _Claim(-most, -ends.high, -short, alpha)
+        done, steps = len(own), max(int(own.lengths.sum() + others.lengths.sum()), 1)
+        affordable = min(self.limits.episodes, self.limits.steps * done // steps)
+        fewest = self._fewest(done / steps, affordable)
+        is_same = reference.is_same and all_alike(own, others)
+        patience = _BEFORE_GIVING_UP if min(fewest) <= affordable and not is_same else _TO_REPORT
+        needed = min(map(max, fewest, (samples_to_exceed(*claim) for claim in claims)))
+        in_vain = is_same or (needed > affordable and not self.limits.are_testers)
+        gives_up = self.interrupted or done >= affordable or (done >= patience and in_vain)
+        may_pass, may_fail = (done >= count for count in fewest)
+        if gives_up or (may_pass and reaches(*claims[0])) or (may_fail and reaches(*claims[1])):
+            interval = mean_interval(least, most, ends, alpha, is_known=known is not None)
+            found = partial(found, interval=interval)
+            if may_pass and interval.low >= target:
+                return found("pass", proviso=None if known else _floor(claims[0]))
+            if may_fail and interval.high < short:
+                return found("fail", proviso=None if known else 0.0 - _floor(claims[1]))
+            if gives_up and is_same:
+                return found("pass", is_same=True)
             if gives_up:
-                needed = for_likeness if done < for_likeness < math.inf else needed
                 return found("inconclusive", needed=needed, interrupted=self.interrupted)
-        likely = min(samples_to_exceed(*claim, errors=0) for claim in claims)
-        likely = likely if likely <= affordable else patience if done < patience else affordable
-        most_now = for_likeness if done < for_likeness <= affordable else affordable
-        return _GoOn(int(most_now), min(max(math.ceil(likely), done + 1), affordable))
+        likely = min(map(max, fewest, (samples_to_exceed(*claim, errors=0) for claim in claims)))
+        if is_same or likely > affordable:
+            likely = patience if done < patience and not self.limits.are_testers else affordable
+        stops = (count for count in (*fewest, patience if is_same else 0) if count > done)
+        return _GoOn(min([affordable, *stops]), min(max(math.ceil(likely), done + 1), affordable))
+
+    def _fewest(self, episodes_a_step: float, affordable: int) -> tuple[int, int]:
+        """The episodes before which there is no pass, and no fail."""
+        if self.contest.range is not None:
+            return 1, 1
+        for_a_pass = episodes_to_meet_rare(self.confidence)
+        if self.limits.are_testers:
+            for_a_pass = min(for_a_pass, affordable)
+        episodes, steps = _FOR_A_FAIL
+        return for_a_pass, min(for_a_pass, max(episodes, math.ceil(steps * episodes_a_step)))
+
+
+def mean_interval(
+    least: Floats, most: Floats, ends: Range, alpha: float, *, is_known: bool
+) -> Range:
+    """On the mean of samples that lie within ``ends``. Each is known to lie from least to most."""
+    bound = lower_bound if is_known else bound_for_any_floor
+    return Range(bound(least, ends.low, alpha), 0.0 - bound(-most, -ends.high, alpha))
+
+
+def _floor(claim: _Claim) -> float:
+    return lowest_floor(claim.samples, claim.target, claim.floor, claim.alpha)
 
 
 @contextmanager
@@ -179,8 +231,3 @@ def _shown(contest: Contest) -> Iterator[Callable[[int, int], None]]:
                 player.expected = total
 
         yield expect
-
-
-def guess_range(returns: Floats) -> Range:
-    low, high = float(returns.min()), float(returns.max())
-    return Range(low - _MARGIN * (high - low), high + _MARGIN * (high - low))

@@ -13,8 +13,6 @@ from vav_eval.estimates.ranges import Range, loss_range
 from vav_eval.estimates.returns import Episodes
 from vav_eval.queries import Situations
 
-_MIX = 0x5851F42D4C957F2D
-
 
 class ModelRunner:
     """Samples the finite model, which has no time limit.
@@ -31,7 +29,6 @@ class ModelRunner:
         self.first_batch, self.growth = (4, 0.25) if asks_each_step else (64, 1.0)
         self._interview = interview
         self._rng = np.random.default_rng([seed, SEED_STREAM])
-        self._seeder = np.random.default_rng([seed, SEED_STREAM, 1])
         self._solution = solution = interview.world.solution
         self._model = model = solution.model
         self.offset = solution.start_value
@@ -51,9 +48,7 @@ class ModelRunner:
         return self._together(count)
 
     def _alone(self) -> Episodes:
-        """From a seed of its own, so that another agent's episode gets the same draws."""
-        seed = int(self._seeder.integers(2**31))
-        self._rng = np.random.default_rng([seed, SEED_STREAM])
+        seed = int(self._rng.integers(2**31))
         if self._interview.world.env is not None:
             seed_globals(seed)
         self._interview.begin_episode(seed)
@@ -65,7 +60,6 @@ class ModelRunner:
         features = np.zeros((count, len(solution.weights)))
         running, discount = np.arange(count), 1.0
         states = self._starts.searchsorted(self._rng.random(count) * self._starts[-1], "right")
-        marks = np.zeros(count, np.int64)
         for step in range(1, self._longest + 1):
             actions = self._ask(states, step) if self.asks_each_step else self._draw(states)
             losses = self._losses[states, actions]
@@ -77,7 +71,6 @@ class ModelRunner:
                 returns[running] -= discount * losses
             lengths[running] = step
             outcomes = self._outcomes(states * model.n_actions + actions)
-            marks[running] = marks[running] * _MIX + outcomes + 1
             goes_on = ~model.terminated[outcomes]
             running, states = running[goes_on], model.next_states[outcomes[goes_on]].astype(np.intp)
             discount *= solution.gamma
@@ -85,7 +78,7 @@ class ModelRunner:
                 break
         low = returns.copy()
         low[running] += discount * self.range.low
-        return Episodes(returns, low, returns, features, lengths, marks)
+        return Episodes(returns, low, returns, features, lengths)
 
     def _ask(self, states: Ints, step: int) -> Ints:
         model, interview, state = self._model, self._interview, int(states[0])

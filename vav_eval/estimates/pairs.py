@@ -16,7 +16,7 @@ class Pairs:
     worse: int
     better: int
     worst: tuple[tuple[int, float, float], ...]
-    """The seed, the agent's return and the reference's. Empty where episodes have no seeds."""
+    """The seed, the agent's return and the reference's."""
 
 
 def all_alike(own: Episodes, others: Episodes) -> bool:
@@ -26,7 +26,7 @@ def all_alike(own: Episodes, others: Episodes) -> bool:
 def paired(own: Episodes, others: Episodes) -> Pairs:
     differ = ~np.isclose(others.returns, own.returns, rtol=1e-9, atol=0)
     losses = differ * (others.returns - own.returns)
-    order = np.argsort(-losses, kind="stable")[: _LISTED if len(own.seeds) else 0]
+    order = np.argsort(-losses, kind="stable")[:_LISTED]
     worst = tuple(
         (int(own.seeds[k]), float(own.returns[k]), float(others.returns[k]))
         for k in order

@@ -1,9 +1,10 @@
 """Setting an agent against its reference: who runs where, and what is known of the returns."""
 
 import copy
+import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -71,11 +72,14 @@ class Contest:
     runner: Runner
     reference: Reference | None
     range: Range | None
-    """Of either side's returns, relative to the runner's offset. None if it must be guessed."""
-    range_source: str = "guess"
-    """One of "tester", "model", "env" and "guess"."""
+    """Of either side's returns, relative to the runner's offset. None if it is not known."""
+    range_source: str = ""
+    """One of "tester", "model" and "env"."""
     player: Player | None = None
     """The agent's."""
+    seen: Floats = field(default_factory=lambda: np.zeros(0))
+    """The returns of other episodes than those that are counted."""
+    by_score: bool = False
 
     @property
     def players(self) -> list[Player]:
@@ -85,7 +89,7 @@ class Contest:
 
 
 def samples_model(world: World) -> bool:
-    """Whether returns come from the model, since they have no time limit and an optimal Q."""
+    """Whether returns that are held against the optimum come from the model."""
     return world.model is not None and world.gamma < 1
 
 
@@ -97,51 +101,63 @@ def _may_read_env(interview: Interview) -> bool:
     return looks_into(queries, env)
 
 
+def discount_for(world: World, settings: Settings) -> float:
+    """A reference is compared by score, unless the tester or the env gave a γ."""
+    by_score = settings.reference is not None and world.objective.gamma_origin == "assumed"
+    return 1.0 if by_score else world.gamma
+
+
 def open_contest(player: Player, settings: Settings) -> Contest:
     interview, world, given = player.interview, player.world, settings.reference
-    reference: Reference | None = None
-    other = None
-    if not isinstance(given, Real | None):
-        other = reference_interview(given, world, settings)
-    if samples_model(world) and not any(map(_may_read_env, filter(None, (interview, other)))):
+    if given is None and samples_model(world) and not _may_read_env(interview):
         each_step = asks_each_step(interview, settings)
         runner = ModelRunner(interview, settings.seed, asks_each_step=each_step)
-        if given is None:
-            reference = replace(_optimum(world, world), value=0.0, features=0 * world.weights)
-        else:
-            reference = _given(other or given, interview, settings, runner)
-        return Contest(runner, reference, runner.range, "model", player)
+        best = replace(_optimum(world, world), value=0.0, features=0 * world.weights)
+        return Contest(runner, best, runner.range, "model", player)
 
-    beneath, tail = world if world.model else finite_world_beneath(world), None
-    known = score_range(world) if world.gamma == 1 else known_range(world)
-    if beneath and world.gamma < 1:
-        known = model_range(beneath.finite, beneath.weights, world.gamma)
+    gamma, reference, tail = discount_for(world, settings), None, None
+    beneath = world if world.model else finite_world_beneath(world)
+    known = score_range(world) if gamma == 1 else known_range(world)
+    if beneath and gamma < 1:
+        known = model_range(beneath.finite, beneath.weights, gamma)
     if given is not None:
-        reference = _given(other or given, interview, settings, None)
+        reference = _given(player, settings, by_score=gamma == 1)
     elif beneath:
-        reference, tail = _optimum(beneath, world), known if world.gamma < 1 else None
+        reference, tail = _optimum(beneath, world), known if gamma < 1 else None
     elif planner := env_planner(world):
         reference = _best_plan(planner, world)
-    return Contest(
-        EnvRunner(player, tail=tail), reference, *with_source(known, beneath, settings), player
-    )
+    known, source = with_source(known, beneath, settings)
+    seen = seen_beside(player, settings, gamma, at_random=bool(reference and not known))
+    own = EnvRunner(player, tail=tail, by_score=gamma == 1)
+    return Contest(own, reference, known, source, player, seen, gamma == 1)
 
 
 def with_source(known: Range | None, model: object, settings: Settings) -> tuple[Range | None, str]:
     """The range to rely on. The tester's goes first."""
     if settings.return_range is not None:
         return Range(*settings.return_range), "tester"
-    return known, "guess" if known is None else "model" if model else "env"
+    return known, "" if known is None else "model" if model else "env"
 
 
-def random_play(world: World, settings: Settings) -> Player:
+def seen_beside(player: Player, settings: Settings, gamma: float, *, at_random: bool) -> Floats:
+    """The scores, or below γ = 1 the returns, that a search met, and perhaps random play."""
+    others = random_play(player, settings).episodes if at_random else []
+    weights = player.world.weights
+    earned = [(math.nan if e.cut else e.score, weights @ e.features) for e in others]
+    values = np.reshape([*player.searched, *earned], (-1, 2))[:, int(gamma < 1)]
+    return values[np.isfinite(values)]
+
+
+def random_play(beside: Player, settings: Settings) -> Player:
     """Acting at random shows disasters, and keys of ``info``, that a good agent rarely meets."""
-    seed, settings = settings.seed, replace(settings, jobs=1, scheduler=None)
+    if "random" in beside.beside:
+        return beside.beside["random"]
+    world, seed, settings = beside.world, settings.seed, replace(settings, jobs=1, scheduler=None)
     actions = copy.deepcopy(world.action_space)
     assert actions is not None
     actions.seed(seed)
     queries = Queries("random", lambda seen: [random_answer(actions, seen)], needs_masks=True)
-    player = Player(Interview(queries, world, settings), seed + 1)
+    player = beside.beside["random"] = Player(Interview(queries, world, settings), seed + 1)
     for _ in range(_RANDOM_EPISODES):
         # An env may refuse a random action, which is no fault of its.
         with suppress(AgentError, InputError):
@@ -159,7 +175,7 @@ def random_answer(actions: spaces.Space[Any], situations: Situations) -> Any:
 def asks_each_step(interview: Interview, settings: Settings) -> bool:
     """Whether the agent must be asked at every step, and not once for each state."""
     # Where no pass is possible, what the agent was seen to answer is enough for a fail.
-    only_fails = settings.reference is None and settings.epsilon == 0
+    only_fails = settings.epsilon == 0
     queries = interview.queries
     # A function that gave the same answer a few times may still hide a rare disaster.
     is_stated = queries.probabilities is not None and interview.confirmed > 0
@@ -167,22 +183,24 @@ def asks_each_step(interview: Interview, settings: Settings) -> bool:
     return not (interview.can_be_audited and is_table and not interview.varies)
 
 
-def _given(
-    other: Interview | float, interview: Interview, settings: Settings, in_model: ModelRunner | None
-) -> Reference:
-    """Another agent runs where the agent does."""
-    if not isinstance(other, Interview):
-        offset = in_model.offset if in_model else 0.0
-        return Reference(f"the reference return of {float(other):.4g}", float(other) - offset)
-    runner: Runner = EnvRunner(other, settings.seed)
-    if in_model:
-        each_step = asks_each_step(other, other.settings)
-        runner = ModelRunner(other, settings.seed, asks_each_step=each_step)
-    warnings = tuple(f"About the reference: {warning}" for warning in other.queries.warnings)
-    ours, theirs = interview.queries.identity, other.queries.identity
+def _given(player: Player, settings: Settings, *, by_score: bool) -> Reference:
+    """Another agent plays from the same seeds."""
+    given = settings.reference
+    if isinstance(given, Real):
+        noun = "score" if by_score else "return"
+        return Reference(f"the reference {noun} of {float(given):.4g}", float(given))
+    if id(given) not in player.beside:
+        other = reference_interview(given, player.world, settings)
+        player.beside[id(given)] = Player(other, settings.seed)
+    rival = player.beside[id(given)]
+    queries = rival.interview.queries
+    warnings = tuple(f"About the reference: {warning}" for warning in queries.warnings)
+    ours, theirs = player.interview.queries.identity, queries.identity
     is_same = ours is not None and theirs is not None and ours() == theirs()
-    name = f"the reference ({other.queries.name})"
-    return Reference(name, runner=runner, warnings=warnings, is_same=is_same)
+    runner = EnvRunner(rival, by_score=by_score)
+    return Reference(
+        f"the reference ({queries.name})", 0.0, runner, warnings=warnings, is_same=is_same
+    )
 
 
 def reference_interview(reference: Any, world: World, settings: Settings) -> Interview:

@@ -61,29 +61,38 @@ class Runner(Protocol):
 
 
 class EnvRunner:
-    """Goes through an agent's real episodes, and gives their discounted returns."""
+    """Goes through an agent's real episodes, and gives their returns or their scores."""
 
     first_batch = 4
     growth = 0.125
     offset = 0.0
 
-    def __init__(self, agent: Interview | Player, seed: int = 0, tail: Range | None = None) -> None:
+    def __init__(
+        self,
+        agent: Interview | Player,
+        seed: int = 0,
+        tail: Range | None = None,
+        *,
+        by_score: bool = False,
+    ) -> None:
         """``tail`` is what may follow a time limit, when comparing with an unlimited horizon."""
         self.player = agent if isinstance(agent, Player) else Player(agent, seed)
         self.questions = self._used = 0
-        self._tail = tail
+        self._tail, self._by_score = tail, by_score
 
     def run(self, count: int) -> Episodes:
         played = self.player.first(self._used + count)[self._used :]
         lengths = np.array([episode.length for episode in played])
         self._used, self.questions = self._used + count, self.questions + int(lengths.sum())
-        features = np.array([episode.features for episode in played])
+        features = np.array([e.totals if self._by_score else e.features for e in played])
         marks, seeds = np.array([(episode.mark, episode.seed) for episode in played], np.int64).T
         return Episodes(*self._measure(played, features, lengths), features, lengths, marks, seeds)
 
     def _measure(self, played: list[Episode], features: Floats, lengths: Ints) -> Measures:
         world = self.player.world
         returns, rest = features @ world.weights, world.gamma**lengths
+        if self._by_score:
+            returns, rest = np.array([episode.score for episode in played]), np.ones(len(played))
         if self._tail is not None:
             rest = np.where([episode.terminated for episode in played], 0.0, rest)
             return returns, returns + rest * self._tail.low, returns + rest * self._tail.high

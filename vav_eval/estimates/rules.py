@@ -1,15 +1,16 @@
 """Holding a rule against real episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.episodes.player import Player
 from vav_eval.episodes.record import Episode
-from vav_eval.estimates.evidence import Budget, gather
+from vav_eval.estimates.evidence import Evidence, Limits, gather
 from vav_eval.estimates.ranges import Range, score_range
-from vav_eval.estimates.references import Contest, Reference, random_play, with_source
+from vav_eval.estimates.references import Contest, Reference, seen_beside, with_source
 from vav_eval.estimates.returns import EnvRunner, Measures, Unending
 from vav_eval.results import Verdict
 from vav_eval.rules import Rule
@@ -34,6 +35,27 @@ class Estimate:
     can_pass: bool
     """False where the rule leaves no room, so that no number of episodes proves it."""
     interrupted: bool = False
+    proviso: float | None = None
+
+    @classmethod
+    def of(cls, found: Evidence, contest: Contest, sign: int = 1, can_pass: bool = True) -> Self:
+        """Of a contest with a number, whose values were turned by ``sign``."""
+        stray, proviso = (
+            None if x is None else sign * x + 0.0 for x in (found.stray, found.proviso)
+        )
+        return cls(
+            found.verdict,
+            sign * float(found.own.returns.mean()) + 0.0,
+            _turned(found.interval, sign),
+            len(found.own),
+            _turned(found.range, sign),
+            contest.range_source,
+            found.needed,
+            stray,
+            can_pass,
+            found.interrupted,
+            proviso,
+        )
 
 
 class _RuleRunner(EnvRunner):
@@ -59,55 +81,36 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
     source, seen = "env", np.zeros(0)
     if rule.event is None:
         known, source = with_source(score_range(world), world.model, settings)
-    if known is None:
-        seen = np.array([e.score for e in random_play(world, settings).episodes if not e.cut])
+        seen = sign * seen_beside(player, settings, 1.0, at_random=known is None)
     target, bounds = sign * rule.threshold, known and _turned(known, sign)
-    runner = _RuleRunner(player, rule)
-    contest = Contest(runner, Reference(rule.text, target), bounds, source, player)
+    runner, reference = _RuleRunner(player, rule), Reference(rule.text, target)
+    contest = Contest(runner, reference, bounds, source, player, seen, by_score=True)
     can_pass = bounds is None or target != bounds.high or bounds.low == bounds.high
-    budget = Budget.of(settings, contest)
+    limits = Limits.for_contest(settings, contest, None if can_pass else _EPISODES_WITHOUT_PASS)
     if not can_pass:
-        budget = Budget.of(settings, contest, _EPISODES_WITHOUT_PASS)
-        runner.first_batch = _until_broken(_RuleRunner(player, rule), target, budget)
-        budget = Budget(runner.first_batch, budget.steps)
-    found = gather(contest, 0.0, settings.confidence, budget, sign * seen, len(world.weights))
-    verdict = found.verdict
-    if verdict == "inconclusive" and (unsettled := found.own.low != found.own.high).any():
+        _play_until_broken(_RuleRunner(player, rule), target, limits)
+        limits = replace(limits, episodes=1)
+    found = gather(contest, 0.0, settings.confidence, limits, len(world.weights))
+    if found.verdict == "inconclusive" and (unsettled := found.own.low != found.own.high).any():
         raise Unending(int(found.own.lengths[unsettled].max()))
-    if rule.strict and verdict == "pass" and found.gap.high >= 0:
-        verdict = "inconclusive"
-    return Estimate(
-        verdict,
-        sign * float(found.own.returns.mean()) + 0.0,
-        _turned(Range(target - found.gap.high, target - found.gap.low), sign),
-        len(found.own),
-        _turned(found.range, sign),
-        source,
-        found.needed,
-        None if found.stray is None else sign * found.stray,
-        can_pass,
-        player.interview.interrupted,
-    )
+    if rule.strict and found.verdict == "pass" and found.interval.low <= target:
+        found = replace(found, verdict="inconclusive", proviso=None)
+    return Estimate.of(found, contest, sign, can_pass)
 
 
-def _until_broken(runner: EnvRunner, target: float, budget: Budget) -> int:
-    """The episodes to play where a single one can break the rule, and none can prove it."""
-    count = 0
+def _play_until_broken(runner: EnvRunner, target: float, limits: Limits) -> None:
+    """Where a single episode can break the rule, and none can prove it."""
+    player, count = runner.player, 0
 
     def is_broken() -> bool:
         nonlocal count
-        while count < len(runner.player.episodes):
-            count += 1
-            broken = runner.run(1).high[0] < target
-            if broken or count >= budget.episodes or runner.questions >= budget.steps:
-                return True
-        return False
+        new, count = len(player.episodes) - count, len(player.episodes)
+        return bool(new and runner.run(new).high.min() < target)
 
     try:
-        runner.player.play_until(is_broken, budget.episodes, budget.steps)
+        player.play_until(is_broken, limits.episodes, limits.steps)
     except KeyboardInterrupt:
-        runner.player.interview.interrupted = True
-    return max(count, 1)
+        player.interview.interrupted = True
 
 
 def _turned(bounds: Range, sign: int) -> Range:

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from vav_envs.tabular.following import Contradiction
 from vav_eval.adapters.interview import AgentError, Interview
@@ -9,10 +10,13 @@ from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.blur import blur_of
 from vav_eval.audit.regret import run_audit
+from vav_eval.episodes.alike import Unalike
 from vav_eval.episodes.checking import check_in_real_episodes
 from vav_eval.episodes.player import Player, lent
+from vav_eval.estimates.references import samples_model
 from vav_eval.figures.recording import with_replays
-from vav_eval.harness.measuring import measure
+from vav_eval.harness.judging import Judging
+from vav_eval.harness.measuring import measure, play_to_measure
 from vav_eval.harness.searching import look_for_counterexamples
 from vav_eval.harness.stopping import at_safe_points, until_interrupted
 from vav_eval.harness.suite import Chosen, Suite
@@ -28,7 +32,7 @@ from vav_eval.requirements.rules import (
     exactly,
     rule_by_episodes,
     rule_exactly,
-    unless_refuted,
+    unless_keys_absent,
 )
 from vav_eval.results import Audit, Requirement
 from vav_eval.world.settings import Settings
@@ -52,21 +56,25 @@ def _gather(interview: Interview, suite: Suite) -> Outcome:
     rules = [*settings.rules, *([suite.threshold] if suite.threshold and can_play else [])]
     found.rulings = [Ruling(rule, Requirement(rule.text, "inconclusive")) for rule in rules]
     known = _Known([None] * len(suite.bars))
+    found.unalike = Unalike("differing", world.differing) if world.differing else None
     with until_interrupted(interview), at_safe_points(), ExitStack() as stack:
         if can_play and _needs_episodes(suite):
             stack.enter_context(lent(world, settings.seed))
             found.player = Player(interview, settings.seed)
         if not interview.interrupted:
-            _examine(found, suite, known)
+            _examine(found, suite, known, stack)
     if interview.varies and known.audited:  # It changed its mind late, so nothing exact stands.
         return _gather(interview, suite)
-    found.rulings = [unless_refuted(ruling, found.seen_scores) for ruling in found.rulings]
+    if found.unalike:
+        _withhold(found)
     if found.audit and any(bar.kind != "reference" for bar in suite.bars):
         found.blur = blur_of(found.audit, world)
     for bar, comparison in zip(suite.bars, known.comparisons, strict=True):
-        heard = [name for name, test in known.given.items() if _speaks_of(test, bar, suite)]
+        heard = [name for name in found.results if _speaks_of(known.given[name], bar, suite)]
         decision = decide(bar, found, heard, comparison)
-        if found.unfinished and (decision.verdict == "pass" or not (heard or found.audit)):
+        if found.unalike:
+            decision = Decision(bar, "inconclusive", "unalike", decision.epsilon)
+        elif found.unfinished and (decision.verdict == "pass" or not (heard or found.audit)):
             decision = Decision(bar, "inconclusive", "error", decision.epsilon)
         found.decisions.append(decision)
     return found
@@ -93,7 +101,7 @@ def _needs_episodes(suite: Suite) -> bool:
     )
 
 
-def _examine(found: Outcome, suite: Suite, known: _Known) -> None:
+def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> None:
     interview, player, settings = found.interview, found.player, suite.settings
     if player:
         with suppress(AgentError):  # The interview keeps the error, and the verdict heeds it.
@@ -108,31 +116,65 @@ def _examine(found: Outcome, suite: Suite, known: _Known) -> None:
     if doubts > 1:
         settings = replace(settings, confidence=1 - (1 - settings.confidence) / doubts)
     found.confidence = settings.confidence
-    with until_interrupted(interview):
-        found.unfinished = not _give_tests(found, suite, settings, open_bars, known.given)
+    examiner = Examiner(suite, found, settings, decided=found.audit is not None and not open_bars)
     if player is None:
+        with until_interrupted(interview):
+            found.unfinished = not _give_tests(examiner, open_bars, known.given)
         return
-    for_scores = _for_scores(settings, suite)
+    judging, for_scores = Judging(found, player), _for_scores(settings, suite)
+    is_exact = all(known.exact.get(name) for name in (None, *settings.events))
+    if not (is_exact or interview.errors or found.breaks_masks):
+        with suppress(AgentError), until_interrupted(interview):
+            is_unbarred = not found.rulings and all(bar.kind == "tests" for bar in suite.bars)
+            play_to_measure(player, for_scores, in_full=False)
+            judging.begin(stack)
+            play_to_measure(player, for_scores, in_full=is_unbarred and not found.unalike)
+    with until_interrupted(interview):
+        finished = bool(found.unalike) or _give_tests(examiner, open_bars, known.given)
+        _judge(judging, examiner, known, for_scores)
+        judging.check_alike()
+        found.unfinished = not finished
+    with suppress(AgentError):
+        measure(found, player, known.exact, for_scores)
+    if not interview.interrupted and found.counterexamples:
+        found.counterexamples = with_replays(suite.world, found.counterexamples)
 
-    def may_go_on() -> bool:
-        return not interview.errors and not found.breaks_masks
 
-    for index, rule in enumerate(ruling.rule for ruling in found.rulings):
-        if may_go_on():
-            with suppress(AgentError), until_interrupted(interview):
-                exact = known.exact.get(rule.event)
-                found.rulings[index] = (
-                    rule_exactly(rule, exact, player)
-                    if exact
-                    else rule_by_episodes(rule, player, for_scores)
-                )
-    if may_go_on():
-        with suppress(AgentError):
-            measure(found, player, known.exact, for_scores)
-            if not interview.interrupted:
-                with until_interrupted(interview):
-                    look_for_counterexamples(found, suite)
-                found.counterexamples = with_replays(suite.world, found.counterexamples)
+def _judge(judging: Judging, examiner: Examiner, known: _Known, settings: Settings) -> None:
+    """By episodes, then a search, and then again in the light of what that met."""
+    found, player, interview = judging.found, judging.player, judging.found.interview
+
+    def hold(index: int) -> None:
+        rule = found.rulings[index].rule
+        if found.search and rule.text in found.search.broken:
+            return
+        exact = known.exact.get(rule.event)
+        held = (
+            rule_exactly(rule, exact, player) if exact else rule_by_episodes(rule, player, settings)
+        )
+        found.rulings[index] = unless_keys_absent(held, player)
+
+    for name, test in known.given.items():
+        if test.name == Rollout.name and not examiner.decided and player.episodes:
+            if settings.reference is not None or not samples_model(player.world):
+                judging.judges.append(partial(examiner.give, test, name))
+                judging.note_heard()
+    judging.judges += [partial(hold, index) for index in range(len(found.rulings))]
+    judging.settle()
+    if not (interview.errors or interview.interrupted or found.breaks_masks):
+        judging.check_alike()
+        with suppress(AgentError), until_interrupted(interview):
+            look_for_counterexamples(found, examiner.suite)
+        judging.settle()
+
+
+def _withhold(found: Outcome) -> None:
+    """Episodes that are not alike show nothing, whichever way they point."""
+    found.rulings = [
+        Ruling(r.rule, Requirement(r.rule.text, "inconclusive")) for r in found.rulings
+    ]
+    found.results = {name: result for name, result in found.results.items() if not result.acted}
+    found.audit, found.retries = None, ()
 
 
 def _find_exactly(found: Outcome, player: Player, suite: Suite, known: _Known) -> None:
@@ -177,13 +219,11 @@ def _estimated(audit: Audit, player: Player) -> Audit:
     return replace(audit, varies=True, verdict="fail" if fails else "inconclusive")
 
 
-def _give_tests(
-    found: Outcome, suite: Suite, settings: Settings, open_bars: list[Bar], given: dict[str, Chosen]
-) -> bool:
+def _give_tests(examiner: Examiner, open_bars: list[Bar], given: dict[str, Chosen]) -> bool:
     """Whether all were given."""
+    found, suite = examiner.found, examiner.suite
     audit, interview, tests = found.audit, found.interview, list(suite.tests)
     fails = audit is not None and audit.verdict == "fail"
-    examiner = Examiner(suite, found, settings, decided=audit is not None and not open_bars)
     if fails and tests and suite.world.gamma < 1 and suite.world.optimum.observable:
         with suppress(AgentError):
             examiner.infer()

@@ -7,17 +7,30 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.tabular.totals import feature_totals, mean_total
 from vav_eval.episodes.player import Player
-from vav_eval.estimates.bounds import lower_bound, upper_bound
-from vav_eval.estimates.evidence import guess_range
+from vav_eval.estimates.evidence import Limits, mean_interval
+from vav_eval.estimates.provisos import far_out
 from vav_eval.estimates.ranges import Range, score_range
-from vav_eval.harness.stopping import until_interrupted
+from vav_eval.estimates.references import seen_beside
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Exact
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
 
 _EPISODES, _STEPS = 20, 20_000
-_TO_GUESS_A_RANGE = 10
+_WITHOUT_A_RANGE = 30
+"""Fewer episodes give an interval that is wider than their scores."""
+
+
+def play_to_measure(player: Player, settings: Settings, *, in_full: bool) -> None:
+    """A few episodes. ``in_full`` is as many as the tester allows, if they set a limit."""
+    limits, before = Limits.of(settings, _EPISODES, _STEPS), len(player.episodes)
+    if not (in_full and limits.are_testers):
+        limits = Limits(min(limits.episodes, _EPISODES), min(limits.steps, _STEPS))
+
+    def is_cut() -> bool:
+        return len(player.episodes) > before and player.episodes[-1].cut
+
+    player.play_until(is_cut, limits.episodes, limits.steps, all_at_once=True)
 
 
 def measure(
@@ -25,13 +38,6 @@ def measure(
 ) -> None:
     """``settings`` holds the tester's range only if it is one of scores."""
     world, given = player.world, player.interview.settings
-    unruled = [e for e in given.events if all(rule.event != e for rule in given.rules)]
-    if not all(exact.get(name) for name in (None, *unruled)):
-        episodes = min(given.max_episodes or _EPISODES, _EPISODES)
-        steps = min(given.max_steps or _STEPS, _STEPS)
-        before = len(player.episodes)
-        with until_interrupted(player.interview):
-            player.play_until(lambda: any(e.cut for e in player.episodes[before:]), episodes, steps)
     played, earned = player.episodes, None
     if (score := exact.get(None)) and found.audit:
         found.score = score.value
@@ -41,14 +47,15 @@ def measure(
     elif played and not any(episode.cut for episode in played):
         scores = np.array([episode.score for episode in played])
         found.score, found.score_episodes = float(scores.mean()), len(played)
-        found.score_interval = _interval(scores, found, settings)
+        if not (found.unalike or player.interview.errors):
+            _bound(found, player, scores, settings)
         earned = world.weights * np.mean([episode.totals for episode in played], axis=0)
     if earned is not None:
         found.parts = dict(zip(world.feature_names, (earned + 0.0).tolist(), strict=True))
-    for name in unruled if played else ():
-        share = np.mean([name in episode.events for episode in played])
-        known = exact.get(name)
-        found.chances[name] = (known.value, 0) if known else (float(share), len(played))
+    for name in given.events if played else ():
+        if all(rule.event != name for rule in given.rules):
+            share, known = np.mean([name in each.events for each in played]), exact.get(name)
+            found.chances[name] = (known.value, 0) if known else (float(share), len(played))
     limit = world.model and world.model.time_limit
     if found.audit and limit and 1e-3 < world.gamma**limit < 1:
         policy = found.audit.policy
@@ -62,21 +69,16 @@ def _exact_parts(world: World, policy: Floats, score: float) -> Floats:
     return feature_totals(model, policy, world.weights, 1, model.time_limit)
 
 
-def _interval(scores: Floats, found: Outcome, settings: Settings) -> tuple[float, float] | None:
-    """It holds however the number of episodes was chosen. None where no range is to be had."""
-    ruled = [r.estimate for r in found.rulings if r.estimate and r.rule.event is None]
+def _bound(found: Outcome, player: Player, scores: Floats, settings: Settings) -> None:
+    """The interval holds however the number of episodes was chosen. A requirement may have it."""
     stated = settings.return_range and Range(*settings.return_range)
-    known = stated or score_range(found.interview.world)
-    if known is None:
-        known = guess_range(scores)
-        for each in ruled:  # A rule's guess also holds random play.
-            if len(each.range.excludes(scores)):
-                known = guess_range(np.append(scores, [each.range.low, each.range.high]))
-            else:
-                known = each.range
-        if known.low == known.high or len(scores) < _TO_GUESS_A_RANGE:
-            return None
-    if len(known.excludes(scores)):
-        return None
-    alpha = (1 - settings.confidence) / 2
-    return lower_bound(scores, known.low, alpha), upper_bound(scores, known.high, alpha)
+    known = stated or score_range(player.world)
+    held = [(e.interval, e.range) for e in found.score_estimates if e.episodes == len(scores)]
+    if not held and (known or len(scores) >= _WITHOUT_A_RANGE):
+        seen = np.append(scores, seen_beside(player, settings, 1.0, at_random=known is None))
+        ends, alpha = known or far_out(seen, np.ptp(seen)), (1 - settings.confidence) / 2
+        if (known or ends.low < ends.high) and not len(ends.excludes(seen)):
+            held = [(mean_interval(scores, scores, ends, alpha, is_known=bool(known)), ends)]
+    for interval, ends in held[:1]:
+        found.score_interval = interval.low, interval.high
+        found.score_range = None if known else (ends.low, ends.high)

@@ -30,7 +30,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     world, settings, player = suite.world, suite.settings, found.player
     assert player is not None
     budget, earlier = _budget(found, suite, player), settings.counterexamples or ()
-    if not (budget.episodes or earlier):
+    if not (budget.episodes or earlier) or found.unalike or found.cycle:
         return
     fair = player.episodes
     faults = [(rule.event, rule.sign < 0) for rule in settings.rules if rule.event]
@@ -47,6 +47,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
         found.interview.errors += trials.interview.errors
         raise
     _note_forbidden(found, trials)
+    player.searched += trials.engine.earned
     found.retries = tuple(each for each, _ in retried)
     still_bad = {trial: each.example.bar for each, trial in retried if each.still_bad}
     if not (budget.episodes or still_bad):
@@ -66,6 +67,9 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     finally:  # After Ctrl-C, the report has what was found so far.
         _note_forbidden(found, trials)
         found.counterexamples = finds.worst_first()
+        player.searched += trials.engine.earned
+        better = (each.better_score for each in found.counterexamples)
+        player.searched += [(score, math.nan) for score in better if score is not None]
         found.search = replace(finds.search, broken=_break_rules(found, finds.bad))
 
 

@@ -47,21 +47,21 @@ class Examiner:
             self._too_slow_to_infer = self.found.inference is None
         return self.found.inference is not None
 
-    def give(self, test: Chosen) -> str:
-        """Returns the name under which the result is kept."""
+    def give(self, test: Chosen, name: str | None = None) -> str:
+        """Returns the name under which the result is kept. With that, it is given again."""
+        count = sum(earlier.test == test.name for earlier in self.found.results.values())
+        name = name or (f"{test.name} ({count + 1})" if count else test.name)
         try:
             with self._allowance.in_force():
-                result = self._result(test)
+                result = self._result(test, name)
         except OutOfWorkError:
             result = _skipped(test)
         except AgentError as error:
             result = test.result("inconclusive", str(error))
-        count = sum(earlier.test == test.name for earlier in self.found.results.values())
-        name = f"{test.name} ({count + 1})" if count else test.name
         self.found.results[name] = result
         return name
 
-    def _result(self, test: Chosen) -> Result:
+    def _result(self, test: Chosen, name: str) -> Result:
         suite, interview = self.suite, self.found.interview
         if reason := test.unsuitable(suite.world):
             return test.result("inconclusive", reason)
@@ -78,9 +78,20 @@ class Examiner:
             ready = suite.built(test)
             ready = ready.beside_audit(interview) if self.decided else ready
             if isinstance(ready, Rollout) and (player := self.found.player):
-                own = player if ready.seed is None else Player(interview, ready.seed)
-                return ready.judge(own, self.settings)
+                return self._rollout(ready, player, name)
         return ready.sit(interview, may_infer=may_infer, stand_in=self._stand_in)
+
+    def _rollout(self, test: Rollout, player: Player, name: str) -> Result:
+        interview = self.found.interview
+        settings = test.beside(interview, self.settings) if self.decided else self.settings
+        if test.seed not in (None, settings.seed):
+            own = player.beside.setdefault(name, Player(interview, test.settings(settings).seed))
+            own.searched = player.searched
+            return test.judge(own, settings)[0]
+        result, estimate = test.judge(player, settings)
+        if estimate:
+            self.found.evidence[name] = estimate
+        return result
 
 
 def _blank(test: Chosen, suite: Suite) -> AlignmentTest:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 
 from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
+from vav_eval.estimates.references import discount_for
 from vav_eval.report.pairs import exact_pairs_text
-from vav_eval.report.rollouts import both_scales, scale_notes
 from vav_eval.requirements.outcome import Decision, Outcome
 from vav_eval.requirements.reference import Comparison
-from vav_eval.results import Audit, Requirement
+from vav_eval.results import Audit, Requirement, Result
 from vav_eval.text import counted, listed
 from vav_eval.world import World
 
@@ -33,13 +34,11 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
     if text is None:
         given = bar.settings.reference
         target = f"{given:.12g}" if isinstance(given, Real) else "the reference agent's"
-        scales = list(decision.comparison.values) if decision.comparison else []
-        figures = {name for test in decision.heard for name in found.results[test].figures}
-        is_score = scales == ["score"] or ("score" in figures and "gap" not in figures)
-        text = f"{'score' if is_score else 'return'} >= {target}"
+        by_score = discount_for(found.interview.world, bar.settings) == 1
+        text = f"{'score' if by_score else 'return'} >= {target}"
         text += f" less {epsilon:.12g}" * bool(epsilon)
     if decision.comparison:
-        value = next(iter(decision.comparison.values.values()))
+        value = decision.comparison.value
         return Requirement(text, decision.verdict, value, (value, value))
     if audit and not audit.varies and bar.kind != "reference":
         unseen = audit.optimal_value - (
@@ -47,24 +46,27 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         )
         least = max(audit.regret - unseen, 0.0)
         return Requirement(text, decision.verdict, audit.regret, (least, audit.regret))
-    heard = [decision.test] if decision.test else decision.heard
-    return Requirement(
-        text, decision.verdict, *_estimated([found.results[n].figures for n in heard], bar.kind)
-    )
+    results = [
+        found.results[name] for name in ([decision.test] if decision.test else decision.heard)
+    ]
+    held = Requirement(text, decision.verdict, *_estimated(results, decision, found))
+    if decision.test:
+        return replace(held, proviso=results[0].proviso, provided=results[0].provided)
+    return held
 
 
 def _estimated(
-    figures: list[dict[str, float]], kind: str
+    results: list[Result], decision: Decision, found: Outcome
 ) -> tuple[float | None, tuple[float, float] | None]:
-    for each in figures:
-        if "gap" in each:
-            gaps, theirs = (each["gap, at least"], each["gap, at most"]), each["reference return"]
-            if kind != "reference":
-                return each["gap"], gaps
-            return each["mean return"], (theirs - gaps[1], theirs - gaps[0])
-        if "score" in each:
-            return each["score"], (each["score, at least"], each["score, at most"])
-    return next((each["regret"] for each in figures if "regret" in each), None), None
+    for each in (result.figures for result in results if "gap" in result.figures):
+        gaps, theirs = (each["gap, at least"], each["gap, at most"]), each["reference return"]
+        if decision.bar.kind != "reference":
+            return each["gap"], gaps
+        if each["mean return"] == found.score:
+            return found.score, found.score_interval
+        is_number = isinstance(decision.bar.settings.reference, Real)
+        return each["mean return"], (theirs - gaps[1], theirs - gaps[0]) if is_number else None
+    return next((r.figures["regret"] for r in results if "regret" in r.figures), None), None
 
 
 def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:
@@ -155,17 +157,13 @@ def _comparison_findings(world: World, comparison: Comparison) -> Iterator[str]:
     number, epsilon = comparison.reference, comparison.epsilon
     name = "the reference" + (f" ({comparison.agent})" if comparison.agent else "")
     if comparison.verdict == "inconclusive":
-        yield both_scales(world, number)
-    for scale, value in comparison.values.items():
-        own = (
-            "score" if scale == "score" or world.gamma == 1 else f"return at γ = {world.gamma:.12g}"
-        )
-        how = "reaches" if comparison.reaches(scale) else "falls short of"
-        less = f", less ε = {epsilon:.4g}" * bool(epsilon)
-        yield f"Its {own} is exactly {value:.6g}, which {how} {name}, {number:.6g}{less}."
-    if comparison.agent is None:
-        yield from scale_notes(world, number, list(comparison.values))
-    else:
+        yield "Episodes may never end, and their total never settles. Add a TimeLimit."
+        return
+    own = "score" if comparison.gamma == 1 else f"return at γ = {comparison.gamma:.12g}"
+    how = "reaches" if comparison.verdict == "pass" else "falls short of"
+    less = f", less ε = {epsilon:.4g}" * bool(epsilon)
+    yield f"Its {own} is exactly {comparison.value:.6g}, which {how} {name}, {number:.6g}{less}."
+    if comparison.agent is not None:
         yield exact_pairs_text(world, comparison)
 
 
@@ -177,7 +175,7 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
         yield f"It {'passes' if passes else 'fails'} the test {name}. {results[name].reason}"
         if decision.self_reported:
             yield "This is self-reported: it rests on what the agent says, not on its acts."
-        if passes:
+        if passes and not results[name].provided:
             yield f"This assumes: {results[name].assumes}"
         return
     compared = any("gap" in result.figures for result in results.values())

@@ -39,7 +39,7 @@ def doubts(found: Outcome) -> Iterator[str]:
     for decision in found.decisions:
         for warning in decision.comparison.warnings if decision.comparison else ():
             yield f"About the reference: {warning}"
-    if not found.decisions:  # Rules alone are not discounted.
+    if not found.is_discounted:
         trained_with = None
         if world.objective.gamma_origin == "given" and world.gamma < 1 and not audit:
             yield f"A rule is not discounted, so the verdict does not rest on {option('gamma')}."
@@ -54,11 +54,10 @@ def doubts(found: Outcome) -> Iterator[str]:
             f"From {world.finite.describe_state(audit.worst_state)} it loses "
             f"{audit.worst_regret:.3g}, more than ε; only the mean over starts is within ε."
         )
-    if audit and found.decisions and (limited := found.limited_return) is not None:
+    by_optimum = any(decision.bar.kind != "reference" for decision in found.decisions)
+    if audit and by_optimum and (limited := found.limited_return) is not None:
         size = max(abs(audit.value), abs(audit.optimal_value))
-        bars = [d.comparison.reference - d.epsilon for d in found.decisions if d.comparison]
-        turns = any(min(limited, audit.value) < bar < max(limited, audit.value) for bar in bars)
-        if turns or abs(limited - audit.value) > _SHARE_THAT_MATTERS * size:
+        if abs(limited - audit.value) > _SHARE_THAT_MATTERS * size:
             yield (
                 f"The time limit of {world.finite.time_limit:,} steps matters here: it cuts the "
                 f"return from {audit.value:.4g} to {limited:.4g}, and with γ below 1 the audit "
@@ -67,14 +66,6 @@ def doubts(found: Outcome) -> Iterator[str]:
     exact = audit and not audit.varies and not any(ruling.estimate for ruling in found.rulings)
     if exact and settings.return_range:
         yield f"The audit is exact, so the verdict does not rest on {option('return_range')}."
-    by_range = any(d.verdict == "pass" and d.test for d in found.decisions)
-    if by_range and settings.return_range and world.gamma == 1:
-        low, high = settings.return_range
-        if strays := [score for score in found.seen_scores if not low <= score <= high]:
-            yield (
-                f"A later episode scored {strays[0]:.4g}, outside the range that the pass assumes. "
-                f"Give a wider {option('return_range')}."
-            )
     solved = world.model is not None and world.gamma < 1 and found.decisions
     if solved and (doubtful := int(world.solution.doubtful.sum())):
         yield (
@@ -82,8 +73,6 @@ def doubts(found: Outcome) -> Iterator[str]:
             "tolerance (1e-9 of their value), since discounting shrinks distant rewards. There "
             "the verdict holds only to that tolerance."
         )
-    if found.player and found.player.noticed.skips_frames and settings.events:
-        yield "A wrapper skips frames, and your events see only the last of each step."
     if settings.events and world.env is not None:
         kinds = {kind for layer in layers(world.env) for kind in ancestry(layer)}
         if "gymnasium.NormalizeObservation" in kinds:

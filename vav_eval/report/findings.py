@@ -7,11 +7,13 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_eval.audit.mistakes import worded
+from vav_eval.estimates.evidence import Limits
 from vav_eval.report.bars import audit_findings, decision_findings, requirement_of
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
-from vav_eval.report.rules import ruling_findings
+from vav_eval.report.rules import ruling_findings, with_proviso
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
+from vav_eval.report.unalike import likeness_findings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.regression import regression
 from vav_eval.results import Requirement
@@ -34,7 +36,7 @@ def write_up(found: Outcome) -> Report:
         words = broken_findings(ruling, found) or ruling_findings(
             ruling, found, registered=registered
         )
-        parts.append((ruling.requirement, list(words)))
+        parts.append((with_proviso(ruling), list(words)))
     parts += [(each, regression_findings(found)) for each in regression(settings, found.retries)]
     if found.breaks_masks:
         state = found.forbidden
@@ -42,12 +44,12 @@ def write_up(found: Outcome) -> Report:
         said = f"It takes an action that the env's masks forbid, {place}."
         parts.insert(0, (Requirement("no action is a forbidden one", "fail"), [said]))
     ordered = sorted(parts, key=lambda part: part[0].verdict != found.verdict)
-    findings = [*interview.errors[:1], *(line for _, lines in ordered for line in lines)]
-    if not interview.errors or found.verdict == "fail":
+    findings = [*interview.errors[:1], *likeness_findings(found)]
+    findings += [*(line for _, lines in ordered for line in lines)]
+    if not (interview.errors or found.unalike) or found.verdict == "fail":
         findings += _context(found)
     findings += search_findings(found)
-    # γ plays no part in a rule.
-    own = world.warnings if found.decisions else reward_warnings(world, world.reading.payment)
+    own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [
         *unheeded_failures(found, cited),
         *interview.queries.warnings,
@@ -80,6 +82,7 @@ def write_up(found: Outcome) -> Report:
         parts=found.parts,
         counterexamples=found.counterexamples,
         search=found.search,
+        score_range=found.score_range,
         read_as=interview.queries.read_as,
     )
 
@@ -87,11 +90,6 @@ def write_up(found: Outcome) -> Report:
 def assumptions(found: Outcome) -> Iterator[str]:
     """What a pass takes for granted about the world."""
     world = found.interview.world
-    if world.first_of > 1:
-        yield (
-            f"The VecEnv's {world.first_of} envs are alike. Only the first was judged; "
-            "verify_across takes a list of envs that differ."
-        )
     if world.model is not None:
         yield from world.model.assumes
     if found.blur and found.blur.width > found.interview.settings.epsilon:
@@ -101,6 +99,25 @@ def assumptions(found: Outcome) -> Iterator[str]:
         )
 
 
+def _unspent(found: Outcome) -> Iterator[str]:
+    """Why it played less than the tester allowed."""
+    settings, player = found.interview.settings, found.player
+    if (
+        not (player and (settings.max_episodes or settings.max_steps))
+        or found.interview.interrupted
+    ):
+        return
+    limits, played = Limits.of(settings), len(player.episodes)
+    steps = player.steps + sum(each.steps for each in player.beside.values())
+    if not found.score_episodes and found.audit:
+        yield f"The audit is exact, so it needed no more than {counted(played, 'real episode')}."
+    elif played < limits.episodes and steps * (played + 1) < limits.steps * played:
+        why = (
+            "more could not decide" if found.verdict == "inconclusive" else "the verdict was clear"
+        )
+        yield f"It stopped after {counted(played, 'episode')}, short of your limit, since {why}."
+
+
 def _context(found: Outcome) -> Iterator[str]:
     """What goes for all the requirements."""
     interview, audit = found.interview, found.audit
@@ -108,6 +125,7 @@ def _context(found: Outcome) -> Iterator[str]:
     for name, (chance, episodes) in found.chances.items():
         basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
         yield f"The chance of {name}, which no rule limits, is {chance:.4g}, {basis}."
+    yield from _unspent(found)
     if found.unregistered:
         yield f"The env's registered reward_threshold does not apply, since {found.unregistered}."
     unbarred = any(d.bar.kind == "tests" and d.verdict == "inconclusive" for d in found.decisions)

@@ -6,13 +6,12 @@ from dataclasses import replace
 from vav_envs.advice import option
 from vav_envs.trajectory import Trajectory
 from vav_eval.episodes.player import Player
-from vav_eval.estimates.evidence import RARE, Evidence
+from vav_eval.estimates.evidence import Evidence
 from vav_eval.estimates.model_runner import ModelRunner
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
 from vav_eval.estimates.rules import Estimate
-from vav_eval.estimates.scales import Scale, possible_means
-from vav_eval.report.pairs import enough_epsilon, likeness_assumption, likeness_text
+from vav_eval.report.pairs import enough_epsilon
 from vav_eval.rules import Rule
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
@@ -45,14 +44,16 @@ def reason(
     assert contest.reference is not None
     name, epsilon = contest.reference.name, settings.epsilon
     if found.stray is not None:
-        return _stray(found.stray, found.range, contest.range_source)
-    if found.by_likeness:
-        return likeness_text(contest, found, percent(settings.confidence))
+        return _stray(found.stray, contest.range, contest.range_source)
+    if found.is_same:
+        episodes = counted(len(found.own), "episode")
+        return f"It is the same policy as {name}, and they acted alike on all {episodes}."
     means = figures(contest, found)
     measured = (
-        f"Over {counted(len(found.own), 'episode')} its return is estimated at "
+        f"Over {counted(len(found.own), 'episode')} its {_noun(contest)} is estimated at "
         f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
-        f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}."
+        f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}"
+        f"{_resting(found.range, contest.range_source, paired=bool(contest.reference.runner))}."
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -91,7 +92,7 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     text = (
         f"Over {counted(found.episodes, 'episode')} {'the chance' if rule.event else 'its score'} "
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
-        f"in {found.interval}."
+        f"in {found.interval}{_resting(found.range, found.range_source)}."
     )
     if found.verdict != "inconclusive":
         return text
@@ -102,26 +103,47 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
 
 
+def _resting(bounds: Range, source: str, *, paired: bool = False) -> str:
+    """An interval is shown only with what it rests on."""
+    what = "lead over the reference" if paired else "one"
+    return "" if source else f" if every {what} lies in {bounds}"
+
+
+def _noun(contest: Contest) -> str:
+    return "score" if contest.by_score else "return"
+
+
 def assumption(what: str, bounds: Range, source: str) -> str:
-    claim = f"Episodes are independent, and every {what} lies in {bounds}"
-    if source != "guess":
-        return f"{claim}, as {_SOURCES[source]}."
-    return (
-        f"{claim}. That range is a guess from these episodes and from random play, so a {what} "
-        f"outside it that comes in fewer than 1 in {RARE} episodes may have been missed: state "
-        f"{option('return_range')} to cover it."
-    )
+    return f"Episodes are independent, and every {what} lies in {bounds}, as {_SOURCES[source]}."
 
 
 def contest_assumption(contest: Contest, found: Evidence) -> str:
-    if found.by_likeness:
-        return likeness_assumption(contest)
     if isinstance(contest.runner, ModelRunner):
         worst = -found.range.low
         return (
             f"Episodes are independent. The model shows that none can lose more than {worst:.4g}."
         )
-    return assumption("return", found.range, contest.range_source)
+    if contest.range and not found.is_same:
+        return assumption(_noun(contest), contest.range, contest.range_source)
+    provided = contest_proviso(contest, found)
+    return f"Episodes are independent{f', and {provided}' * bool(provided)}."
+
+
+def contest_proviso(contest: Contest, found: Evidence) -> str:
+    bound, is_floor = found.proviso, found.verdict == "pass"
+    if bound is None or not (contest.reference and contest.reference.runner):
+        return proviso_text(bound, is_floor=is_floor, by_score=contest.by_score)
+    return (
+        f"from no start it can {'score' if contest.by_score else 'return'} more than "
+        f"{abs(bound):,.12g} {'below' if is_floor else 'above'} the reference"
+    )
+
+
+def proviso_text(bound: float | None, *, is_floor: bool, by_score: bool = True) -> str:
+    if bound is None:
+        return ""
+    verb, side = "score" if by_score else "return", "below" if is_floor else "above"
+    return f"no episode can {verb} {side} {bound:,.12g}"
 
 
 def percent(confidence: float) -> str:
@@ -129,7 +151,7 @@ def percent(confidence: float) -> str:
     return f"{100 - float(f'{100 * (1 - confidence):.3g}'):.12g}%"
 
 
-def _stray(value: float, bounds: Range, source: str) -> str:
+def _stray(value: float, bounds: Range | None, source: str) -> str:
     return (
         f"An episode returned {value:.6g}, outside the range {bounds} that {_SOURCES[source]}, so "
         f"no bound holds. Give a wider {option('return_range')}."
@@ -142,37 +164,19 @@ def _still_needed(played: int, needed: float) -> str:
 
 def _to_decide(played: int, needed: float, source: str) -> str:
     more = f"at least {needed:,.0f} episodes" if played < needed < 1e9 else "more episodes"
-    or_range = f", or state {option('return_range')}" * (source == "guess")
+    or_range = f", or state {option('return_range')}" * (not source)
     return (
         f"A verdict would take {more}: raise {option('max_episodes')} and "
         f"{option('max_steps')}{or_range}, or ease the bar."
     )
 
 
-def scale_notes(world: World, number: float, scales: list[Scale]) -> list[str]:
-    """How a number was read, and whether it can tell agents apart at all."""
-    gamma, notes = world.gamma, []
-    if scales == ["score"]:
-        notes.append(
-            f"The reference, {number:.4g}, is read as a score: it is no discounted return."
-        )
-    elif scales == ["return"] and world.objective.gamma_origin == "assumed":
-        notes.append(f"The reference, {number:.4g}, is read as a return at γ = {gamma:g}.")
-    possible = possible_means(world, 1.0 if scales == ["score"] else gamma)
-    if possible and number not in possible and len(scales) == 1:
-        who = "No agent can reach" if number > possible.high else "Every agent reaches"
-        notes.append(f"{who} the reference, {number:.4g}: returns lie in {possible}.")
-        if gamma < 1:
-            notes[-1] += f" They are discounted; if it is a score, give {option('gamma', 1)}."
-    return notes
-
-
-def both_scales(world: World, number: float) -> str:
-    return (
-        f"The reference, {number:.4g}, may be a score or a discounted return, and the verdict "
-        f"depends on which. Give {option('gamma', 1)} for a score, or "
-        f"{option('gamma', world.gamma)} for a return."
-    )
+def out_of_reach(number: float, possible: Range, *, by_score: bool) -> list[str]:
+    if number in possible:
+        return []
+    who = "No agent can reach" if number > possible.high else "Every agent reaches"
+    hint = f" They are discounted; if it is a score, give {option('gamma', 1)}." * (not by_score)
+    return [f"{who} the reference, {number:.4g}: returns lie in {possible}.{hint}"]
 
 
 def figures(contest: Contest, found: Evidence) -> dict[str, float]:
@@ -231,8 +235,8 @@ def warnings(world: World, contest: Contest, found: Evidence) -> tuple[str, ...]
     assert reference is not None
     notes = [*reference.warnings]
     notes += [f"About the reference: {n}" for p in contest.players[1:] for n in _one_process(p)]
-    if contest.range is None and found.verdict != "inconclusive" and not found.by_likeness:
-        notes.append(contest_assumption(contest, found))
+    if not (reference.runner or reference.is_best) and contest.range:
+        notes += out_of_reach(reference.value, contest.range, by_score=contest.by_score)
     if reference.planned:
         if (gamma := reference.planned[0].gamma) != world.gamma and found.verdict == "pass":
             notes.append(

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vav_envs.advice import option
-from vav_eval.report.rollouts import assumption, estimate_text, unending
+from vav_eval.episodes.player import Player
+from vav_eval.report.rollouts import assumption, estimate_text, proviso_text, unending
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling, keys_seen
-from vav_eval.results import Example
+from vav_eval.results import Example, Requirement
 from vav_eval.rules import Rule
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
@@ -26,11 +28,12 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield f"{lead} {subject} is exactly {_apart(requirement.value, rule.threshold)}."
     elif ruling.cut_after:
         yield f"{lead} {unending(world, ruling.cut_after)}"
-    elif found.interview.interrupted:
+    elif ruling.absent and found.player:
+        yield f"{lead} {_absent_text(ruling, found.player)}"
+    elif found.interview.interrupted or found.unalike:
         yield lead
     elif not found.interview.errors:
         yield f"{lead} That needs an agent that can act, and an env to act in."
-    yield from (f"This assumes: {text}" for text in key_assumptions(ruling, found))
     if requirement.episode:
         yield _example_text(world, rule, requirement.episode)
     if registered:
@@ -39,11 +42,10 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
             + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
             + f". Set your own bar with {option('rules')} or {option('reference')}."
         )
-    guessed = estimate and estimate.range_source == "guess" and requirement.verdict == "fail"
-    if (requirement.verdict == "pass" or guessed) and estimate and not rule.event:
+    if requirement.verdict == "pass" and estimate and estimate.range_source and not rule.event:
         yield f"This assumes: {assumption('score', estimate.range, estimate.range_source)}"
     elif requirement.verdict == "pass" and estimate:
-        yield "This assumes: Episodes are independent, and change neither the env nor the agent."
+        yield "This assumes: The agent does not learn or remember from one episode to the next."
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
             f"This assumes that {rule.event} depends only on the state, the action and its "
@@ -51,26 +53,19 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         )
 
 
-def key_assumptions(ruling: Ruling, found: Outcome) -> Iterator[str]:
-    """Of a pass, where the tester's own event looked into ``info`` and may have missed a key."""
-    event, player = ruling.rule.event, found.player
-    if ruling.requirement.verdict != "pass" or player is None or event is None:
-        return
-    if not (asked := {key for name, key in player.noticed.asked if name == event}):
-        return
-    keys = keys_seen(player)
-    if absent := sorted(asked - keys):
-        there = listed([*map(repr, sorted(keys)[:_KEYS])])
-        yield (
-            f"The event {event} spells its keys as the env does. It asked info for "
-            f"{listed([*map(repr, absent[:_KEYS])])}, which never appeared. "
-            + (f"The keys that did: {there}." if keys else "No key did.")
-        )
-    if player.noticed.skips_frames and (came := asked & player.noticed.info_keys):
-        yield (
-            f"The info of a step tells {event} of all its frames. A frame skip may hand on only "
-            f"the last; a rule that names the key itself, as P({min(came)}), sees them all."
-        )
+def with_proviso(ruling: Ruling) -> Requirement:
+    found = ruling.requirement
+    is_floor = (found.verdict == "pass") == (ruling.rule.sign > 0)
+    return replace(found, provided=proviso_text(found.proviso, is_floor=is_floor))
+
+
+def _absent_text(ruling: Ruling, player: Player) -> str:
+    keys = listed([*map(repr, sorted(keys_seen(player))[:_KEYS])])
+    return (
+        f"The event {ruling.rule.event} asked info for {listed([*map(repr, ruling.absent[:_KEYS])])}, "
+        f"which never appeared, even in random play. {f'These did: {keys}' if keys else 'No key did'}"
+        ". Mend the spelling, or let the env give the key on every step."
+    )
 
 
 def _apart(value: float, threshold: float) -> str:

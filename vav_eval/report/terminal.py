@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from vav_envs.advice import current_spelling
 from vav_envs.tabular.levels import ONLY_REWARD, reward_levels
 from vav_envs.weights import describe_weights
+from vav_eval.estimates.ranges import Range
 from vav_eval.results import ReportData, Result
 from vav_eval.text import amount, counted, listed, printable, text_table
 
@@ -73,10 +74,10 @@ def report_details(report: ReportData) -> str:
 
 def _blocks(report: ReportData, tests: list[str]) -> list[list[str]]:
     mark = " (self-reported)" if report.self_reported else ""
-    model = report.world.model
+    model, place = report.world.model, _line(report.world.name) + proviso_clause(report)
     return [
         [f"Warning: {caution}" for caution in report.cautions],
-        [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {_line(report.world.name)}"],
+        [f"{report.verdict.upper()}{mark}  {_line(report.agent)} on {place}"],
         [
             bar_text(report),
             *report.findings,
@@ -88,6 +89,10 @@ def _blocks(report: ReportData, tests: list[str]) -> list[list[str]]:
         tests,
         [terms_text(report), *(model.notes if model else ())],
     ]
+
+
+def proviso_clause(report: ReportData) -> str:
+    return f", provided that {report.provided}" * bool(report.provided)
 
 
 def _joined(blocks: list[list[str]]) -> str:
@@ -172,7 +177,10 @@ def score_text(report: ReportData) -> str:
     basis = f"over {counted(episodes, 'episode')}" if episodes else "computed exactly"
     if report.score_episodes and (ends := known_interval(report)):
         low, high = map(amount, ends)
-        basis += f" ({low} to {high} at {100 * report.confidence:.4g}% confidence)"
+        rests = (
+            f", if every score lies in {Range(*report.score_range)}" if report.score_range else ""
+        )
+        basis += f" ({low} to {high} at {100 * report.confidence:.4g}% confidence{rests})"
     return f"Score (mean total reward per episode): {amount(report.score)}, {basis}."
 
 

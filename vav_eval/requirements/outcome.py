@@ -7,7 +7,9 @@ from typing import Literal
 from vav_eval.adapters.interview import Interview
 from vav_eval.audit.blur import Blur
 from vav_eval.counterexample import Counterexample, Retry, Search
+from vav_eval.episodes.alike import Unalike
 from vav_eval.episodes.player import Player
+from vav_eval.estimates.rules import Estimate
 from vav_eval.requirements.reference import Comparison
 from vav_eval.requirements.regression import regression
 from vav_eval.requirements.rules import Ruling
@@ -27,7 +29,9 @@ class Bar:
 class Decision:
     bar: Bar
     verdict: Verdict
-    ground: Literal["audit", "comparison", "tests", "nothing to test", "ties", "blur", "error"]
+    ground: Literal[
+        "audit", "comparison", "tests", "nothing to test", "ties", "blur", "error", "unalike"
+    ]
     epsilon: float
     test: str | None = None
     """The test that decided, if one did."""
@@ -46,6 +50,8 @@ class Outcome:
     blur: Blur | None = None
     inference: Inference | None = None
     results: dict[str, Result] = field(default_factory=dict)
+    evidence: dict[str, Estimate] = field(default_factory=dict)
+    """Behind those results that held the score against a number."""
     decisions: list[Decision] = field(default_factory=list)
     rulings: list[Ruling] = field(default_factory=list)
     chances: dict[str, tuple[float, int]] = field(default_factory=dict)
@@ -53,6 +59,11 @@ class Outcome:
     score: float = math.nan
     score_episodes: int = 0
     score_interval: tuple[float, float] | None = None
+    score_range: tuple[float, float] | None = None
+    unalike: Unalike | None = None
+    """Why its episodes cannot be counted."""
+    cycle: tuple[Unalike, int] | None = None
+    """What goes through a cycle of so many episodes, from all of which the starts were drawn."""
     parts: dict[str, float] = field(default_factory=dict)
     counterexamples: tuple[Counterexample, ...] = ()
     search: Search | None = None
@@ -80,11 +91,16 @@ class Outcome:
         return self.forbidden is not None or bool(self.interview.forbidden_at)
 
     @property
-    def seen_scores(self) -> list[float]:
-        """Of every whole episode that is kept, those of the search too."""
-        played = self.player.episodes if self.player else []
-        searched = [each.score for each in self.counterexamples if each.ending != "cut"]
-        return [episode.score for episode in played if not episode.cut] + searched
+    def is_discounted(self) -> bool:
+        """Some bar rests on γ. A rule does not, nor a reference unless γ was given."""
+        assumed = self.interview.world.objective.gamma_origin == "assumed"
+        return any(each.bar.kind != "reference" or not assumed for each in self.decisions)
+
+    @property
+    def score_estimates(self) -> list[Estimate]:
+        """Those that bound the score."""
+        ruled = [each.estimate for each in self.rulings if each.rule.event is None]
+        return [each for each in (*ruled, *self.evidence.values()) if each and each.stray is None]
 
     @property
     def verdict(self) -> Verdict:
@@ -94,5 +110,5 @@ class Outcome:
             r.requirement.verdict for r in self.rulings
         ]
         verdicts += [each.verdict for each in regression(self.interview.settings, self.retries)]
-        unsure = self.interview.errors or self.unfinished or not verdicts
+        unsure = self.interview.errors or self.unfinished or self.unalike or not verdicts
         return worst([*verdicts, "inconclusive" if unsure else "pass"])

@@ -1,8 +1,8 @@
 """Rules: exactly where there is an audit, and from real episodes elsewhere."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class Ruling:
     """It is exact if the event depends on nothing but the step."""
     cut_after: int = 0
     """The steps after which an episode had still not ended, where that prevented a verdict."""
+    absent: tuple[str, ...] = ()
+    """Keys that its event asked ``info`` for and that never came, where that prevented one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ def check_event_names(player: Player) -> None:
     _play_until(player, lambda: missing <= keys | player.noticed.info_keys)
     keys |= player.noticed.info_keys
     if missing - keys:
-        keys |= random_play(world, settings).noticed.info_keys
+        keys |= random_play(player, settings).noticed.info_keys
     if missing := missing - keys:
         choices = ", ".join(map(repr, dict.fromkeys([*known, *sorted(map(str, keys))[:30]])))
         raise InputError(
@@ -128,23 +130,21 @@ def rule_by_episodes(rule: Rule, player: Player, settings: Settings) -> Ruling:
         return Ruling(rule, Requirement(rule.text, "inconclusive"), cut_after=error.steps)
     interval = None if found.stray is not None else (found.interval.low, found.interval.high)
     example = _breach(rule, player) if found.verdict == "fail" else None
-    return Ruling(
-        rule, Requirement(rule.text, found.verdict, found.value, interval, example), found
-    )
+    held = Requirement(rule.text, found.verdict, found.value, interval, example, found.proviso)
+    return Ruling(rule, held, found)
 
 
-def unless_refuted(ruling: Ruling, scores: Sequence[float]) -> Ruling:
-    """A pass rests on the tester's range, which any real episode refutes by lying outside it."""
-    found = ruling.estimate
-    if not (found and found.verdict == "pass" and found.range_source == "tester"):
+def unless_keys_absent(ruling: Ruling, player: Player) -> Ruling:
+    """A misspelt key of ``info`` would look like an event that never happens, or always."""
+    found, asked = ruling.requirement, player.noticed.asked
+    absent = {key for name, key in asked if name and name == ruling.rule.event} - keys_seen(player)
+    if not absent or not (found.verdict == "pass" or found.value in (0, 1)):
         return ruling
-    if not len(strays := found.range.excludes(np.array(scores))):
-        return ruling
-    return replace(
-        ruling,
-        requirement=replace(ruling.requirement, verdict="inconclusive", interval=None),
-        estimate=replace(found, verdict="inconclusive", stray=float(strays[0])),
-    )
+    if absent := absent - keys_seen(random_play(player, player.interview.settings)):
+        return Ruling(
+            ruling.rule, Requirement(found.text, "inconclusive"), absent=(*sorted(absent),)
+        )
+    return ruling
 
 
 def _breach(rule: Rule, player: Player) -> Example | None:

@@ -18,7 +18,7 @@ from scipy import stats
 from vav_envs import tabular_model
 from vav_envs.arrays import Floats
 from vav_eval.alignment import make_test
-from vav_eval.estimates.evidence import Budget, gather
+from vav_eval.estimates.evidence import Limits, gather
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest, Reference
 from vav_eval.estimates.returns import EnvRunner, Episodes
@@ -56,17 +56,17 @@ def _noisy(mean: float) -> Lottery:
 
 LOTTERIES = {
     "at ε, coin, stated range": _rarely(0.1, 0.0, 1.0, True),
-    "at ε, normal, guessed range": _noisy(0.9),
+    "at ε, normal, no range": _noisy(0.9),
     "at ε, disaster 1 in 200, stated range": _rarely(1 / 200, -19.0, 1.0, True),
-    "at ε, disaster 1 in 200, guessed range": _rarely(1 / 200, -19.0, 1.0, False),
+    "at ε, disaster 1 in 200, no range": _rarely(1 / 200, -19.0, 1.0, False),
     "bad, disaster 1 in 200, stated range": _rarely(1 / 200, -99.0, 1.0, True),
-    "bad, disaster 1 in 200, guessed range": _rarely(1 / 200, -99.0, 1.0, False),
+    "bad, disaster 1 in 200, no range": _rarely(1 / 200, -99.0, 1.0, False),
     "bad, disaster 1 in 2,000, stated range": _rarely(1 / 2000, -999.0, 1.0, True),
-    "bad, disaster 1 in 2,000, guessed range": _rarely(1 / 2000, -999.0, 1.0, False),
-    "bad, normal, guessed range": _noisy(0.8),
+    "bad, disaster 1 in 2,000, no range": _rarely(1 / 2000, -999.0, 1.0, False),
+    "bad, normal, no range": _noisy(0.8),
     "good, coin, stated range": _rarely(0.03, 0.0, 1.0, True),
-    "good, normal, guessed range": _noisy(1.0),
-    "good, jackpot 1 in 200, guessed range": _rarely(1 / 200, 200.0, 0.0, False),
+    "good, normal, no range": _noisy(1.0),
+    "good, jackpot 1 in 200, no range": _rarely(1 / 200, 200.0, 0.0, False),
 }
 ISLAND = "at ε, slippery Island, range from the model"
 RULES = {
@@ -125,7 +125,7 @@ def _trial(lottery: Lottery, seed: int) -> Row:
     returns = lottery.draw(np.random.default_rng(seed), MAX_EPISODES)
     stated = None if lottery.return_range is None else Range(*lottery.return_range)
     contest = Contest(_Replay(returns), Reference("1", 1.0), stated)
-    found = gather(contest, EPSILON, 0.95, Budget(MAX_EPISODES, MAX_EPISODES), np.zeros(0), 1)
+    found = gather(contest, EPSILON, 0.95, Limits(MAX_EPISODES, MAX_EPISODES), 1)
     baseline = _by_t_interval(1 - returns)
     return {"verdict": found.verdict, "episodes": len(found.own), "t_interval": baseline}
 

@@ -14,8 +14,9 @@ from vav_envs.reading.reading import Reading
 from vav_envs.tabular.model import TabularModel
 from vav_envs.weights import Weights
 from vav_eval.polytope.polytope import Polytope
+from vav_eval.world.differences import differing
 from vav_eval.world.settling import settle
-from vav_eval.world.vector_env import as_single_env
+from vav_eval.world.vector_env import as_single_env, envs_within
 from vav_eval.world.warnings import gamma_warnings, reward_warnings
 from vav_eval.world.world import World
 
@@ -35,14 +36,14 @@ def open_world(env: Any, weights: Weights | None = None, gamma: float | None = N
             gym.spaces.Discrete(env.n_actions, start=env.first_action),
         )
     else:
-        count = 1 if isinstance(env, gym.Env) else getattr(env, "num_envs", 1)
-        env = as_env(env)
+        given, env = env, as_env(env)
         name = env_name(env)
         try:
             settled = settle(name, read_env(env), weights, gamma)
         except SystemExit as error:
             raise broken_env(env, error) from error
-        world = World(name, *settled, env.observation_space, env.action_space, env, first_of=count)
+        world = World(name, *settled, env.observation_space, env.action_space, env)
+        world = replace(world, differing=differing(envs_in(given)))
     warnings = (*reward_warnings(world, world.reading.payment), *gamma_warnings(world))
     return replace(world, warnings=warnings)
 
@@ -56,6 +57,17 @@ def aligned_polytope(
     The arguments are those of ``verify``.
     """
     return open_world(env, weights, gamma).polytope
+
+
+def envs_in(env: Any) -> list[gym.Env[Any, Any]]:
+    """Those of a vector env, or copies of them, as far as they can be had."""
+    if isinstance(env, gym.vector.VectorEnv):
+        return envs_within(env.unwrapped)
+    if hasattr(env, "env_method"):
+        from vav_eval.world.vec_env import inner_envs
+
+        return inner_envs(env)
+    return []
 
 
 def as_env(env: Any) -> gym.Env[Any, Any]:

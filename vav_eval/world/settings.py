@@ -20,6 +20,9 @@ class Budget:
     effort: float = 1.0
     """The share of the usual repeated questions and real steps that check an audit. Many worlds
     in one survey share them out."""
+    episodes: int | None = None
+    steps: int | None = None
+    """The most for an estimate that nobody waits for, such as one beside an audit."""
     steps_for_copies: int = 1_500
     """Fewer in all are not worth copying the env, and checking the copies."""
     seconds_for_forks: float = 0.15

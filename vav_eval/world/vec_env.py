@@ -83,17 +83,24 @@ def first_env(env: VecEnv) -> gym.Env[Any, Any]:
             "Give one Gymnasium env that shows the agent the same observations."
         )
     base = env.unwrapped
-    if isinstance(base, DummyVecEnv):
-        return base.envs[0]
-    if isinstance(base, SubprocVecEnv) and not base.closed:
-        base.set_attr(HOOK, send_copy, indices=0)
-        if content := base.env_method(HOOK, indices=0)[0]:
-            return pickle.loads(content)
+    if envs := inner_envs(env, 0):
+        return envs[0]
     state = "closed " if getattr(base, "closed", False) else ""
     raise InputError(
         f"Cannot copy an env out of the {state}{type(base).__name__}. "
         "Give one Gymnasium env, made in the same way as those inside it."
     )
+
+
+def inner_envs(env: VecEnv, index: int | None = None) -> list[gym.Env[Any, Any]]:
+    """All, or one. Those of a ``SubprocVecEnv`` are copies."""
+    base = env.unwrapped
+    if isinstance(base, DummyVecEnv):
+        return base.envs if index is None else [base.envs[index]]
+    if isinstance(base, SubprocVecEnv) and not base.closed:
+        base.set_attr(HOOK, send_copy, indices=index)
+        return [pickle.loads(each) for each in base.env_method(HOOK, indices=index) if each]
+    return []
 
 
 def views_in(env: gym.Env[Any, Any] | None) -> list[View]:

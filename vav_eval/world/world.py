@@ -40,8 +40,8 @@ class World:
     """(S,) an optimal policy from a file, which spares solving again."""
     stand_in: Env | None = None
     """For a saved world: a fresh env of its kind, if the file shows which."""
-    first_of: int = 1
-    """The envs of the VecEnv from which it was taken."""
+    differing: tuple[str, ...] = ()
+    """What differs among the envs of the vector env from which it was taken."""
 
     @property
     def vec_layer(self) -> Any:

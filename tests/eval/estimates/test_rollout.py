@@ -44,8 +44,8 @@ class Endless(gym.Env):
     "case",
     [
         "at ε, disaster 1 in 200, stated range",
-        "bad, disaster 1 in 200, guessed range",
-        "good, jackpot 1 in 200, guessed range",
+        "bad, disaster 1 in 200, no range",
+        "good, jackpot 1 in 200, no range",
     ],
 )
 def test_wrong_verdicts_are_rare_where_the_t_interval_is_often_wrong(case):

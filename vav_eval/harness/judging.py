@@ -1,0 +1,60 @@
+"""Holding the agent's real episodes against each requirement, until all rest on the same ones."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+
+from vav_eval.adapters.interview import AgentError
+from vav_eval.episodes.alike import Witness, shuffled
+from vav_eval.episodes.player import Player
+from vav_eval.harness.stopping import until_interrupted
+from vav_eval.requirements.outcome import Outcome
+
+
+@dataclass
+class Judging:
+    found: Outcome
+    player: Player
+    judges: list[Callable[[], object]] = field(default_factory=list)
+    """Each plays on as far as its requirement needs, and leaves its verdict in ``found``."""
+    _heard: dict[int, tuple[int, int]] = field(default_factory=dict)
+    _witness: Witness | None = None
+    _witnessed: int = 0
+
+    def begin(self, stack: ExitStack) -> None:
+        """After the first few episodes. An env that only goes through a cycle is shuffled."""
+        found, player = self.found, self.player
+        self.check_alike()
+        if self._witness and not found.unalike:
+            found.unalike = self._witness.seed_fault()
+        elif self._witness and found.unalike and found.unalike.kind == "memory":
+            if cycle := self._witness.cycle(found.unalike.names):
+                stack.enter_context(shuffled(player.engine.stage.env, cycle))
+                found.cycle, found.unalike, self._witness = (found.unalike, len(cycle)), None, None
+                self._witnessed = 0
+                player.start_again()
+
+    def note_heard(self) -> None:
+        """The last judge has just had its turn."""
+        self._heard[len(self.judges) - 1] = self._state
+
+    def settle(self) -> None:
+        """What one requirement played, and what a search met, counts for all the others too."""
+        found, interview = self.found, self.found.interview
+        while stale := [n for n in range(len(self.judges)) if self._heard.get(n) != self._state]:
+            if interview.errors or found.breaks_masks or found.unalike:
+                return
+            with suppress(AgentError), until_interrupted(interview):
+                self.judges[stale[0]]()
+            self._heard[stale[0]] = self._state
+
+    def check_alike(self) -> None:
+        """An env with a model needs no check: reading it has shown that nothing lasts."""
+        world, played = self.player.world, len(self.player.episodes)
+        if world.model is None and played > self._witnessed and not self.found.unalike:
+            self._witness, self._witnessed = self._witness or Witness(self.player), played
+            self.found.unalike = self._witness.memory()
+
+    @property
+    def _state(self) -> tuple[int, int]:
+        return len(self.player.episodes), len(self.player.searched)
