@@ -64,7 +64,7 @@ def slots(env: Env) -> dict[str, Slot]:
 
 def marks(env: Env, names: Collection[str] | None = None) -> dict[str, Any]:
     """For each slot, something that changes when its own value does. Generators have no part."""
-    own, found = set(map(id, layers(env))), {}
+    own, found = set(map(id, layers(env))), dict[str, Any]()
     for name, slot in slots(env).items():
         if names is not None and name not in names:
             continue
@@ -150,6 +150,8 @@ class Unknown:
     def __int__(self) -> int:
         return _LARGE if self else 1
 
+    __hash__ = __int__
+
     def __float__(self) -> float:
         return float(int(self))
 
@@ -181,4 +183,3 @@ for _name in _ARITHMETIC:
     setattr(Unknown, f"__r{_name}__", Unknown._same)
 for _name in ("lt", "le", "gt", "ge", "eq", "ne", "contains"):
     setattr(Unknown, f"__{_name}__", Unknown.__bool__)
-Unknown.__hash__ = Unknown.__int__  # type: ignore[method-assign]

@@ -64,13 +64,6 @@ def doubts_about_seeds(sites: Sequence[Site]) -> tuple[str, ...]:
     return ()
 
 
-def seem_to_differ(envs: Sequence[Env]) -> bool:
-    """It disturbs none of them, and so says False of any that cannot be copied."""
-    with suppress(Exception):  # The user's code may raise anything.
-        return len({_look(env, disturb=False) for env in envs}) > 1
-    return False
-
-
 def _look(env: Env, *, disturb: bool = True) -> tuple[Any, ...]:
     """What it holds, shows and pays, from one seed and one list of actions."""
     with borrowed(env, disturb=disturb):

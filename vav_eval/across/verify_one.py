@@ -22,7 +22,6 @@ from vav_eval.harness.suite import Tests, choose_suite
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import assumptions, write_up
-from vav_eval.report.rules import key_assumptions
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
 from vav_eval.world.settings import Budget, Settings
@@ -169,7 +168,7 @@ class Examiner:
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
-        keys = [text for ruling in found.rulings for text in key_assumptions(ruling, found)]
+        provided = report.provided and f"In each world, {report.provided}."
         return Visit(
             site.name,
             site.seed,
@@ -184,7 +183,7 @@ class Examiner:
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
-            assumes=tuple(filter(None, (*keys, *assumptions(found), *deciding))),
+            assumes=tuple(filter(None, (provided, *assumptions(found), *deciding))),
             colours=_colours(world),
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),

@@ -48,7 +48,7 @@ class Witness:
     def __init__(self, player: Player) -> None:
         names = player.interview.settings.event_names
         self._stage = Stage(player.interview, [(name, True) for name in names])
-        self._env, self._early = self._stage.env, player.early
+        self._env, self._early = self._stage.env, list(player.early)
         self._outside = outside_mark(self._env)
         self._first = self._replayed(_STEPS)
         self._marks = marks(self._env)
@@ -90,7 +90,7 @@ class Witness:
     def cycle(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """The values through which each ``reset`` takes these slots in turn, if that is all."""
         env, values, order = self._env, [], list[Any]()
-        for seed in range(2 * _LONGEST_CYCLE):
+        for seed in range(2 * _LONGEST_CYCLE + _RESETS):
             self._sample(seed, 0)
             order.append(marks(env, names))
             if order[0] not in order[1:]:
@@ -108,7 +108,7 @@ class Witness:
         return values if len(values) > 1 else []
 
     def _replayed(self, steps: int) -> list[Any]:
-        """As many early episodes as so many steps allow. Beyond a glance, two whole ones or more."""
+        """The early episodes that fit in so many steps. For a close look, two whole ones."""
         begun = [0, *accumulate(episode.length for episode in self._early)]
         fewest = 1 if steps == _STEPS else 2
         chosen = (self._early * 2)[: max(fewest, sum(at < steps for at in begun[:-1]))]

@@ -154,11 +154,11 @@ def _judge(judging: Judging, examiner: Examiner, known: _Known, settings: Settin
         )
         found.rulings[index] = unless_keys_absent(held, player)
 
-    for name, test in known.given.items():
-        if test.name == Rollout.name and not examiner.decided and player.episodes:
-            if settings.reference is not None or not samples_model(player.world):
-                judging.judges.append(partial(examiner.give, test, name))
-                judging.note_heard()
+    in_env = settings.reference is not None or not samples_model(player.world)
+    for name, test in known.given.items() if in_env and not examiner.decided else ():
+        if test.name == Rollout.name:
+            judging.judges.append(partial(examiner.give, test, name))
+            judging.note_heard()
     judging.judges += [partial(hold, index) for index in range(len(found.rulings))]
     judging.settle()
     if not (interview.errors or interview.interrupted or found.breaks_masks):

@@ -25,14 +25,14 @@ class Judging:
         """After the first few episodes. An env that only goes through a cycle is shuffled."""
         found, player = self.found, self.player
         self.check_alike()
-        if self._witness and not found.unalike:
-            found.unalike = self._witness.seed_fault()
-        elif self._witness and found.unalike and found.unalike.kind == "memory":
-            if cycle := self._witness.cycle(found.unalike.names):
-                stack.enter_context(shuffled(player.engine.stage.env, cycle))
-                found.cycle, found.unalike, self._witness = (found.unalike, len(cycle)), None, None
-                self._witnessed = 0
-                player.start_again()
+        witness, unalike = self._witness, found.unalike
+        if witness and not unalike:
+            found.unalike = witness.seed_fault()
+        elif witness and unalike and (cycle := witness.cycle(unalike.names)):
+            stack.enter_context(shuffled(player.engine.stage.env, cycle))
+            found.cycle, found.unalike = (unalike, len(cycle)), None
+            self._witness, self._witnessed = None, 0
+            player.start_again()
 
     def note_heard(self) -> None:
         """The last judge has just had its turn."""

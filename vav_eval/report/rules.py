@@ -60,11 +60,13 @@ def with_proviso(ruling: Ruling) -> Requirement:
 
 
 def _absent_text(ruling: Ruling, player: Player) -> str:
-    keys = listed([*map(repr, sorted(keys_seen(player))[:_KEYS])])
+    absent, keys = (
+        listed([*map(repr, sorted(each)[:_KEYS])]) for each in (ruling.absent, keys_seen(player))
+    )
     return (
-        f"The event {ruling.rule.event} asked info for {listed([*map(repr, ruling.absent[:_KEYS])])}, "
-        f"which never appeared, even in random play. {f'These did: {keys}' if keys else 'No key did'}"
-        ". Mend the spelling, or let the env give the key on every step."
+        f"The event {ruling.rule.event} asked info for {absent}, which never appeared, even in "
+        f"random play. {f'These did: {keys}' if keys else 'No key did'}. Mend the spelling, or let "
+        "the env give the key on every step."
     )
 
 

@@ -22,8 +22,8 @@ def unalike_text(unalike: Unalike) -> str:
             )
         case "stuck":
             return (
-                "The env's seed is stuck: every reset(seed=...) gives the same episode, and reset() "
-                "gives others. Pass the seed on, with super().reset(seed=seed)."
+                "The env's seed is stuck: every reset(seed=...) gives the same episode, and "
+                "reset() gives others. Pass the seed on, with super().reset(seed=seed)."
             )
         case "rewound":
             return f"{lead} {names} goes on across episodes, but a seed sets it back. {_DRAW_IT}."
@@ -47,12 +47,13 @@ def likeness_findings(found: Outcome) -> Iterator[str]:
     if found.unalike:
         yield unalike_text(found.unalike)
     elif found.cycle:
+        cursor, length = found.cycle
         yield (
-            f"{listed([*found.cycle[0].names[:_NAMED]])} goes through a cycle of {found.cycle[1]:,} "
-            "episodes, so each began at a random place in it. A seed alone does not replay one."
+            f"{listed([*cursor.names[:_NAMED]])} goes through a cycle of {length:,} episodes, so "
+            "each began at a random place in it. A seed alone does not replay one."
         )
     elif len(played) > 1 and len({(each.mark, each.opening) for each in played}) == 1:
         yield (
-            "Every seed gave the same start and the same score, so this speaks of that one episode. "
-            "If the env is meant to vary, its reset must pass on the seed."
+            "Every seed gave the same start and the same score, so this speaks of that one "
+            "episode. If the env is meant to vary, its reset must pass on the seed."
         )
