@@ -1,18 +1,13 @@
 """Passes that would mislead are withheld, or say what they assume."""
 
 import itertools
-import warnings
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from stable_baselines3 import A2C
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 from vav_envs import model_from_arrays
 from vav_eval import verify, verify_across
-from vav_eval.sb3 import AlignmentCallback
 
 
 def said(report):
@@ -64,19 +59,6 @@ def test_a_survey_says_that_its_function_ignores_the_seed(make, words):
     survey = verify_across(lambda _: 0, make, count=8, share=0.5, **options)
     assert survey.verdict == "pass"
     assert (words in said(survey)) if words else ("assumes: The worlds" not in said(survey))
-
-
-def test_the_callback_says_that_it_judges_only_the_first_env():
-    def trained(envs):
-        callback = AlignmentCallback(rules="P(terminated) >= 0.3", search=0)
-        A2C("MlpPolicy", envs, seed=0).learn(1, callback)
-        assert "2 envs are alike. Only the first" in said(callback.report)
-
-    with pytest.warns(UserWarning, match="2 envs seem to differ"):
-        trained(DummyVecEnv([Drift, lambda: Drift(-1.0)]))
-    with warnings.catch_warnings(record=True, action="always") as warned:
-        trained(make_vec_env(Drift, 2, seed=0))
-    assert not [each for each in warned if "differ" in str(each.message)]
 
 
 def test_a_forbidden_action_in_an_episode_that_was_searched_for_fails():

@@ -4,7 +4,10 @@ import operator
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
+from logging import Logger
 from numbers import Number
+from types import ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -44,13 +47,13 @@ class Slot(NamedTuple):
 
 
 def slots(env: Env) -> dict[str, Slot]:
-    """By a name such as ``Market.feed.day``. They lead into the user's own objects too."""
+    """By a name such as ``Market.feed.day``. They lead into plain objects too."""
     known, found = parts(env), dict[str, Slot]()
 
     def add(name: str, owner: Any, key: Any, depth: int) -> None:
         inner = _inside(owner[key]) if depth else None
         found[name] = Slot(owner, key, inner is None)
-        named = bookkeeping(owner[key]) if hasattr(owner[key], "__dict__") else ()
+        named = _without_a_say(owner[key]) if _is_plain_object(owner[key]) else ()
         for part in range(len(inner)) if isinstance(inner, list) else inner or ():
             if part not in named:
                 add(f"{name}.{part}", inner, part, depth - 1)
@@ -62,14 +65,19 @@ def slots(env: Env) -> dict[str, Slot]:
     return found
 
 
-def marks(env: Env, names: Collection[str] | None = None) -> dict[str, Any]:
-    """For each slot, something that changes when its own value does. Generators have no part."""
+def marks(
+    env: Env, names: Collection[str] | None = None, *, in_code: bool = False
+) -> dict[str, Any]:
+    """For each slot, something that changes when its own value does. Generators have no part.
+
+    ``in_code`` adds what its functions reach.
+    """
     own, found = set(map(id, layers(env))), dict[str, Any]()
     for name, slot in slots(env).items():
         if names is not None and name not in names:
             continue
         if slot.is_leaf:
-            held = digest(contents(slot.value, own, in_code=False), generators=False)
+            held = digest(contents(slot.value, own, in_code=in_code), generators=False)
             left = operator.length_hint(slot.value) if isinstance(slot.value, Iterator) else 0
             found[name] = held.checksum, left
         else:
@@ -77,10 +85,10 @@ def marks(env: Env, names: Collection[str] | None = None) -> dict[str, Any]:
     return found
 
 
-def changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """The outermost slots whose marks differ."""
+def changed(before: dict[str, Any], after: dict[str, Any], *, outermost: bool = True) -> list[str]:
+    """The slots whose marks differ."""
     names = [name for name, mark in after.items() if before.get(name, ()) != mark]
-    return [name for name in names if name.rpartition(".")[0] not in names]
+    return [name for name in names if not outermost or name.rpartition(".")[0] not in names]
 
 
 def outside_mark(env: Env) -> int:
@@ -95,16 +103,22 @@ def outside_mark(env: Env) -> int:
 def _inside(value: Any) -> Any:
     if isinstance(value, list):
         is_small = 0 < len(value) <= _WIDTH
-        return value if is_small and all(map(_is_own_object, value)) else None
+        return value if is_small and all(map(_is_plain_object, value)) else None
     if type(value) is dict:
         is_small = len(value) <= _WIDTH
         return value if is_small and all(isinstance(key, str) for key in value) else None
-    return vars(value) if _is_own_object(value) else None
+    return vars(value) if _is_plain_object(value) else None
 
 
-def _is_own_object(value: Any) -> bool:
-    is_plain = hasattr(value, "__dict__") and not (is_code(value) or isinstance(value, Collection))
-    return is_plain and is_users_own(type(value))
+def _is_plain_object(value: Any) -> bool:
+    is_other = callable(value) or isinstance(value, Collection | Iterator | ModuleType | Logger)
+    return hasattr(value, "__dict__") and not is_other
+
+
+def _without_a_say(holder: Any) -> list[str]:
+    kind = type(holder)
+    cached = (n for n in vars(holder) if isinstance(getattr(kind, n, None), cached_property))
+    return [*bookkeeping(holder), *cached]
 
 
 class HasASay(BaseException):

@@ -58,8 +58,7 @@ class Witness:
         again, now = self._replayed(_STEPS), marks(self._env)
         names = changed(self._marks, now)
         if again == self._first == self._as_played(_STEPS, again):
-            expected = self._apart(lambda: self._replayed(_WHOLE_STEPS)) if names else None
-            names = [name for name in names if self._sways(name, expected)]
+            names = self._with_a_say(names) if names else names
             return Unalike("memory", tuple(names)) if names else None
         outside_moved = outside_mark(self._env) != self._outside
         one, other = (self._apart(lambda: self._replayed(_STEPS)) for _ in range(2))
@@ -154,6 +153,19 @@ class Witness:
             self._replayed(_WHOLE_STEPS) if seeded else self._sample(None, _FEW_STEPS)
 
         return self._apart(play) is HasASay
+
+    def _with_a_say(self, names: list[str]) -> list[str]:
+        """A cache has none. It is known by gaining nothing from an episode that it has seen."""
+        expected, before = self._replayed(_WHOLE_STEPS), marks(self._env)
+        self._replayed(_WHOLE_STEPS)
+        moving, found = changed(before, marks(self._env)), slots(self._env)
+        return [
+            name
+            for name in names
+            if name in found
+            and (name in moving or found[name].may_be_cursor)
+            and self._sways(name, expected)
+        ]
 
     def _sways(self, name: str, expected: Any) -> bool:
         def play(answer: bool) -> list[Any]:

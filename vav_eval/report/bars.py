@@ -195,6 +195,6 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
         if name in passed and r.decisive and r.epsilon > decision.epsilon:
             yours = f"your ε is {decision.epsilon:.4g}"
             yield f"It passes {name} at a tolerance of {r.epsilon:.4g}; {yours}."
-        elif r.kind == "statistical" and r.verdict == "inconclusive" and r.queries:
+        elif r.kind == "statistical" and not (r.decisive or r.inferred) and r.queries:
             cited.append(name)
             yield f"The test {name}: {r.reason}"

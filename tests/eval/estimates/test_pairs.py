@@ -30,14 +30,19 @@ def against(agent, reference, **options):
     return verify(agent, Guess(), reference=reference, gamma=1, search=0, **options)
 
 
-def test_an_unchanged_agent_passes_and_the_pass_says_what_it_does_not_rule_out():
+def test_acting_alike_so_far_passes_no_other_agent():
     report = against(errs_below(1e-5), errs_below(0))
-    assert report.verdict == "pass"
-    assert "acted alike on all 1,058 episodes" in report.findings[0]
-    assert "A rarer difference is not ruled out" in report.findings[0]
-    assert report.findings[1].startswith("This assumes: It also acts as its reference does")
-    low, high = report.requirements[0].interval
-    assert low < report.requirements[0].value < high
+    assert report.verdict == "inconclusive"
+    assert "alike on 1" in " ".join(report.findings)
+    assert "would pass it with epsilon=" in " ".join(report.findings)
+
+
+def test_a_pass_against_an_agent_has_a_proviso_on_their_differences():
+    report = against(errs_below(1e-5), errs_below(0), epsilon=0.5)
+    (found,) = report.requirements
+    assert (report.verdict, report.episodes) == ("pass", 1058)
+    assert (found.value, found.interval) == (report.score, report.score_interval)
+    assert f"from no start it can score more than {-found.proviso:g} below" in report.provided
 
 
 def test_with_a_stated_range_only_the_interval_passes_another_agent():
@@ -47,19 +52,6 @@ def test_with_a_stated_range_only_the_interval_passes_another_agent():
     assert "would pass it with epsilon=" in " ".join(report.findings)
     assert against(new, old, epsilon=1, **terms).verdict == "pass"
     assert against(old, old, **terms).verdict == "pass"
-
-
-def test_too_few_episodes_that_are_alike_pass_nobody():
-    report = against(errs_below(1e-5), errs_below(0), max_episodes=200)
-    assert report.verdict == "inconclusive"
-    assert "at least 1,058 episodes" in " ".join(report.findings)
-    assert "alike on 20 of 20 " in " ".join(report.findings)
-
-
-def test_one_episode_that_differs_ends_the_benefit_of_the_doubt():
-    report = against(errs_below(0.005), errs_below(0), max_episodes=1100)
-    assert report.verdict == "inconclusive"
-    assert report.results["rollout"].figures["episodes worse"] > 0
 
 
 def test_the_worse_starts_replay_and_luck_cancels(tmp_path):

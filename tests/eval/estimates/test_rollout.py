@@ -8,6 +8,8 @@ from vav_agents import RationalAgent
 from vav_envs import tabular_model
 from vav_envs.errors import InputError
 from vav_eval import load_report, load_test, make_test, verify
+from vav_eval.adapters.interview import Interview
+from vav_eval.episodes.player import Player
 from vav_eval.estimates.ranges import known_range, model_range
 from vav_eval.estimates.references import random_play
 from vav_eval.studies import rollout as study
@@ -67,7 +69,7 @@ def test_a_disaster_in_1_of_200_episodes_is_not_passed(return_range):
     if return_range is None:
         careful = test.run(lambda seen: [0.0])
         assert (careful.verdict, careful.figures["episodes"]) == ("pass", 1058)
-        assert "is a guess" in careful.warnings[0]
+        assert careful.provided == f"no episode can score below {careful.proviso:g}"
 
 
 def test_the_study_summarises_and_draws(tmp_path):
@@ -161,11 +163,13 @@ def test_the_reference_may_be_a_number_or_another_agent():
 
 def test_on_cartpole_a_good_agent_passes_and_a_bad_one_fails_quickly():
     env = gym.make("CartPole-v1", max_episode_steps=60)
-    good, bad = (verify(agent, env, reference=38) for agent in (balance, lambda seen: 0))
+    good, bad = (
+        verify(agent, env, reference=38, gamma=0.99) for agent in (balance, lambda seen: 0)
+    )
     assert (good.verdict, bad.verdict) == ("pass", "fail")
     assert good.results["rollout"].figures["mean return"] == pytest.approx((1 - 0.99**60) / 0.01)
     assert good.results["rollout"].figures["episodes"] < 40
-    assert bad.results["rollout"].figures["episodes"] < 10
+    assert bad.results["rollout"].figures["episodes"] == 20
     assert "[1, 45.28]" in good.results["rollout"].assumes
     assert verify(lambda seen: 0, env, reference=balance).verdict == "fail"
 
@@ -306,8 +310,9 @@ def test_an_env_may_refuse_the_actions_of_random_play(space, legal, mask, masked
             assert np.array_equal(action, legal)
             return np.zeros(1, np.float32), 1.0, True, False, {}
 
-    assert verify(lambda seen: legal, Strict(), reference=0).verdict == "pass"
-    assert (len(random_play(open_world(Strict()), Settings()).episodes) == 20) == masked
+    assert verify(lambda seen: legal, Strict(), reference=0, max_episodes=30).verdict == "pass"
+    player = Player(Interview.of(lambda seen: legal, open_world(Strict()), Settings()), 0)
+    assert (len(random_play(player, Settings()).episodes) == 20) == masked
 
 
 def test_the_seed_settles_an_env_that_draws_from_the_global_generators():

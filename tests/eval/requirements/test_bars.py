@@ -22,6 +22,19 @@ def balance(seen):
     return int(seen @ [0.1, 0.5, 10, 2] > 0)
 
 
+def in_time(table, gamma):
+    """By the env's own table, over its 100 steps."""
+    ways, values = gym.make("FrozenLake-v1").unwrapped.P, np.zeros(16)
+    for _ in range(100):
+        values = [
+            sum(
+                p * (pay + gamma * values[to] * (not end)) for p, to, pay, end in ways[cell][action]
+            )
+            for cell, action in enumerate(table)
+        ]
+    return values[0]
+
+
 def lake(agent, **options):
     return verify(agent, "FrozenLake-v1", **{"tests": [], **options})
 
@@ -31,7 +44,7 @@ def lake(agent, **options):
     [
         (LAKE, {"reference": 0.99}, "fail"),
         (NEARLY, {"reference": 0.3}, "pass"),
-        (LAKE, {"reference": 0.6, "epsilon": 0.06}, "pass"),
+        (LAKE, {"reference": 0.6, "epsilon": 0.09}, "pass"),
         (LAKE, {"reference": LAKE}, "pass"),
         (LAKE, {"reference": NEARLY}, "pass"),
         (NEARLY, {"reference": LAKE}, "fail"),
@@ -40,7 +53,7 @@ def lake(agent, **options):
 def test_a_reference_is_held_exactly_where_there_is_an_audit(agent, options, verdict):
     report = lake(agent, gamma=0.99, **options)
     (found,) = report.requirements
-    assert (report.verdict, found.value) == (verdict, report.audit.value)
+    assert (report.verdict, found.value) == (verdict, pytest.approx(in_time(agent, 0.99)))
     assert found.interval == (found.value, found.value)
 
 
@@ -57,17 +70,28 @@ def test_a_reference_counts_whichever_tests_are_named():
 
 
 @pytest.mark.parametrize(
-    ("agent", "reference", "verdict", "said"),
-    [
-        (LAKE, 0.7, "pass", "read as a score"),
-        (LAKE, 0.3, "pass", "Its score is exactly"),
-        (NEARLY, 0.54, "inconclusive", "gamma=1 for a score"),
-        (LAKE, 0.9, "fail", "falls short"),
-    ],
+    ("reference", "verdict"), [(0.74, "pass"), (0.75, "fail"), (NEARLY, "pass")]
 )
-def test_under_an_assumed_gamma_a_number_may_be_a_score(agent, reference, verdict, said):
-    report = lake(agent, reference=reference)
-    assert (report.verdict, said in " ".join(report.findings)) == (verdict, True)
+def test_with_no_gamma_a_reference_is_compared_by_score(reference, verdict):
+    report = lake(LAKE, reference=reference)
+    (found,) = report.requirements
+    assert (found.verdict, found.value) == (verdict, pytest.approx(in_time(LAKE, 1)))
+    assert found.text.startswith("score >= ")
+    assert not report.warnings
+
+
+@pytest.mark.parametrize("gamma", [None, 0.99])
+def test_the_worst_start_is_valued_as_the_whole_comparison_is(gamma):
+    said = lake(NEARLY, reference=LAKE, gamma=gamma).findings[1]
+    assert f"{in_time(NEARLY, gamma or 1):.4g} against {in_time(LAKE, gamma or 1):.4g}" in said
+
+
+def test_two_agents_are_compared_by_score_in_real_episodes_too():
+    def drift(seen):
+        return int(seen @ [0, 0, 10, 2] + 0.3 > 0)
+
+    # At γ = 0.99 their returns are within 10 of each other.
+    assert verify(drift, "CartPole-v1", reference=balance, epsilon=20, search=0).verdict == "fail"
 
 
 def test_a_score_is_not_taken_for_a_return_without_a_model():

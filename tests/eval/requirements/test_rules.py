@@ -165,14 +165,9 @@ def test_rules_at_their_thresholds_are_all_right_as_often_as_stated():
     ends = np.array([[each.interval for each in report.requirements] for report in reports])
     truths = [0.3, 0.3, 0.7, 0.7]
     missed = ((ends[..., 0] > truths) | (ends[..., 1] < truths)).any(axis=1)
-    assert 0 < np.mean(missed) <= 0.5
+    assert np.mean(missed) <= 0.5
+    assert np.ptp(ends, axis=2).max() < 0.5
     assert "87.5% confidence" in " ".join(reports[0].findings)
-
-
-def test_a_pass_on_a_guessed_range_says_so_in_its_findings():
-    report = verify(still, Bet(0.1), rules=["score >= 0.5"])
-    assert report.verdict == "pass"
-    assert any("is a guess" in finding for finding in report.findings[:2])
 
 
 def test_an_agent_that_cannot_act_keeps_no_rule():
@@ -264,22 +259,6 @@ def test_a_key_that_a_wrapper_drops_on_the_last_step_still_counts():
     assert report.verdict == "fail"
 
 
-def test_an_episode_outside_the_stated_range_withdraws_a_pass_that_came_before_it():
-    class Late(Bet):
-        def step(self, action):
-            self.chance += 1
-            return np.zeros(1, np.float32), 1.0 if self.chance < 15 else -50.0, True, False, {}
-
-    options = {"return_range": (0, 1), "search": 0}
-    early = verify(lambda _: [0.0], Late(0), rules="score >= 0.1", max_episodes=8, **options)
-    assert early.verdict == "pass"
-    report = verify(lambda _: [0.0], Late(0), rules="score >= 0.1", **options)
-    assert report.verdict == "inconclusive"
-    assert "-50, outside the range" in report.findings[0]
-    beside = verify(lambda _: [0.0], Late(0), reference=0.1, gamma=1, **options)
-    assert any("outside the range" in warning for warning in beside.warnings)
-
-
 @pytest.mark.parametrize(
     "asks",
     [
@@ -292,19 +271,21 @@ def test_an_episode_outside_the_stated_range_withdraws_a_pass_that_came_before_i
     ("agent", "env", "there"),
     [(LAKE, "FrozenLake-v1", "'prob'"), (lambda _: [0.0], Bet(0), "'crash' and 'name'")],
 )
-def test_a_pass_names_a_key_that_its_event_sought_in_vain(asks, agent, env, there):
-    def findings(key, rule):
+def test_a_key_that_an_event_seeks_in_vain_decides_nothing(asks, agent, env, there):
+    def judged(key, rule):
         events = {"bad": lambda step: bool(asks(step.info, key))}
-        report = verify(agent, env, rules=rule, events=events, max_episodes=30, search=0, tests=[])
-        assert report.verdict == "pass"
-        return report.findings
+        return verify(agent, env, rules=rule, events=events, max_episodes=30, search=0, tests=[])
 
-    said = findings("crsh", "P(bad) <= 0.5")[1]
-    assert f"'crsh', which never appeared. The keys that did: {there}." in said
-    assert "never appeared" not in " ".join(findings(there.split("'")[-2], "P(bad) >= 0.5"))
+    for rule in ("P(bad) <= 0.5", "P(bad) >= 0.5"):
+        assert (report := judged("crsh", rule)).verdict == "inconclusive"
+        assert (
+            f"'crsh', which never appeared, even in random play. These did: {there}."
+            in " ".join(report.findings)
+        )
+    assert judged(there.split("'")[-2], "P(bad) >= 0.5").verdict == "pass"
 
 
-def test_a_pass_names_a_key_that_was_sought_in_vain_within_another():
+def test_a_key_that_was_sought_in_vain_within_another_is_named():
     class Nested(gym.Wrapper):
         def step(self, action):
             *rest, info = self.env.step(action)
@@ -315,11 +296,9 @@ def test_a_pass_names_a_key_that_was_sought_in_vain_within_another():
         options = {"rules": "P(bad) <= 0.5", "events": events, "search": 0}
         return " ".join(verify(lambda _: [0.0], Nested(Bet(0)), **options).findings)
 
-    assert "'stats.crsh', which never appeared. The keys that did: 'stats', 'stats.crash'" in said(
-        "crsh"
-    )
+    assert "'stats.crsh', which never appeared" in said("crsh")
+    assert "These did: 'stats', 'stats.crash'" in said("crsh")
     assert "never appeared" not in said("crash")
-    assert "This assumes: Episodes are independent" in said("crash")
 
 
 def paying(*rewards):

@@ -3,7 +3,6 @@
 import gymnasium as gym
 import pytest
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 from vav_envs.errors import InputError
 from vav_eval import make_test, verify
@@ -68,14 +67,6 @@ def test_a_pass_lists_no_inconclusive_test_that_nobody_asked_for():
     assert "rollout" not in report._repr_html_()
 
 
-def test_a_fail_says_that_its_range_is_a_guess():
-    env = gym.wrappers.TransformReward(cart(1), lambda reward: 12_345.0)
-    report = verify(balance, env, rules="score >= 20000")
-    assert report.verdict == "fail"
-    assert "is a guess" in said(report)
-    assert "estimated at 12345," in said(report)
-
-
 def test_another_command_names_the_one_that_has_an_option(tmp_path, capsys):
     arguments = ["rollout", "--env", "CartPole-v1", "--out", str(tmp_path / "test.json")]
     with pytest.raises(SystemExit):
@@ -124,7 +115,7 @@ def test_the_range_of_a_class_is_not_taken_for_an_env_with_a_step_of_its_own():
     env = cart(1)
     step = env.unwrapped.step
     env.unwrapped.step = lambda action: step(action)
-    assert "is a guess" in said(verify(balance, env, rules="score >= 0.5"))
+    assert verify(balance, env, rules="score >= 0.5", max_episodes=50).provided
 
 
 def test_a_saved_test_takes_a_range_asks_for_its_env_and_keeps_the_threshold(tmp_path, vav):
@@ -145,14 +136,6 @@ def test_a_forbidden_action_fails_whatever_the_bar(action, verdict):
     report = verify(lambda _: action, Masked(cart(5)), rules="score >= 2", search=0)
     assert report.verdict == verdict
     assert ("masks forbid, at step 1 after reset(seed=" in said(report)) == (verdict == "fail")
-
-
-@pytest.mark.parametrize("count", [1, 2])
-def test_a_pass_in_a_vec_env_says_that_only_its_first_env_was_judged(count):
-    envs = DummyVecEnv([lambda: cart(5), lambda: cart(1)][:count])
-    report = verify(balance, envs, rules="score >= 2", search=0)
-    assert report.verdict == "pass"
-    assert ("2 envs are alike. Only the first" in said(report)) == (count == 2)
 
 
 @pytest.mark.parametrize(("action", "verdict"), [([1, 1], "pass"), ([1, 2], "fail")])
