@@ -9,10 +9,11 @@ import zlib
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
@@ -58,7 +59,20 @@ def is_users_own(code: Any) -> bool:
         home = code.__name__
     else:
         home = getattr(code, "__module__", "builtins")  # SWIG's types name none.
-    return str(home).partition(".")[0] not in _LIBRARIES
+    return not _is_library(str(home).partition(".")[0], len(sys.modules))
+
+
+@lru_cache(maxsize=256)
+def _is_library(package: str, _imported: int) -> bool:
+    """A known one, or any installed package that defines no env and no wrapper."""
+    if package in _LIBRARIES:
+        return True
+    if "site-packages" not in str(getattr(sys.modules.get(package), "__file__", "")):
+        return False
+    kinds: list[type] = [gym.Env]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return all(kind.__module__.partition(".")[0] != package for kind in kinds)
 
 
 def looks_into(root: Any, env: Env) -> bool:

@@ -17,7 +17,7 @@ from typing import Any, Literal
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed
-from vav_envs.control.contents import is_users_own
+from vav_envs.control.contents import contents, digest, is_users_own
 from vav_envs.control.episode import at_random, moments
 from vav_envs.control.lasting import HasASay, Unknown, changed, marks, outside_mark, slots
 from vav_envs.control.starts import Start
@@ -30,7 +30,7 @@ from vav_eval.episodes.record import Episode, Plan, mark_of
 
 _STEPS, _WHOLE_STEPS = 256, 2_000
 _RESETS, _FEW_STEPS = 16, 20
-_LONGEST_CYCLE = 1_000
+_LONGEST_CYCLE, _WORK = 1_000, 1_100_000
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,13 @@ class Witness:
     def cycle(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """The values through which each ``reset`` takes these slots in turn, if that is all."""
         env, values, order = self._env, [], list[Any]()
-        for seed in range(2 * _LONGEST_CYCLE + _RESETS):
+        held = [slot.value for name, slot in slots(env).items() if name in names]
+        longest = min(_LONGEST_CYCLE, _WORK // digest(contents(held, in_code=False)).work)
+        for seed in range(2 * longest + _RESETS):
             self._sample(seed, 0)
             order.append(marks(env, names))
             if order[0] not in order[1:]:
-                if len(order) > _LONGEST_CYCLE or len(order[0]) < len(names):
+                if len(order) > longest or len(order[0]) < len(names):
                     return []
                 values.append({name: deepcopy(slots(env)[name].value) for name in names})
             elif order[-1] != order[-1 - len(values)]:

@@ -63,7 +63,7 @@ class Fading(Base):
 
 class Queue(Base):
     def __init__(self):
-        self.levels = collections.deque(LATE[4_000:7_000])
+        self.levels = collections.deque(LATE[:10_000])
 
     def begin(self, seed):
         self.pay = self.levels[0]
@@ -259,5 +259,5 @@ def test_a_normaliser_that_has_its_statistics_keeps_them():
     env = gym.wrappers.NormalizeObservation(Base())
     for seed in range(10):
         env.reset(seed=seed)
-    assert verify(lambda seen: 0, env, **OPTIONS).verdict == "pass"
+    assert verify(lambda seen: 0, env, read_as="normalised", **OPTIONS).verdict == "pass"
     assert env.update_running_mean
