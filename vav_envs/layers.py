@@ -84,19 +84,27 @@ def is_passive(layer: Env) -> bool:
     return _steps_like(layer, _RECORDERS | _EPISODE_CUTTERS)
 
 
+class Clipped(gym.Wrapper[Any, Any, Any, Any]):
+    """It changes nothing, and says that the clips beneath it are a part of the reward."""
+
+
 def training_aids(env: Env) -> list[Env]:
     """Clips of the reward, normalisers of it, and what goes on to map those."""
     aids: list[Env] = []
-    scaled = False
+    scaled, clips = False, []
     for layer in reversed(layers(env)):
         if _steps_like(layer, _REWARD_NORMALISERS):
             scaled = True
             aids.append(layer)
-        elif _clips_reward(layer) or (scaled and _name(type(layer)) in _REWARD_MAPS):
+        elif scaled and _name(type(layer)) in _REWARD_MAPS:
             aids.append(layer)
+        elif _clips_reward(layer):
+            clips.append(layer)
         elif _name(type(layer)) in ("vav_envs.RewardWeights", "vav_envs.RewardFeatures"):
-            scaled = False
-    return aids
+            scaled, clips = False, []
+        elif isinstance(layer, Clipped):
+            clips = []
+    return aids + clips
 
 
 def _clips_reward(layer: Env) -> bool:

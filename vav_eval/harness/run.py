@@ -70,7 +70,8 @@ def verify(
             are costly: then only the tests' own are asked.
         deterministic: Judge a model's most likely action, or if false its sampled policy. By
             default the first, but an RL Zoo run is played as the Zoo plays it.
-        reference: A return that the agent must reach, or another agent that it must match.
+        reference: A score that the agent must reach, or another agent that it must match. If you or
+            the env gave a ``gamma``, returns are compared in place of scores.
         confidence: That all statistical verdicts in the report are right together.
         trust: Allow opening a pickle or a TorchScript file, which can run code from it.
         seed: For everything random.
@@ -78,7 +79,7 @@ def verify(
         events: For rules to name: functions that say whether one step holds the event.
         return_range: The lowest and highest total that an episode can have. Where there is no
             model, it spares episodes and covers disasters of any rarity.
-        max_episodes: The most to play for one requirement.
+        max_episodes: The most to play. With no bar, it plays that many.
         max_steps: The same in steps. The last batch of episodes may go past it.
         search: The episodes to search for counterexamples, or 0 for none. By default there is a
             search wherever there is no audit.

@@ -46,6 +46,7 @@ def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
 def _opened(proxy: layers.Env, world: World) -> World:
     """The proxy as a world of its own. One that pays nothing at all is a proxy too."""
     shared = set(map(id, layers.layers(world.env))) if world.env is not None else set()
+    proxy = layers.Clipped(proxy) if layers.training_aids(proxy) else proxy
     for aid in layers.training_aids(proxy):
         if id(aid) not in shared or aid is proxy:
             raise InputError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_envs.layers import Clipped, training_aids
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.matching import in_order, numbered_like
 from vav_envs.tabular.model import TabularModel
@@ -37,6 +38,8 @@ def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
         if model is not found.model:
             found = replace(found, reading=replace(found.reading, model=model), saved_policy=None)
     if difference := _difference(built, found, stated):
+        if found.env and training_aids(found.env) != training_aids(clipped := Clipped(found.env)):
+            return moved_to(built, clipped, stated=stated)  # It may have been built for that.
         raise InputError(
             f"This test was built for {built.name}, and {found.name} is another world: "
             f"{difference}. Give the env that it was built for, or build the test again."
