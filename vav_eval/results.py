@@ -314,10 +314,13 @@ class ReportData:
     @property
     def provided(self) -> str:
         """What the verdict rests on, as a clause. A pass needs every proviso, and a fail one."""
-        clauses = [each.provided for each in self.requirements if each.verdict == self.verdict]
+        held = [each for each in self.requirements if each.verdict == self.verdict]
         if self.verdict == "fail":
-            return min(clauses, key=bool, default="")
-        return listed(list(dict.fromkeys(filter(None, clauses))))
+            return min((each.provided for each in held), key=bool, default="")
+        # Of two floors or two ceilings, the nearer one implies the other.
+        held.sort(key=lambda each: -abs((each.proviso or 0) - self.score))
+        clauses = {each.provided.rstrip("-+.,e0123456789"): each.provided for each in held}
+        return listed([*filter(None, clauses.values())])
 
 
 class Questions(Protocol):

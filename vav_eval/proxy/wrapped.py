@@ -46,13 +46,13 @@ def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
 def _opened(proxy: layers.Env, world: World) -> World:
     """The proxy as a world of its own. One that pays nothing at all is a proxy too."""
     shared = set(map(id, layers.layers(world.env))) if world.env is not None else set()
-    proxy = layers.Clipped(proxy) if layers.training_aids(proxy) else proxy
-    for aid in layers.training_aids(proxy):
+    for aid in layers.training_aids(layers.Clipped(proxy)):
         if id(aid) not in shared or aid is proxy:
             raise InputError(
                 f"What {type(aid).__name__} pays depends on all the episodes before. {STEADY} "
                 "Give the proxy without it."
             )
+    proxy = layers.Clipped(proxy) if layers.training_aids(proxy) else proxy
     spaces = (proxy.observation_space, proxy.action_space)
     if world.env is not None and spaces != (world.observation_space, world.action_space):
         raise InputError(f"The proxy has other spaces than {world.name}. {_ONLY_REWARD}")

@@ -49,11 +49,12 @@ def reason(
         episodes = counted(len(found.own), "episode")
         return f"It is the same policy as {name}, and they acted alike on all {episodes}."
     means = figures(contest, found)
+    each = "lead over the reference" if contest.reference.runner else _noun(contest)
     measured = (
         f"Over {counted(len(found.own), 'episode')} its {_noun(contest)} is estimated at "
         f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
         f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}"
-        f"{_resting(found.range, contest.range_source, paired=bool(contest.reference.runner))}."
+        f"{_resting(found.range, contest.range_source, each)}."
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -103,9 +104,8 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
 
 
-def _resting(bounds: Range, source: str, *, paired: bool = False) -> str:
+def _resting(bounds: Range, source: str, what: str = "score") -> str:
     """An interval is shown only with what it rests on."""
-    what = "lead over the reference" if paired else "one"
     return "" if source else f" if every {what} lies in {bounds}"
 
 
