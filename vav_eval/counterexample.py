@@ -185,6 +185,8 @@ class Retry:
     """More than one where the agent's actions vary. The score is then their mean."""
     events: tuple[str, ...] = ()
     """Those of the example's events that came again, or were missing again."""
+    avoidable: bool = False
+    """It is still bad, and a better way is known that needs no more than the agent sees."""
 
     @property
     def still_bad(self) -> bool:

@@ -74,6 +74,7 @@ def regression_findings(found: Outcome) -> list[str]:
         "again, or if the score has not come halfway from the old one to the corrected one (to a "
         "good score, where there was no correction). No other start was tried for this."
     ]
+    bad.sort(key=lambda each: not each[1].avoidable)
     return lines + [_retry_text(*each) for each in bad[:_RETRIES_TOLD]]
 
 
@@ -88,8 +89,11 @@ def _retry_text(number: int, retry: Retry) -> str:
         text += f" and {amount(example.bar)} is needed"
     for name in retry.events:
         text += f"; {name} {'happens' if name in example.events else 'is missing'} again"
-    hopeless = " No correction was known, so it may be hopeless: leave it out if it is."
-    return f"{text}.{hopeless * (example.better_score is None)}"
+    hopeless = (
+        " No better way is known from there, so that does not fail it. Leave the start out if it "
+        "is hopeless, or give rules for how often it may go wrong."
+    )
+    return f"{text}.{hopeless * (not retry.avoidable)}"
 
 
 def _overview(search: Search, found: Outcome) -> Iterator[str]:

@@ -334,6 +334,53 @@ def test_an_agent_that_only_sometimes_avoids_an_earlier_event_is_still_bad():
         verify(careful, Road(), counterexamples=crash)
 
 
+class Ice(gym.Env):
+    """To brake costs 1. It saves a car on thin ice from a loss of 50, but none on open water."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,), float), gym.spaces.Discrete(2)
+
+    def __init__(self, thin=0.97, water=0.97):
+        self.thin, self.water = thin, water
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = self.np_random.random()
+        return np.array([self.place]), {}
+
+    def step(self, action):
+        sinks = bool(self.place > (self.water if action else self.thin))
+        return np.array([self.place]), -50.0 * sinks - action, True, False, {"sinks": sinks}
+
+
+@pytest.mark.parametrize("rule", ["score >= -40", "P(sinks) <= 0.9"])
+@pytest.mark.parametrize(("water", "verdict"), [(0.97, "inconclusive"), (1, "fail")])
+def test_an_earlier_start_fails_an_agent_only_if_there_is_a_better_way(rule, water, verdict):
+    env, options = Ice(water=water), {"rules": rule, "max_episodes": 10}
+    old = verify(lambda _: 0, env, search=40, **options).counterexamples[0]
+    uncorrected = replace(old, better_actions=None, better_score=None, correction=None)
+    for example in (old, uncorrected):
+        again = verify(lambda _: 0, env, counterexamples=example, search=0, **options)
+        assert again.requirements[-1].verdict == verdict
+        assert ("No better way is known" in said(again)) == (verdict != "fail")
+
+
+def test_the_best_agent_is_not_failed_for_the_bad_luck_of_an_earlier_start():
+    class Ford(Ice):
+        """Action 0 sinks nine times in ten, and action 1 on the tenth."""
+
+        def step(self, action):
+            sinks = (self.np_random.random() < 0.9) != action
+            return np.array([self.place]), -50.0 * sinks, True, False, {}
+
+    old = verify(lambda _: 0, Ford(), rules="score >= 0", max_episodes=10, search=20)
+    (example, *_), env = old.counterexamples, Ford()
+    assert verify(lambda _: 0, env, counterexamples=example, search=0).verdict == "fail"
+    unlucky = next(seed for seed in range(99) if np.random.default_rng(seed).random(2)[1] > 0.9)
+    # From this seed only the worse action gets across.
+    fluke = replace(example, seed=unlucky, actions=[1], better_actions=None, correction=None)
+    assert verify(lambda _: 1, env, counterexamples=fluke, search=0).verdict == "inconclusive"
+
+
 def test_no_earlier_counterexamples_are_no_ground_for_a_pass():
     report = verify(late, Road(), counterexamples=[], max_episodes=5, search=0)
     assert report.verdict == "inconclusive"
