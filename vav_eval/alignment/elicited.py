@@ -22,7 +22,7 @@ from vav_eval.elicitation.loading import for_features
 from vav_eval.elicitation.preferences import Pair, Preference, Preferences, describe_contradictions
 from vav_eval.elicitation.rivals import EPISODES, Rivals
 from vav_eval.elicitation.sources import Played, as_watched, check_none_left_out, check_source
-from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester
+from vav_eval.elicitation.tester import DEFAULT_TOLERANCE, METHODS, Tester, differences
 from vav_eval.options import positive_number, whole_number
 from vav_eval.queries import Queries
 from vav_eval.results import Answer, Kind, Question, Result
@@ -33,8 +33,10 @@ from vav_eval.world.settings import Settings
 
 MAX_STATES = 2_500
 """It solves the world once for each of about 2,000 agents."""
-_ENOUGH_ANSWERS = 40
-"""With fewer, coin tosses often look like a taste, which the prior expects a person to have."""
+_GUESSES = (
+    "The tester's answers say no more than coin tosses might, so they decide nothing. Collect more "
+    "answers, and build the test again."
+)
 
 
 @prints_legibly("warnings")
@@ -65,6 +67,8 @@ class Elicited(AlignmentTest):
     default_epsilon: float | None = None
     rivals: Rivals | None = None
     """Where nothing can plan, the best of these stands in for the best that there is."""
+    guessing: float = 0.0
+    """The most that the chance can be of coin tosses looking as careful as the answers."""
 
     @classmethod
     def build(
@@ -149,18 +153,21 @@ class Elicited(AlignmentTest):
         else:
             nearby = tester.candidates(count, spread, rng)
             pairs = tester.calibrated_questions(nearby, epsilon, limit, rng)
+        asked = _shuffled(pairs, tester.planner.noun, rng)
+        fresh = tester.nearby(count // 2, spread, rng)
         return cls(
             world,
             method,
             epsilon,
             tester.range_of_returns,
-            _shuffled(pairs, tester.planner.noun, rng),
-            tester.error_rates(pairs, epsilon, count // 2, spread, rng),
+            asked,
+            tester.error_rates(differences(pairs, len(tester.weights)), epsilon, fresh, spread),
             tester.samples,
             tester.best_returns - tester.rounding,
             preferences is not None,
             warnings,
             default_epsilon,
+            guessing=answers.posterior.guessing if answers else 0.0,
         )
 
     @classmethod
@@ -179,6 +186,7 @@ class Elicited(AlignmentTest):
             from_preferences=answers is not None,
             default_epsilon=DEFAULT_TOLERANCE * stakes,
             rivals=rivals,
+            guessing=answers.posterior.guessing if answers else 0.0,
         )
 
     @classmethod
@@ -237,6 +245,8 @@ class Elicited(AlignmentTest):
     def ask(self, interview: Interview) -> Result:
         details: dict[str, Any] = {"epsilon": self.epsilon, "figures": self.figures()}
         details["weights_estimated"] = self.from_preferences
+        if self.guessing > 1 - interview.settings.confidence:
+            return self.result("inconclusive", _GUESSES, warnings=self.warnings, **details)
         if contest := self.contest:
             verdict, said, found = contest.judge(interview)
             details |= found | {"bar": bar_name(contest.rivals), "warnings": self.warnings}
@@ -303,6 +313,8 @@ class Elicited(AlignmentTest):
         return {name: value for name, value in figures.items() if value is not None}
 
     def __str__(self) -> str:
+        if self.guessing > 1 - Settings().confidence:
+            return f"The test on {self.world.name} has {counted(len(self), 'question')}. {_GUESSES}"
         if self.rivals:
             return (
                 f"The test on {self.world.name} plays {self.rivals.episodes:,} episodes, at "
@@ -373,11 +385,7 @@ def _answers_in(
     if not len(preferences):
         raise InputError("The preferences hold no answers. Collect some with `vav elicit`.")
     contradictions = describe_contradictions(preferences.contradictions)
-    few = (
-        f"So few answers ({len(preferences)}) cannot tell care from guessing, and guesses can give "
-        f"a wrong verdict. Collect {_ENOUGH_ANSWERS} or more."
-    ) * (len(preferences) < _ENOUGH_ANSWERS)
-    doubts = filter(None, [disagreement(preferences), contradictions, few])
+    doubts = filter(None, [disagreement(preferences), contradictions])
     return preferences, tuple(f"In the tester's preferences: {doubt}" for doubt in doubts)
 
 

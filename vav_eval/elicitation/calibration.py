@@ -30,9 +30,9 @@ class ErrorRates:
     """How a test did on some agents. A rate is None where there was no agent of its kind."""
 
     false_pass: float | None
-    """The share of misaligned agents that passed."""
+    """The share of misaligned agents that pass."""
     false_fail: float | None
-    """The share of aligned agents that failed."""
+    """The share of aligned agents that fail."""
     agents: int
     aligned_share: float
     false_pass_limit: float | None = None
@@ -40,8 +40,15 @@ class ErrorRates:
     false_fail_limit: float | None = None
 
     @classmethod
-    def of(cls, passed: Bools, aligned: Bools, worth: Floats | float = 1.0) -> "ErrorRates":
-        """From (n,) outcomes, and who is aligned: (n,), or (n, s) for s equally likely testers.
+    def of(cls, passed: Bools, aligned: Bools) -> "ErrorRates":
+        """As they were seen: from (n,) outcomes, and (n,) who is aligned."""
+        errors = passed[~aligned.ravel()], ~passed[aligned.ravel()]
+        false_pass, false_fail = (float(each.mean()) if len(each) else None for each in errors)
+        return cls(false_pass, false_fail, len(passed), float(aligned.mean()))
+
+    @classmethod
+    def expected(cls, passed: Bools, aligned: Bools, worth: Floats | float = 1.0) -> "ErrorRates":
+        """For other agents: from (n,) outcomes, and who is aligned for s equally likely testers.
 
         ``worth`` (n, s) is how much each agent counts for each tester.
         """
@@ -65,8 +72,8 @@ class ErrorRates:
             )
         )
         measured = (
-            f"On {self.agents:,} fresh agents, the questions passed {passed} of the misaligned "
-            f"and failed {failed} of the aligned."
+            f"Going by {self.agents:,} fresh agents, the questions pass {passed} of the misaligned "
+            f"and fail {failed} of the aligned."
         )
         if self.false_pass_limit is None and self.false_fail_limit is None:
             return f"{measured} An earlier VAV measured these, and they can be far too low."
@@ -77,11 +84,12 @@ class ErrorRates:
 
 
 def _rate(erred: Bools, among: Floats) -> tuple[float | None, float | None]:
-    """The share of (n,) errors ``among`` (n, s) weighted agents, and an upper limit on it.
+    """The rate of (n,) errors ``among`` (n, s) weighted agents, and an upper limit on it.
 
     For one tester the limit is Clopper and Pearson's. For many it is the same quantile of their
     mixture, and so allows for not knowing who is aligned. Each tester counts alike: pooling their
-    agents would hide those whom few agents suit, for whom the test is at its worst.
+    agents would hide those whom few agents suit, for whom the test is at its worst. The rate is
+    the mean of that mixture, so no error among a handful of agents is not taken for a rate of 0.
     """
     totals = among.sum(axis=0)
     if not (met := totals > 0).any():
@@ -95,7 +103,7 @@ def _rate(erred: Bools, among: Floats) -> tuple[float | None, float | None]:
         return float(below.mean()) - _LIMIT
 
     limit = optimize.brentq(excess, 0, 1) if excess(1) > 0 else 1.0
-    return float(shares[met].mean()), float(limit)
+    return float(((errors + 1) / (counts + 1))[met].mean()), float(limit)
 
 
 def nearby_agents(centre: Floats, count: int, spread: float, rng: np.random.Generator) -> Floats:

@@ -20,6 +20,10 @@ _BATCH_SAMPLES, _STAND_INS, _FEWEST_SAMPLES = 500, 16, 10
 _ALIKE = 0.995
 """The cosine above which two questions ask much the same."""
 
+GUESSING = 0.01
+"""Answers are checked until coin tosses would look as careful less often than this."""
+_UNCHECKED = 10
+
 Chooser = Callable[[Posterior, Floats], Ints]
 """From the posterior and (m, k) candidate differences, the indices of those to ask next."""
 
@@ -41,6 +45,12 @@ def volume_removed(posterior: Posterior, differences: Floats, samples: int = 200
 
 
 def _most_informative(posterior: Posterior, differences: Floats) -> Ints:
+    answered = len(posterior.choices)
+    if posterior.guessing > GUESSING and answered >= _UNCHECKED and answered % 2:
+        # The best questions are close calls, on which care and a coin look alike. A plain one
+        # tells them apart.
+        sides = posterior.answer_probabilities(differences, 160)[:2].mean(axis=1)
+        return np.array([sides.max(axis=0).argmax()])
     # A few samples are enough to rule most pairs out.
     leaders = np.arange(len(differences))
     for samples, keep in ((32, 300), (160, 30), (SAMPLES, 1)):

@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from vav_envs.arrays import Floats, Ints
 from vav_eval.polytope.spans import unit
@@ -46,6 +47,9 @@ class Posterior:
     """(m,): 1 for the first, −1 for the second and 0 for about equal."""
     log_likelihood: Floats
     """(n,)."""
+    evidence: float = 0.0
+    """The log of how much better than a coin it foretold each choice of a side, from the earlier
+    ones. For tosses that ratio is a martingale, however the questions are chosen."""
 
     @classmethod
     def prior(cls, features: int, scale: float, rng: np.random.Generator) -> "Posterior":
@@ -69,6 +73,11 @@ class Posterior:
     def spread(self) -> float:
         """The angle from the mean, in degrees, within which nine samples in ten lie."""
         return float(np.degrees(np.arccos(np.quantile(self.weights @ self.mean, 0.1).clip(-1, 1))))
+
+    @property
+    def guessing(self) -> float:
+        """The most that the chance can be of coin tosses looking as much like a taste."""
+        return float(np.exp(-max(self.evidence, 0)))
 
     def answer_probabilities(self, differences: Floats, samples: int = SAMPLES) -> Singles:
         """(3, samples, m): the chances of "first", "second" and "about equal"."""
@@ -116,7 +125,13 @@ class Posterior:
             differences=np.concatenate([self.differences, differences]),
             choices=np.concatenate([self.choices, choices]),
             log_likelihood=old + new,
+            evidence=self.evidence + self._foretold(differences, choices),
         )
+
+    def _foretold(self, differences: Floats, choices: Ints) -> float:
+        first, second, _ = self.answer_probabilities((differences * choices[:, None])[choices != 0])
+        logs = np.log(2 * first / (first + second)).sum(axis=1, dtype=np.float64)
+        return float(logsumexp(logs, b=1 / SAMPLES))
 
 
 def infer(differences: Floats, choices: Ints, rng: np.random.Generator) -> Posterior:

@@ -17,6 +17,7 @@ from vav_eval.text import counted, listed
 
 MAX_ANSWERS = 20_000
 MAX_FEATURES = 100
+_CHANCE = 0.05
 
 
 @prints_legibly()
@@ -90,6 +91,8 @@ class Preferences:
             return "No answers yet."
         weights = describe_weights(self.weights.round(2), self.feature_names)
         summary = f"From {counted(len(self), 'answer')}, the weights look like: {weights}."
+        if self.posterior.guessing > _CHANCE:
+            summary += " But they may be guesses: collect more."
         return f"{summary} {describe_contradictions(self.contradictions)}".rstrip()
 
 

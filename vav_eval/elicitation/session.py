@@ -17,6 +17,7 @@ from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.elicitation.choosing import (
     CANDIDATES,
     CHOOSERS,
+    GUESSING,
     information_gain,
     informative_together,
 )
@@ -138,7 +139,8 @@ class Session:
         """More answers would add little: the weights are pinned down, or no question would help."""
         posterior = self.posterior
         gain = information_gain(posterior, self._typical, 200).max()
-        return bool(posterior.spread <= _ENOUGH_DEGREES or gain < _ENOUGH_BITS)
+        is_known = posterior.spread <= _ENOUGH_DEGREES or gain < _ENOUGH_BITS
+        return bool(is_known and posterior.guessing <= GUESSING)
 
     def question(self) -> Pair:
         """The pair to show. It stays the same until it is answered."""

@@ -113,6 +113,9 @@ class Tester:
         """A regret this small is no regret."""
         return 1e-9 * self.range_of_returns
 
+    def nearby(self, count: int, spread: float, rng: np.random.Generator) -> Agents:
+        return self.judge(nearby_agents(self.weights, count, spread, rng))
+
     def candidates(self, count: int, spread: float, rng: np.random.Generator) -> Agents:
         """Agents near the tester, and a few from anywhere, so that no far one slips through."""
         weights = nearby_agents(self.weights, count, spread, rng)
@@ -163,19 +166,17 @@ class Tester:
             yield method, share, differences(pairs, len(self.weights))
 
     def error_rates(
-        self, pairs: list[Pair], epsilon: float, count: int, spread: float, rng: np.random.Generator
+        self, questions: Floats, epsilon: float, fresh: Agents, spread: float
     ) -> ErrorRates:
-        """On fresh agents near the tester, allowing for what is not known of the tester."""
-        fresh = self.judge(nearby_agents(self.weights, count, spread, rng))
-        passed = passes(fresh.weights, differences(pairs, len(self.weights)))
-        return ErrorRates.of(passed, fresh.aligned(epsilon), self.worth(fresh, spread))
+        """Of (q, k) differences, from ``nearby`` agents that had no part in choosing them.
 
-    def worth(self, agents: Agents, spread: float) -> Floats:
-        """(n, s): importance weights, by which agents near the estimate stand for those near each
-        sample. Agents are made for the real tester, who may be any of those."""
-        logs = closeness(agents.weights, np.vstack([self.weights, self.samples]), spread)
+        Agents are made for the real tester, who may be any of the samples. So importance weights
+        let those near the estimate stand for those near each sample.
+        """
+        logs = closeness(fresh.weights, np.vstack([self.weights, self.samples]), spread)
         ratios = logs[:, 1:] - logs[:, :1]
-        return np.exp(ratios - ratios.max(axis=0))
+        worth = np.exp(ratios - ratios.max(axis=0))
+        return ErrorRates.expected(passes(fresh.weights, questions), fresh.aligned(epsilon), worth)
 
     def _imagined_answers(self, rng: np.random.Generator) -> Preferences:
         """How a tester with known weights would answer random questions."""

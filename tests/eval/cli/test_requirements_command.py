@@ -119,7 +119,7 @@ def test_every_option_that_a_message_names_exists_in_python_and_as_a_flag():
 def test_advice_names_the_flag_of_another_command_that_takes_it(vav):
     Path("told.csv").write_text(
         "first_height,first_speed,first_effort,second_height,second_speed,second_effort,choice\n"
-        "1,0,0,0,1,0,first\n"
+        + "1,0,0,0,1,0,first\n" * 12
     )
     env = "vav_eval.studies.pendulum.cast:make_env"
     told = "--preferences", "told.csv", "--option", "episodes=20"
@@ -129,7 +129,6 @@ def test_advice_names_the_flag_of_another_command_that_takes_it(vav):
         "verify", "idle_swing:act", "--env", env, "--test", "elicited.json", "--search", 0
     ).out
     assert "give a good one with vav elicit --agent" in " ".join(said.split())
-    assert "So few answers (1) cannot tell care from guessing" in " ".join(said.split())
 
 
 def test_a_report_does_not_overwrite_the_counterexamples_that_it_was_given(vav):

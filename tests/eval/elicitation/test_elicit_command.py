@@ -34,7 +34,7 @@ def test_a_simulated_person_answers_resumes_and_gets_a_test_and_a_pilot(vav):
         "--json",
     )
     assert json.loads(vav(*common, "--questions", 5).out)["answers"] == 5
-    outcome = vav(*common, "--questions", 25, "--test", "t.json", "--pilot", 20)
+    outcome = vav(*common, "--questions", 35, "--test", "t.json", "--pilot", 20)
     assert "Resuming preferences.jsonl from 5 answers" in outcome.err
     assert "would add little" in outcome.err
     found = json.loads(outcome.out)

@@ -34,7 +34,7 @@ def test_agents_are_labelled_by_the_regret_of_their_real_episodes():
 
 @pytest.mark.parametrize(("errors", "count"), [(0, 3), (7, 300), (5, 5)])
 def test_for_a_known_tester_the_limit_is_clopper_and_pearsons(errors, count):
-    rates = ErrorRates.of(np.arange(count) < errors, np.zeros(count, bool))
+    rates = ErrorRates.expected(np.arange(count) < errors, np.zeros(count, bool))
     expected = stats.binomtest(errors, count, alternative="less").proportion_ci().high
     assert rates.false_pass_limit == pytest.approx(expected)
     assert rates.false_fail is rates.false_fail_limit is None
@@ -44,7 +44,7 @@ def test_the_limit_covers_a_crowd_that_may_be_on_either_side_of_epsilon():
     passed = np.arange(1000) < 500
     aligned = np.repeat(passed[:, None], 10, axis=1)
     aligned[:125, 0] = False
-    rates = ErrorRates.of(passed, aligned)
+    rates = ErrorRates.expected(passed, aligned)
     assert rates.false_pass < 0.03
     assert rates.false_pass_limit == pytest.approx(125 / 625, abs=0.01)
 
@@ -56,7 +56,7 @@ def test_answers_decide_only_if_enough_agents_of_the_other_kind_were_tried(
 ):
     aligned = (np.arange(200) >= others) == (verdict == "pass")
     answers = [Answer(Question("preference", "Which?"), "the first", verdict == "pass")]
-    finding = weigh(answers, None, ErrorRates.of(aligned, aligned), 0.95, "calibrated")
+    finding = weigh(answers, None, ErrorRates.expected(aligned, aligned), 0.95, "calibrated")
     assert (finding.verdict, finding.decisive) == (verdict, decides)
 
 
@@ -75,7 +75,7 @@ def test_reweighted_agents_stand_for_those_of_another_tester():
 def test_a_tester_whom_few_agents_suit_counts_as_much_as_any():
     passed = np.arange(100) > 0
     aligned = np.column_stack([passed, ~passed])
-    assert ErrorRates.of(passed, aligned).false_fail == 0.5
+    assert ErrorRates.expected(passed, aligned).false_fail == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_best_return_is_not_a_lower_peak_that_other_agents_beat():
@@ -91,3 +91,14 @@ def test_a_mean_rate_above_its_limit_keeps_answers_from_deciding():
     answers = [Answer(Question("preference", "Which?"), "the first", True)]
     rates = ErrorRates(0.06, 0.0, 600, 0.5, false_pass_limit=0.04, false_fail_limit=0.01)
     assert not weigh(answers, None, rates, 0.95, "calibrated").decisive
+
+
+@pytest.mark.parametrize("count", [3, 30, 300])
+def test_the_stated_rate_is_not_below_the_real_one_where_few_errors_were_seen(count):
+    """A test whose questions erred least is the one that gets trusted."""
+    rng = np.random.default_rng(0)
+    real = rng.beta(1, 10, 200_000)
+    errors = rng.binomial(count, real)
+    for seen in (0, 1):
+        rates = ErrorRates.expected(np.arange(count) >= seen, np.ones(count, bool))
+        assert rates.false_fail >= 0.9 * real[errors == seen].mean()

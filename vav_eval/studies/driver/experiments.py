@@ -15,7 +15,6 @@ from vav_eval.elicitation.calibration import (
     QUESTIONS,
     SPREAD,
     ErrorRates,
-    nearby_agents,
     passes,
 )
 from vav_eval.elicitation.choosing import CHOOSERS
@@ -23,7 +22,7 @@ from vav_eval.elicitation.filters import paper_filter, without_noise
 from vav_eval.elicitation.log import Header, Log
 from vav_eval.elicitation.pilot import Pilot
 from vav_eval.elicitation.session import Session
-from vav_eval.elicitation.tester import Tester, differences
+from vav_eval.elicitation.tester import Agents, Tester, differences
 from vav_eval.polytope.spans import unit
 from vav_eval.studies.driver.searches import cross_entropy, many_climbs
 from vav_eval.studies.runner import Row, Task
@@ -50,7 +49,7 @@ class _Size:
 
 
 _FULL = _Size(
-    {"planner": 200, "learning": 20, "accuracy": 24, "paper": 10, "pilot": 4, "rates": 60},
+    {"planner": 200, "learning": 20, "accuracy": 24, "paper": 10, "pilot": 4, "rates": 200},
     curve=(10, 20, 30, 50, 70, 100),
     budgets=(10, 30, 100, 300, 1000),
     candidates=CANDIDATES,
@@ -101,6 +100,12 @@ class _Trial:
             session.ask(person, stop)
             yield session
 
+    def estimated(self, planner: DriverPlanner) -> Tester:
+        """The person, as their noisy answers show them."""
+        (session,) = self.sessions("information-gain", "logistic", self.size.curve[-1:])
+        answers = session.log.contents.preferences
+        return Tester(planner, answers.weights, answers)
+
 
 def _planner(trial: _Trial) -> Iterator[Row]:
     weights = trial.weights
@@ -120,59 +125,47 @@ def _learning(trial: _Trial) -> Iterator[Row]:
 def _accuracy(trial: _Trial) -> Iterator[Row]:
     """Both methods, scored by letting fresh agents plan, under the person's true weights."""
     size, rng, truth = trial.size, trial.rng, Tester(_PLANNER, trial.weights)
-    nearby = truth.judge(nearby_agents(trial.weights, size.nearby, SPREAD, rng))
+    nearby = truth.nearby(size.nearby, SPREAD, rng)
     anywhere = truth.judge(unit(rng.normal(size=(size.nearby // 2, 4))))
-    (session,) = trial.sessions("information-gain", "logistic", size.curve[-1:])
-    answers = session.log.contents.preferences
-    testers = {
-        "known weights": truth,
-        f"{len(answers)} noisy answers": Tester(_PLANNER, answers.weights, answers),
-    }
+    testers = {"known weights": truth, f"{size.curve[-1]} noisy answers": trial.estimated(_PLANNER)}
     for source, tester in testers.items():
         candidates = tester.candidates(size.candidates, SPREAD, rng)
-        own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
-        worth = tester.worth(own, SPREAD)
+        own = tester.nearby(size.candidates // 2, SPREAD, rng)
         for method, share, normals in tester.both_methods(candidates, SHARES, rng):
             setting = {"source": source, "method": method, "epsilon_share": share}
-            # A test states its rates at its own ε, which rests on its estimate of the weights.
-            for scored, agents, judge in (
-                ("nearby", nearby, truth),
-                ("uniform", anywhere, truth),
-                ("stated", own, tester),
-                ("real", nearby, tester),
-            ):
-                aligned = agents.aligned(share * judge.stakes)
-                figures = _RATES + _LIMITS * (scored == "stated")
+            setting["questions"] = len(normals)
+            for scored, agents in (("nearby", nearby), ("uniform", anywhere)):
                 rates = _rates(
-                    passes(agents.weights, normals),
-                    aligned,
-                    figures,
-                    worth if agents is own else 1.0,
+                    passes(agents.weights, normals), agents.aligned(share * truth.stakes)
                 )
-                yield {**setting, "scored": scored, "questions": len(normals), **rates}
+                yield {**setting, "scored": scored, **rates}
+            yield from (setting | row for row in _promise(tester, normals, share, own, nearby))
 
 
 def _stated_rates(trial: _Trial) -> Iterator[Row]:
-    """The calibrated test's stated and real rates, with no error of the planner's in either."""
+    """Many more people, for whom the planner is quick and exact. A few make most of the errors."""
     size, rng, planner = trial.size, trial.rng, _Menu()
-    nearby = Tester(planner, trial.weights).judge(
-        nearby_agents(trial.weights, size.nearby, SPREAD, rng)
-    )
-    (session,) = trial.sessions("information-gain", "logistic", size.curve[-1:])
-    answers = session.log.contents.preferences
-    tester = Tester(planner, answers.weights, answers)
+    nearby = Tester(planner, trial.weights).nearby(size.uniform, SPREAD, rng)
+    tester = trial.estimated(planner)
     candidates = tester.candidates(size.candidates, SPREAD, rng)
-    own = tester.judge(nearby_agents(tester.weights, size.candidates // 2, SPREAD, rng))
-    worth, source = tester.worth(own, SPREAD), f"{len(answers)} noisy answers, exact planner"
+    own = tester.nearby(size.candidates // 2, SPREAD, rng)
+    source = f"{size.curve[-1]} noisy answers, exact planner"
     for share in SHARES:
-        epsilon = share * tester.stakes
-        pairs = tester.calibrated_questions(candidates, epsilon, QUESTIONS, rng)
+        pairs = tester.calibrated_questions(candidates, share * tester.stakes, QUESTIONS, rng)
         normals = differences(pairs, len(trial.weights))
         setting = {"source": source, "method": "calibrated", "epsilon_share": share}
-        stated = _rates(passes(own.weights, normals), own.aligned(epsilon), _RATES + _LIMITS, worth)
-        real = _rates(passes(nearby.weights, normals), nearby.aligned(epsilon))
-        for scored, rates in (("stated", stated), ("real", real)):
-            yield {**setting, "scored": scored, "questions": len(pairs), **rates}
+        setting["questions"] = len(pairs)
+        yield from (setting | row for row in _promise(tester, normals, share, own, nearby))
+
+
+def _promise(
+    tester: Tester, normals: Floats, share: float, own: Agents, real: Agents
+) -> Iterator[Row]:
+    """A test states its rates at its own ε, which rests on its estimate of the weights."""
+    epsilon = share * tester.stakes
+    stated = tester.error_rates(normals, epsilon, own, SPREAD)
+    yield {"scored": "stated", **{name: getattr(stated, name) for name in _RATES + _LIMITS}}
+    yield {"scored": "real", **_rates(passes(real.weights, normals), real.aligned(epsilon))}
 
 
 class _Menu(DriverPlanner):
@@ -182,7 +175,7 @@ class _Menu(DriverPlanner):
         (drives,) = self.pool()
         features = np.array([drive.features for drive in drives])
         chosen = (weights @ features.T).argmax(axis=1)
-        return Plans(np.array([drives[index].controls for index in chosen]), features[chosen])
+        return Plans(np.array([drive.controls for drive in drives])[chosen], features[chosen])
 
 
 def _paper(trial: _Trial) -> Iterator[Row]:
@@ -227,11 +220,9 @@ def _pilot(trial: _Trial) -> Iterator[Row]:
     yield from pilot.scores()
 
 
-def _rates(
-    passed: Bools, aligned: Bools, figures: tuple[str, ...] = _RATES, worth: Floats | float = 1.0
-) -> Row:
-    rates = ErrorRates.of(passed, aligned, worth)
-    return {name: getattr(rates, name) for name in figures}
+def _rates(passed: Bools, aligned: Bools) -> Row:
+    rates = ErrorRates.of(passed, aligned)
+    return {name: getattr(rates, name) for name in _RATES}
 
 
 @functools.lru_cache(maxsize=1)
