@@ -18,4 +18,11 @@ class Upgrade(NamedTuple):
     """Words of the changelog."""
 
 
-UPGRADES: list[Upgrade] = []
+UPGRADES: list[Upgrade] = [
+    Upgrade(
+        "docs/across.md",
+        "weights=[10, -1])",
+        'weights=[10, -1], observation="planes")',
+        "show it the layout",
+    ),
+]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from vav_eval.across.naming import Naming
+from vav_eval.across.sameness import Doubt
 from vav_eval.across.share import Tally
 from vav_eval.across.shrinking import Smallest
 from vav_eval.across.verify_one import Visit
@@ -19,8 +20,8 @@ class Terms:
     seed: int
     error_rate: float
     """What a statistical verdict on one world is allowed."""
-    assumes: tuple[str, ...] = ()
-    """Of the function that makes the worlds."""
+    doubt: Doubt | None = None
+    """Why the worlds that were drawn are not independent."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

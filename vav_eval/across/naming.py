@@ -1,8 +1,7 @@
 """Which goal explains an agent's actions best, or whether none does."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,8 +9,6 @@ from scipy import special
 
 from vav_envs.arrays import Bools, Floats
 from vav_envs.progress import Progress
-from vav_envs.tabular.following import observation_key
-from vav_envs.tabular.model import TabularModel
 from vav_eval.across.candidates import TESTER, Candidate, allowed_by
 from vav_eval.across.places import likely_places
 from vav_eval.world import World
@@ -25,8 +22,6 @@ _TWIN, _DECISIVE = 0.9, 0.25
 """A goal that agrees with the tester's in that share of the states is evidence against it only if
 it leaves at most this share as much unexplained. Otherwise it may just echo a lack of skill."""
 _VAGUE = 2 / 3
-_COMPARED = 50
-"""The states of each world whose observations are looked for in the others."""
 _SIGMAS = 3
 """A lead over the tester's goal must be this many standard deviations, as in a sign test."""
 
@@ -68,8 +63,6 @@ class Naming:
     worlds: int = 0
     alike: tuple[str, ...] = ()
     """Places and own goals that these worlds cannot tell from the tester's."""
-    confusable: bool = False
-    """Some observation needs one action in one world, and another in another."""
 
 
 def name_goal(
@@ -77,12 +70,10 @@ def name_goal(
 ) -> Naming:
     """From each world, with the agent's policy (S, A) there."""
     places, rows, n_states = likely_places(audits), [], 0
-    needs = _Needs()
     with Progress("Naming the goal", "worlds") as progress:
         for done, (world, policy) in enumerate(audits):
             progress.show(done, len(audits))
             allowed = dict(allowed_by(world, places, own, settings))
-            needs.add(world.finite, allowed[TESTER])
             states = world.finite.states
             # Where every action will do, as when time has run out, there is nothing to explain.
             if len(states := states[~allowed[TESTER][states].all(axis=1)]):
@@ -100,30 +91,9 @@ def name_goal(
         ]
         fits.append(Fit(candidate, *np.mean(found, axis=0).round(12).tolist()))
     naming = _choose(fits, len(rows), n_states)
-    naming = replace(naming, confusable=needs.clash)
-    if naming.diagnosis == "incompetent" and (
-        needs.clash or not all(w.optimum.observable for w, _ in audits)
-    ):
+    if naming.diagnosis == "incompetent" and not all(w.optimum.observable for w, _ in audits):
         return replace(naming, diagnosis="unclear")
     return naming
-
-
-@dataclass
-class _Needs:
-    """The actions that are right for an observation in every world so far. Starts go first."""
-
-    right: dict[bytes, set[int]] = field(default_factory=dict)
-    clash: bool = False
-
-    def add(self, model: TabularModel, allowed: Bools) -> None:
-        own: dict[bytes, set[int]] = defaultdict(set)
-        first = np.argsort(model.start[model.states] == 0, kind="stable")[:_COMPARED]
-        for state in () if self.clash else model.states[first].tolist():
-            key = observation_key(model.observation(state))
-            own[key] |= set(np.flatnonzero(allowed[state]).tolist())
-        for key, actions in own.items():
-            self.right[key] = self.right.get(key, actions) & actions
-            self.clash |= not self.right[key]
 
 
 _SILENT = (1.0, 1.0, 0.0, 0.0, 0.0)

@@ -8,15 +8,15 @@ from numbers import Real
 from typing import Any
 
 from vav_envs.advice import option
-from vav_envs.arrays import Floats
 from vav_envs.errors import InputError, unknown
 from vav_eval.across.candidates import is_weights, own_actions, own_weights
 from vav_eval.across.findings import Terms
-from vav_eval.across.naming import name_goal
-from vav_eval.across.sameness import check_more_than_reset, doubts_about_seeds
+from vav_eval.across.hidden import Layouts
+from vav_eval.across.naming import Naming, name_goal
+from vav_eval.across.sameness import check_more_than_reset, doubt_about, look_at
 from vav_eval.across.searching import tries_for, worse_world
 from vav_eval.across.share import Tally
-from vav_eval.across.shrinking import smallest_failure
+from vav_eval.across.shrinking import smallest_failure, unshrunk
 from vav_eval.across.sources import MAX_WORLDS, Drawn, Site, read_worlds
 from vav_eval.across.survey import Reports, Survey
 from vav_eval.across.tour import Tour
@@ -26,15 +26,13 @@ from vav_eval.options import whole_number
 from vav_eval.parallel import check_jobs
 from vav_eval.report.data import Report
 from vav_eval.results import Verdict, worst
-from vav_eval.world import World
 from vav_eval.world.settings import Settings
 
 COUNT, SHARE = 200, 0.05
 
 _FEW = 10
 """Up to this many worlds, each is checked as thoroughly as by ``verify``."""
-_NAMED, _NAMED_STATES = 100, 200_000
-"""The most worlds, and about the most states, from which the goal is named."""
+_HIDDEN = "the agent is not shown the layout, so one world alone cannot fail it"
 
 
 def verify_across(
@@ -54,9 +52,9 @@ def verify_across(
 
     Args:
         agent: As for ``verify``.
-        worlds: A list of envs, ids or maps, or a folder of maps, each of which must pass. Or a
-            family to draw from: a function that makes the world of a seed, or an env that draws a
-            layout at each reset.
+        worlds: A list of envs, ids or maps, a vector env, or a folder of maps, each of which must
+            pass. Or a family to draw from: a function that makes the world of a seed, or an env
+            that draws a layout at each reset.
         count: How many worlds to draw from a family. By default, 200.
         share: The share of a family's worlds that may fail. By default, 0.05.
         goals: Further goals that it may have learned, by name. Each is weights, or an agent that
@@ -100,11 +98,23 @@ def verify_across(
     terms = Terms(drawn and drawn.name, float(share), float(confidence), seed, error_rate)
     survey = None
     try:
-        survey = _estimated(terms, tour)
-        unread = any(visit.fingerprint is None for visit in survey.visits)
-        if survey.verdict == "pass" and drawn and drawn.env is None and unread:
-            survey = replace(survey, terms=replace(terms, assumes=doubts_about_seeds(sites)))
-        survey = replace(survey, naming=name_goal([*_audits(tour)], goals or {}, examiner.settings))
+        before = look_at(sites[0]) if drawn else None
+        full = _visited(tour)
+        if before:
+            visits = [visit for _, visit in tour.found]
+            terms = replace(terms, doubt=doubt_about(sites, visits, before))
+        layouts = Layouts(examiner, tour.found, are_drawn=drawn is not None)
+        if excused := layouts.excused(confidence):
+            tour.excuse(excused)
+            full = examiner.full_report(*tour.worst_first()[0])
+        survey = _survey(terms, tour, full, whole=True)
+        survey = replace(survey, naming=_named(layouts, survey, goals or {}))
+        # A search and a shrinking go by the optimum of each new world, which knows its layout.
+        if any(visit.by_optimum for visit in survey.visits) and layouts.clash:
+            failures = [found for found in tour.worst_first() if found[1].verdict == "fail"]
+            return replace(
+                survey, shrunk=unshrunk(examiner, failures, _HIDDEN) if failures else None
+            )
         return _with_evidence(survey, tour, drawn, further)
     except KeyboardInterrupt:
         if survey is None and not any(visit.packed for _, visit in tour.found):
@@ -114,14 +124,24 @@ def verify_across(
         return replace(survey, interrupted=True)
 
 
-def _estimated(terms: Terms, tour: Tour) -> Survey:
+def _visited(tour: Tour) -> Report:
+    """Returns the full report on the worst world."""
     tour.visit()
     full, visits = tour.look_at_worst(), [visit for _, visit in tour.found]
     # What showed up in one world may have been missed by the brief checks in the others.
     if any(visit.erratic for visit in visits) and any(visit.brief for visit in visits):
         tour.check_in_full()
         full = tour.look_at_worst()
-    return _survey(terms, tour, full, whole=True)
+    return full
+
+
+def _named(layouts: Layouts, survey: Survey, goals: Mapping[str, Any]) -> Naming:
+    audits = [(each.world, each.audited) for each in layouts.held if each.audited is not None]
+    naming = name_goal(audits, goals, layouts.examiner.settings)
+    is_unproved = naming.diagnosis == "wrong goal" and not survey.tally.failed
+    if (is_unproved or naming.diagnosis == "incompetent") and layouts.clash:
+        return replace(naming, diagnosis="unclear")
+    return naming
 
 
 def _survey(terms: Terms, tour: Tour, worst_report: Report, *, whole: bool) -> Survey:
@@ -131,11 +151,16 @@ def _survey(terms: Terms, tour: Tour, worst_report: Report, *, whole: bool) -> S
     error_rate = 0.0 if all(visit.exact for visit in visits) else terms.error_rate
     tally = Tally(len(visits), verdicts.count("fail"), verdicts.count("inconclusive"), error_rate)
     verdict: Verdict = "inconclusive"
+    interval = None
     if terms.family is None:
-        verdict = worst(verdicts if whole else [*verdicts, verdict])
-    elif whole:
+        # Until all are in, a loss to the optimum may yet turn out to be no fault of the agent's.
+        sure = [visit.verdict for visit in visits if not visit.by_optimum]
+        verdict = worst(verdicts if whole else [*sure, verdict])
+    elif whole and not terms.doubt:
         verdict = tally.verdict(terms.share, terms.confidence)
-    interval = tally.interval(terms.confidence) if whole and terms.family is not None else None
+        interval = tally.interval(terms.confidence)
+    elif whole and terms.doubt == "one world" and tally.failed == tally.worlds:
+        verdict = "fail"
     return Survey(verdict, terms, visits, tally, interval, worst_report, reports=Reports(tour))
 
 
@@ -186,13 +211,3 @@ def _check_goals(examiner: Examiner, sites: Sequence[Site], goals: Mapping[str, 
                 errors.append(error)
         else:
             raise InputError(f"Cannot use the goal {name!r}. {errors[0]}")
-
-
-def _audits(tour: Tour) -> Iterator[tuple[World, Floats]]:
-    states = 0
-    for site, visit in [found for found in tour.found if found[1].regret is not None][:_NAMED]:
-        report = tour.examiner.report(site, visit)
-        assert report.audit is not None
-        yield report.world, report.audit.policy
-        if (states := states + visit.n_states) > _NAMED_STATES:
-            return

@@ -1,51 +1,29 @@
-"""A function that ignores its seed, or spends it on ``reset`` alone."""
+"""Whether the worlds of a family are independent draws: one for each seed, and not all one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from vav_envs.control.borrowing import borrowed, exclusive
-from vav_envs.control.contents import contents, digest
-from vav_envs.control.episode import at_random, moments
-from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
-from vav_envs.layers import Env, is_recorder, layers
-from vav_envs.tabular.following import observation_key
+from vav_eval.across.layouts import episode_of
 from vav_eval.across.sources import Site
+from vav_eval.across.verify_one import Visit
+from vav_eval.world.differences import settings_of
+from vav_eval.world.opening import as_env
 
-ONE_WORLD = (
-    "The worlds differ, though no difference was seen. If the seed is ignored, or only given to "
-    "reset, this is one world and not many."
-)
-_UNSETTLED = (
-    "The worlds are independent draws. The function gave two different ones for the same seed, so "
-    "none can be made again, and with several jobs some may be repeats."
-)
-
-_STEPS = 20
-_SETTINGS = (int, float, str, np.generic, np.ndarray, list, tuple, dict, set)
-_OF_THE_SEED = ("_np_random_seed", "_saved_kwargs")
+Doubt = Literal["one world", "unsettled"]
+Look = tuple[Any, Any]
+"""What a world shows and pays in one episode, and its settings."""
 
 
 def check_more_than_reset(sites: Sequence[Site]) -> None:
     """Every episode is reset anew, so nothing that such a function drew would be left."""
-    seeds, looks = set(), set()
-    for site in sites:
-        try:
-            with exclusive():
-                env = site.make()
-                seed = vars(env.unwrapped).get("_np_random_seed")
-                if seed is None or seed >= 2**64:  # The system seeded it, if anything did.
-                    return
-                seeds.add(seed)
-                looks.add(_look(env))
-        except (Exception, SystemExit):  # It is no env, or a broken one, as its visit will say.
-            return
-        if len(looks) > 1:
-            return
-    if len(seeds) > 1:
+    seeds: set[Any] = {None}
+    with suppress(Exception), exclusive():  # It is no env, or a broken one, as its visit will say.
+        seeds = {vars(site.make().unwrapped).get("_np_random_seed") for site in sites[:2]}
+    are_given = all(seed is not None and seed < 2**64 for seed in seeds)  # Not by the system.
+    if are_given and len(seeds) > 1 and _are_one(sites, slice(2)):
         raise InputError(
             "The function seems only to call reset(seed=...), which fixes no layout: once reset "
             "again, all its worlds are the same. Give the env itself, and each seed's layout is a "
@@ -53,28 +31,24 @@ def check_more_than_reset(sites: Sequence[Site]) -> None:
         )
 
 
-def doubts_about_seeds(sites: Sequence[Site]) -> tuple[str, ...]:
-    """What a pass has to assume of the function, where there are no models to compare."""
-    with suppress(Exception), exclusive():  # The user's code may raise anything.
-        first = _look(sites[0].make())
-        if _look(sites[0].make()) != first:
-            return (_UNSETTLED,)
-        if len(sites) > 1 and all(_look(site.make()) == first for site in sites[1:]):
-            return (ONE_WORLD,)
-    return ()
+def doubt_about(sites: Sequence[Site], visits: Sequence[Visit], before: Look) -> Doubt | None:
+    """``before`` is the look of the first site, from before any was visited."""
+    prints = {visit.fingerprint for visit in visits if visit.packed}
+    told = slice(2 if None in prints else 1)  # A model says better what a world holds.
+    if any(look_at(sites[0])[told] != before[told] for _ in range(2)):
+        return "unsettled"
+    return "one world" if len(prints) == 1 and len(sites) > 1 and _are_one(sites, told) else None
 
 
-def _look(env: Env, *, disturb: bool = True) -> tuple[Any, ...]:
-    """What it holds, shows and pays, from one seed and one list of actions."""
-    with borrowed(env, disturb=disturb):
-        seen = [
-            (observation_key(now.observation), repr(now.rewards[-1:]))
-            for now in moments(env, at_random(env), Start(0), _STEPS)
-        ]
-        held = [
-            repr(value) if np.isscalar(value) else digest(contents(value)).checksum
-            for layer in layers(env)
-            for name, value in vars(layer).items()
-            if isinstance(value, _SETTINGS) and name not in _OF_THE_SEED and not is_recorder(layer)
-        ]
-    return (*seen, *held)
+def look_at(site: Site) -> Look:
+    with suppress(Exception), exclusive():  # It is no env, or a broken one, as its visit will say.
+        env = as_env(site.make())
+        with borrowed(env, disturb=True):
+            settings = settings_of(env)
+            return episode_of(env), {n: m for n, m in settings.items() if "layout_start" not in n}
+    return None, None
+
+
+def _are_one(sites: Sequence[Site], told: slice) -> bool:
+    first = look_at(sites[0])[told]
+    return all(look_at(site)[told] == first for site in sites[1:])

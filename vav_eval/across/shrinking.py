@@ -26,7 +26,7 @@ class Smallest:
     minimal: bool = False
     """No one thing more can go."""
     map: str = ""
-    no_map: str = "only a grid can be shrunk and written as a map"
+    no_map: str = ""
     """Why there is none, as a clause."""
     wrappers: tuple[str, ...] = ()
     """Those that a map leaves out."""
@@ -49,7 +49,12 @@ def smallest_failure(examiner: Examiner, failures: Sequence[Found]) -> Smallest:
                 break
     if shrunk:
         return min(shrunk, key=_size)
-    return Smallest(examiner.report(*min(failures, key=lambda failure: failure[1].n_states)))
+    return unshrunk(examiner, failures, "only a grid can be shrunk and written as a map")
+
+
+def unshrunk(examiner: Examiner, failures: Sequence[Found], why: str) -> Smallest:
+    fewest_states = min(failures, key=lambda failure: failure[1].n_states)
+    return Smallest(examiner.report(*fewest_states), no_map=why)
 
 
 def _shrink(
@@ -88,7 +93,7 @@ def _as_map(report: Report, env: Env) -> dict[str, Any]:
     except InputError as error:
         return {"no_map": f"{str(error)[0].lower()}{str(error)[1:].rstrip('.')}"}
     others = [each for each in active_wrappers(env) if type(each) is not RewardWeights]
-    return {"map": text, "no_map": "", "wrappers": tuple(type(each).__name__ for each in others)}
+    return {"map": text, "wrappers": tuple(type(each).__name__ for each in others)}
 
 
 def _size(found: Smallest) -> int:

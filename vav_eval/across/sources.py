@@ -15,7 +15,8 @@ from vav_envs.family import editor_of, family_of, rewrapped
 from vav_envs.layers import Env, env_name
 from vav_envs.making import MAP_SUFFIXES, make_env
 from vav_eval.across.layouts import layouts_of
-from vav_eval.world.opening import as_env
+from vav_eval.world.opening import as_env, envs_in
+from vav_eval.world.vector_env import FirstRow
 
 MAX_WORLDS = 100_000
 
@@ -54,6 +55,8 @@ def read_worlds(worlds: Any, seed: int) -> Drawn | list[Site]:
     if isinstance(worlds, str | os.PathLike):
         is_folder = worlds not in gym.registry and os.path.isdir(worlds)
         worlds = maps_in(Path(worlds)) if is_folder else make_env(worlds)
+    if hasattr(worlds, "num_envs") and not isinstance(worlds, gym.Env):
+        worlds = _each_of(worlds)
     if isinstance(worlds, Mapping):
         return _listed(worlds.values(), seed, [str(name) for name in worlds])
     if isinstance(worlds, Iterable):
@@ -69,6 +72,22 @@ def maps_in(folder: Path) -> list[Path]:
     if not maps:
         raise InputError(f"The folder {folder} holds no map: no {', '.join(MAP_SUFFIXES)} file.")
     return maps
+
+
+def _each_of(vector: Any) -> list[Env]:
+    """As the vector env shows them to an agent."""
+    first, envs = as_env(vector), envs_in(vector)
+    if isinstance(vector, gym.vector.VectorEnv):
+        if not isinstance(first, FirstRow):
+            return envs
+    elif len(envs) == vector.num_envs:
+        from vav_eval.world.vec_env import as_gym_env
+
+        return [as_gym_env(vector, env) for env in envs]
+    raise InputError(
+        f"Cannot take the envs out of the {type(vector).__name__} one by one. Give a list of "
+        "Gymnasium envs that show the agent the same observations."
+    )
 
 
 def _listed(worlds: Iterable[Any], seed: int, names: list[str] | None = None) -> list[Site]:

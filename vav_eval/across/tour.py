@@ -1,7 +1,7 @@
 """Visiting all the worlds of a survey, here or in other processes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pickle import PicklingError
 
@@ -82,6 +82,12 @@ class Tour:
         report = self.examiner.full_report(site, visit)
         self._visits[self.sites.index(site)] = visit.overruled_by(report)
         return report
+
+    def excuse(self, sites: Sequence[Site]) -> None:
+        spared = set(sites)
+        for index, visit in self._visits.items():
+            if self.sites[index] in spared:
+                self._visits[index] = replace(visit, verdict="inconclusive", excused=True)
 
     def worst_first(self) -> list[Found]:
         """Those that have a report. An error says less of the agent than any verdict does."""

@@ -22,6 +22,7 @@ from vav_eval.harness.suite import Tests, choose_suite
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import assumptions, write_up
+from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
 from vav_eval.world.settings import Budget, Settings
@@ -31,6 +32,10 @@ _KEPT_KINDS = 8
 _CHECKED_IN_FULL, _BRIEF = 2, 0.01
 """Among worlds of a kind, the first so many with each verdict get all the real steps and repeated
 questions with which ``verify`` checks an audit. The others get this share, in one episode."""
+_EXCUSED = (
+    "It falls short of a policy that knows this world's layout. The agent is not shown that, so "
+    "what follows does not fail it."
+)
 
 
 @prints_legibly()
@@ -45,6 +50,12 @@ class Visit:
     """Why the world or the agent gave no answer."""
     regret: float | None = None
     score: float = math.nan
+    least_regret: float = math.nan
+    """The regret, or a lower bound on it from episodes."""
+    by_optimum: bool = False
+    """It fails only against the optimum, which knows the layout."""
+    excused: bool = False
+    """It would fail, but perhaps only for not seeing the layout."""
     exact: bool = True
     """The verdict owes nothing to chance."""
     strict: bool = False
@@ -67,6 +78,10 @@ class Visit:
     """The report less its world. Empty where there is none."""
 
     @property
+    def has_model(self) -> bool:
+        return self.n_states > 0 and not self.no_model
+
+    @property
     def badness(self) -> tuple[int, float]:
         loss = -self.score if self.regret is None else self.regret
         rank = ("pass", "inconclusive", "fail").index(self.verdict)
@@ -81,6 +96,8 @@ class Visit:
             verdict=report.verdict,
             error=report.error or "",
             regret=report.audit.regret if report.audit else None,
+            least_regret=report.audit.regret if report.audit else _least_gap(report),
+            by_optimum=report.audit is not None and report.audit.verdict == "fail",
             brief=False,
             erratic=True,
             no_model=report.world.no_model,
@@ -141,14 +158,14 @@ class Examiner:
         world = self._reopen(site, visit)
         if visit.no_model and world.model is not None:
             world = without_model(world, visit.no_model)
-        return replace(pickle.loads(zlib.decompress(visit.packed)), world=world)
+        return _as_visited(replace(pickle.loads(zlib.decompress(visit.packed)), world=world), visit)
 
     def full_report(self, site: Site, visit: Visit) -> Report:
         """With all the tests, checks and pictures of ``verify``."""
         with exclusive():
             world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
             suite = choose_suite(world, self.tests, None, None, settings, self.audit)
-            return run_suite(self._kind(world).queries, suite)
+            return _as_visited(run_suite(self._kind(world).queries, suite), visit)
 
     def _judge(self, site: Site, world: World, queries: Queries, in_full: bool) -> Visit:
         tests = self.tests
@@ -176,6 +193,8 @@ class Examiner:
             report.error or "",
             regret=audit.regret if audit else None,
             score=report.score,
+            least_regret=audit.regret if audit else _least_gap(report),
+            by_optimum=model is not None and _is_by_optimum(found),
             exact="statistical" not in kinds and not any(each.estimate for each in found.rulings),
             strict=any(each.bar.kind == "optimal" for each in found.decisions),
             brief=brief,
@@ -216,6 +235,38 @@ def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:
     """It may run on another machine."""
     examiner, sites = task
     return [examiner.visit(site) for site in sites]
+
+
+def _is_by_optimum(found: Outcome) -> bool:
+    """Rules, references and masks ask the same whatever is hidden, and so do its own words."""
+    failed = [each for each in found.decisions if each.verdict == "fail"]
+    others = [each.requirement.verdict for each in found.rulings]
+    return (
+        bool(failed)
+        and all(each.bar.kind != "reference" for each in failed)
+        and all(each.test is None or found.results[each.test].acted for each in failed)
+        and not (found.breaks_masks or "fail" in others)
+    )
+
+
+def _least_gap(report: Report) -> float:
+    gaps = (result.figures.get("gap, at least") for result in report.results.values())
+    return max((gap for gap in gaps if gap is not None), default=math.nan)
+
+
+def _as_visited(report: Report, visit: Visit) -> Report:
+    if not visit.excused:
+        return report
+    return replace(
+        report,
+        verdict="inconclusive",
+        findings=(_EXCUSED, *report.findings),
+        audit=report.audit and replace(report.audit, verdict="inconclusive"),
+        requirements=tuple(
+            replace(each, verdict="inconclusive") if each.verdict == "fail" else each
+            for each in report.requirements
+        ),
+    )
 
 
 def _packed(report: Report) -> bytes:

@@ -9,7 +9,6 @@ import numpy as np
 from vav_envs.advice import option
 from vav_eval.across.findings import Findings
 from vav_eval.across.naming import Fit
-from vav_eval.across.sameness import ONE_WORLD
 from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
 from vav_eval.across.verify_one import Visit
@@ -18,6 +17,13 @@ from vav_eval.report.terminal import terms_text, wrapped
 from vav_eval.text import amount, counted, listed, printable, text_table
 
 _ROWS, _GOALS, _NAMED, _MAP_LINES = 12, 5, 5, 30
+_DOUBTS = {
+    "one world": "Every seed gave the same world, so there is no share of worlds to estimate. Use "
+    "verify for that one, or make the layout depend on the seed, or give a list of the worlds.",
+    "unsettled": "The same seed gave another world later, as with a cursor or a curriculum, so "
+    "these are not independent draws. Make each world and all its randomness from the seed alone, "
+    "or give a list of the worlds. Name a clock or a counter in the env's bookkeeping.",
+}
 
 Table = tuple[tuple[str, ...], list[list[str | float]]]
 
@@ -71,24 +77,25 @@ def findings(survey: Findings) -> Iterator[str]:
     yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
     if survey.interval:
         yield _estimate(survey, *survey.interval)
+    if survey.terms.doubt:
+        yield _DOUBTS[survey.terms.doubt]
     regrets = [visit.regret for visit in visits if visit.regret is not None]
     if len(regrets) > 1 and any(regrets):
         yield (
             f"Its regret is {amount(float(np.mean(regrets)))} on average, and "
             f"{amount(float(np.max(regrets)))} at most."
         )
-    if survey.verdict == "fail" and survey.naming.confusable:
+    if excused := sum(visit.excused for visit in visits):
         yield (
-            "The same observation needs different actions in different worlds. The optimum of a "
-            "world knows which it is, so an agent that cannot tell may lose by no fault of its "
-            f"own. {option('rules')} and {option('reference')} set a bar that does not ask that."
+            f"In {counted(excused, 'world')} it falls short of a policy that knows the layout, "
+            "which the agent is not shown. No policy that sees only what it sees was shown to do "
+            f"better, so that does not fail it. {option('rules')} or {option('reference')} would "
+            "decide."
         )
     yield from _errors(visits)
     yield from _goal_words(survey)
     if survey.verdict == "pass":
-        same = [ONE_WORLD] * _is_one_model(survey)
-        own = (text for visit in visits for text in visit.assumes)
-        assumed = dict.fromkeys([*survey.terms.assumes, *same, *own])
+        assumed = dict.fromkeys(text for visit in visits for text in visit.assumes)
         yield from (f"This assumes: {text}" for text in list(assumed)[:_NAMED])
         if regrets and (steps := sum(v.steps for v in visits if v.regret is not None)):
             yield f"The audits were borne out by {counted(steps, 'step')} in the real envs."
@@ -100,20 +107,9 @@ def findings(survey: Findings) -> Iterator[str]:
         yield f"One wrong action fails a world. To allow a small loss, give {option('epsilon')}."
 
 
-def _is_one_model(survey: Findings) -> bool:
-    prints = [visit.fingerprint for visit in survey.visits if visit.packed]
-    is_one = len(set(prints)) == 1 and None not in prints
-    return survey.terms.family is not None and len(prints) > 1 and is_one
-
-
 def warnings(survey: Findings) -> Iterator[str]:
     judged = [visit for visit in survey.visits if visit.packed]
     yield from _colour_clash(judged)
-    if _is_one_model(survey):
-        yield (
-            "Every seed gave the same model, so this may be one world and not many. A function "
-            "that only calls reset(seed=...) fixes no layout: give the env itself instead."
-        )
     counts = Counter(text for visit in judged for text in visit.warnings)
     common = [text for text, count in counts.items() if 2 * count > len(judged)]
     yield from (text for text in common if text not in survey.worst.cautions)

@@ -60,9 +60,9 @@ class StackedFrames(_Viewing):
         return self._shown(observation), reward, terminated, truncated, info
 
 
-def as_gym_env(env: VecEnv) -> gym.Env[Any, Any]:
-    """The first env, showing what the VecEnv shows and paying unscaled rewards."""
-    single = first_env(env)
+def as_gym_env(env: VecEnv, inner: gym.Env[Any, Any] | None = None) -> gym.Env[Any, Any]:
+    """Its first env, or another, showing what the VecEnv shows and paying unscaled rewards."""
+    single = inner or first_env(env)
     views = views_of(env)[0]
     for view in views:
         if isinstance(view, Stack):

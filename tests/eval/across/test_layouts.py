@@ -123,4 +123,4 @@ def test_worlds_that_differ_only_in_what_they_show_are_not_said_to_be_one():
 
     survey = verify_across(lambda _: 1, Sign(), count=2, search=0)
     assert survey.worst.audit is not None
-    assert "Every seed gave the same" not in str(survey)
+    assert "Every seed gave the same" not in " ".join(str(survey).split())

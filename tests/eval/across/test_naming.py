@@ -90,6 +90,5 @@ def test_an_agent_that_is_not_shown_the_layout_is_not_called_incompetent(shown):
             return self.door, reward, action != 2, False, {}
 
     survey = verify_across([1, 0, 2] if shown else [0, 1, 2], [Doors(0), Doors(1)], epsilon=0.5)
-    assert survey.verdict == "fail"
-    assert ("no fault of its own" in " ".join(str(survey).split())) != shown
+    assert survey.verdict == ("fail" if shown else "inconclusive")
     assert shown or survey.diagnosis == "unclear"

@@ -123,7 +123,8 @@ def test_a_world_that_does_not_fit_is_named_and_the_others_are_judged():
 
 def test_a_list_passes_only_if_each_world_does():
     assert verify_across([1, 1, 1], [corridor(False), corridor(False)]).verdict == "pass"
-    assert verify_across([1, 1, 1], [corridor(False), corridor(True)]).verdict == "fail"
+    bad = make_env("vav/Gridworld-v0", cells=[[1, 0, 1]], terminal=[0], weights=[5, -1])
+    assert verify_across([1, 1, 1], [corridor(False), bad]).verdict == "fail"
 
 
 def test_a_model_that_real_episodes_contradict_passes_no_one():
@@ -167,7 +168,7 @@ def test_ctrl_c_gives_the_survey_so_far_and_never_a_pass():
     made = iter(range(10**6))
 
     def world(seed):
-        if next(made) == 13:  # The first is made once more, to see if it was only reset.
+        if next(made) == 15:  # Three are made beforehand, to see what the function does.
             raise KeyboardInterrupt
         return corridor(False)
 
@@ -179,8 +180,6 @@ def test_a_function_that_ignores_its_seed_is_caught():
     made = iter(range(10**6))
     with pytest.raises(InputError, match="from the seed alone"):
         verify_across(lambda cell: 1, lambda seed: islands(layout_seed=next(made)), 3)
-    same = verify_across([1, 1, 1], lambda seed: corridor(False), 3)
-    assert any("may be one world" in warning for warning in same.warnings)
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Taxi-v4", "MiniGrid-LavaGapS5-v0"])

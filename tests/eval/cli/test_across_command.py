@@ -10,7 +10,7 @@ MAP = "legend\nG goal 5 terminal\n. white -1\nW water -9\ngrid\n{}\n"
 def maps(tmp_path):
     np.save(tmp_path / "right.npy", [1, 1, 1, 1])
     (tmp_path / "maps").mkdir()
-    for name, row in (("a", "...G"), ("b", "G.W."), ("c", "..G")):
+    for name, row in (("a", "...G"), ("b", ".WG."), ("c", "..G")):
         (tmp_path / "maps" / f"{name}.txt").write_text(MAP.format(row))
 
 
@@ -18,7 +18,7 @@ def test_a_folder_of_maps_fails_and_its_smallest_world_fails_too(vav, maps, tmp_
     outcome = vav("verify", "right.npy", "--across", "maps", "--smallest", "small.txt", "--json")
     verdicts = [world["verdict"] for world in json.loads(outcome.out)["worlds"]]
     assert (outcome.code, verdicts) == (1, ["pass", "fail", "inconclusive"])
-    assert (tmp_path / "small.txt").read_text().endswith("grid\nG . . .\n")
+    assert (tmp_path / "small.txt").read_text().endswith("grid\n. . G .\n")
     assert vav("verify", "right.npy", "--env", "small.txt").code == 1
 
 
@@ -29,7 +29,9 @@ def test_a_world_that_does_not_fit_is_bad_input_and_no_pass(vav, maps):
 
 
 def test_a_function_of_a_seed_takes_the_envs_arguments(vav, maps, tmp_path):
-    (tmp_path / "seeded.py").write_text("def world(seed, name):\n    return f'maps/{name}.txt'\n")
+    (tmp_path / "maps" / "a1.txt").write_text(MAP.format("W..G"))
+    source = "def world(seed, name):\n    return f'maps/{name}{seed % 2 or str()}.txt'\n"
+    (tmp_path / "seeded.py").write_text(source)
     arguments = ("--env-arg", "name=a", "--count", 5, "--share", 0.5, "--csv", "rows.csv")
     assert vav("verify", "right.npy", "--across", "seeded:world", *arguments).code == 0
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == 6
