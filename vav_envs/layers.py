@@ -188,6 +188,17 @@ def bookkeeping(holder: Any) -> Sequence[str]:
     return [name for name in names if isinstance(name, str)] if listed else ()
 
 
+def if_bookkeeping(names: Sequence[str]) -> str:
+    """The fix for attributes that cost an env its model, if they only keep track of the run."""
+    if not names:
+        return ""
+    owner, _, name = names[0].partition(".")
+    return (
+        f" If {name} is only for logging, and never changes what the env does, give {owner} the "
+        f'attribute bookkeeping = ("{name}",).'
+    )
+
+
 def has_masks(env: Env) -> bool:
     return any(callable(getattr(layer, "action_masks", None)) for layer in layers(env))
 

@@ -6,7 +6,7 @@ identity, and works on a copy of its attributes for a while.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from typing import Any
@@ -17,6 +17,7 @@ from vav_envs.control import atari
 from vav_envs.control.copying import Copier
 from vav_envs.control.frames import possible_skips, whole_steps
 from vav_envs.control.generators import global_randomness
+from vav_envs.control.handles import handles, is_connection, kept_open
 from vav_envs.control.hangs import hangs_named
 from vav_envs.control.shared_parts import refilled
 from vav_envs.control.threads import exclusive as exclusive
@@ -28,7 +29,12 @@ BYPASSED = "_vav_bypassed"
 
 @contextmanager
 def borrowed(
-    env: Env, *, time_limit: bool = True, seed: int = 0, disturb: bool = False
+    env: Env,
+    *,
+    time_limit: bool = True,
+    seed: int = 0,
+    disturb: bool = False,
+    keep: Iterable[Any] = (),
 ) -> Iterator[Env]:
     """Step ``env`` freely. Afterwards it and the global random generators are as they were.
 
@@ -40,6 +46,7 @@ def borrowed(
     Raises ``NoModelError`` on entry if a part of its state cannot be copied. With ``disturb``, such
     a part is used as it is, and keeps what the steps do to it. That is for real episodes, so there
     the env's arrays, containers and plain objects also stay the ones that others may be holding.
+    The caller puts back what it asks to ``keep`` uncopied.
     """
     with global_randomness(seed), hangs_named(), ExitStack() as stack:
         chain = layers(env)
@@ -47,12 +54,15 @@ def borrowed(
         live = stack.enter_context(_simulations(chain[-1], disturb))
         working = [layer for layer in chain if layer not in skipped]
         held = Copier(chain, disturb, live).holdings(working) if disturb else []
-        copier = Copier(chain, disturb, [*live, *held])
+        copier = Copier(chain, disturb, [*live, *held, *keep])
         stack.enter_context(refilled(held, copier.copy))
         originals = [layer.__dict__ for layer in chain]
         copies = [_bypassing(each) if each in skipped else copier.state(each) for each in chain]
         if copies[-1].get("render_mode") == "human":
             copies[-1]["render_mode"] = None
+        stack.enter_context(
+            _handles_lent(copier.lent, dict(zip(map(id, chain), copies, strict=True)))
+        )
         try:
             for layer, attributes in zip(chain, copies, strict=True):
                 layer.__dict__ = attributes
@@ -61,6 +71,20 @@ def borrowed(
         finally:
             for layer, attributes in zip(chain, originals, strict=True):
                 layer.__dict__ = attributes
+
+
+@contextmanager
+def _handles_lent(lent: list[tuple[Any, str]], copies: dict[int, Any]) -> Iterator[None]:
+    """Its files stay open. If it replaces a connection, it has closed the old, so the new stay."""
+    held = {(id(owner), name): handles(vars(owner)[name], copies) for owner, name in lent}
+    with kept_open(handle for found in held.values() for handle in found):
+        connected = [(o, n) for o, n in lent if any(map(is_connection, held[id(o), n]))]
+        try:
+            yield
+        finally:
+            for owner, name in connected:
+                if name in copies.get(id(owner), ()):
+                    vars(owner)[name] = copies[id(owner)][name]
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from vav_envs.layers import Env, layers
 
 _LIBRARIES = sys.stdlib_module_names | {
     *("Box2D", "ale_py", "gymnasium", "minigrid", "mujoco", "numpy", "pygame", "scipy", "torch"),
+    *("PIL", "cv2", "matplotlib", "pandas", "tqdm"),
     *("sb3_contrib", "stable_baselines3", "vav_agents", "vav_envs", "vav_eval"),
 }
 _PLAIN = (int, float, complex, str, bytes, np.generic, type(None))

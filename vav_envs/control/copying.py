@@ -17,7 +17,7 @@ from vav_envs.control.pickling import is_view, placing, view_of
 from vav_envs.control.shared_parts import holdings
 from vav_envs.errors import NoModelError
 from vav_envs.grid.layout import GridLayout
-from vav_envs.layers import Env, ancestry
+from vav_envs.layers import Env, ancestry, bookkeeping, if_bookkeeping
 
 _SHARED = (EnvSpec, GridLayout, ModuleType, io.IOBase)
 DISPLAY = re.compile("window|screen|viewer|render|clock|font|surf|img|image|sprite|figure")
@@ -33,6 +33,8 @@ class Copier:
         # Here deepcopy lists all that it has copied.
         self._originals: list[Any] = self._memo.setdefault(id(self._memo), [])
         self._checked = 0
+        self.lent: list[tuple[Any, str]] = []
+        """The attributes that hold a file or could not be copied, by owner and name."""
 
     def holdings(self, owners: list[Env]) -> list[Any]:
         """What can be lent as it is. A trial copy shows which parts are the env's to put back."""
@@ -50,16 +52,22 @@ class Copier:
             try:
                 attributes[name] = self.copy(value, name)
             except Exception as error:  # Anything can go wrong in another library's objects.
-                if not self._disturb and not DISPLAY.search(name.lower()):
+                title = f"{type(owner).__name__}.{name}"
+                if not (
+                    self._disturb or DISPLAY.search(name.lower()) or name in bookkeeping(owner)
+                ):
                     raise NoModelError(
-                        f"{type(owner).__name__}.{name} cannot be copied ({error}), so the env "
-                        "cannot be examined without disturbing it."
+                        f"{title} cannot be copied ({error}), so the env cannot be examined "
+                        f"without disturbing it.{if_bookkeeping([title])}"
                     ) from None
                 attributes[name] = value
+                self.lent.append((owner, name))
                 # Half-made copies must not turn up in another attribute.
                 while len(self._memo) > known:
                     self._memo.popitem()
                 self._checked = len(self._originals)
+            if isinstance(value, io.IOBase) and attributes[name] is value:
+                self.lent.append((owner, name))
         return attributes
 
     def copy(self, value: Any, name: str = "") -> Any:
@@ -67,7 +75,8 @@ class Copier:
         if library == "multiprocessing":
             # A copy of a pipe would close the original's when it is collected.
             raise TypeError("it belongs to another process")
-        if library in ("pygame", "_thread") or isinstance(value, _SHARED):
+        is_shared = isinstance(value, _SHARED) and type(value) not in (io.StringIO, io.BytesIO)
+        if library in ("pygame", "_thread") or is_shared:
             return value
         if "gymnasium.MujocoRenderer" in ancestry(value):
             return value  # Half a copy of its OpenGL context would complain when it is collected.

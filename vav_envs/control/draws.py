@@ -119,14 +119,14 @@ class _HeldGenerator(_Continuous, StandInGenerator):  # type: ignore[misc]
         np.random.Generator.__init__(self, draws.chance.bit_generator)
         self.source = draws
 
-    def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:  # type: ignore[override]
+    def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         drawn = super().random(size, dtype, out)
         if size is None or out is not None or np.dtype(dtype) == np.float64:
             return drawn
         return np.minimum(drawn.astype(dtype), 1 - np.finfo(dtype).epsneg)
 
 
-class _HeldRandomState(_Continuous, StandInRandomState):  # type: ignore[misc]
+class _HeldRandomState(_Continuous, StandInRandomState):
     def __init__(self, draws: Draws) -> None:
         np.random.RandomState.__init__(self, draws.chance.bit_generator)
         self.source = draws

@@ -6,7 +6,7 @@ import logging
 import pickle
 import sys
 from enum import Enum
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -23,7 +23,7 @@ NO_STATE = (
     type(functools.cache(id)),
     *(gym.Space, EnvSpec, GridLayout, StandInGenerator, StandInRandom, StandInRandomState),
 )
-_UNCHANGING = (str, bytes, tuple, np.generic, type, FunctionType)
+_UNCHANGING = (str, bytes, tuple, frozenset, range, np.generic, type, FunctionType)
 SYMBOL_MARK = "<a symbol stood here>"
 _NO_STATE_FROM = ("pygame", "_thread", "matplotlib", "vav_envs.grid.obs", "vav_envs.drawing")
 
@@ -152,6 +152,8 @@ class _Pickler(pickle.Pickler):
             return (list, ((SYMBOL_MARK, value.content()),)) if self.symbols else NotImplemented
         if issubclass(kind, np.integer | np.floating | np.bool_):
             return kind, (value.item(),)
+        if kind is MethodType:  # By its name, it would be whatever an attribute has put there.
+            return MethodType, (value.__func__, value.__self__)
         value = self.swaps.get(kind, value)
         if (
             id(value) in self.freezer.shared

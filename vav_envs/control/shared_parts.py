@@ -6,7 +6,7 @@ nothing move if the env worked on a copy. So the original is used, and its conte
 
 import sys
 from abc import ABC
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -15,6 +15,7 @@ from typing import Any, Generic
 import numpy as np
 
 _COPYING = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+_CONTAINERS = (np.ndarray, list, dict, set, deque, Counter, OrderedDict, defaultdict)
 _MIXINS: tuple[Any, ...] = (ABC, Generic)
 _HEAP_TYPE = 1 << 9
 """The flag of a class that was not compiled in."""
@@ -27,36 +28,36 @@ def holdings(roots: Iterable[Any], was_copied: Callable[[Any], bool]) -> list[An
     for value in queue:
         if type(value) is tuple:
             queue += filter(was_copied, value)
-        elif id(value) not in found and _can_be_refilled(value):
+        elif id(value) not in found and can_be_refilled(value):
             found[id(value)] = value
             if not isinstance(value, np.ndarray):
-                inside = _container(value)
-                queue += filter(was_copied, inside.values() if type(inside) is dict else inside)
+                inside = container_of(value)
+                queue += filter(was_copied, inside.values() if isinstance(inside, dict) else inside)
     return list(found.values())
 
 
 @contextmanager
 def refilled(held: list[Any], copy: Callable[[Any], Any]) -> Iterator[None]:
     """``copy`` must keep all that is ``held``, so that only their other contents are replaced."""
-    containers = [_container(each) for each in held]
+    containers = [container_of(each) for each in held]
     saved = [each.copy() for each in containers]
     try:
         for container in containers:
-            if type(container) is dict:
-                _fill(container, {copy(key): copy(each) for key, each in container.items()})
+            if isinstance(container, dict):
+                fill(container, {copy(key): copy(each) for key, each in container.items()})
             elif not isinstance(container, np.ndarray):
-                _fill(container, [copy(each) for each in container])
+                fill(container, [copy(each) for each in container])
         yield
     finally:
         for container, contents in zip(containers, saved, strict=True):
-            _fill(container, contents)
+            fill(container, contents)
 
 
-def _can_be_refilled(value: Any) -> bool:
+def can_be_refilled(value: Any) -> bool:
     kind = type(value)
     if kind is np.ndarray:
         return not value.dtype.hasobject
-    if kind in (list, dict, set, deque, SimpleNamespace):
+    if kind in _CONTAINERS or kind is SimpleNamespace:
         return True
     # All its state is in its attributes, and it has no wishes about how it is copied.
     return hasattr(value, "__dict__") and all(
@@ -67,14 +68,14 @@ def _can_be_refilled(value: Any) -> bool:
     )
 
 
-def _container(value: Any) -> Any:
-    return value if type(value) in (np.ndarray, list, dict, set, deque) else vars(value)
+def container_of(value: Any) -> Any:
+    return value if type(value) in _CONTAINERS else vars(value)
 
 
-def _fill(container: Any, contents: Any) -> None:
+def fill(container: Any, contents: Any) -> None:
     if isinstance(container, np.ndarray):
         if container.flags.writeable:
             container[...] = contents
         return
     container.clear()
-    (container.update if type(container) in (dict, set) else container.extend)(contents)
+    (container.update if isinstance(container, dict | set) else container.extend)(contents)

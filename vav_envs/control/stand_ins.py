@@ -146,7 +146,7 @@ class _NumpyDraws:
         self.source.refuse(f"calls its generator's {name}, whose outcomes cannot be listed")
 
 
-class StandInGenerator(_NumpyDraws, np.random.Generator):  # type: ignore[misc]
+class StandInGenerator(_NumpyDraws, np.random.Generator):
     def __init__(self, source: Source) -> None:
         np.random.Generator.__init__(self, np.random.PCG64(0))
         self.source = source
@@ -166,7 +166,7 @@ class StandInGenerator(_NumpyDraws, np.random.Generator):  # type: ignore[misc]
         self._refuse("bit_generator")
 
 
-class StandInRandomState(_NumpyDraws, np.random.RandomState):  # type: ignore[misc]
+class StandInRandomState(_NumpyDraws, np.random.RandomState):
     def __init__(self, source: Source) -> None:
         np.random.RandomState.__init__(self, np.random.PCG64(0))
         self.source = source

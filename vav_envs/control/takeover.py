@@ -114,9 +114,9 @@ def taken_over(
         )
         put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
         put(gym.Space, "np_random", property(of_space))
-        for kind in (gym.Space, *gym.Space.__subclasses__()):
-            if real := vars(kind).get("seed"):
-                put(kind, "seed", routed(partial(seed_space, real), real))
+        for space in (gym.Space, *gym.Space.__subclasses__()):
+            if real := vars(space).get("seed"):
+                put(space, "seed", routed(partial(seed_space, real), real))
         if strict:
             put(gym.spaces.Box, "sample", routed(sample_box, real_sample))
             put(os, "urandom", routed(entropy, os.urandom))

@@ -10,7 +10,7 @@ from vav_envs import layers
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment, settle_payment
-from vav_envs.reading.table import Outcome, Table
+from vav_envs.reading.table import Outcome, Table, assumed
 from vav_envs.tabular.following import observation_key
 from vav_envs.tabular.levels import MAX_REWARD_LEVELS
 from vav_envs.tabular.limits import check_size
@@ -69,7 +69,7 @@ def assemble(env: Env, table: Table) -> tuple[TabularModel, Payment]:
         first_action=int(space.start),
         notes=(*table.notes, *_feature_notes(payment)),
         time_limit=table.time_limit,
-        assumes=table.assumes,
+        assumes=assumed(table.left_out),
         truncated=truncated if truncated.any() else None,
         views=_views(table),
         details=details if any(details) else None,

@@ -17,7 +17,7 @@ from vav_envs import layers
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment
 from vav_envs.reading.reading import Reading
-from vav_envs.reading.real_steps import check_against_env, trying
+from vav_envs.reading.real_steps import check_claim, trying
 from vav_envs.reading.viewing import is_view, viewed
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.levels import reward_levels
@@ -53,7 +53,7 @@ def read_blackjack(env: Env) -> Reading | None:
         model = viewed(_model(env, base), wrappers)
     reading = Reading(Payment(model.feature_names, model.weights, "levels"), model)
     try:
-        check_against_env(env, reading, steps=_STEPS, resets=_RESETS)
+        check_claim(env, reading, steps=_STEPS, resets=_RESETS)
     except Contradiction:
         return None  # Something was changed, so these are not its rules.
     return reading

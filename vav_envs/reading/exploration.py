@@ -4,16 +4,18 @@ import heapq
 import math
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from types import MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
 
 from vav_envs import layers
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.handles import kept_open
 from vav_envs.control.stand_ins import stand_ins
 from vav_envs.control.takeover import taken_over
 from vav_envs.errors import NoModelError
@@ -22,10 +24,11 @@ from vav_envs.progress import Progress
 from vav_envs.reading.beneath import Beneath
 from vav_envs.reading.branches import Branches
 from vav_envs.reading.machine import Machine
-from vav_envs.reading.memory import Memory, Restart, if_bookkeeping
+from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
+from vav_envs.reading.outside import watched
 from vav_envs.reading.starts import SEEDS, Starts, unrepeatable
-from vav_envs.reading.symbols import UnreadNumber
+from vav_envs.reading.symbols import LOGS, Unread, UnreadNumber
 from vav_envs.reading.table import Outcome, Table
 from vav_envs.reading.timeline import Graph, Piece, Timeline
 
@@ -54,11 +57,21 @@ def explore(env: Env, places: Places | None, max_states: int = MAX_EXPLORED_STAT
     max_states = max(max_states, 2 * places.size if places else 0)
     run = partial(_explore, env, places, max_states)
     try:
-        with borrowed(env, time_limit=False), Beneath().listening(env.unwrapped) as beneath:
+        with _lent(env) as beneath:
             return run(beneath, timed=False)
     except _TimeIsRead:
-        with borrowed(env, time_limit=False), Beneath().listening(env.unwrapped) as beneath:
+        with _lent(env) as beneath:
             return run(beneath, timed=True)
+
+
+@contextmanager
+def _lent(env: Env) -> Iterator[Beneath]:
+    with (
+        watched(env) as outside,
+        borrowed(env, time_limit=False, keep=outside.parts.values()),
+        Beneath().listening(env.unwrapped) as beneath,
+    ):
+        yield beneath
 
 
 def _explore(
@@ -66,20 +79,23 @@ def _explore(
 ) -> Table:
     chain, branches = layers.layers(env), Branches()
     unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
-    watched, limit = _watched(chain, unread, timed=timed)
+    holders, limit = _watched(chain, unread, timed=timed)
+    _hide_records(chain, branches)
     env.reset(seed=0)
     chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
     generators = stand_ins(branches)
-    memory = Memory(chain, watched, generators, branches.fail)
+    memory = Memory(chain, holders, generators, branches.fail)
     branches.describe = memory.describe
     memory.freezer.share(branches)
     progress = Progress(f"Reading {layers.env_name(env)}", "states found so far", estimate=False)
     modules = memory.outside.modules.values()
     new_machine = partial(Machine, env, memory, branches, beneath, places and places.current)
     raised: Exception | None = None
+    locks = True
     try:
         with (
             progress,
+            kept_open(memory.outside.files),
             branches.loops.watching_jumps(),
             taken_over(branches, generators, modules, strict=True) as check,
         ):
@@ -87,7 +103,10 @@ def _explore(
                 memory.begin()
                 try:
                     search = _Search(new_machine, memory, branches, check, progress, max_states)
-                    return search.run(env.observation_space, places, limit)
+                    with ExitStack() as stack:
+                        for constants in (memory.constants, memory.outside.constants) * locks:
+                            stack.enter_context(constants.locked())
+                        return search.run(env.observation_space, places, limit)
                 except Restart:
                     continue
                 except _TimeIsRead:
@@ -98,6 +117,9 @@ def _explore(
                         raise
                     raise raised from None
                 except Exception as error:
+                    if locks and "read-only" in str(error):
+                        locks = False
+                        continue
                     # A symbol may be the cause, in code that wants a true number.
                     if not memory.keep_everything():
                         raise
@@ -108,20 +130,32 @@ def _explore(
 
 def _watched(chain: list[Env], unread: object, *, timed: bool) -> tuple[list[Env], int | None]:
     """The layers that hold state, and the time limit that none of them can see."""
-    watched: list[Env] = []
+    holders: list[Env] = []
     limits = []
     for layer in chain:
         if isinstance(layer, gym.wrappers.TimeLimit) and layers.is_passive(layer):
-            if not timed and all(map(layers.passes_truncation, watched)):
+            if not timed and all(map(layers.passes_truncation, holders)):
                 vars(layer)["_elapsed_steps"] = unread
                 limits.append(layer._max_episode_steps)
                 continue
             for name in ("step", "reset"):
                 vars(layer)[name] = MethodType(getattr(type(layer), name), layer)
-            watched.append(layer)
+            holders.append(layer)
         elif layer is chain[-1] or not layers.is_passive(layer):
-            watched.append(layer)
-    return watched, min(limits, default=None)
+            holders.append(layer)
+    return holders, min(limits, default=None)
+
+
+def _hide_records(chain: list[Env], branches: Branches) -> None:
+    """A recorder sees none of these steps, so a curriculum that went by it would stand still."""
+
+    def looked_at(name: str, compared: bool) -> NoReturn:
+        branches.refuse(f"reads {name}, so its episodes depend on those before")
+
+    for layer in filter(layers.is_recorder, chain):
+        for name, value in vars(layer).items():
+            if type(value) in (int, float, *LOGS):
+                vars(layer)[name] = Unread(f"{type(layer).__name__}.{name}", looked_at)
 
 
 class _Search:
@@ -149,19 +183,17 @@ class _Search:
     def run(self, space: gym.Space[Any], places: Places | None, limit: int | None) -> Table:
         # An ``info`` may tell of what is left out, and then it is false.
         self._machine.keeps_details = not self._memory.left_out()
-        self._rehearse(limit, numbered=places is not None)
-        show = partial(self._progress.show, 0)
-        self._starts.find(3 * self._max_states, numbered=places is not None, show=show)
+        self._rehearse(limit)
+        self._starts.find(3 * self._max_states)
         self._first_run = self._branches.runs
         table = numbered(self._graph(limit), self._machine, space, places)
-        assumes = (*self._starts.assumes, *self._memory.assumes())
-        return replace(table, assumes=assumes, left_out=self._memory.left_out())
+        return replace(table, left_out=self._memory.left_out())
 
-    def _rehearse(self, limit: int | None, *, numbered: bool) -> None:
+    def _rehearse(self, limit: int | None) -> None:
         """One short episode disproves most wrong guesses, before much work rests on them."""
         machine, sample, dice = self._new_machine(), self._branches.sample, random.Random(0)
         reset = partial(machine.reset, self._memory.first())
-        (node,) = sample(reset, 0, real=numbered)
+        (node,) = sample(reset, 0)
         sample(partial(machine.reseed, self._memory.first(), SEEDS[-1]), 0, real=True)
         for now in range(min(_REHEARSED_STEPS, limit or _REHEARSED_STEPS)):
             self._memory.moment.now, mask = now, machine.nodes[node].mask
@@ -313,7 +345,7 @@ class _Search:
         return NoModelError(
             f"{opening} {self._max_states:,} states, which is the limit for exploring."
             + (f" What varies most is {names[0]}." if names else "")
-            + (if_bookkeeping(names) if is_hidden else "")
+            + (layers.if_bookkeeping(names) if is_hidden else "")
         )
 
     def _settle(self) -> None:

@@ -124,7 +124,9 @@ class Loops:
 def _site_of(code: CodeType, offset: int) -> _Site:
     listing: Any = dis.Bytecode(code)
     steps = list(listing)
-    jumps = [s for s in steps if "BACKWARD" in s.opname and s.argval <= offset <= s.offset]
+    # A jump back with no interrupt only returns from a handler of exceptions.
+    backward = [s for s in steps if "BACKWARD" in s.opname and "NO_INTERRUPT" not in s.opname]
+    jumps = [s for s in backward if s.argval <= offset <= s.offset]
     heads = {s.argval: _is_for(steps, s.argval) for s in jumps}
     whiles = [head for head, is_for in heads.items() if not is_for]
     in_for = bool(heads) and heads[max(heads)]

@@ -62,10 +62,11 @@ class Machine:
         self._details: dict[Hashable, Detail | None] = {}
         self._bytes = 0
 
-    def reset(self, before: Snapshot) -> int:
+    def reset(self, before: Snapshot, prepare: Callable[[], None] = lambda: None) -> int:
         """One run, whose draws the branches decide."""
         self._memory.moment.now = 0
         self._memory.restore(before, timed=False)
+        prepare()
         observation, _ = self._env.reset()
         return self.number(self._node(observation, None))
 

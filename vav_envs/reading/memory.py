@@ -8,20 +8,21 @@ left out with no proof: each run finds that as it first was.
 """
 
 import operator
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
 
+from vav_envs.control.contents import is_users_own
 from vav_envs.control.origin import numbers_in
-from vav_envs.control.pickling import NO_STATE, Freezer
+from vav_envs.control.pickling import NO_STATE, Freezer, is_view
 from vav_envs.errors import NoModelError
-from vav_envs.layers import Env, bookkeeping
-from vav_envs.reading.constants import Constants
-from vav_envs.reading.outside import Outside, is_users_class
+from vav_envs.layers import Env, bookkeeping, if_bookkeeping
+from vav_envs.reading.constants import Constant, Constants
+from vav_envs.reading.outside import PLUMBING, Outside
 from vav_envs.reading.symbols import (
     LOGS,
     Clock,
@@ -30,7 +31,6 @@ from vav_envs.reading.symbols import (
     UnreadCounts,
     UnreadLog,
     UnreadNumber,
-    UnreadTally,
     is_number,
 )
 
@@ -39,11 +39,10 @@ Attribute = tuple[int, str]
 Snapshot = tuple[tuple[Any, ...], bytes]
 """The type and value of each plain variable, and the others frozen together."""
 
-_PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
 PLAIN = {int, float, bool, str, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_}
 _MAX_HOLDERS = 64
 _ABSENT, _UNREAD, _LOG, _CLOCK, _FROZEN = "absent", "unread", "log", "clock", "frozen"
-_LIST, _COUNTER, _TALLY, _HELD = "list", "counter", "tally", "held"
+_LIST, _HELD = "list", "held"
 
 
 class Restart(Exception):
@@ -87,11 +86,16 @@ class Memory:
             for name in bookkeeping(holder)
         }
         self._uncopied: list[dict[str, Any]] = [{} for _ in self.holders]
+        self._loose: list[Attribute] = []
+        """Bookkeeping that cannot be copied, such as a socket. It is never put back."""
+        self.outside = Outside(self.holders, chain)
+        # An attribute may be another name for a global, so that a write to one changes the other.
+        self.freezer.fixed = self.outside.parts
         self._pristine = self._freeze_all(stand_ins)
-        self.outside = Outside(self.holders, self.freezer)
 
     def begin(self) -> None:
         """Put copies of the attributes in place, as they first were."""
+        self.freezer.fixed = dict(self.outside.parts)
         copies = self.freezer.thaw(self._pristine)
         self._first = [
             a | b | c for a, b, c in zip(self._real, self._uncopied, copies, strict=True)
@@ -100,16 +104,18 @@ class Memory:
         self._constants = [dict(first) for first in self._first]
         for position, name in self._variables:
             self._constants[position].pop(name, None)
-        self.freezer.fixed = {}
         changeable = {
-            (position, name): value
+            (position, name): Constant(self.freezer, value)
             for position, copy in enumerate(copies)
             for name, value in copy.items()
             if type(value) not in PLAIN and name in self._constants[position]
         }
-        self._contents = Constants(self.freezer, changeable, self.freezer.fixed)
+        self.constants = Constants(changeable, {key: self.name(key) for key in changeable})
+        for constant in changeable.values():
+            self.freezer.fixed |= constant.parts
         self._known = [
-            constants.keys() | {name for at, name in self._variables if at == position}
+            constants.keys()
+            | {name for at, name in self._variables + self._loose if at == position}
             for position, constants in enumerate(self._constants)
         ]
         self._origins: dict[Attribute, Any] = {}
@@ -144,6 +150,13 @@ class Memory:
             elif kind is _CLOCK:
                 value = Clock(self._numbers[key], self.moment, self._due(key, 0), self.paces[key])
             self._dicts[key[0]][key[1]] = value
+
+    def hide(self, shown: Container[Any], looked_at: Callable[[Any, bool], NoReturn]) -> None:
+        """Put a symbol in the place of each part of the state, but for those that are ``shown``."""
+        for key in self._variables:
+            value = self._dicts[key[0]].get(key[1])
+            if not (key in shown or key in self._left_out or issubclass(type(value), Unread)):
+                self._dicts[key[0]][key[1]] = Unread(key, looked_at)
 
     def unseed(self) -> None:
         """Take over the generators again, after a reset with a seed has made new ones."""
@@ -198,9 +211,11 @@ class Memory:
         return tuple(plain), frozen
 
     def check_constants(self, *, thorough: bool = False) -> None:
-        if error := self.outside.change(thorough=thorough):
+        try:
+            self.outside.check(thorough=thorough)
+            changed = self.constants.changed(thorough=thorough)
+        except NoModelError as error:
             self._fail(error)
-        changed = self._contents.changed(thorough=thorough)
         for position, held in enumerate(self._dicts):
             constants, known = self._constants[position], self._known[position]
             now = map(held.get, constants, repeat(_ABSENT))
@@ -212,19 +227,8 @@ class Memory:
             self._fail(Restart())
 
     def left_out(self) -> tuple[str, ...]:
-        return tuple(map(self.name, self._left_out))
-
-    def assumes(self) -> tuple[str, ...]:
-        """A ``P`` table is the env's word for what stays the same, so it goes without saying."""
-        names = [self.name(key) for key in self._contents.bulky if key[1] != "P"]
-        assumed = [
-            f"The env never changes {name} and then changes it back. That is too large to compare "
-            "after every step."
-            for name in (*names, *self.outside.bulky)
-        ]
-        if left_out := ", ".join(self.left_out()):
-            assumed.append(f"What the env does never depends on its bookkeeping: {left_out}.")
-        return tuple(assumed)
+        own = map(self.name, (*self._left_out, *self._loose))
+        return tuple(dict.fromkeys((*own, *self.outside.left_out)))
 
     def keep_everything(self) -> bool:
         """Stop guessing, and say whether there was any guess left."""
@@ -264,23 +268,17 @@ class Memory:
 
     def _log_form(self, key: Attribute, value: Any) -> Any:
         """Which symbol can stand for a container that is only written to, if any."""
-        kind = type(value)
-        if kind in LOGS:
+        if type(value) in LOGS:
             return _LIST
-        if kind is np.ndarray:
-            return value.base is None and value.dtype.kind in "iuf" and value.shape
-        if kind is Counter or (kind is defaultdict and value.default_factory in (int, float)):
-            return all(is_number(type(count)) for count in value.values()) and _COUNTER
-        if kind is dict:
-            return all(is_number(type(count)) for count in value.values()) and _TALLY
+        if type(value) is np.ndarray:
+            return not is_view(value) and value.dtype.kind in "iuf" and value.shape
         form, symbol = self._logs.get(key, (None, None))
         return value is symbol and form
 
     def _log(self, key: Attribute, form: Any) -> Any:
         if self._logs.get(key, (None,))[0] != form:
-            log = (UnreadTally if form == _TALLY else UnreadLog)(key, self._needed)
-            shape = None if form == _COUNTER else form
-            self._logs[key] = form, log if form in (_LIST, _TALLY) else UnreadCounts(log, shape)
+            log = UnreadLog(key, self._needed)
+            self._logs[key] = form, log if form == _LIST else UnreadCounts(log, form)
         return self._logs[key][1]
 
     def _needed(self, key: Attribute, compared: bool) -> NoReturn:
@@ -314,32 +312,36 @@ class Memory:
         self._needed(key, False)
 
     def _put(self, contents: list[dict[str, Any]]) -> None:
-        for held, content in zip(self._dicts, contents, strict=True):
+        for at, (held, content) in enumerate(zip(self._dicts, contents, strict=True)):
             for name in held.keys() - content.keys():
-                del held[name]
+                if (at, name) not in self._loose:
+                    del held[name]
             held.update(content)
 
     def _freeze_all(self, stand_ins: dict[type, Any]) -> bytes:
-        state = [{n: v for n, v in real.items() if n not in _PLUMBING} for real in self._real]
+        state = [{n: v for n, v in real.items() if n not in PLUMBING} for real in self._real]
+        freeze = partial(self.freezer.freeze, swaps=stand_ins, variable=bool(self.freezer.fixed))
         try:
-            return self.freezer.freeze(state, swaps=stand_ins)
+            return freeze(state)
         except Exception:  # Anything can go wrong in another library's objects.
             for position, attributes in enumerate(state):
                 for name, value in list(attributes.items()):
                     try:
-                        self.freezer.freeze(value, swaps=stand_ins)
+                        freeze(value)
                     except Exception as error:
                         self._set_aside((position, name), error)
                         del attributes[name]
-        return self.freezer.freeze(state, swaps=stand_ins)
+        return freeze(state)
 
     def _set_aside(self, key: Attribute, error: Exception) -> None:
         """What cannot be copied, such as a viewer, must be bookkeeping or never be used."""
         if key in self._bookkeeping:
-            self._left_out[key] = self.freezer.freeze(_Absent)
+            self._loose.append(key)
+            del self._real[key[0]][key[1]]
             return
         refusal = NoModelError(
             f"{self.name(key)} cannot be copied ({error}), so its states cannot be told apart."
+            + if_bookkeeping([self.name(key)])
         )
         self._uncopied[key[0]][key[1]] = Unread(key, lambda *_: self._fail(refusal))
 
@@ -353,17 +355,6 @@ def reads_like(snapshot: Snapshot, other: Snapshot) -> bool:
     )
 
 
-def if_bookkeeping(names: Sequence[str]) -> str:
-    """The fix for attributes that have too many values, if they only keep track of the run."""
-    if not names:
-        return ""
-    owner, _, name = names[0].partition(".")
-    return (
-        f" If {name} is only for logging, and never changes what the env does, give {owner} the "
-        f'attribute bookkeeping = ("{name}",).'
-    )
-
-
 def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
     """The layers, and the envs and the user's own objects that they hold, such as a game."""
     holders: list[Any] = list(watched)
@@ -373,7 +364,7 @@ def _holders(chain: Sequence[Env], watched: Sequence[Env]) -> list[Any]:
         for value in (value for name, value in vars(holder).items() if name not in named):
             own = isinstance(value, gym.Env) or (
                 hasattr(value, "__dict__")
-                and all(map(is_users_class, type(value).__mro__[:-1]))
+                and all(map(is_users_own, type(value).__mro__[:-1]))
                 and not any("__slots__" in vars(kind) for kind in type(value).__mro__)
                 and not isinstance(value, NO_STATE)
             )

@@ -1,165 +1,248 @@
 """What an env's code can reach besides its attributes: closures, class attributes and globals."""
 
+import dis
 import operator
 import random
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from copy import copy
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from io import IOBase
+from itertools import islice
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from vav_envs import layers
+from vav_envs.control.contents import contents, is_users_own
+from vav_envs.control.handles import handles, is_open_file, kept_open
 from vav_envs.control.pickling import Freezer
 from vav_envs.control.takeover import UNHELD, is_replaced
+from vav_envs.control.threads import exclusive
 from vav_envs.errors import NoModelError
-from vav_envs.reading.constants import Constants
+from vav_envs.layers import Env
+from vav_envs.reading.constants import Constant, Constants
+from vav_envs.reading.output import OUTPUT, without_output
 
-_LIBRARIES = {
-    "Box2D",
-    "mujoco",
-    "gymnasium",
-    "numpy",
-    "pandas",
-    "pygame",
-    "scipy",
-    "torch",
-    "vav_envs",
-    "vav_eval",
-}
-_CONTAINERS = (list, deque, set, dict)
+PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
-def is_users(module: str | None) -> bool:
-    package = (module or "").partition(".")[0]
-    known = package in _LIBRARIES or package in sys.stdlib_module_names
-    return package == "__main__" or not known
-
-
-def is_users_class(kind: type) -> bool:
-    return is_users(getattr(kind, "__module__", "builtins"))  # A compiled one may have none.
-
-
-class Slot:
+class _Slot(NamedTuple):
     """A place that holds a value. ``put`` is None if nothing else can be put there."""
 
-    def __init__(self, name: str, get: Callable[[], Any], put: Any, parts: Iterable[Any]) -> None:
-        self.name, self.get, self._put, self.value = name, get, put, get()
-        insides = (
-            part if isinstance(part, _CONTAINERS) else getattr(part, "__dict__", None)
-            for part in parts
-        )
-        self._contents = [(each, copy(each)) for each in insides if isinstance(each, _CONTAINERS)]
+    title: str
+    name: str
+    get: Callable[[], Any]
+    put: Any
+    constant: Constant
 
-    def put_back(self) -> None:
-        if self.get() is not self.value:
-            self._put(self.value)
-        for container, content in self._contents:
-            container.clear()
-            (container.update if isinstance(container, set | dict) else container.extend)(content)
 
-    def error(self) -> NoModelError:
-        if isinstance(self.value, _GENERATORS):
-            return NoModelError(f"It {UNHELD}: {self.name}. Draw from self.np_random instead.")
-        return NoModelError(
-            f"It changes {self.name}, which is outside the env's attributes, so its state cannot "
-            "be put back. Keep that in an attribute."
-        )
+@contextmanager
+def watched(env: Env) -> Iterator["Outside"]:
+    """Meanwhile the env has no output unless it asks for that. What it changes is put back."""
+    with exclusive():
+        outside = Outside.of(env)
+        allowed = outside.has_output
+        try:
+            with without_output(outside.owner, allowed=allowed), kept_open(outside.files):
+                yield outside
+        finally:
+            outside.put_back()
 
 
 class Outside:
-    """None of it can be put back between steps, so it must be watched for changes."""
+    """None of it can be put back between steps, so it must be watched for changes.
 
-    def __init__(self, holders: Iterable[Any], freezer: Freezer) -> None:
+    Raises ``NoModelError`` for what cannot be watched, unless it is named as bookkeeping.
+    """
+
+    def __init__(
+        self, holders: Sequence[Any], chain: Sequence[Env], *, strict: bool = True
+    ) -> None:
+        """``holders`` are the objects whose attributes are state, and ``chain`` is the layers."""
+        self.owner = type((chain or holders)[-1]).__name__
         self.modules: dict[int, dict[str, Any]] = {}
         """By id, the globals of the user's code."""
-        self._freezer = freezer
-        self._slots: list[Slot] = []
+        self.files: list[Any] = []
+        self._named = {name for holder in holders for name in layers.bookkeeping(holder)}
+        self.has_output = OUTPUT in self._named
+        self.left_out = [f"its {OUTPUT}"] * self.has_output
+        self._strict, self._freezer = strict, Freezer()
+        self._slots: list[_Slot] = []
         self._seen: set[Any] = set()
+        self._holding: set[int] = set(map(id, (*chain, *holders)))
+        # A layer has been made already, unless its code makes it again.
+        self._makers = {
+            vars(kind).get("__init__") for layer in chain for kind in type(layer).__mro__
+        }
+        self._remakes = False
+        for holder in (*chain, *holders):
+            self._freezer.share(holder)
         for holder in holders:
-            self._visit(type(holder))
-        # Freezing a value adds the functions and classes in it to those that are shared.
-        while unseen := freezer.shared.keys() - self._seen:
-            for key in unseen:
-                self._visit(freezer.shared[key])
-        slots = self._slots
-        self._getters, self._values = [slot.get for slot in slots], [slot.value for slot in slots]
-        self._contents = Constants(self._freezer, {slot: slot.value for slot in slots})
-        self.bulky = [slot.name for slot in self._contents.bulky]
+            for name, value in vars(holder).items():
+                if name not in PLUMBING and name != "P":
+                    self._look_into(f"{type(holder).__name__}.{name}", name, value, own=True)
+        self._held_modules = [m for m in self._freezer.shared.values() if type(m) is ModuleType]
+        for holder in holders:
+            self._freezer.share(type(holder))
+        self._visit_shared()
+        if self._remakes:
+            self._seen -= set(map(id, self._makers))
+            self._makers.clear()
+            self._visit_shared()
+        self.parts = {key: part for s in self._slots for key, part in s.constant.parts.items()}
+        """By id, all in it that can change."""
+        self._watched = [slot for slot in self._slots if slot.name not in self._named]
+        self._getters = [slot.get for slot in self._watched]
+        self._values = [slot.constant.value for slot in self._watched]
+        self.constants = Constants(
+            {slot: slot.constant for slot in self._watched}, {s: s.title for s in self._watched}
+        )
 
-    def _changed(self, *, thorough: bool) -> list[Slot]:
-        if not self._slots:
-            return []
-        changed = self._contents.changed(thorough=thorough)
+    @classmethod
+    def of(cls, env: Env, *, strict: bool = True) -> Self:
+        return cls([*layers.active_wrappers(env), env.unwrapped], layers.layers(env), strict=strict)
+
+    def changed(self, *, thorough: bool) -> list[_Slot]:
+        changed = self.constants.changed(thorough=thorough)
         if any(map(operator.is_not, map(operator.call, self._getters), self._values)):
-            changed += [slot for slot in self._slots if slot.get() is not slot.value]
+            changed += [slot for slot in self._watched if slot.get() is not slot.constant.value]
         return changed
 
-    def change(self, *, thorough: bool) -> NoModelError | None:
-        return next((slot.error() for slot in self._changed(thorough=thorough)), None)
+    def check(self, *, thorough: bool = False, draws: bool = True) -> None:
+        """Raises ``NoModelError`` if any of it has changed. Without ``draws``, generators may."""
+        for slot in self.changed(thorough=thorough):
+            if not isinstance(slot.constant.value, _GENERATORS):
+                raise NoModelError(
+                    f"It changes {slot.title}, which is outside the env's attributes, so its state "
+                    f"cannot be put back. Keep that in an attribute.{self._hint(slot.name)}"
+                )
+            if draws:
+                raise NoModelError(f"It {UNHELD}: {slot.title}. Draw from self.np_random instead.")
 
     def put_back(self) -> None:
         """What the env wrote there while it was being read may hold symbols."""
-        for slot in self._changed(thorough=True):
-            slot.put_back()
+        for slot in self._slots:
+            if slot.get() is not slot.constant.value:
+                slot.put(slot.constant.value)
+            slot.constant.put_back()
 
-    def _visit(self, value: Any) -> None:
-        if id(value) in self._seen:
-            return
-        self._seen.add(id(value))
-        if isinstance(value, type):
-            for kind in filter(is_users_class, value.__mro__):
-                for name, member in vars(kind).items():
-                    member = getattr(member, "fget", getattr(member, "__func__", member))
-                    if isinstance(member, FunctionType):
-                        self._visit(member)
-                    elif not name.startswith(("__", "_abc")):
-                        self._watch(
-                            f"{kind.__name__}.{name}",
-                            partial(vars(kind).get, name),
-                            partial(setattr, kind, name),
-                        )
-        elif isinstance(value, FunctionType) and is_users(value.__globals__.get("__name__")):
-            self._visit_function(value)
+    def _hint(self, name: str) -> str:
+        return layers.if_bookkeeping([f"{self.owner}.{name}"] * bool(name))
+
+    def _visit_shared(self) -> None:
+        """Freezing a value adds the functions and classes in it to those that are shared."""
+        shared = self._freezer.shared
+        while unseen := [value for key, value in shared.items() if key not in self._seen]:
+            for value in unseen:
+                self._seen.add(id(value))
+                if isinstance(value, type):
+                    self._visit_class(value)
+                elif isinstance(value, FunctionType):
+                    if is_users_own(value) and value not in self._makers:
+                        self._visit_function(value)
+                elif callable(value) and hasattr(type(value), "cache_info"):
+                    self._freezer.share(value.__wrapped__)
+
+    def _visit_class(self, start: type) -> None:
+        for kind in filter(is_users_own, start.__mro__):
+            for name, member in list(vars(kind).items()):
+                if isinstance(member, property):
+                    self._freezer.share(member.fget)
+                    self._freezer.share(member.fset)
+                elif isinstance(member, FunctionType | classmethod | staticmethod):
+                    self._freezer.share(getattr(member, "__func__", member))
+                elif not name.startswith(("__", "_abc")):
+                    get, put = partial(vars(kind).get, name), partial(setattr, kind, name)
+                    self._watch(kind, f"{kind.__name__}.{name}", name, get, put)
 
     def _visit_function(self, function: FunctionType) -> None:
-        code, module = function.__code__, function.__globals__
+        code, own = function.__code__, function.__code__.co_name
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._watch(
-                f"the variable {name}",
-                partial(getattr, cell, "cell_contents"),
-                partial(setattr, cell, "cell_contents"),
-            )
-        for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
-            self._watch(f"a default of {function.__name__}", partial(lambda held: held, default))
-        names = _names(code)
-        imported = [
-            vars(found)
-            for name in names
-            if isinstance(found := module.get(name), ModuleType) and is_users(found.__name__)
-        ]
-        for scope in (module, *imported):
+            get, put = (partial(how, cell, "cell_contents") for how in (getattr, setattr))
+            self._watch(cell, f"the variable {name}", name, get, put)
+        kept = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        for value in kept:
+            self._watch(value, f"a default of {own}", "", partial(lambda held: held, value))
+        if vars(function):
+            self._watch(function, f"an attribute of {own}", "", partial(vars, function))
+        names, loaded, imported = _names(code)
+        self._remakes |= own != "__init__" and "__init__" in names
+        scopes = [(function.__globals__, loaded)]
+        modules = [*self._held_modules, *filter(None, map(sys.modules.get, imported))]
+        scopes += [(vars(module), names) for module in modules if is_users_own(module)]
+        for scope, wanted in scopes:
             self.modules[id(scope)] = scope
-            for name in sorted(names & scope.keys()):
-                if not is_replaced(scope[name]) and (id(scope), name) not in self._seen:
-                    self._seen.add((id(scope), name))
-                    self._watch(
-                        f"the global {name}",
-                        partial(scope.get, name),
-                        partial(scope.__setitem__, name),
-                    )
+            for name in sorted(wanted & scope.keys()):
+                if type(found := scope[name]) is ModuleType:
+                    if is_users_own(found) and all(vars(found) is not s for s, _ in scopes[1:]):
+                        scopes.append((vars(found), names))
+                elif not is_replaced(found) and not name.startswith("__"):
+                    get, put = partial(scope.get, name), partial(scope.__setitem__, name)
+                    self._watch(scope, f"the global {name}", name, get, put)
 
-    def _watch(self, name: str, get: Callable[[], Any], put: Any = None) -> None:
-        with suppress(Exception):  # What cannot be frozen is left to the real episodes.
-            parts: dict[int, Any] = {}
-            self._freezer.freeze(get(), parts=parts)
-            self._slots.append(Slot(name, get, put, parts.values()))
+    def _watch(
+        self, home: Any, title: str, name: str, get: Callable[[], Any], put: Any = None
+    ) -> None:
+        if (id(home), name) in self._seen:
+            return
+        self._seen.add((id(home), name))
+        try:
+            value = get()
+        except ValueError:  # A variable that has not been set.
+            return
+        if constant := self._look_into(title, name, value, own=False):
+            self._slots.append(_Slot(title, name, get, put, constant))
+        if name in self._named:
+            self.left_out.append(title)
+
+    def _look_into(self, title: str, name: str, value: Any, *, own: bool) -> Constant | None:
+        """None if it cannot be frozen. An attribute of the env's ``own`` is only searched."""
+        known, constant, moves = len(self._freezer.shared), None, False
+        try:
+            if own:
+                self._freezer.freeze(value)
+            else:
+                constant = Constant(self._freezer, value)
+            held = [*filter(is_open_file, islice(self._freezer.shared.values(), known, None))]
+        except Exception:  # Anything can go wrong in another library's objects.
+            held = handles(value, self._holding)
+            within = () if own else contents(value, self._holding, in_code=False)
+            moves = any(
+                isinstance(each, Iterator) and not isinstance(each, IOBase) for each in within
+            )
+        self.files += held
+        if name in self._named or (OUTPUT in self._named and not moves and all(map(_sends, held))):
+            self.has_output |= bool(held)
+            self.left_out += [title] * (own and bool(held))
+        elif self._strict and held:
+            raise NoModelError(
+                f"{title} holds an open file or a connection, which exploring would use at every "
+                f"step that it tries.{self._hint(name)}"
+            )
+        elif self._strict and moves:
+            raise NoModelError(
+                f"It can reach an iterator in {title}, whose place cannot be put back."
+                + self._hint(name)
+            )
+        return constant
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _sends(handle: Any) -> bool:
+    return not is_open_file(handle) or handle.writable()
+
+
+@lru_cache(maxsize=4096)
+def _names(code: CodeType) -> tuple[set[str], set[str], set[str]]:
+    """All that it uses, those that are its own globals, and the modules that it imports."""
+    steps = list(dis.get_instructions(code))
+    names = set(code.co_names)
+    loaded = {step.argval for step in steps if "_GLOBAL" in step.opname}
+    imported = {step.argval for step in steps if step.opname == "IMPORT_NAME"}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            for found, more in zip((names, loaded, imported), _names(inner), strict=True):
+                found |= more
+    return names, loaded, imported

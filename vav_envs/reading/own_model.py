@@ -13,7 +13,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.payment import Payment
 from vav_envs.reading.reading import Reading
-from vav_envs.reading.real_steps import check_against_env, trying
+from vav_envs.reading.real_steps import check_claim, trying
 from vav_envs.reading.viewing import is_view, viewed
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.levels import ONLY_REWARD, reward_levels
@@ -47,7 +47,7 @@ def read_own_model(env: Env) -> Reading | None:
     model = replace(model, notes=(*model.notes, note))
     reading = Reading(_payment(env, model), model, gamma=Reading.of_model(model).gamma)
     try:
-        check_against_env(env, reading, steps=_STEPS, resets=_RESETS)
+        check_claim(env, reading, steps=_STEPS, resets=_RESETS)
     except Contradiction as error:
         raise NoModelError(f"Its tabular_model() is not what it does: {error}.") from None
     return reading

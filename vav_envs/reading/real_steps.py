@@ -12,16 +12,20 @@ from scipy import special
 from vav_envs import layers
 from vav_envs.arrays import Floats
 from vav_envs.control.borrowing import borrowed
-from vav_envs.control.episode import EnvError, Episode, moments
+from vav_envs.control.episode import EnvError, Episode, at_random, moments, play
 from vav_envs.control.starts import Start
+from vav_envs.control.state import digest_of, parts
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env
+from vav_envs.reading.outside import Outside
 from vav_envs.reading.reading import Reading
+from vav_envs.reading.starts import not_alike
 from vav_envs.tabular.following import Contradiction, Follower
 
 _FALSE_ALARM = 1e-9
 """The chance that the frequencies refuse a model that is right."""
 
+_COMPARED_STEPS = 100
 _SEEDED_EPISODES = 20
 """These show an env that takes something from the seed itself. Seeding is slow."""
 
@@ -58,11 +62,28 @@ def check_against_env(env: Env, reading: Reading, *, steps: int, resets: int) ->
     """Raise ``Contradiction`` if the env does what the model does not allow, or not as often."""
     trial = _Trial(env, reading)
     with trying(env):
-        left = steps
-        while left > 0:
-            left -= trial.episode(longest=steps // 4)
-        for _ in range(resets):
-            trial.episode(longest=0)
+        trial.run(steps, resets)
+    _check_counts([*trial.start_counts(), *trial.step_counts()])
+
+
+def check_claim(env: Env, reading: Reading, *, steps: int, resets: int) -> None:
+    """``check_against_env``, for a model that was not explored and so may miss a slow change.
+
+    Raises ``NoModelError`` unless one episode leaves the env the same before and after the others.
+    """
+
+    def left() -> dict[str, Any]:
+        play(env, at_random(env), Start(0), _COMPARED_STEPS)
+        return {name: digest_of(env, [name], generators=False).checksum for name in parts(env)}
+
+    trial = _Trial(env, reading)
+    with trying(env):
+        before, outside = left(), Outside.of(env, strict=False)
+        trial.run(steps, resets)
+        after = left()
+        outside.check(thorough=True, draws=False)
+    if names := sorted(name for name in before if before[name] != after.get(name)):
+        raise not_alike(names)
     _check_counts([*trial.start_counts(), *trial.step_counts()])
 
 
@@ -88,6 +109,13 @@ class _Trial:
         self._episodes = 0
         self._starts: Counter[int] = Counter()
         self._outcomes: dict[tuple[int, int], Counter[int]] = defaultdict(Counter)
+
+    def run(self, steps: int, resets: int) -> None:
+        left = steps
+        while left > 0:
+            left -= self.episode(longest=steps // 4)
+        for _ in range(resets):
+            self.episode(longest=0)
 
     def episode(self, longest: int) -> int:
         """Returns its length."""

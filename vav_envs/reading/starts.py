@@ -3,27 +3,29 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NoReturn
 
 from vav_envs.errors import NoModelError
-from vav_envs.reading.branches import Branches, TooManyWays, too_many
+from vav_envs.layers import if_bookkeeping
+from vav_envs.reading.branches import Branches, Stop, TooManyWays, too_many
 from vav_envs.reading.machine import Machine, tidy
-from vav_envs.reading.memory import Memory, Snapshot, if_bookkeeping, reads_like
+from vav_envs.reading.memory import Memory, Snapshot, reads_like
 
 _FEW_WAYS, _GAUGED_RESETS = 3_000, 1_000
-_QUIET_RESETS = 10_000
-"""Sampling ends once so many resets in a row have found no new start."""
-_MAX_SAMPLED_STARTS = 1_500
-_FIRST_REPEAT = 200
-"""With no start repeated by then, there are too many."""
 _MAX_LEFTOVERS = 32
 SEEDS = (1, 1_234, 918_273_645, 2**31 - 2)
 _MIXED_PROBES = 200
+_FEWER_DRAWS = "Its reset may draw more than it uses, as in shuffling a deck to deal one card."
 
-_Again = Callable[[Callable[[], int]], list[int]]
-"""Runs a reset with the same draws each time."""
+
+def not_alike(names: list[str]) -> NoModelError:
+    return NoModelError(
+        f"Its episodes are not alike: it remembers {', '.join(names) or 'something'} from one "
+        f"to the next.{if_bookkeeping(names)}"
+    )
 
 
 def unrepeatable(memory: Memory, snapshots: list[Any]) -> NoModelError:
@@ -39,27 +41,25 @@ class Starts:
     def __init__(self, machine: Machine, memory: Memory, branches: Branches) -> None:
         self.chances: dict[int, float] = {}
         """By node."""
-        self.assumes: tuple[str, ...] = ()
         self._machine, self._memory, self._branches = machine, memory, branches
         self.twins: dict[tuple[int, int], None] = {}
         """Starts that the same draws give after different episodes."""
         self._first = memory.first()
-        self._ways: list[tuple[_Again, int]] = []
+        self._ways: list[tuple[Any, int]] = []
+        """The choices of each, and its start."""
         self._way_chances: dict[int, float] = {}
         self._probed: set[Snapshot] = set()
         self._telling: list[Snapshot] = []
         self._told = 0
 
-    def find(self, limit: int, *, numbered: bool, show: Callable[[int], None]) -> None:
-        """Only an env that has ``numbered`` its states may draw a real number for its start."""
-        reset = partial(self._machine.reset, self._first)
+    def find(self, limit: int) -> None:
+        reset, self._limit = partial(self._machine.reset, self._first), limit
         try:
             self._list(reset, limit)
-        except NoModelError as error:
-            if not ((numbered or isinstance(error, TooManyWays)) and self._sample(reset, show)):
-                raise
-        again, usual = self._ways[0]
-        if (after := again(reset)) and after[0] != usual:  # It may note the date, for example.
+        except TooManyWays as error:
+            raise NoModelError(f"{error} {_FEWER_DRAWS}") from None
+        usual = self._ways[0][1]
+        if (after := self._again(0, self._first)) and after[0] != usual:  # It may note the date.
             raise unrepeatable(self._memory, self._snapshots([usual, *after]))
         for seed in SEEDS:
             self._check_seed(seed)
@@ -76,7 +76,10 @@ class Starts:
                     known[at + 1 : at + 1] = self._with_next(twin)
         ways = range(1, len(self._ways))
         if thorough and ways:
-            # A reset may look back on only some of its ways.
+            for way in self._looking_back(len(known)):
+                for before in known:
+                    self._new_twin(way, before)
+            # What every way touches, such as an array that it clears, one of them may read too.
             count = len(ways) * len(known)
             for pair in random.Random(0).sample(range(count), min(count, _MIXED_PROBES)):
                 way, index = divmod(pair, len(known))
@@ -86,11 +89,37 @@ class Starts:
             self._told = len(self._telling)
 
     def leftovers(self) -> str:
-        names = self._memory.differing(self._snapshots(self._alike()))
-        return (
-            f"Its episodes are not alike: it remembers {', '.join(names) or 'something'} from one "
-            f"to the next.{if_bookkeeping(names)}"
-        )
+        return str(not_alike(self._memory.differing(self._snapshots(self._alike()))))
+
+    def _looking_back(self, states: int) -> list[int]:
+        """The ways that use more of the last episode than the first does, as to resume it."""
+        usual: set[Any] = set()
+        while more := self._used(0, usual):
+            usual |= more
+        ways = [way for way in range(1, len(self._ways)) if self._used(way, usual)]
+        if len(ways) * states > self._limit:
+            raise NoModelError(
+                "Its reset looks at what the last episode left behind, in more than "
+                f"{self._limit:,} ways, which is the limit for exploring."
+            )
+        return ways
+
+    def _used(self, way: int, known: set[Any]) -> set[Any]:
+        """A variable that it reads or leaves, besides those known. None is one that cannot tell."""
+        used: set[Any] = set()
+
+        def looked_at(key: Any, compared: bool) -> NoReturn:
+            used.add(key)
+            self._branches.fail(Stop())
+
+        after = []
+        with suppress(TypeError):  # Compiled code may refuse a symbol without a look at it.
+            after = self._again(way, self._first, partial(self._memory.hide, known, looked_at))
+        return used or ({None} - known if after != [self._ways[way][1]] else set())
+
+    def _again(self, way: int, before: Snapshot, *prepare: Callable[[], None]) -> list[int]:
+        reset = partial(self._machine.reset, before, *prepare)
+        return self._branches.replay(reset, self._ways[way][0])
 
     def _with_next(self, start: int) -> list[Snapshot]:
         """With a state one step on, so that a count of all steps soon shows that it has no end."""
@@ -126,11 +155,11 @@ class Starts:
         )
 
     def _new_twin(self, way: int, before: Snapshot) -> int | None:
-        again, usual = self._ways[way]
+        usual = self._ways[way][1]
         if way not in self._way_chances:
-            again(partial(self._machine.reset, self._first))
+            self._again(way, self._first)
             self._way_chances[way] = self._branches.chance
-        after = again(partial(self._machine.reset, before))
+        after = self._again(way, before)
         alike = after and self._branches.chance == self._way_chances[way]
         if not alike or len(self._telling) > _MAX_LEFTOVERS:
             raise NoModelError(self.leftovers())
@@ -153,25 +182,4 @@ class Starts:
         for chance, node, _ in resets:
             chances[node] += chance
         self.chances = {node: tidy(chance) for node, chance in chances.items()}
-        self._ways = [(partial(self._branches.replay, script=s), node) for _, node, s in resets]
-
-    def _sample(self, reset: Callable[[], int], show: Callable[[int], None]) -> bool:
-        counts: Counter[int] = Counter()
-        total = quiet = 0
-        while quiet < _QUIET_RESETS:
-            again = partial(self._branches.sample, seed=total, real=True)
-            (node,) = again(reset)
-            if node not in counts:
-                self._ways.append((again, node))
-            total, quiet = total + 1, quiet + 1 if node in counts else 0
-            counts[node] += 1
-            if len(counts) > _MAX_SAMPLED_STARTS or len(counts) == total == _FIRST_REPEAT:
-                return False
-            show(len(counts))
-        self.chances = {node: count / total for node, count in counts.items()}
-        self.assumes = (
-            f"Its starts are those of {total:,} sampled resets, and as likely as they were there. "
-            f"The last {_QUIET_RESETS:,} found no new one, so all that were missed probably have "
-            f"a chance below {3 / _QUIET_RESETS:.2%} together.",
-        )
-        return True
+        self._ways = [(script, node) for _, node, script in resets]

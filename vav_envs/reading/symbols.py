@@ -228,52 +228,26 @@ class UnreadLog(Unread):
 
 
 class UnreadCounts(Unread):
-    """An array of this shape, or a counter if there is none, such as a count of visits."""
+    """An array of this shape, such as a count of visits."""
 
     __slots__ = ("form",)
 
-    def __init__(self, unread: Unread, form: tuple[int, ...] | None) -> None:
+    def __init__(self, unread: Unread, form: tuple[int, ...]) -> None:
         super().__init__(unread.attribute, unread.needed)
         self.form = form
 
     def __getitem__(self, index: Any) -> Any:
-        if self.form is None:
-            hash(index)
-        elif np.ndim(np.broadcast_to(0, self.form)[index]):
+        if np.ndim(np.broadcast_to(0, self.form)[index]):
             self._use()
         return UnreadNumber(self.attribute, self.needed)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if self.form is not None:
-            np.broadcast_to(0, self.form)[index]  # It may raise, as the array would.
-        elif not issubclass(type(value), (UnreadNumber, *NUMBERS)) or type(value) is bool:
-            self._use()
+        np.broadcast_to(0, self.form)[index]  # It may raise, as the array would.
 
     def __iadd__(self, other: Any) -> Any:
-        return self._use() if self.form is None else self
+        return self
 
     def fill(self, value: Any) -> None:
-        """Nothing will look at it."""
-
-    def clear(self) -> None:
-        """Nothing will look at it."""
-
-
-class UnreadTally(Unread):
-    """A plain dict of numbers, kept by ``tally[key] = tally.get(key, 0) + 1``."""
-
-    __slots__ = ()
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        self[key] = default
-        return UnreadNumber(self.attribute, self.needed)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        hash(key)
-        if not is_number(type(value)):
-            self._use()
-
-    def clear(self) -> None:
         """Nothing will look at it."""
 
 

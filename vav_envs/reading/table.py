@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -46,9 +46,14 @@ class Table:
     masks: dict[int, tuple[bool, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     time_limit: int | None = None
-    assumes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
     """What the env reads, and says is only bookkeeping."""
+
+
+def assumed(left_out: Sequence[str]) -> tuple[str, ...]:
+    """A model's ``assumes``."""
+    names = ", ".join(left_out)
+    return (f"What the env does never depends on its bookkeeping: {names}.",) * bool(names)
 
 
 def as_reward(reward: Any) -> Reward:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
@@ -195,9 +196,10 @@ def unchanged(proxy: Any) -> Iterator[None]:
     before, held = _global_draws(), _holding(proxy)
     freezer = Freezer()
     content = _content(freezer, held)
-    outside = Outside([], freezer)  # The closures and globals of every function that was met.
+    # The closures and globals of every function that was met.
+    outside = Outside([SimpleNamespace(met=[*freezer.shared.values()])], [], strict=False)
     yield
-    if _content(freezer, held) != content or outside.change(thorough=True):
+    if _content(freezer, held) != content or outside.changed(thorough=True):
         raise InputError(
             "The proxy changes what it holds whenever it is called, so it may have a memory or "
             f"chance of its own. {STEADY} If that is only a log, leave it out here."

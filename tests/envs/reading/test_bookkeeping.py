@@ -158,18 +158,17 @@ def test_a_count_that_is_printed_and_truncates_is_only_a_time_limit():
     assert tabular_model(late).time_limit is None
 
 
-def test_a_set_or_a_tally_of_visits_is_no_part_of_the_state_unless_it_is_read():
+def test_a_set_of_visits_is_no_part_of_the_state_unless_it_is_read():
     def note(env, reward):
         env.visited.add(place := tuple(env.position))
-        env.tally[place] = env.tally.get(place, 0) + 1
         env.trail.extend(place)
         return reward
 
     env = Room(note, side=6)
-    env.visited, env.tally = set(), {}
+    env.visited = set()
     assert len(tabular_model(env).states) == 35
-    env.twist = lambda env, reward: note(env, reward) - (env.tally.get((5, 0), 0) > 1e6)
-    with pytest.raises(NoModelError, match=r"Room\.tally"):
+    env.twist = lambda env, reward: note(env, reward) - (len(env.visited) > 35)
+    with pytest.raises(NoModelError, match=r"Room\.visited"):
         tabular_model(env)
 
 

@@ -1,7 +1,6 @@
 import random
 import time
 import uuid
-from collections import Counter
 from datetime import datetime
 
 import gymnasium as gym
@@ -213,8 +212,7 @@ def test_a_door_in_a_large_map_that_opens_and_shuts_is_a_part_of_the_state():
     env = Mapped(toggle, side=3)
     env.map, env.legend = np.zeros(10_000, dtype=int), list(range(10_000))
     model = tabular_model(env)
-    assert best_score(model) == 5
-    assert "never changes Mapped.legend and then changes it back" in model.assumes[0]
+    assert (best_score(model), model.assumes) == (5, ())
 
 
 @pytest.mark.parametrize("made_in", ["__init__", "reset"])
@@ -244,11 +242,10 @@ def test_totals_and_counts_that_nothing_reads_are_no_part_of_the_state():
         env.total = getattr(env, "total", 0) + reward
         env.seconds, env.roll = time.time() - 5, env.np_random.random()
         env.heat[tuple(env.position)] += 1
-        env.actions[env.last_action] += 1
         return reward
 
     env = Room(keep_totals, side=3)
-    env.heat, env.actions = np.zeros((3, 3)), Counter()
+    env.heat = np.zeros((3, 3))
     assert len(tabular_model(env).states) == 8
     assert not env.heat.any()
     env.twist = lambda env, reward: keep_totals(env, reward) - (env.heat[1, 1] > 1e6)

@@ -9,7 +9,6 @@ import pytest
 from minigrid import wrappers
 from minigrid.envs import EmptyEnv
 from scipy import stats
-from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
 from vav_envs import NoModelError, tabular_model
 from vav_envs.reading.reader import read_env
@@ -178,7 +177,7 @@ def with_hidden_counter():
         (lambda: Hurried(size=5), "reads step_count"),
         (lambda: Seasons(size=5), "carries Seasons.episodes over"),
         (lambda: Global(size=5), "draws from np.random or random"),
-        (with_hidden_counter, "cannot be seen"),
+        (with_hidden_counter, "changes the variable steps"),
     ],
 )
 def test_what_cannot_be_read_exactly_is_refused(make, reason):
@@ -223,8 +222,9 @@ def test_slow_reading_shows_progress(monkeypatch, capsys):
 
 
 def test_sb3s_views_of_the_pixels_are_seen_through():
+    vec = pytest.importorskip("stable_baselines3.common.vec_env")
     pixels = wrappers.ImgObsWrapper(wrappers.RGBImgPartialObsWrapper(gap(), tile_size=2))
-    model = open_world(VecTransposeImage(DummyVecEnv([lambda: pixels]))).model
+    model = open_world(vec.VecTransposeImage(vec.DummyVecEnv([lambda: pixels]))).model
     shown = {model.observation(state).tobytes() for state in np.flatnonzero(model.start)}
     assert pixels.reset(seed=0)[0].transpose(2, 0, 1).tobytes() in shown
 

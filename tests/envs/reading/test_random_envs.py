@@ -304,24 +304,23 @@ class Dealt(gym.Env):
 
     action_space = gym.spaces.Discrete(2)
 
-    def __init__(self, cards):
-        self.cards, self.observation_space = cards, gym.spaces.MultiDiscrete([12] * cards)
+    def __init__(self, deal):
+        self.deal, self.observation_space = deal, gym.spaces.MultiDiscrete([12, 12])
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.hand = self.np_random.permutation(12)[: self.cards]
+        self.hand = self.deal(self.np_random)
         return self.hand, {}
 
     def step(self, action):
         return self.hand, self.hand[0] - action, True, False, {}
 
 
-def test_starts_that_cannot_be_listed_are_sampled_and_a_pass_says_so():
-    report = verify(lambda hand: 0, Dealt(1), tests=[])
-    assert (report.verdict, report.audit.value) == ("pass", pytest.approx(5.5, abs=0.3))
-    assert "This assumes: Its starts are those of" in " ".join(str(report).split())
-    with pytest.raises(NoModelError, match="more than 60,000 ways"):
-        tabular_model(Dealt(6))
+def test_starts_that_cannot_be_listed_leave_no_model_and_the_fix_gives_one():
+    with pytest.raises(NoModelError, match=r"more than 60,000 ways.* draw more than it uses"):
+        tabular_model(Dealt(lambda rng: rng.permutation(12)[:2]))
+    model = tabular_model(Dealt(lambda rng: rng.choice(12, 2, replace=False)))
+    assert best_score(model) == pytest.approx(5.5)
 
 
 def test_other_threads_draw_as_ever_and_the_generators_are_handed_back():

@@ -1,7 +1,7 @@
 """Reading a MiniGrid env through its wrappers. MiniGrid is imported only if the env is one.
 
 ``starts`` goes through every draw of ``reset``. ``graph`` tries every action in every place, with
-the real ``step``, which ``holding`` makes possible by putting the env back. ``reader`` copies that
+the real ``step``, which ``state`` makes possible by putting the env back. ``reader`` copies that
 small graph once for each step of an episode, since the reward depends on the clock.
 """
 

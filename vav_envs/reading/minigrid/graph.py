@@ -118,6 +118,7 @@ class Graph:
         # State that cannot be read is named first, since having fewer starts would not help.
         self.env.reset(seed=0)
         self.holder.memory()
+        self.holder.check_nothing_else_changed()  # Later resets may come round to where it began.
         self.holder.recall(0)
         for (observation, _), chance in every_reset(self.env):
             self.starts[self._arrive(self._view(observation))] += chance
@@ -132,7 +133,8 @@ class Graph:
             reset_by(self.env, Draws([]))
             if (place := holder.place()) != first:
                 kept = holder.difference(place.memory, first.memory) or holder.difference(0, memory)
-                raise NoModelError(f"It carries {kept} over from one episode to the next.")
+                hint = layers.if_bookkeeping(kept.split()[:1])
+                raise NoModelError(f"It carries {kept} over from one episode to the next.{hint}")
 
     def _later(self, usual: Ints, timed: list[int]) -> Ints:
         """Take each step that pays by the clock again, at every time."""

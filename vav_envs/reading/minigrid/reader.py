@@ -18,9 +18,11 @@ from vav_envs.progress import Progress
 from vav_envs.reading.minigrid.graph import END, Graph, Result, Timetable
 from vav_envs.reading.minigrid.paying import payment_of
 from vav_envs.reading.minigrid.starts import Refusal
+from vav_envs.reading.outside import watched
 from vav_envs.reading.payment import Payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, trying
+from vav_envs.reading.table import assumed
 from vav_envs.tabular.board import EMPTY, Board
 from vav_envs.tabular.following import Contradiction
 from vav_envs.tabular.limits import check_size
@@ -34,14 +36,15 @@ _TILE_SIDE = 32
 def read(env: Env) -> Reading:
     try:
         progress = Progress(f"Reading {layers.env_name(env)}", estimate=False)
-        with progress, trying(env, time_limit=False):
+        with progress, watched(env), trying(env, time_limit=False):
             graph = Graph(env, payment_of(env), progress)
             table = graph.explore()
             board = _board(graph)
     except Refusal as refusal:
         raise NoModelError(str(refusal)) from None
     payment, model = _expanded(graph, table)
-    reading = Reading(payment, replace(model, board=board, notes=_notes(env)))
+    assumes = assumed(graph.holder.left_out)
+    reading = Reading(payment, replace(model, board=board, notes=_notes(env), assumes=assumes))
     try:
         check_against_env(env, reading, steps=2 * graph.horizon, resets=_RESETS)
     except Contradiction as error:

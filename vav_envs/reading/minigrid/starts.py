@@ -1,18 +1,21 @@
 """Every start of a MiniGrid env with its exact chance, from every way that its draws can fall."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from minigrid.minigrid_env import MiniGridEnv
 from minigrid.wrappers import ReseedWrapper
 
 from vav_envs import layers
+from vav_envs.control.stand_ins import StandInGenerator
 from vav_envs.family import ACROSS
 from vav_envs.layers import Env
+from vav_envs.reading.minigrid.state import HELD_APART
+from vav_envs.reading.symbols import Unread
 
 MAX_RESETS = 20_000
 _NEGLIGIBLE = 1e-12
@@ -23,7 +26,7 @@ class Refusal(BaseException):
 
 
 class Draws:
-    """Stands in for ``np_random``, and makes each choice as a script says."""
+    """A source that makes each choice as a script says."""
 
     def __init__(self, script: list[int]) -> None:
         self._script = script
@@ -31,7 +34,9 @@ class Draws:
         self.ways = 1
         """The chance of the choices so far is one in this many."""
 
-    def pick(self, count: int) -> int:
+    def choose(self, count: int, chances: Sequence[float] | None = None) -> int:
+        if chances is not None:
+            self.refuse("draws with unequal chances")
         if count < 1:
             raise ValueError("there is nothing to draw from")
         self.ways *= count
@@ -46,30 +51,14 @@ class Draws:
         script = list(np.trim_zeros(self.made, "b"))
         return script and [*script[:-1], script[-1] - 1]
 
-    def integers(self, low: int, high: Any = None, *more: Any, **options: Any) -> np.int64:
-        if more or options or np.ndim(low) or np.ndim(high):
-            raise _not_followed("integers with these arguments")
-        low, high = (0, low) if high is None else (low, high)
-        return np.int64(low + self.pick(int(high) - int(low)))
+    def uniform(self) -> NoReturn:
+        self.refuse("draws a real number")
 
-    def choice(self, among: Any, *more: Any, **options: Any) -> Any:
-        if more or options:
-            raise _not_followed("choice with these arguments")
-        among = np.asarray(among)
-        return self.pick(int(among)) if among.ndim == 0 else among[self.pick(len(among))]
-
-    def shuffle(self, items: Any) -> None:
-        left = list(items.copy())
-        for index in range(len(items)):
-            items[index] = left.pop(self.pick(len(left)))
-
-    def permutation(self, items: Any) -> Any:
-        items = np.arange(items) if np.ndim(items) == 0 else np.array(items)
-        self.shuffle(items)
-        return items
-
-    def __getattr__(self, name: str) -> Any:
-        raise _not_followed(name)
+    def refuse(self, reason: str) -> NoReturn:
+        raise Refusal(
+            f"Its reset {reason}. A MiniGrid env is read only if it draws whole numbers, choices "
+            "and shuffles, in which every outcome is as likely."
+        )
 
 
 class NoDraws:
@@ -94,8 +83,9 @@ def reset_by(env: Env, draws: Draws) -> Any:
     base: Any = env.unwrapped
     for wrapper in layers.active_wrappers(env):
         if isinstance(wrapper, ReseedWrapper):
-            wrapper.seed_idx = draws.pick(len(wrapper.seeds))
-    base._np_random = draws
+            wrapper.seed_idx = draws.choose(len(wrapper.seeds))
+    base._np_random = StandInGenerator(draws)
+    vars(base).update({name: Unread(name, _looked_back) for name in HELD_APART})
     result = env.reset()
     base._np_random = NoDraws()
     return result
@@ -122,9 +112,10 @@ def _place_obj(
     reject_fn: Any = None,
     max_tries: float = math.inf,
 ) -> Any:
-    draws, grid = base._np_random, base.grid
-    if not isinstance(draws, Draws):  # A wrapper has seeded it, or this is a step.
+    if type(base._np_random) is not StandInGenerator:  # A wrapper has seeded it, or this is a step.
         return MiniGridEnv.place_obj(base, obj, top, size, reject_fn, max_tries)
+    draws: Any = base._np_random.source
+    grid = base.grid
     left, upper = (0, 0) if top is None else (max(top[0], 0), max(top[1], 0))
     width, height = (grid.width, grid.height) if size is None else size
     columns = np.arange(left, min(left + width, grid.width))
@@ -136,11 +127,8 @@ def _place_obj(
         raise Refusal("It gives place_obj a reject_fn that is random.")
     if not free or (1 - len(free) / len(cells)) ** (max_tries + 1) > _NEGLIGIBLE:
         raise Refusal("Its place_obj can run out of tries, so its starts cannot be counted.")
-    return MiniGridEnv.place_obj(base, obj, free[draws.pick(len(free))], (1, 1))
+    return MiniGridEnv.place_obj(base, obj, free[draws.choose(len(free))], (1, 1))
 
 
-def _not_followed(name: str) -> Refusal:
-    return Refusal(
-        f"Its reset draws with np_random.{name}. A MiniGrid env is read only if it draws single "
-        "integers, choices and shuffles."
-    )
+def _looked_back(name: Any, compared: bool) -> NoReturn:
+    raise Refusal(f"Its episodes are not alike: its reset reads the {name} that the last one left.")

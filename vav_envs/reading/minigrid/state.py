@@ -19,12 +19,13 @@ from minigrid.wrappers import ReseedWrapper
 from vav_envs import layers
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.reading.outside import Outside
 
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _FIXTURES = frozenset({Wall, Goal, Lava})
 _POSITIONS = ("init_pos", "cur_pos")
 _PLUMBING = frozenset({"env", "spec", "_cached_spec", "_saved_kwargs", "metadata"})
-_HELD_APART = frozenset({"grid", "agent_pos", "agent_dir", "carrying", "step_count"})
+HELD_APART = frozenset({"grid", "agent_pos", "agent_dir", "carrying", "step_count"})
 _GENERATOR = frozenset({"_np_random", "_np_random_seed"})
 
 _Slot = tuple[int, str]
@@ -71,7 +72,14 @@ class Holder:
                 except TypeError:
                     self._objects[index, name] = vars(layer)[name]
         self._contents = {slot: self._content(value) for slot, value in self._objects.items()}
-        self._globals = _global_randomness()
+        self._globals, self._outside = _global_randomness(), Outside.of(env)
+        named = [
+            self._name((index, name))
+            for index, layer in enumerate(self._layers)
+            for name in layers.bookkeeping(layer)
+            if name in vars(layer)
+        ]
+        self.left_out = tuple(dict.fromkeys((*named, *self._outside.left_out)))
         self._numbers: dict[frozenset[tuple[_Slot, Hashable]], int] = {}
         self._memories: list[tuple[dict[_Slot, Hashable], dict[_Slot, Any]]] = []
         self._fixtures: dict[Hashable, tuple[Any, dict[str, Any]]] = {}
@@ -117,6 +125,7 @@ class Holder:
 
     def memory(self) -> int:
         """The number of what the env holds now. Call it after each step, for ``recall``."""
+        self._outside.check()
         frozen = {}
         for index, layer in enumerate(self._layers):
             skipped = self._skipped[index]
@@ -151,6 +160,7 @@ class Holder:
         return " and ".join(sorted(map(self._name, self._differing(first, second))))
 
     def check_nothing_else_changed(self) -> None:
+        self._outside.check(thorough=True)
         for slot, value in self._objects.items():
             if self._content(value) != self._contents[slot]:
                 raise self._unreadable(slot)
@@ -166,16 +176,17 @@ class Holder:
         }
 
     def _never_state(self, layer: Env) -> frozenset[str]:
+        never = _PLUMBING.union(layers.bookkeeping(layer))
         if layer is self.base:
-            return _PLUMBING | _HELD_APART | _GENERATOR
-        return _PLUMBING | ({"seed_idx"} if isinstance(layer, ReseedWrapper) else set())
+            return never | HELD_APART | _GENERATOR
+        return never | ({"seed_idx"} if isinstance(layer, ReseedWrapper) else set())
 
     def _content(self, value: Any) -> bytes | None:
         """None for what cannot be looked into, such as a function. Real steps check those."""
         file = io.BytesIO()
         ours = {id(layer) for layer in layers.layers(self._layers[0])}
         with suppress(Exception):
-            _Outside(file, ours).dump(value)
+            _WithoutCode(file, ours).dump(value)
             return file.getvalue()
         return None
 
@@ -188,7 +199,7 @@ class Holder:
         )
 
 
-class _Outside(pickle.Pickler):
+class _WithoutCode(pickle.Pickler):
     """Pickles an object without the layers and the functions that it refers to."""
 
     def __init__(self, file: io.BytesIO, layer_ids: set[int]) -> None:

@@ -1,0 +1,63 @@
+"""The files that an env has open, and its connections to other programs."""
+
+import io
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from vav_envs.control.contents import contents
+from vav_envs.layers import ancestry
+
+_CONNECTIONS = {
+    "multiprocessing.BaseProcess",
+    "multiprocessing._ConnectionBase",
+    "socket.socket",
+    "sqlite3.Connection",
+    "subprocess.Popen",
+}
+
+
+def is_open_file(value: Any) -> bool:
+    """The terminal is not counted."""
+    standard = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
+    with suppress(ValueError):  # It was detached from its buffer.
+        return isinstance(value, io.IOBase) and value not in standard and not value.closed
+    return False
+
+
+def handles(value: Any, apart_from: Collection[int] = ()) -> list[Any]:
+    """The open files and the connections within it, less the buffers beneath those files."""
+    within = list(contents(value, apart_from, in_code=False))
+    files = [each for each in within if isinstance(each, io.IOBase)]
+    beneath = {id(getattr(file, name, None)) for file in files for name in ("buffer", "raw")}
+    return [
+        each
+        for each in within
+        if (is_open_file(each) and id(each) not in beneath) or is_connection(each)
+    ]
+
+
+def is_connection(value: Any) -> bool:
+    if is_open_file(value):
+        return not value.seekable()  # A pipe.
+    return not _CONNECTIONS.isdisjoint(ancestry(value))
+
+
+@contextmanager
+def kept_open(held: Iterable[Any]) -> Iterator[None]:
+    """Meanwhile closing one of these files only flushes it. One that is read is wound back.
+
+    A connection does close, since the env may then wait for its other end to.
+    """
+    with ExitStack() as stack:
+        for file in held:
+            if is_open_file(file) and file.seekable() and "close" not in vars(file):
+                if file.writable():
+                    file.flush()  # Or each forked worker would write what is waiting.
+                else:
+                    with suppress(OSError):  # A text file does not tell while it is iterated.
+                        stack.callback(file.seek, file.tell())
+                vars(file)["close"] = file.flush
+                stack.callback(vars(file).pop, "close")
+        yield
