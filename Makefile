@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs lowest
+.PHONY: demo test lint docs lowest newest
 
 demo: .venv/sb3.installed
 	$(BIN)/vav demo
@@ -37,6 +37,18 @@ lowest: .venv/lowest/installed
 	$(@D)/bin/pip install $(QUIETLY) --no-compile -c $(@D)/pins.txt -e ".[test]"
 	$(@D)/bin/pip uninstall $(QUIETLY) --yes pygame pygame-ce
 	$(@D)/bin/pip install $(QUIETLY) --no-deps -c $(@D)/pins.txt pygame-ce
+	touch $@
+
+# Reading an env looks at frames and bytecode, which change with Python: make newest NEWEST=python3.14
+NEWEST ?= python3
+
+newest: .venv/newest/installed
+	.venv/newest/bin/pytest -q -n auto --dist worksteal tests/envs/reading tests/envs/control
+
+.venv/newest/installed: pyproject.toml constraints.txt
+	$(NEWEST) -m venv --clear $(@D)
+	$(@D)/bin/pip install $(QUIETLY) --no-compile --only-binary :all: -c constraints.txt -e . \
+		minigrid mo-gymnasium pytest pytest-xdist
 	touch $@
 
 $(BIN)/pip:

@@ -134,6 +134,8 @@ def _by_thread(module: ModuleType) -> Any:
 
     members: dict[str, Any] = {name: attribute(name) for name in theirs}
     members["__reduce__"] = lambda _: (importlib.import_module, (library,))
+    if sys.version_info >= (3, 14):  # Or Python reads a module's dictionary, past its properties.
+        members["__getattribute__"] = lambda own, name: ModuleType.__getattribute__(own, name)
     return type("module", (type(module),), members)
 
 

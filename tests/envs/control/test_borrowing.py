@@ -1,4 +1,5 @@
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,14 +32,23 @@ def play(env, steps, seed=None):
     return [np.hstack(env.step(env.action_space.sample())[:2]).tolist() for _ in range(steps)]
 
 
+def made(name, **arguments):
+    try:
+        return gym.make(name, **arguments)
+    except gym.error.DependencyNotInstalled:
+        if sys.version_info < (3, 14):
+            raise
+        pytest.skip("Box2D has no build for this Python.")
+
+
 def heavy_lander():
-    env = gym.make("LunarLander-v3")
+    env = made("LunarLander-v3")
     vars(env.unwrapped).update(gravity=-30.0, enable_wind=True)
     return env
 
 
 def light_walker():
-    env = gym.make("BipedalWalker-v3")
+    env = made("BipedalWalker-v3")
     env.unwrapped.world.gravity = (0, -3)
     return env
 
@@ -202,7 +212,7 @@ def test_a_wrapper_may_serve_masks_from_info():
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1", "LunarLander-v3", "Pendulum-v1"])
 def test_an_env_is_as_registered_after_use_and_under_wrappers_that_keep_its_task(name):
-    env = gym.make(name, render_mode="rgb_array")
+    env = made(name, render_mode="rgb_array")
     play(env, 1, seed=4)
     env.render()
     if name == "Pendulum-v1":
