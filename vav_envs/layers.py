@@ -308,4 +308,5 @@ def ancestry(value: object) -> set[str]:
 
 
 def _name(cls: type) -> str:
-    return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+    module = getattr(cls, "__module__", "builtins")  # SWIG's types name none.
+    return f"{module.partition('.')[0]}.{cls.__name__}"

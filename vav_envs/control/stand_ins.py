@@ -10,6 +10,8 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
+SEEDS_ITSELF = "gives its generator a seed of its own, so its draws are no longer chance"
+
 _TAIL = 1e-18
 """An endless distribution is cut where a value is less likely than this."""
 _MAX_VALUES = 1_000_000
@@ -229,7 +231,7 @@ def stand_ins(source: Source) -> dict[type, Any]:
 
 def refuse_seed(source: Source, seed: Any) -> None:
     if seed is not None and not getattr(source, "takes_seeds", False):
-        source.refuse("gives its generator a seed of its own, so its draws are no longer chance")
+        source.refuse(SEEDS_ITSELF)
 
 
 def _each(draw: Callable[..., Any], parameters: tuple[Any, ...], size: Any, dtype: Any) -> Any:

@@ -9,12 +9,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from types import MethodType
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from vav_envs import layers
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.generators import global_states, seed_globals, state_of
 from vav_envs.control.handles import kept_open
 from vav_envs.control.stand_ins import stand_ins
 from vav_envs.control.takeover import taken_over
@@ -27,8 +29,9 @@ from vav_envs.reading.machine import Machine
 from vav_envs.reading.memory import Memory, Restart
 from vav_envs.reading.numbering import Places, numbered
 from vav_envs.reading.outside import watched
+from vav_envs.reading.records import hide_records
 from vav_envs.reading.starts import SEEDS, Starts, unrepeatable
-from vav_envs.reading.symbols import LOGS, Unread, UnreadNumber
+from vav_envs.reading.symbols import UnreadNumber
 from vav_envs.reading.table import Outcome, Table
 from vav_envs.reading.timeline import Graph, Piece, Timeline
 
@@ -74,15 +77,21 @@ def _lent(env: Env) -> Iterator[Beneath]:
         yield beneath
 
 
+def _drawn_in_reset(env: Env) -> list[Any]:
+    seed_globals(0)
+    env.unwrapped.np_random = np.random.default_rng(0)  # It may never seed one itself.
+    env.reset(seed=0)
+    return [state_of(env.unwrapped.np_random), *global_states()]
+
+
 def _explore(
     env: Env, places: Places | None, max_states: int, beneath: Beneath, *, timed: bool
 ) -> Table:
     chain, branches = layers.layers(env), Branches()
     unread = UnreadNumber("steps", lambda *_: branches.fail(_TimeIsRead()))
     holders, limit = _watched(chain, unread, timed=timed)
-    _hide_records(chain, branches)
-    env.reset(seed=0)
-    chain[-1].np_random  # noqa: B018  An env that never seeds it gets it now.
+    hide_records(chain, branches.refuse)
+    first = _drawn_in_reset(env)
     generators = stand_ins(branches)
     memory = Memory(chain, holders, generators, branches.fail)
     branches.describe = memory.describe
@@ -106,7 +115,8 @@ def _explore(
                     with ExitStack() as stack:
                         for constants in (memory.constants, memory.outside.constants) * locks:
                             stack.enter_context(constants.locked())
-                        return search.run(env.observation_space, places, limit)
+                        table = search.run(env.observation_space, places, limit)
+                    break
                 except Restart:
                     continue
                 except _TimeIsRead:
@@ -126,6 +136,12 @@ def _explore(
                     raised = error
     finally:
         memory.hand_back()
+    if first != _drawn_in_reset(env) == _drawn_in_reset(env):
+        raise NoModelError(
+            "Its first reset draws what later episodes keep, such as a layout. To audit one "
+            "layout, reset it once beforehand."
+        )
+    return table
 
 
 def _watched(chain: list[Env], unread: object, *, timed: bool) -> tuple[list[Env], int | None]:
@@ -144,18 +160,6 @@ def _watched(chain: list[Env], unread: object, *, timed: bool) -> tuple[list[Env
         elif layer is chain[-1] or not layers.is_passive(layer):
             holders.append(layer)
     return holders, min(limits, default=None)
-
-
-def _hide_records(chain: list[Env], branches: Branches) -> None:
-    """A recorder sees none of these steps, so a curriculum that went by it would stand still."""
-
-    def looked_at(name: str, compared: bool) -> NoReturn:
-        branches.refuse(f"reads {name}, so its episodes depend on those before")
-
-    for layer in filter(layers.is_recorder, chain):
-        for name, value in vars(layer).items():
-            if type(value) in (int, float, *LOGS):
-                vars(layer)[name] = Unread(f"{type(layer).__name__}.{name}", looked_at)
 
 
 class _Search:

@@ -13,6 +13,7 @@ import numpy as np
 
 from vav_envs import layers
 from vav_envs.control.pickling import SYMBOL_MARK
+from vav_envs.control.stand_ins import SEEDS_ITSELF
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.reading.beneath import Beneath
@@ -68,6 +69,8 @@ class Machine:
         self._memory.restore(before, timed=False)
         prepare()
         observation, _ = self._env.reset()
+        if type(vars(self._env.unwrapped).get("_np_random")) is np.random.Generator:
+            self._branches.refuse(SEEDS_ITSELF)
         return self.number(self._node(observation, None))
 
     def reseed(self, before: Snapshot, seed: int) -> list[Node]:

@@ -22,7 +22,7 @@ from vav_envs.control.pickling import NO_STATE, Freezer, is_view
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env, bookkeeping, if_bookkeeping
 from vav_envs.reading.constants import Constant, Constants
-from vav_envs.reading.outside import PLUMBING, Outside
+from vav_envs.reading.outside import PLUMBING, Absent, Outside
 from vav_envs.reading.symbols import (
     LOGS,
     Clock,
@@ -47,10 +47,6 @@ _LIST, _HELD = "list", "held"
 
 class Restart(Exception):
     """A guess about an attribute was wrong."""
-
-
-class _Absent:
-    """In the place of an attribute that is not there."""
 
 
 class Memory:
@@ -138,7 +134,7 @@ class Memory:
         for key, kind, value in zip(self._variables, plain[::2], plain[1::2], strict=True):
             if kind is _HELD:
                 value = self.freezer.thaw(self._left_out[key])
-            if kind is _ABSENT or value is _Absent:
+            if kind is _ABSENT or value is Absent:
                 self._dicts[key[0]].pop(key[1], None)
                 continue
             if kind is _FROZEN:
@@ -290,7 +286,7 @@ class Memory:
         self._fail(Restart())
 
     def _leave_out(self, key: Attribute) -> NoReturn:
-        first = self.freezer.thaw(self._pristine)[key[0]].get(key[1], _Absent)
+        first = self.freezer.thaw(self._pristine)[key[0]].get(key[1], Absent)
         self._left_out[key] = self.freezer.freeze(first)
         self._fail(Restart())
 

@@ -65,6 +65,7 @@ def without_output(owner: str, *, allowed: bool) -> Iterator[None]:
                 guard(home, "open", opens)
             for name in ("remove", "rename", "replace", "rmdir", "unlink"):
                 guard(os, name, partial(does, f"changes files with os.{name}"))
+            guard(os, "putenv", partial(does, "changes os.environ"))
             guard(os, "system", partial(does, "runs another program"))
             guard(subprocess.Popen, "__init__", partial(does, "runs another program"))
             guard(socket.socket, "__init__", partial(does, "opens a socket"))

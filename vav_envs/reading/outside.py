@@ -12,6 +12,7 @@ from itertools import islice
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, Self
 
+import gymnasium as gym
 import numpy as np
 
 from vav_envs import layers
@@ -25,8 +26,13 @@ from vav_envs.layers import Env
 from vav_envs.reading.constants import Constant, Constants
 from vav_envs.reading.output import OUTPUT, without_output
 
-PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs", "_metadata", "metadata"}
+PLUMBING = {"_saved_kwargs", "_ezpickle_args", "_ezpickle_kwargs"}
+_SPACES = ("observation_space", "action_space")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+class Absent:
+    """In the place of an attribute that is not there."""
 
 
 class _Slot(NamedTuple):
@@ -73,11 +79,14 @@ class Outside:
         self._slots: list[_Slot] = []
         self._seen: set[Any] = set()
         self._holding: set[int] = set(map(id, (*chain, *holders)))
+        self._spaces = {id(getattr(layer, name, None)) for layer in chain for name in _SPACES}
         # A layer has been made already, unless its code makes it again.
         self._makers = {
             vars(kind).get("__init__") for layer in chain for kind in type(layer).__mro__
         }
         self._remakes = False
+        self._stored: set[str] = set()
+        """The attributes that its code sets, on anything."""
         for holder in (*chain, *holders):
             self._freezer.share(holder)
         for holder in holders:
@@ -92,6 +101,10 @@ class Outside:
             self._seen -= set(map(id, self._makers))
             self._makers.clear()
             self._visit_shared()
+        for kind in {kind for holder in holders for kind in type(holder).__mro__}:
+            for name in self._stored - self._named if is_users_own(kind) else ():
+                if name not in vars(kind):  # A step may yet put it there.
+                    self._watch_member(kind, name)
         self.parts = {key: part for s in self._slots for key, part in s.constant.parts.items()}
         """By id, all in it that can change."""
         self._watched = [slot for slot in self._slots if slot.name not in self._named]
@@ -143,6 +156,9 @@ class Outside:
                 elif isinstance(value, FunctionType):
                     if is_users_own(value) and value not in self._makers:
                         self._visit_function(value)
+                elif isinstance(value, gym.Space) and id(value) not in self._spaces:
+                    for name in vars(value).keys() - {"_np_random"}:
+                        self._watch_member(value, name)
                 elif callable(value) and hasattr(type(value), "cache_info"):
                     self._freezer.share(value.__wrapped__)
 
@@ -155,8 +171,7 @@ class Outside:
                 elif isinstance(member, FunctionType | classmethod | staticmethod):
                     self._freezer.share(getattr(member, "__func__", member))
                 elif not name.startswith(("__", "_abc")):
-                    get, put = partial(vars(kind).get, name), partial(setattr, kind, name)
-                    self._watch(kind, f"{kind.__name__}.{name}", name, get, put)
+                    self._watch_member(kind, name)
 
     def _visit_function(self, function: FunctionType) -> None:
         code, own = function.__code__, function.__code__.co_name
@@ -168,7 +183,8 @@ class Outside:
             self._watch(value, f"a default of {own}", "", partial(lambda held: held, value))
         if vars(function):
             self._watch(function, f"an attribute of {own}", "", partial(vars, function))
-        names, loaded, imported = _names(code)
+        names, loaded, imported, stored = _names(code)
+        self._stored |= stored
         self._remakes |= own != "__init__" and "__init__" in names
         scopes = [(function.__globals__, loaded)]
         modules = [*self._held_modules, *filter(None, map(sys.modules.get, imported))]
@@ -182,6 +198,13 @@ class Outside:
                 elif not is_replaced(found) and not name.startswith("__"):
                     get, put = partial(scope.get, name), partial(scope.__setitem__, name)
                     self._watch(scope, f"the global {name}", name, get, put)
+
+    def _watch_member(self, home: Any, name: str) -> None:
+        def put(value: Any) -> None:
+            delattr(home, name) if value is Absent else setattr(home, name, value)
+
+        owner = (home if isinstance(home, type) else type(home)).__name__
+        self._watch(home, f"{owner}.{name}", name, partial(vars(home).get, name, Absent), put)
 
     def _watch(
         self, home: Any, title: str, name: str, get: Callable[[], Any], put: Any = None
@@ -235,14 +258,12 @@ def _sends(handle: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _names(code: CodeType) -> tuple[set[str], set[str], set[str]]:
-    """All that it uses, those that are its own globals, and the modules that it imports."""
+def _names(code: CodeType) -> tuple[set[str], ...]:
+    """All that it uses; and its globals, the modules that it imports and the attributes it sets."""
     steps = list(dis.get_instructions(code))
-    names = set(code.co_names)
-    loaded = {step.argval for step in steps if "_GLOBAL" in step.opname}
-    imported = {step.argval for step in steps if step.opname == "IMPORT_NAME"}
+    kinds = ("_GLOBAL", "IMPORT_NAME", "STORE_ATTR")
+    found = set(code.co_names), *({s.argval for s in steps if kind in s.opname} for kind in kinds)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            for found, more in zip((names, loaded, imported), _names(inner), strict=True):
-                found |= more
-    return names, loaded, imported
+            found = tuple(map(operator.or_, found, _names(inner)))
+    return found

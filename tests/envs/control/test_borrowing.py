@@ -132,6 +132,21 @@ def test_threads_take_turns_with_an_env_and_with_the_global_generators():
     assert (time_limit(env), random.getstate()) == (100, state)
 
 
+def test_another_threads_hot_loop_keeps_to_its_own_stream():
+    """Python speeds up the look-ups of a loop, in a way that differs between its versions."""
+
+    def draws():
+        return [random.random() for _ in range(50)]
+
+    with ThreadPoolExecutor(1) as pool:
+        seed_globals(1)
+        alone = pool.submit(draws).result()
+        seed_globals(1)
+        with borrowed(gym.Env()):
+            draws()
+            assert pool.submit(draws).result() == alone
+
+
 def test_a_normaliser_of_rewards_is_undone_with_the_clip_that_follows_it():
     scaled = wrappers.NormalizeReward(gym.make("CliffWalking-v1"))
     env = wrappers.ClipReward(scaled, -10, 10)

@@ -11,10 +11,11 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 
 from vav_envs.control.generators import global_randomness, seed_globals
 from vav_eval import verify
+
+torch = pytest.importorskip("torch")
 
 DRAWS = {
     "random": lambda: random.random(),

@@ -421,6 +421,13 @@ def test_continuous_envs_have_no_model(env_id):
         tabular_model(gym.make(env_id))
 
 
+def test_a_box2d_env_is_not_blamed_for_an_error():
+    pytest.importorskip("Box2D")
+    with pytest.raises(NoModelError) as refusal:
+        tabular_model(gym.make("LunarLander-v3"))
+    assert "raised" not in str(refusal.value)
+
+
 def test_discrete_observations_number_the_states_so_that_tables_fit():
     model = tabular_model(
         gym.wrappers.TransformObservation(

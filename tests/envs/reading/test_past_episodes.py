@@ -73,6 +73,11 @@ def settings():
     return module
 
 
+def widen(env):
+    env.levels.n += 1
+    return env.levels.n > LATE
+
+
 def warm(env):
     HEAT[0] += 1
     return HEAT[0] > LATE
@@ -88,6 +93,8 @@ def warm(env):
         (Walk(lambda env: advance(env.settings), settings=settings()), "the global episode"),
         (Walk(imported_late), "the global episode"),
         (Walk(warm), "the global HEAT"),
+        (Walk(widen, levels=gym.spaces.Discrete(1)), r"Discrete\.n"),
+        (Walk(lambda env: gym.Env.reset(env, seed=7) or 0), "a seed of its own"),
         (Walk(lambda env: next(env.levels), levels=iter([0] * 5_000 + [1])), r"Walk\.levels"),
         (Walk(lambda env: next(env.levels), levels=itertools.cycle([0] * 5_000 + [1])), "levels"),
     ],
@@ -96,6 +103,28 @@ def test_a_count_of_episodes_is_found_wherever_it_is_kept(env, named, monkeypatc
     monkeypatch.setitem(sys.modules, "walk_settings", settings())
     with pytest.raises(NoModelError, match=named):
         tabular_model(env)
+
+
+def test_a_class_attribute_that_a_step_makes_is_found_and_taken_away():
+    class Counting(Walk):
+        def step(self, action):
+            type(self).steps = getattr(self, "steps", 0) + 1
+            return super().step(action)
+
+    with pytest.raises(NoModelError, match=r"changes Counting\.steps"):
+        explore(Counting(lambda env: 0), None)
+    assert not hasattr(Counting, "steps")
+
+
+def test_a_layout_that_only_the_first_reset_draws_must_have_been_drawn():
+    def choose(env):
+        env.layout = env.layout or 1 + (env.np_random.random() < 1e-3)
+        return env.layout
+
+    with pytest.raises(NoModelError, match="reset it once beforehand"):
+        tabular_model(env := Walk(choose, layout=None))
+    env.reset(seed=0)
+    assert best_score(tabular_model(env)) == -3
 
 
 def test_an_array_outside_the_env_is_put_back():
@@ -186,6 +215,22 @@ def test_a_curriculum_that_reads_a_recorder_leaves_no_model():
 
     with pytest.raises(NoModelError, match=r"RecordEpisodeStatistics\.return_queue"):
         tabular_model(Harder(gym.wrappers.RecordEpisodeStatistics(Walk(lambda env: 0))))
+
+
+def test_a_wrapper_that_counts_a_recorders_summaries_may_keep_them_but_not_act_on_them():
+    class Tallying(gym.Wrapper):
+        def step(self, action):
+            seen, reward, terminated, truncated, info = self.env.step(action)
+            if "episode" in info:
+                self.scores.append(info["episode"]["r"])
+            return seen, reward - self.fine(), terminated, truncated, info
+
+    env = Tallying(gym.wrappers.RecordEpisodeStatistics(Walk(lambda env: 1)))
+    env.scores, env.fine = [], lambda: 0
+    assert best_score(tabular_model(env)) == -3
+    env.fine = lambda: len(env.scores) > LATE
+    with pytest.raises(NoModelError, match=r'reads info\["episode"\]|not alike'):
+        tabular_model(env)
 
 
 @pytest.mark.parametrize("size", [10, 90_000])
