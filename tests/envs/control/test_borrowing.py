@@ -14,7 +14,7 @@ from mo_gymnasium.wrappers import LinearReward, MOClipReward, MONormalizeReward
 from vav_envs.control.borrowing import borrowed, exclusive
 from vav_envs.control.generators import seed_globals
 from vav_envs.errors import NoModelError
-from vav_envs.layers import time_limit
+from vav_envs.layers import Clipped, time_limit
 from vav_envs.reading import tabular_model
 from vav_envs.reading.reader import read_env
 from vav_envs.reading.registered import as_registered
@@ -156,7 +156,7 @@ def test_a_normaliser_of_rewards_is_undone_with_the_clip_that_follows_it():
     assert scaled.return_rms.count < 1
     assert tabular_model(env).weights.tolist() == [-100, -1]
     clipped = wrappers.NormalizeReward(wrappers.ClipReward(gym.make("CliffWalking-v1"), -10, 10))
-    assert tabular_model(clipped).weights.tolist() == [-10, -1]
+    assert tabular_model(Clipped(clipped)).weights.tolist() == [-10, -1]
 
 
 def test_a_vector_reward_is_unscaled_and_a_clip_in_place_is_seen():
@@ -166,7 +166,7 @@ def test_a_vector_reward_is_unscaled_and_a_clip_in_place_is_seen():
     with borrowed(MONormalizeReward(sea(), idx=1)) as env:
         assert play(env, 2, seed=0) == play(sea(), 2, seed=0)
     for top, altered in ((1, True), (100, False)):
-        env = MOClipReward(sea(), 0, 0, top)
+        env = Clipped(MOClipReward(sea(), 0, 0, top))
         assert read_env(env).payment.altered == altered
         assert read_env(LinearReward(env, np.ones(2))).payment.altered == altered
 
@@ -252,7 +252,7 @@ def changed(name, **attributes):
         (lambda: changed("Acrobot-v1", LINK_MASS_1=2.0), "LINK_MASS_1"),
         (heavy_lander, "gravity"),
         (light_walker, "world"),
-        (lambda: wrappers.ClipReward(gym.make("CartPole-v1"), 0, 0.5), "ClipReward"),
+        (lambda: wrappers.TransformReward(gym.make("CartPole-v1"), abs), "TransformReward"),
         (lambda: Twice(gym.make("CartPole-v1")), "Twice"),
         (Simulator, "registered id"),
     ],

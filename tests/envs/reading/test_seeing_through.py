@@ -11,6 +11,7 @@ from gymnasium import wrappers
 from tests.envs.reading.steps import best_score, steps_of
 from tests.envs.reading.test_p_tables import Chain, is_its_table
 from vav_envs import NoModelError, tabular_model
+from vav_envs.layers import Clipped
 from vav_envs.tabular.solver import solve
 from vav_envs.wrappers import FeatureObservation, RewardFeatures, RewardWeights, VectorReward
 
@@ -78,7 +79,7 @@ def test_an_agent_may_change_the_observation_that_it_is_handed(wrap):
     ("wrap", "weights"),
     [
         (lambda env: RewardWeights(env, {"water": -0.2}), [50, -1, -0.2]),
-        (lambda env: wrappers.ClipReward(env, -10, 0), [0, -1, -10]),
+        (lambda env: Clipped(wrappers.ClipReward(env, -10, 0)), [0, -1, -10]),
         (lambda env: wrappers.TransformReward(env, lambda r: r * 1e-9), [5e-8, -1e-9, -5e-8]),
         (lambda env: wrappers.TransformReward(RewardWeights(env, [1, 2, 3]), abs), [1, 2, 3]),
         (lambda env: RewardWeights(wrappers.ClipReward(env, 0, 1), [1, 2, 3]), [1, 2, 3]),
@@ -227,7 +228,7 @@ def test_a_grid_that_steps_in_its_own_way_is_not_taken_for_its_layout():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: wrappers.ClipReward(island(slip=0.5), -5, 5),
+        lambda: Clipped(wrappers.ClipReward(island(slip=0.5), -5, 5)),
         lambda: wrappers.StickyAction(island(), 0.5),
         lambda: gym.make("FrozenLake-v1"),
         lambda: wrappers.TransformReward(gym.make("CartPole-v1"), abs),
@@ -254,11 +255,11 @@ def test_reading_disturbs_neither_the_episode_nor_its_records_nor_global_randomn
 
 
 def test_an_env_that_cannot_be_copied_is_left_alone():
-    env = wrappers.ClipReward(island(), -5, 5)
+    env = Clipped(wrappers.ClipReward(island(), -5, 5))
     env.lock = threading.Lock()
     assert tabular_model(env).weights.tolist() == [5, -1, -5]
     env.feed = (step for step in range(3))
-    with pytest.raises(NoModelError, match=r"ClipReward\.feed cannot be copied"):
+    with pytest.raises(NoModelError, match=r"Clipped\.feed cannot be copied"):
         tabular_model(env)
 
 
