@@ -152,6 +152,8 @@ class _Pickler(pickle.Pickler):
             return (list, ((SYMBOL_MARK, value.content()),)) if self.symbols else NotImplemented
         if issubclass(kind, np.integer | np.floating | np.bool_):
             return kind, (value.item(),)
+        if kind is functools.partial:
+            vars(value)  # It is made when first asked for, which would look like a change.
         if kind is MethodType:  # By its name, it would be whatever an attribute has put there.
             return MethodType, (value.__func__, value.__self__)
         value = self.swaps.get(kind, value)

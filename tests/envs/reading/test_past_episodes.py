@@ -142,6 +142,11 @@ def test_an_iterator_that_only_the_constructor_uses_does_not_matter():
     assert best_score(tabular_model(Numbered())) == -3
 
 
+def test_a_partial_function_outside_the_env_is_a_constant():
+    level = functools.partial(max, 1)
+    assert best_score(tabular_model(Walk(lambda env: level(0)))) == -3
+
+
 def test_levels_that_are_read_from_a_file_leave_no_model(tmp_path):
     (tmp_path / "levels").write_text("0\n" * 5_000 + "1\n")
     with (tmp_path / "levels").open() as file:

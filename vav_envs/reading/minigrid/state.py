@@ -1,15 +1,11 @@
 """Telling a MiniGrid env's states apart, leaving out the clock, and putting it back in one."""
 
-import io
-import pickle
-import random
 import sys
 from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 from copy import deepcopy
 from enum import Enum
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +13,11 @@ from minigrid.core.world_object import Goal, Lava, Wall, WorldObj
 from minigrid.wrappers import ReseedWrapper
 
 from vav_envs import layers
+from vav_envs.control.generators import global_states
+from vav_envs.control.pickling import Freezer
 from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
+from vav_envs.reading.constants import Constant
 from vav_envs.reading.outside import Outside
 
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
@@ -71,8 +70,13 @@ class Holder:
                     _frozen(vars(layer)[name])
                 except TypeError:
                     self._objects[index, name] = vars(layer)[name]
-        self._contents = {slot: self._content(value) for slot, value in self._objects.items()}
-        self._globals, self._outside = _global_randomness(), Outside.of(env)
+        freezer, self._contents = Freezer(), dict[_Slot, Constant]()
+        for layer in layers.layers(env):
+            freezer.share(layer)
+        for slot, value in self._objects.items():
+            with suppress(Exception):  # What cannot be looked into is left to real steps.
+                self._contents[slot] = Constant(freezer, value)
+        self._globals, self._outside = global_states(), Outside.of(env)
         named = [
             self._name((index, name))
             for index, layer in enumerate(self._layers)
@@ -161,10 +165,10 @@ class Holder:
 
     def check_nothing_else_changed(self) -> None:
         self._outside.check(thorough=True)
-        for slot, value in self._objects.items():
-            if self._content(value) != self._contents[slot]:
+        for slot, constant in self._contents.items():
+            if constant.has_changed():
                 raise self._unreadable(slot)
-        if _global_randomness() != self._globals:
+        if global_states() != self._globals:
             raise NoModelError(
                 "It draws from np.random or random. A MiniGrid env is read only if it draws from "
                 "self.np_random, and only in reset."
@@ -181,15 +185,6 @@ class Holder:
             return never | HELD_APART | _GENERATOR
         return never | ({"seed_idx"} if isinstance(layer, ReseedWrapper) else set())
 
-    def _content(self, value: Any) -> bytes | None:
-        """None for what cannot be looked into, such as a function. Real steps check those."""
-        file = io.BytesIO()
-        ours = {id(layer) for layer in layers.layers(self._layers[0])}
-        with suppress(Exception):
-            _WithoutCode(file, ours).dump(value)
-            return file.getvalue()
-        return None
-
     def _name(self, slot: _Slot) -> str:
         return f"{type(self._layers[slot[0]]).__name__}.{slot[1]}"
 
@@ -197,17 +192,6 @@ class Holder:
         return NoModelError(
             f"It keeps state in {self._name(slot)}, which is neither its grid nor plain data."
         )
-
-
-class _WithoutCode(pickle.Pickler):
-    """Pickles an object without the layers and the functions that it refers to."""
-
-    def __init__(self, file: io.BytesIO, layer_ids: set[int]) -> None:
-        super().__init__(file)
-        self._layer_ids = layer_ids
-
-    def persistent_id(self, obj: Any) -> int | None:
-        return id(obj) if id(obj) in self._layer_ids or isinstance(obj, FunctionType) else None
 
 
 def _is_fixture(thing: Any) -> bool:
@@ -240,7 +224,3 @@ def _frozen(value: Any) -> Hashable:
     if isinstance(value, list | tuple | deque):
         return tuple(map(_frozen, value))
     raise TypeError(f"{type(value).__name__} is not plain data")
-
-
-def _global_randomness() -> tuple[Any, bytes]:
-    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
