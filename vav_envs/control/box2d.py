@@ -4,11 +4,15 @@ So a borrowed env gets an empty world with the settings of its own, and keeps al
 """
 
 import sys
+from copy import copy
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from gymnasium.utils import EzPickle
 
 _SETTINGS = ("warmStarting", "continuousPhysics", "subStepping", "autoClearForces")
+_PLAIN = {bool, int, float, str, type(None)}
+_AS_NEW = WeakKeyDictionary[Any, dict[str, Any]]()
 
 
 def worlds(env: Any) -> list[Any]:
@@ -24,7 +28,8 @@ def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
     if not (isinstance(env, EzPickle) and worlds(env)):
         return {}
     box2d, own = sys.modules["Box2D"], vars(env)
-    new = vars(type(env)(*env._ezpickle_args, **env._ezpickle_kwargs))
+    if (new := _AS_NEW.get(env)) is None:
+        new = _AS_NEW[env] = vars(type(env)(*env._ezpickle_args, **env._ezpickle_kwargs))
     # Bodies that are made only once may have been changed, and listeners belong to their env.
     if any(isinstance(value, box2d.b2World) and value.bodyCount for value in new.values()):
         return {}
@@ -37,13 +42,13 @@ def between_episodes(env: Any, memo: dict[int, Any]) -> dict[str, Any]:
         memo[id(world)] = empty
     for value in own.values():
         # Neither holds the state of an episode.
-        if isinstance(value, box2d.b2FixtureDef | box2d.b2ContactListener):
+        if isinstance(value, (box2d.b2FixtureDef, box2d.b2ContactListener)):
             memo[id(value)] = value
     live = (box2d.b2Body, box2d.b2Joint, box2d.b2RayCastCallback)
     return {
-        name: new.get(name, [] if isinstance(value, list) else None)
+        name: copy(new.get(name, [] if isinstance(value, list) else None))
         for name, value in own.items()
-        if _holds(value, live) or _holds(list(_parts(value)), live)
+        if type(value) not in _PLAIN and (_holds(value, live) or _holds([*_parts(value)], live))
     }
 
 
@@ -68,7 +73,7 @@ def settings(value: Any) -> dict[str, Any]:
 
 def _holds(value: Any, kinds: tuple[type, ...]) -> bool:
     return any(
-        isinstance(each, kinds) for each in (value if isinstance(value, list | tuple) else [value])
+        isinstance(each, kinds) for each in (value if isinstance(value, (list, tuple)) else [value])
     )
 
 

@@ -25,6 +25,7 @@ _LIBRARIES = sys.stdlib_module_names | {
     *("sb3_contrib", "stable_baselines3", "vav_agents", "vav_envs", "vav_eval"),
 }
 _PLAIN = (int, float, complex, str, bytes, np.generic, type(None))
+_WHOLE = (*_PLAIN, bytearray, itertools.count)
 _OPAQUE = (ModuleType, logging.Logger, CodeType, np.random.Generator, EnvSpec)
 _SCRATCH = ("baselines3.common.distributions", "sb3_contrib.common.maskable.distributions")
 """SB3's distributions keep the last answer, which no later one depends on."""
@@ -50,7 +51,7 @@ def contents(root: Any, apart_from: Collection[int] = (), *, in_code: bool = Tru
 
 
 def is_code(value: Any) -> bool:
-    return isinstance(value, type | FunctionType)
+    return isinstance(value, (type, FunctionType))
 
 
 def is_users_own(code: Any) -> bool:
@@ -106,9 +107,9 @@ def digest(values: Iterable[Any], *, generators: bool = True) -> Digest:
     torch = sys.modules.get("torch")
     for value in values:
         work += 1
-        if isinstance(value, (*_PLAIN, bytearray, itertools.count)):
+        if isinstance(value, _WHOLE):
             plain.append(value)
-        elif isinstance(value, list | dict | set | deque):
+        elif isinstance(value, (list, dict, set, deque)):
             plain.append(len(value))
         elif isinstance(value, np.ndarray) and value.dtype != object:
             checksum = zlib.crc32(value.tobytes(), checksum)

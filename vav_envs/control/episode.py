@@ -16,6 +16,7 @@ from vav_envs.control.starts import Begun, Start, begin
 from vav_envs.errors import InputError
 from vav_envs.layers import Env, action_mask, broken_env
 
+_NUMBERS = (int, float, np.generic)
 Ending = Literal["terminated", "truncated", "cut"]
 """An episode is cut where we ended it, and not the env."""
 
@@ -46,6 +47,8 @@ class Episode:
     over: bool = False
     begun: Begun = field(default_factory=Begun)
     lane: Any = None
+    watched: bool = True
+    """Otherwise the loop yields it only after its reset and at its end."""
 
     @property
     def length(self) -> int:
@@ -90,8 +93,8 @@ def in_step(
         if not running:
             return
         for episode, action in zip(running, policy(running), strict=True):
-            if episode.lane is not None:
-                episode.lane.enter()
+            if (lane := episode.lane) is not None:
+                lane.enter()
             if not episode.over:
                 episode.actions.append(action if type(action) is int else copied(action))
                 held = episode.begun.holding
@@ -106,9 +109,10 @@ def in_step(
                 episode.rewards.append(reward if isinstance(reward, float) else copied(reward))
                 if len(episode.rewards) >= episode.longest:
                     episode.over = True
-            yield episode
-            if episode.over:
-                free.append(episode.lane)
+            if episode.over or episode.watched:
+                yield episode
+                if episode.over:
+                    free.append(lane)
         if free:
             running = [episode for episode in running if not episode.over]
 
@@ -162,7 +166,7 @@ def copied(value: Any) -> Any:
     """An env may change the action that it is given, and reuse the arrays that it returns."""
     if type(value) is np.ndarray:
         return value.copy()
-    return value if isinstance(value, int | float | np.generic) else deepcopy(value)
+    return value if isinstance(value, _NUMBERS) else deepcopy(value)
 
 
 def _blame(env: Env, error: BaseException) -> None:

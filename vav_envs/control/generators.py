@@ -18,6 +18,7 @@ from vav_envs.layers import Env, layers
 
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
 _PLAIN = {bool, int, float, str, type(None), np.ndarray, np.float64, np.int64, FunctionType}
+_CLOSED = (gym.Env, EnvSpec, ModuleType, partial, type)
 _DEPTH, _WIDTH = 2, 64
 
 
@@ -86,8 +87,8 @@ def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, _KINDS):
         if not isinstance(value, random.SystemRandom) and value not in (PYTHON, NUMPY):
             yield path, value
-    elif depth and not isinstance(value, gym.Env | EnvSpec | ModuleType | partial | type):
-        parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, list | tuple) else value
+    elif depth and not isinstance(value, _CLOSED):
+        parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, (list, tuple)) else value
         parts = parts if isinstance(parts, dict) else getattr(value, "__dict__", {})
         for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():
             if type(part) not in _PLAIN:

@@ -74,6 +74,7 @@ class Stage:
                 if episode.live.observed < 0:
                     scripted = scripted or bool(plan.turn or plan.detour or not plan.with_agent)
                     self._begin(episode)
+                    episode.watched = is_observed or bool(plan.traced) or plan.fresh is not None
                 elif is_observed:
                     self._observe(episode)
                 if plan.traced or plan.fresh is not None:
@@ -138,7 +139,7 @@ class Stage:
 
     def _observe(self, episode: Episode) -> None:
         live, world, frames = episode.live, self.world, self._frames
-        if live.observed == episode.length:  # A forbidden action ended it, with no step.
+        if live.observed == len(episode.rewards):  # A forbidden action ended it, with no step.
             return
         live.observed += 1
         noticed = episode.noticed
@@ -272,7 +273,7 @@ class Stage:
 
 def _as_features(world: Any, rewards: list[Any]) -> Floats:
     """(n, k), where the reward is the only feature."""
-    if all(isinstance(reward, float | int) for reward in rewards):
+    if all(issubclass(kind, float | int) for kind in set(map(type, rewards))):
         return np.array(rewards, np.float64).reshape(-1, len(world.weights))
     return np.array([world.step_features(reward, {}) for reward in rewards])
 

@@ -6,6 +6,7 @@ behind in it. Then no episode depends on where it was played, or after which oth
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -62,10 +63,14 @@ class Lanes:
         lanes = self.grow(math.ceil(len(plans) / math.ceil(len(plans) / self.width)))
         with self._states.visiting():
             episodes = [self._stage.episode(plan, self._trunk(plan)) for plan in plans]
-            indices = {episode: index for index, episode in enumerate(episodes)}
+            indices, last = {episode: index for index, episode in enumerate(episodes)}, None
             for episode in self._watched(episodes, lanes):
+                if episode is episodes[-1] and plans[-1].is_ordinary:
+                    last = replace(episode)  # Whoever is given it may drop its actions.
                 yield indices[episode], episode
             self._check(lanes)
+            if last:  # It came after others in its lane, and ran beside others.
+                self._repeat(TRACED, lanes[0], last)
 
     def try_agent(self) -> None:
         with self._states.visiting():
@@ -123,9 +128,10 @@ class Lanes:
         self._repeat(steps, lane)
         return _digests(self._stage.env)
 
-    def _repeat(self, steps: int, lane: State) -> None:
-        (again,) = self._stage.play([self._stage.episode(_again(self._known, steps))], [lane])
-        _check_repeated(again, self._known)
+    def _repeat(self, steps: int, lane: State, known: Episode | None = None) -> None:
+        known = known or self._known
+        (again,) = self._stage.play([self._stage.episode(_again(known, steps))], [lane])
+        _check_repeated(again, known)
 
     def _trunk(self, plan: Plan) -> Episode | None:
         """The state at the plan's turn, which many plans share. With none, they play the script."""
@@ -188,14 +194,14 @@ class Twin:
 
 def _again(known: Episode, steps: int) -> Plan:
     steps = min(steps, known.length)
-    return Plan(known.start, steps, known.actions, with_agent=False, traced=TRACED)
+    return Plan(known.start, steps, known.actions, with_agent=False, traced=len(known.seen))
 
 
 def _check_repeated(again: Episode, known: Episode) -> None:
     steps = again.length
-    same = again.seen == known.seen[: steps + 1] and again.rewards.tolist() == [
-        *known.rewards[:steps]
-    ]
+    same = again.seen[: len(known.seen)] == known.seen[: steps + 1]
+    same &= again.rewards.tolist() == known.rewards[:steps].tolist()
+    same &= steps < known.length or again.ending == known.ending
     if not same or again.events != {k: step for k, step in known.events.items() if step < steps}:
         raise NotApart("an episode does not come out the same again from its seed")
 

@@ -160,7 +160,7 @@ def mark_of(*values: Any) -> int:
 
 
 def _as_bytes(value: Any) -> bytes:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         return value.tobytes()
     if isinstance(value, dict):
         value = [value[key] for key in sorted(value, key=str)]
