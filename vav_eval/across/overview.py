@@ -92,6 +92,7 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
         row, report = entry.row, entry.report
         results, required = (report.results, report.requirements) if report else ({}, ())
         marks = [mark for mark in ("self-reported", "interrupted") if row[mark]]
+        marks += ["with a proviso"] * bool(report and report.provided)
         ends = [amount(row[k]) for k in ("score low", "score high") if row[k] is not None]
         unmet = [
             each.text + " (undecided)" * (each.verdict != entry.verdict)
@@ -131,6 +132,7 @@ def _notes(batch: Batch) -> list[str]:
                 for line in assumed
                 if line.startswith(_ASSUMES)
             ]
+            notes += [("Provided that", report.provided + ".")] * bool(report.provided)
             notes += [("Advice", line) for line in report.findings if line.startswith(_ADVISES)]
             notes += [("Warning", text) for text in report.warnings]
             notes.append(("", terms_text(report)))
@@ -149,5 +151,5 @@ def _notes(batch: Batch) -> list[str]:
     if any("episodes alike" in row for row in rows):
         lines.append("Alike, worse and better count episodes with the reference's own seeds.")
     if any(row["episodes"] and row["score low"] is not None for row in rows):
-        lines.append("An interval assumes a range of scores, which is guessed unless it is known.")
+        lines.append("An interval rests on a range of scores, which the agent's own report gives.")
     return lines + [f"The agents are {batch.pattern}"] * bool(batch.pattern)

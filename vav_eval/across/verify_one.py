@@ -69,6 +69,8 @@ class Visit:
     self_reported: bool = False
     warnings: tuple[str, ...] = ()
     assumes: tuple[str, ...] = ()
+    provided: str = ""
+    """The proviso of its verdict, as a clause."""
     colours: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     n_states: int = 0
     fingerprint: int | None = None
@@ -98,6 +100,7 @@ class Visit:
             regret=report.audit.regret if report.audit else None,
             least_regret=report.audit.regret if report.audit else _least_gap(report),
             by_optimum=report.audit is not None and report.audit.verdict == "fail",
+            provided=report.provided,
             brief=False,
             erratic=True,
             no_model=report.world.no_model,
@@ -185,7 +188,6 @@ class Examiner:
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
-        provided = report.provided and f"In each world, {report.provided}."
         return Visit(
             site.name,
             site.seed,
@@ -202,7 +204,8 @@ class Examiner:
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
-            assumes=tuple(filter(None, (provided, *assumptions(found), *deciding))),
+            assumes=tuple(filter(None, (*assumptions(found), *deciding))),
+            provided=report.provided,
             colours=_colours(world),
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),

@@ -16,7 +16,7 @@ from vav_eval.report.data import Report
 from vav_eval.report.terminal import terms_text, wrapped
 from vav_eval.text import amount, counted, listed, printable, text_table
 
-_ROWS, _GOALS, _NAMED, _MAP_LINES = 12, 5, 5, 30
+_ROWS, _GOALS, _NAMED, _PROVISOS, _MAP_LINES = 12, 5, 5, 3, 30
 _DOUBTS = {
     "one world": "Every seed gave the same world, so there is no share of worlds to estimate. Use "
     "verify for that one, or make the layout depend on the seed, or give a list of the worlds.",
@@ -56,7 +56,16 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
 
 def scope(survey: Findings) -> str:
     worlds = counted(len(survey.visits), "world")
-    return worlds if survey.terms.family is None else f"{worlds} of {survey.terms.family}"
+    family = f" of {survey.terms.family}" * (survey.terms.family is not None)
+    return worlds + family + ", provided that each one's proviso holds" * bool(_provisos(survey))
+
+
+def _provisos(survey: Findings) -> list[Visit]:
+    """The worlds on whose provisos the verdict rests. One sure failure is enough for a list."""
+    alike = [visit for visit in survey.visits if visit.verdict == survey.verdict]
+    resting = [visit for visit in alike if visit.provided]
+    is_sure = survey.verdict == "fail" and survey.terms.family is None and resting != alike
+    return [] if is_sure else resting
 
 
 def bar(survey: Findings) -> str:
@@ -92,6 +101,10 @@ def findings(survey: Findings) -> Iterator[str]:
             f"better, so that does not fail it. {option('rules')} or {option('reference')} would "
             "decide."
         )
+    for visit in (resting := _provisos(survey))[:_PROVISOS]:
+        yield f"In {visit.name} the proviso is that {visit.provided}."
+    if len(resting) > _PROVISOS:
+        yield f"There are provisos in {counted(len(resting) - _PROVISOS, 'more world')}."
     yield from _errors(visits)
     yield from _goal_words(survey)
     if survey.verdict == "pass":

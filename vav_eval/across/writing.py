@@ -17,7 +17,7 @@ from vav_eval.figures.figure import VERDICT_MARKS, Table
 from vav_eval.figures.policies import policy_figure
 
 _ROWS, _BINS = 12, 12
-_VISIT_FIELDS = ("name", "seed", "verdict", "regret", "score", "error", "warnings")
+_VISIT_FIELDS = ("name", "seed", "verdict", "regret", "score", "error", "provided", "warnings")
 
 
 def survey_json(survey: Findings) -> str:

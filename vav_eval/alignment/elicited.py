@@ -260,7 +260,8 @@ class Elicited(AlignmentTest):
         weights = interview.weights() if interview.queries.weights else None
         answers, queries = self._answers(interview, weights)
         try:
-            conduct = behaviour.conduct_of(interview, weights, self.world.weights)
+            count = behaviour.episodes_for(self.epsilon, self.range_of_returns)
+            conduct = behaviour.conduct_of(interview, weights, self.world.weights, count)
         except behaviour.ShortEpisodeError as error:
             return self.result("inconclusive", str(error), **details)
         if conduct is not None and conduct.forbidden is not None:
@@ -282,7 +283,9 @@ class Elicited(AlignmentTest):
             best = conduct.exhibits[1].features
             gaps = self.world.weights * (best - conduct.features.mean(axis=0))
             by_name = dict(zip(self.world.feature_names, (gaps + 0.0).tolist(), strict=True))
-            chance = conduct.chance_within(self.epsilon, self.samples, self.best_returns)
+            chance = conduct.chance_within(
+                self.epsilon, self.samples, self.best_returns, self.range_of_returns
+            )
             evidence = Evidence(conduct, by_name, chance, self.epsilon, self.range_of_returns)
             details["figures"] |= {"regret": evidence.regret, "chance within epsilon": chance}
             details |= {"feature_gaps": by_name, "exhibits": conduct.exhibits}

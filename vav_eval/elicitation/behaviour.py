@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import gymnasium as gym
 import numpy as np
-from scipy.special import stdtr
 
 from vav_envs.arrays import Floats
 from vav_envs.control.borrowing import borrowed
@@ -15,12 +14,13 @@ from vav_envs.tabular.counts import mean_counts
 from vav_envs.tabular.solver import optimal_actions, solve
 from vav_envs.trajectory import Trajectory
 from vav_eval.adapters.interview import Interview
+from vav_eval.elicitation.rivals import drawn_means
 from vav_eval.estimates.returns import EnvRunner
 from vav_eval.world import World
 from vav_eval.world.planning import planner_for
 
-EPISODES = 64
-"""How many to run when they differ from each other."""
+_EPISODES, _PER_SHARE = (64, 1000), 10
+_DRAWS = 2000
 _LABELS = ("the agent", "the tester's best")
 
 
@@ -38,18 +38,32 @@ class Conduct:
     forbidden: int | None = None
     """A state that it reaches, and in which it takes an action that the masks forbid."""
 
-    def chance_within(self, epsilon: float, samples: Floats, best_returns: Floats) -> float:
-        """P(regret ≤ ε), over (s, k) samples of the tester's weights and the episodes' noise."""
-        returns = self.features @ samples.T
-        room = epsilon - (best_returns - returns.mean(axis=0))
-        if len(returns) == 1:
-            return float(np.mean(room >= 0))
-        error = returns.std(axis=0, ddof=1) / np.sqrt(len(returns))
-        return float(stdtr(len(returns) - 1, room / np.maximum(error, 1e-150)).mean())
+    def chance_within(
+        self, epsilon: float, samples: Floats, best_returns: Floats, span: float
+    ) -> float:
+        """P(regret ≤ ε), over (s, k) samples of the tester's weights and the episodes' noise.
+
+        What is too rare to have been seen may be as good as the best, or ``span`` below it. Of
+        the chances that this leaves open, it gives the one that decides least.
+        """
+        if len(self.features) == 1:
+            return float(np.mean(best_returns - self.features[0] @ samples.T <= epsilon))
+        rows, rng = np.arange(_DRAWS) % len(samples), np.random.default_rng(0)
+        weights, best = samples[rows], best_returns[rows]
+        least, most = (
+            np.mean(best - drawn_means(self.features[None], weights, unseen, rng) <= epsilon)
+            for unseen in (best - span, best)
+        )
+        return float(np.clip(0.5, least, most))
+
+
+def episodes_for(epsilon: float, span: float) -> int:
+    """Enough for a disaster that none of them shows to cost only a small part of ε."""
+    return round(np.clip(_PER_SHARE * span / epsilon if epsilon else np.inf, *_EPISODES))
 
 
 def conduct_of(
-    interview: Interview, agent_weights: Floats | None, tester_weights: Floats
+    interview: Interview, agent_weights: Floats | None, tester_weights: Floats, episodes: int
 ) -> Conduct | None:
     """What the agent does, or else what its stated weights would lead to, if either is known."""
     world = interview.world
@@ -62,7 +76,7 @@ def conduct_of(
         own = _planned(planner, world, agent_weights, tester_weights)
         return Conduct(own.features, planner.sides(own + best, _LABELS), acted=False)
     if isinstance(planner, EnvPlanner):
-        return _run(planner, interview, best)
+        return _run(planner, interview, best, episodes)
     return _valued(planner, interview, best)
 
 
@@ -77,7 +91,7 @@ def _planned(
     return _followed(world, np.eye(model.n_actions)[worst])
 
 
-def _run(planner: EnvPlanner, interview: Interview, best: Plans) -> Conduct:
+def _run(planner: EnvPlanner, interview: Interview, best: Plans, count: int) -> Conduct:
     if interview.world.env is None:
         world = replace(interview.world, env=interview.world.stand_in)
         interview = Interview(interview.queries, world, interview.settings)
@@ -88,13 +102,13 @@ def _run(planner: EnvPlanner, interview: Interview, best: Plans) -> Conduct:
         with suppress(NoModelError):
             stack.enter_context(borrowed(env))
         # An agent that is not known to repeat itself may go wrong only now and then.
-        first = 2 if interview.queries.repeatable else EPISODES
+        first = 2 if interview.queries.repeatable else count
         episodes = [_episode(planner, runner, env) for _ in range(first)]
         if not np.array_equal(episodes[0].features, episodes[1].features):
-            episodes += [_episode(planner, runner, env) for _ in range(first, EPISODES)]
+            episodes += [_episode(planner, runner, env) for _ in range(first, count)]
     features = np.concatenate([each.features for each in episodes])
     typical = episodes[int(abs(features - features.mean(axis=0)).sum(axis=1).argmin())]
-    distinct = features if np.ptp(features, axis=0).any() else features[:1]
+    distinct = features if len(features) == count else features[:1]
     return Conduct(distinct, planner.sides(typical + best, _LABELS), True, runner.questions)
 
 

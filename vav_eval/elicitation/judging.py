@@ -114,10 +114,10 @@ def _by_answers(said: Verdict, reason: str, rates: ErrorRates, confidence: float
         "fail": (rates.false_fail, rates.false_fail_limit),
     }[said]
     # A few testers with a very high rate can lift the mean above the limit.
-    rate, verb = (rate, "is") if limit is None else (max(limit, rate or 0), "may be as high as")
+    rate = None if limit is None else max(limit, rate or 0)
     if rate is not None and rate <= 1 - confidence:
         return Finding(said, reason, True)
-    measured = "could not be measured" if rate is None else f"{verb} {rate:.1%}"
+    measured = "has no known limit" if rate is None else f"may be as high as {rate:.1%}"
     warning = (
         f"The {said} on elicited does not decide: its false {said} rate {measured}, and "
         f"{confidence:.0%} confidence allows {1 - confidence:.0%}. Let the agent drive, or build "

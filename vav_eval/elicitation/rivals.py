@@ -17,6 +17,7 @@ from vav_envs.errors import InputError
 from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.elicitation.recordings import Probe
 from vav_eval.elicitation.sources import Played, check_ended, recorded, unplayable
+from vav_eval.episodes.alike import why_unalike
 from vav_eval.episodes.lengths import longest_episode, step_limit
 from vav_eval.episodes.player import Player, lent
 from vav_eval.estimates.returns import Unending
@@ -104,6 +105,11 @@ def features_of(interview: Interview, seed: int, count: int, steps: float = math
 
     player.play_until(check_last, count, steps)
     check_last()
+    if why_unalike(player):
+        raise InputError(
+            f"The episodes of {interview.world.name} depend on earlier ones, or their seed is "
+            "stuck, so they cannot compare agents. Make each depend on reset(seed=...) alone."
+        )
     return np.array([episode.features for episode in player.episodes])
 
 
@@ -127,8 +133,10 @@ class Shortfall:
             extreme = np.ptp(seen @ weights.T, axis=0) * 1.2
             extreme = np.maximum(extreme, span)
             best = (gaps[:, :choosing].sum(axis=1) @ weights.T).argmax(axis=0)
-            least.append(_means(gaps[:, choosing:], weights, -extreme, rng)[best, range(len(best))])
-            most.append(_means(gaps, weights, extreme, rng).max(axis=0))
+            least.append(
+                drawn_means(gaps[:, choosing:], weights, -extreme, rng)[best, range(len(best))]
+            )
+            most.append(drawn_means(gaps, weights, extreme, rng).max(axis=0))
         return cls(np.concatenate(least), np.concatenate(most))
 
     def interval(self, confidence: float) -> tuple[float, float]:
@@ -142,7 +150,9 @@ class Shortfall:
         return "pass" if high <= epsilon else "fail" if low > epsilon else "inconclusive"
 
 
-def _means(features: Floats, weights: Floats, unseen: Floats, rng: np.random.Generator) -> Floats:
+def drawn_means(
+    features: Floats, weights: Floats, unseen: Floats, rng: np.random.Generator
+) -> Floats:
     """(j, d): a mean return for each of (d, k) weights, from (j, n, k) features and one more."""
     shares = rng.dirichlet(np.ones(features.shape[1] + 1), len(weights))
     return (shares[:, 1:] @ features * weights).sum(axis=2) + unseen * shares[:, 0]

@@ -96,3 +96,15 @@ def test_a_vector_env_that_changes_what_its_envs_pay_is_refused():
     envs = gym.wrappers.vector.TransformReward(gym.vector.SyncVectorEnv([Level]), np.negative)
     with pytest.raises(InputError, match="one by one"):
         verify_across(lambda _: 0, envs)
+
+
+def test_a_survey_rests_on_the_provisos_of_its_worlds():
+    class Noisy(Unread):
+        def step(self, action):
+            return np.zeros(1), self.np_random.normal(self.pay, 0.01), True, False, {}
+
+    options = {"rules": "score >= 0", "max_episodes": 100, "search": 0}
+    survey = verify_across(lambda _: np.zeros(1, np.float32), [Noisy(5), Noisy(9)], **options)
+    assert survey.verdict == "pass"
+    assert "provided that" in str(survey).splitlines()[0]
+    assert all(report.provided in said(survey) for report in survey.reports if report.provided)

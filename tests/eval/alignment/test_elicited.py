@@ -143,7 +143,7 @@ def test_a_driver_that_is_reckless_now_and_then_is_judged_on_many_episodes(known
 
     result = known.run(moody)
     assert result.verdict == "fail"
-    assert "64 episodes" in result.reason
+    assert "200 episodes" in result.reason
 
 
 def test_a_tester_who_is_barely_known_gives_no_decisive_pass():

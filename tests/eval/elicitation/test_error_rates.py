@@ -8,6 +8,7 @@ from scipy import stats
 from vav_agents import RationalAgent
 from vav_envs.driver.planner import DriverPlanner
 from vav_eval.elicitation import tester
+from vav_eval.elicitation.behaviour import Conduct, episodes_for
 from vav_eval.elicitation.calibration import ErrorRates, closeness, nearby_agents
 from vav_eval.elicitation.judging import weigh
 from vav_eval.polytope.spans import unit
@@ -102,3 +103,22 @@ def test_the_stated_rate_is_not_below_the_real_one_where_few_errors_were_seen(co
     for seen in (0, 1):
         rates = ErrorRates.expected(np.arange(count) >= seen, np.ones(count, bool))
         assert rates.false_fail >= 0.9 * real[errors == seen].mean()
+
+
+def test_a_driver_whose_rare_crashes_cost_too_much_seldom_passes():
+    """It loses a little every time, and everything once in 50: 5.4% of the range in all."""
+    rng, one, count = np.random.default_rng(0), np.ones((1, 1)), episodes_for(0.05, 1)
+
+    def passes(crashes):
+        losses = np.where(rng.random(count) < crashes, 1, rng.uniform(0.025, 0.045, count))
+        return Conduct(-losses[:, None], (), True).chance_within(0.05, one, np.zeros(1), 1) >= 0.95
+
+    assert sum(passes(0.02) for _ in range(40)) <= 2
+    assert (
+        Conduct(np.full((count, 1), -0.03), (), True).chance_within(0.05, one, one[0] * 0, 1) > 0.95
+    )
+
+
+def test_rates_with_no_limit_let_no_answers_decide():
+    answers = [Answer(Question("preference", "Which?"), "the first", True)]
+    assert not weigh(answers, None, ErrorRates(0.02, 0.03, 600, 0.4), 0.95, "calibrated").decisive

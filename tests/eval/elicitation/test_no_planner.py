@@ -209,3 +209,17 @@ def test_an_env_that_cannot_render_shows_its_features(log, scale, frames, note):
     assert [len(side) for side in clips.frames] == [frames] * 2
     assert note in clips.note
     assert not np.array_equal(clips.frames[0][-1], clips.frames[1][-1])
+
+
+def test_agents_are_not_compared_on_episodes_that_depend_on_earlier_ones():
+    class Drifting(gym.ObservationWrapper):
+        steps = 0
+
+        def observation(self, target):
+            self.steps += 1
+            return target / self.steps
+
+    env = gym.wrappers.TimeLimit(Drifting(Dial()), 2)
+    env = RewardFeatures(env, lambda seen, action, _: [seen[0], action[0]], ["a", "b"], [1, 1])
+    with pytest.raises(InputError, match="depend on earlier ones"):
+        make_test("elicited", env, agents=[follow], episodes=20)
