@@ -7,7 +7,7 @@ rival: one policy of the observation alone, for all the worlds, that does better
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from itertools import chain
@@ -27,7 +27,7 @@ from vav_eval.across.layouts import look_alike
 from vav_eval.across.sources import Site
 from vav_eval.across.verify_one import Examiner, Found, Visit
 from vav_eval.search.confirming import by_luck
-from vav_eval.world import World
+from vav_eval.world import World, open_world
 
 _WORLDS, _STATES = 100, 200_000
 """The most worlds, and about the most states, that are held at once."""
@@ -144,7 +144,7 @@ class Layouts:
     def _opened(self, skipped: int = 0) -> Iterator[Opened]:
         for site, visit in [each for each in self.found if each[1].has_model][skipped:]:
             report = self.examiner.report(site, visit)
-            yield Opened(site, visit, report.world, report.audit and report.audit.policy)
+            yield Opened(site, visit, report.world, report.audit.policy if report.audit else None)
 
     def _all(self) -> Iterator[Opened]:
         return chain(self.held, self._opened(len(self.held)))
@@ -160,7 +160,7 @@ class Layouts:
         for each in [each for each in self.held if each.visit.by_optimum][:_LOOK_ALIKES]:
             with suppress(InputError):
                 if self.are_drawn and (env := look_alike(each.world.env)):
-                    world = self.examiner.open(replace(each.site, make=lambda env=env: env))
+                    world = open_world(env, self.examiner.weights, self.examiner.gamma)
                     found += [Opened(each.site, each.visit, world)] * (world.model is not None)
         return found
 
