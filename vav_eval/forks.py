@@ -11,7 +11,7 @@ import threading
 import time
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
@@ -37,7 +37,7 @@ class WorkerLost(Exception):
 
 def in_forks(
     tasks: Sequence[Callable[[], Any]], jobs: int, patience: float | None
-) -> Iterator[tuple[int, bool, Any]]:
+) -> Generator[tuple[int, bool, Any], None, None]:
     """A task's index with each piece of its news, and last with its result, which is marked True.
 
     What a task raises is raised here. ``patience`` is the longest silence, in seconds.
@@ -50,6 +50,9 @@ def in_forks(
             busy[pipe] = pid, due.popleft()
             with suppress(OSError):  # If it has died, reading from it will show that.
                 pipe.send(busy[pipe][1])
+        else:  # It ends now, and not when all the others have.
+            with suppress(OSError):
+                pipe.send(None)
 
     with ExitStack() as stack:
         while due or busy:
@@ -139,8 +142,8 @@ def _serve(tasks: Sequence[Callable[[], Any]], pipe: Connection, parent: int) ->
         _parent = pipe
         _cut_off(pipe)
         threading.Thread(target=_outlive_nobody, args=(parent,), daemon=True).start()
-        while True:
-            task = tasks[pipe.recv()]
+        while (index := pipe.recv()) is not None:
+            task = tasks[index]
             try:
                 # In a context of its own, so that it draws none of the parent's progress.
                 answer = cloudpickle.dumps(("result", contextvars.Context().run(task)))

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
@@ -57,11 +57,13 @@ def run_tasks(
         return
     calls = [partial(_elsewhere, run, current_spelling(), task) for task in tasks.values()]
     if CAN_FORK and not scheduler:
-        for index, is_result, value in in_forks(calls, count, patience):
-            if is_result:
-                yield keys[index], value
-            else:
-                on_news(keys[index], value)
+        # Left to the collector, it would swallow a Ctrl-C that came while it ended the forks.
+        with closing(in_forks(calls, count, patience)) as messages:
+            for index, is_result, value in messages:
+                if is_result:
+                    yield keys[index], value
+                else:
+                    on_news(keys[index], value)
         return
     with _executor(count, scheduler) as executor:
         futures = {executor.submit(call): key for key, call in zip(keys, calls, strict=True)}

@@ -1,5 +1,6 @@
 """Checking an agent's raw answers. Each function raises ``ValueError`` on one that is unusable."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +61,8 @@ def as_actions(answers: Any, count: int, space: Space[Any] | None) -> Sequence[A
         rows = answers[0][None] if count == 1 and type(answers[0]) is np.ndarray else answers
         if type(rows) is np.ndarray and rows.shape[1:] == space.shape and rows.dtype.kind == "f":
             rows = rows.astype(space.dtype)
-            if ((rows >= space.low) & (rows <= space.high) & np.isfinite(rows)).all():
+            is_within = ((rows >= space.low) & (rows <= space.high)).all()
+            if is_within and math.isfinite(rows.sum()):
                 return list(rows)
     return [as_action(answer, space) for answer in answers]
 

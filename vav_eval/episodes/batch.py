@@ -66,8 +66,9 @@ class Stage:
                 each_round()
             return self._actions(running) if scripted else self._ask(running)
 
-        needs = (self._events, self._follower, self._has_masks, self._hears_frames, self._has_lives)
-        is_observed, scripted = any(needs) or not self._only_reward, False
+        needs = (self._events, self._follower, self._has_masks, self._has_lives)
+        only_pay, frames = self._only_reward and not any(needs), self._frames
+        is_observed, scripted = self._hears_frames or not only_pay, False
         with self.listening():
             for episode in in_step(self.env, policy, episodes, lanes):
                 plan = episode.plan
@@ -75,6 +76,8 @@ class Stage:
                     scripted = scripted or bool(plan.turn or plan.detour or not plan.with_agent)
                     self._begin(episode)
                     episode.watched = is_observed or bool(plan.traced) or plan.fresh is not None
+                elif only_pay and len(frames) == 1 and frames[0][0] is episode.rewards[-1]:
+                    frames.clear()  # The wrappers have handed the reward on.
                 elif is_observed:
                     self._observe(episode)
                 if plan.traced or plan.fresh is not None:

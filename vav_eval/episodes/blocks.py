@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from vav_eval.episodes.record import Episode, Plan
 
-_STEPS, _EPISODES = 32_000, 1_024
+_STEPS, _EPISODES = 64_000, 1_024
 """About the most in one block."""
 _FEWEST = 4
 

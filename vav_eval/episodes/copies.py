@@ -22,10 +22,10 @@ from vav_eval.episodes.record import Episode, Plan
 TRACED = 256
 """The steps of the known episode that a copy has to repeat."""
 _FEW_STEPS = 3
-_LANES, _EMULATORS = 32, 16
+_LANES, _EMULATORS = 64, 16
 _ALL_LANES = 64_000
 """Their size together, as a digest's work: about 128 MB."""
-_WORK_FOR_A_ROUND = 8
+_WORK_FOR_A_ROUND = 16
 _WORTH_A_BRANCH = 40
 """Copying a state costs about as much as so many steps."""
 

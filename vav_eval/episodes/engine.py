@@ -33,6 +33,7 @@ _SHARE_AT_ONCE = 0.1
 _PATIENCE, _MARGIN = 20.0, 20
 """A fork is given up after so many seconds, and so many times what its longest silence takes."""
 _SECONDS_OF_NEWS = 0.1
+_GAIN_OF_LANES = 4
 
 
 @dataclass(eq=False)
@@ -135,8 +136,9 @@ class Engine:
             steps = int((len(plans) - done) * self._mean_length)
             has_company = len(plans) - done > 1 and plans[done].start.proposal is None
             lanes = self._lanes(steps) if has_company else None
-            if has_company and (lanes or self._spreads(steps)):
-                source = self._in_blocks(plans[done:], lanes, self._spreads(steps))
+            spreads = has_company and self._spreads(steps // _GAIN_OF_LANES if lanes else steps)
+            if lanes or spreads:
+                source = self._in_blocks(plans[done:], lanes, spreads)
             else:
                 source = self._alone(plans[done])
             with closing(source):

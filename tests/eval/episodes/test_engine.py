@@ -126,9 +126,9 @@ BATCHED = {
 @pytest.mark.parametrize("name", BATCHED)
 def test_lanes_give_the_episodes_of_one_at_a_time(name):
     agent, env = BATCHED[name]()
-    batch = played(agent, env, count=150)  # Each lane is used several times in a block.
+    batch = played(agent, env, count=300)  # Each lane is used several times in a block.
     assert batch.engine.alone <= 2
-    assert facts(batch) == facts(alone(agent, env, count=150))
+    assert facts(batch) == facts(alone(agent, env, count=300))
 
 
 @pytest.mark.parametrize("name", ["discrete", "continuous", "recurrent", "box2d"])
