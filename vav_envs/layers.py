@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from inspect import getattr_static
 from numbers import Real
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import gymnasium as gym
@@ -29,6 +30,7 @@ _RECORDERS = {
     "stable_baselines3.Monitor",
     "vav_envs.RecordFeatureCounts",
 }
+_SUMMING_UP = {"gymnasium.RecordEpisodeStatistics", "stable_baselines3.Monitor"}
 _EPISODE_CUTTERS = {"gymnasium.Autoreset", "gymnasium.TimeLimit"}
 _STATELESS_VIEWS = {
     "gymnasium.DtypeObservation",
@@ -77,6 +79,23 @@ def layers(env: Env) -> list[Env]:
 def is_recorder(layer: Env) -> bool:
     """It only watches or checks the steps."""
     return _steps_like(layer, _RECORDERS)
+
+
+def sums_up(layer: Env) -> bool:
+    """It is a recorder that puts ``"episode"`` into an episode's last ``info``."""
+    return is_recorder(layer) and not _SUMMING_UP.isdisjoint(ancestry(layer))
+
+
+def asks_for(recorder: Env, env: Env) -> set[str]:
+    """Which of its records the user's wrappers name in their code, as a curriculum does."""
+    chain, named = layers(env), set[Any]()
+    for wrapper in chain[: chain.index(recorder)]:
+        for kind in () if is_passive(wrapper) else type(wrapper).__mro__:
+            for member in vars(kind).values():
+                if isinstance(member, FunctionType) and not kind.__module__.startswith("gymnasium"):
+                    named.update(member.__code__.co_names, member.__code__.co_consts)
+    records = {name for name in dir(recorder) if "episode" in name or name.endswith("_queue")}
+    return named & {"episode", *records}
 
 
 def is_passive(layer: Env) -> bool:

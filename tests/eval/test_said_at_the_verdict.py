@@ -49,15 +49,15 @@ class Drift(gym.Env):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda seed: Drift(), "this is one world and not many"),
-        (lambda seed, pays=itertools.count(1): Drift(next(pays)), "two different ones"),  # noqa: B008
+        (lambda seed: Drift(), "Every seed gave the same world"),
+        (lambda seed, pays=itertools.count(1): Drift(next(pays)), "gave another world later"),  # noqa: B008
         (lambda seed: gym.wrappers.RecordEpisodeStatistics(Drift(1 + seed % 7)), None),
     ],
 )
 def test_a_survey_says_that_its_function_ignores_the_seed(make, words):
     options = {"rules": "P(terminated) >= 0.3", "search": 0}
     survey = verify_across(lambda _: 0, make, count=8, share=0.5, **options)
-    assert survey.verdict == "pass"
+    assert survey.verdict == ("inconclusive" if words else "pass")
     assert (words in said(survey)) if words else ("assumes: The worlds" not in said(survey))
 
 

@@ -169,7 +169,7 @@ def test_a_wrapper_that_changes_a_plain_reward_gives_the_warning_too():
     def warned(env, weights=None):
         return any("is not that of" in warning for warning in open_world(env, weights).warnings)
 
-    assert warned(wrappers.ClipReward(gym.make("CliffWalking-v1"), -5, 0))
+    assert not warned(wrappers.ClipReward(gym.make("CliffWalking-v1"), -5, 0))  # It is left out.
     assert warned(wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 2 * reward))
     assert not warned(wrappers.TransformReward(gym.make("CartPole-v1"), abs))
     # Weights for what the wrappers pay do not undo the wrappers.
@@ -216,7 +216,7 @@ def test_reopening_a_world_keeps_what_was_given_before():
         island,
         lambda: Bonus(island()),
         lambda: Bonus(wrappers.FrameStackObservation(island(), 2)),
-        lambda: wrappers.ClipReward(wrappers.FrameStackObservation(island(), 2), -3, 3),
+        lambda: wrappers.TransformReward(wrappers.FrameStackObservation(island(), 2), np.cbrt),
         lambda: wrappers.TransformReward(gym.make("vav/Driver-v0"), lambda reward: -2 * reward),
         lambda: gym.make("CliffWalking-v1"),
         lambda: gym.make("Pendulum-v1"),

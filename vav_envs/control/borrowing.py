@@ -21,7 +21,16 @@ from vav_envs.control.handles import handles, is_connection, kept_open
 from vav_envs.control.hangs import hangs_named
 from vav_envs.control.shared_parts import refilled
 from vav_envs.control.threads import exclusive as exclusive
-from vav_envs.layers import Env, ancestry, is_passive, is_recorder, layers, training_aids
+from vav_envs.layers import (
+    Env,
+    ancestry,
+    asks_for,
+    is_passive,
+    is_recorder,
+    layers,
+    sums_up,
+    training_aids,
+)
 
 BYPASSED = "_vav_bypassed"
 """Marks a wrapper of a borrowed env that has no part in its episodes."""
@@ -51,6 +60,8 @@ def borrowed(
     with global_randomness(seed), hangs_named(), ExitStack() as stack:
         chain = layers(env)
         skipped = [*filter(is_recorder if time_limit else is_passive, chain), *training_aids(env)]
+        heeded = [each for each in chain if disturb and sums_up(each) and asks_for(each, env)]
+        skipped = [each for each in skipped if each not in heeded]
         live = stack.enter_context(_simulations(chain[-1], disturb))
         working = [layer for layer in chain if layer not in skipped]
         held = Copier(chain, disturb, live).holdings(working) if disturb else []
@@ -58,6 +69,8 @@ def borrowed(
         stack.enter_context(refilled(held, copier.copy))
         originals = [layer.__dict__ for layer in chain]
         copies = [_bypassing(each) if each in skipped else copier.state(each) for each in chain]
+        for layer in heeded:  # It counts, on a copy of its records, and writes nothing.
+            copies[chain.index(layer)]["results_writer"] = None
         if copies[-1].get("render_mode") == "human":
             copies[-1]["render_mode"] = None
         stack.enter_context(

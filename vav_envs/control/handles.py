@@ -1,7 +1,10 @@
 """The files that an env has open, and its connections to other programs."""
 
+import builtins
 import io
+import os
 import sys
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -42,6 +45,39 @@ def is_connection(value: Any) -> bool:
     if is_open_file(value):
         return not value.seekable()  # A pipe.
     return not _CONNECTIONS.isdisjoint(ancestry(value))
+
+
+def places(within: Iterable[Any]) -> list[Any]:
+    """How far each of the files among these has been read."""
+    found: list[Any] = []
+    for file in within:
+        if isinstance(file, io.IOBase) and is_open_file(file) and not file.writable():
+            try:
+                found.append(file.tell())
+            except OSError:  # A text file does not tell while it is iterated, so it has moved.
+                found.append(object())
+    return found
+
+
+@contextmanager
+def muted(held: Iterable[Any]) -> Iterator[None]:
+    """Meanwhile nothing is written to these files, or to any that this thread opens."""
+    thread, real = threading.get_ident(), io.open
+
+    def opened(file: Any, mode: str = "r", *others: Any, **named: Any) -> Any:
+        if threading.get_ident() == thread and set(mode) & set("wax"):
+            file, mode = os.devnull, mode.replace("x", "w")
+        return real(file, mode, *others, **named)
+
+    with ExitStack() as stack:
+        for home in (builtins, io):
+            stack.callback(setattr, home, "open", home.open)
+            setattr(home, "open", opened)  # noqa: B010
+        for file in held:
+            if is_open_file(file) and file.writable() and "write" not in vars(file):
+                vars(file)["write"] = len
+                stack.callback(vars(file).pop, "write")
+        yield
 
 
 @contextmanager

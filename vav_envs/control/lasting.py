@@ -1,9 +1,10 @@
 """What an env keeps from one episode to the next, and whether that has a say in the next."""
 
+import math
 import operator
 from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from logging import Logger
 from numbers import Number
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from vav_envs.control.contents import contents, digest, is_code, is_users_own
+from vav_envs.control.handles import handles, muted, places
 from vav_envs.control.state import parts
 from vav_envs.layers import Env, bookkeeping, layers
 
@@ -77,9 +79,9 @@ def marks(
         if names is not None and name not in names:
             continue
         if slot.is_leaf:
-            held = digest(contents(slot.value, own, in_code=in_code), generators=False)
+            within = list(contents(slot.value, own, in_code=in_code))
             left = operator.length_hint(slot.value) if isinstance(slot.value, Iterator) else 0
-            found[name] = held.checksum, left
+            found[name] = digest(within, generators=False).checksum, left, *places(within)
         else:
             found[name] = len(slot.value) if isinstance(slot.value, list | dict) else None
     return found
@@ -136,7 +138,6 @@ class Unknown:
 
     def __init__(self, slot: Slot, answer: bool | None) -> None:
         vars(self).update(_slot=slot, _real=slot.value, _answer=answer, _questions=0)
-        slot.put(self)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -189,6 +190,24 @@ class Unknown:
             if self._slot.value is self:
                 self._slot.put(self._real)
         return self._real
+
+
+@contextmanager
+def unknown(env: Env, name: str, answer: bool | None) -> Iterator[None]:
+    """Meanwhile that slot holds an ``Unknown``. It reaches no file, and does not stay behind."""
+    found = slots(env)
+    before = [(slot, slot.value) for slot in found.values()]
+    files = handles(list(parts(env).values()), set(map(id, layers(env))))
+    found[name].put(stand_in := Unknown(found[name], answer))
+    try:
+        with muted(files):
+            yield
+    finally:
+        vars(stand_in).update(_answer=False, _questions=-math.inf)  # A global list may hold it.
+        for slot, value in before:
+            with suppress(LookupError):
+                if slot.value is stand_in:
+                    slot.put(value)
 
 
 for _name in ("getitem", "call", "next", "neg", "abs", "round", "deepcopy", *_ARITHMETIC):

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
 from typing import Any, NoReturn
 
 from vav_envs import layers
 from vav_envs.layers import Env
 from vav_envs.reading.symbols import LOGS, Unread, UnreadNumber
-
-_SUMMING_UP = {"gymnasium.RecordEpisodeStatistics", "stable_baselines3.Monitor"}
 
 
 def hide_records(chain: list[Env], refuse: Callable[[str], NoReturn]) -> None:
@@ -25,19 +22,12 @@ def hide_records(chain: list[Env], refuse: Callable[[str], NoReturn]) -> None:
             info = {**info, "episode": dict.fromkeys("rlt", unread)}
         return *result, info
 
-    for at, layer in enumerate(chain):
+    for layer in chain:
         if layers.is_recorder(layer):
             own = vars(layer)
             for name, value in own.items():
                 if type(value) in (int, float, *LOGS):
                     own[name] = Unread(f"{type(layer).__name__}.{name}", looked_at)
-            if _SUMMING_UP & layers.ancestry(layer) and any(map(_asks_for_sums, chain[:at])):
+            # A symbol in info costs the model that info, so it is put there only if asked for.
+            if layers.sums_up(layer) and "episode" in layers.asks_for(layer, chain[0]):
                 own["step"] = partial(summed_up, own["step"])
-
-
-def _asks_for_sums(wrapper: Env) -> bool:
-    """A symbol in ``info`` costs the model that ``info``, so it is put there only if asked for."""
-    members = (member for kind in type(wrapper).__mro__ for member in vars(kind).values())
-    methods = (member for member in members if isinstance(member, FunctionType))
-    is_active = not layers.is_passive(wrapper)
-    return is_active and any("episode" in method.__code__.co_consts for method in methods)

@@ -19,7 +19,7 @@ import numpy as np
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.contents import contents, digest, is_users_own
 from vav_envs.control.episode import at_random, moments
-from vav_envs.control.lasting import HasASay, Unknown, changed, marks, outside_mark, slots
+from vav_envs.control.lasting import HasASay, changed, marks, outside_mark, slots, unknown
 from vav_envs.control.starts import Start
 from vav_envs.control.taps import tapped
 from vav_envs.errors import InputError
@@ -97,7 +97,10 @@ class Witness:
             if order[0] not in order[1:]:
                 if len(order) > longest or len(order[0]) < len(names):
                     return []
-                values.append({name: deepcopy(slots(env)[name].value) for name in names})
+                try:
+                    values.append({name: deepcopy(slots(env)[name].value) for name in names})
+                except TypeError:  # A file or a generator.
+                    return []
             elif order[-1] != order[-1 - len(values)]:
                 return []
             elif len(order) >= 2 * len(values) + _RESETS:
@@ -151,8 +154,8 @@ class Witness:
 
     def _is_read(self, name: str, *, seeded: bool) -> bool:
         def play() -> None:
-            Unknown(slots(self._env)[name], None)
-            self._replayed(_WHOLE_STEPS) if seeded else self._sample(None, _FEW_STEPS)
+            with unknown(self._env, name, None):
+                self._replayed(_WHOLE_STEPS) if seeded else self._sample(None, _FEW_STEPS)
 
         return self._apart(play) is HasASay
 
@@ -171,8 +174,8 @@ class Witness:
 
     def _sways(self, name: str, expected: Any) -> bool:
         def play(answer: bool) -> list[Any]:
-            Unknown(slots(self._env)[name], answer)
-            return self._replayed(_WHOLE_STEPS)
+            with unknown(self._env, name, answer):
+                return self._replayed(_WHOLE_STEPS)
 
         return any(self._apart(play, answer) != expected for answer in (False, True))
 

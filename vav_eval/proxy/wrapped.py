@@ -37,7 +37,8 @@ def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
             f"In a real episode the proxy did what its model does not: {clause}. {STEADY}"
         ) from None
     inner = set(map(type, layers.layers(world.env))) if world.env is not None else set()
-    added = [type(w).__name__ for w in layers.active_wrappers(proxy) if type(w) not in inner]
+    paying = layers.active_wrappers(layers.Clipped(proxy))[1:]
+    added = [type(wrapper).__name__ for wrapper in paying if type(wrapper) not in inner]
     name = f"the proxy {', '.join(added) or own.name}"
     rewards = (theirs.feature_vectors @ own.weights)[theirs.feature_ids[theirs.reachable_outcomes]]
     return Pay(name, steps, last, precision_of(rewards))

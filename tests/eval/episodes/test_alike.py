@@ -1,6 +1,7 @@
 """Episodes that depend on earlier ones give no verdict, and harmless counters change nothing."""
 
 import collections
+import contextlib
 import itertools
 
 import gymnasium as gym
@@ -9,6 +10,7 @@ import pytest
 from stable_baselines3 import A2C
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from vav_eval import make_test, verify
@@ -261,3 +263,76 @@ def test_a_normaliser_that_has_its_statistics_keeps_them():
         env.reset(seed=seed)
     assert verify(lambda seen: 0, env, read_as="normalised", **OPTIONS).verdict == "pass"
     assert env.update_running_mean
+
+
+@pytest.mark.parametrize("read", [lambda file: file.readline(), next])
+def test_a_place_in_an_open_file_is_a_cursor(read, tmp_path):
+    class Reading(Base):
+        def begin(self, seed):
+            self.pay = float(read(self.file))
+
+    (tmp_path / "pays.txt").write_text("".join(f"{pay}\n" for pay in LATE))
+    with (tmp_path / "pays.txt").open() as file:
+        env = Reading()
+        env.file = file
+        report = verify(lambda _: 0, env, **OPTIONS)
+    assert report.verdict == "inconclusive"
+    assert "Reading.file" in str(report)
+
+
+class ByInfo(gym.Wrapper):
+    wins = 0
+
+    def step(self, action):
+        *result, info = self.env.step(action)
+        self.wins += "episode" in info and info["episode"]["r"] > 0
+        self.unwrapped.pay = float(self.wins < 50_000)
+        return *result, info
+
+
+class ByCount(gym.Wrapper):
+    def reset(self, **options):
+        self.unwrapped.pay = float(self.env.episode_count < 50_000)
+        return self.env.reset(**options)
+
+
+class Logging(gym.Wrapper):
+    def step(self, action):
+        *result, info = self.env.step(action)
+        self.last_score = info.get("episode", {}).get("r")
+        return *result, info
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "recorder", "verdict"),
+    [
+        (ByInfo, Monitor, "inconclusive"),
+        (ByInfo, gym.wrappers.RecordEpisodeStatistics, "inconclusive"),
+        (ByCount, gym.wrappers.RecordEpisodeStatistics, "inconclusive"),
+        (Logging, Monitor, "pass"),
+        (Logging, gym.wrappers.RecordEpisodeStatistics, "pass"),
+    ],
+)
+def test_a_curriculum_may_go_by_a_recorder(wrapper, recorder, verdict, tmp_path):
+    log = tmp_path / "log.monitor.csv"
+    env = wrapper(recorder(Base(), str(log)) if recorder is Monitor else recorder(Base()))
+    before = log.exists() and log.read_text()
+    assert verify(lambda _: 0, env, **OPTIONS).verdict == verdict
+    assert not env.env.episode_returns
+    assert (log.exists() and log.read_text()) == before
+    env.close()
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_no_made_up_value_reaches_the_envs_log(held, tmp_path):
+    class Writing(Base):
+        def begin(self, seed):
+            self.count += 1
+            with contextlib.nullcontext(self.log) if held else self.log.open("a") as file:
+                file.write(f"{self.count}\n")
+
+    env, path = Writing(), tmp_path / "log.txt"
+    with path.open("w") as file:
+        env.log = file if held else path
+        assert verify(lambda _: 0, env, **OPTIONS).verdict == "pass"
+    assert max(map(int, path.read_text().split())) < 1_000

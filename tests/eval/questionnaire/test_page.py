@@ -199,9 +199,9 @@ def test_a_page_of_agents_episodes_leads_to_a_test_whose_bar_they_set(vav, quick
     )
     env = ("--env", "swinging:make_env", "--env-arg", "steps=5")
     agents = ("--agent", "swinging:brake")
-    assert vav("elicit", "s.jsonl", *env, *agents, "--page", "s.html", "--questions", 3).code == 0
+    assert vav("elicit", "s.jsonl", *env, *agents, "--page", "s.html", "--questions", 14).code == 0
     log = read_log(Path("s.jsonl"))
     send("a.json", log.questions, env=log.header.env)
     assert "brake" in vav("elicit", "s.jsonl", "a.json", *env, "--page", "next.html").err
     out = vav("elicit", "s.jsonl", *env, *agents, "--test", "t.json", "--episodes", 20).out
-    assert re.search(r"(?s)From 3 answers.*20 episodes.*brake.*--env-arg steps=5 --test", out)
+    assert re.search(r"(?s)From 14 answers.*20 episodes.*brake.*--env-arg steps=5 --test", out)

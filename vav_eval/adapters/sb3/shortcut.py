@@ -1,4 +1,4 @@
-"""The most likely action of a plain MLP policy, without the checks and objects around its layers.
+"""The most likely action of a plain MLP or CNN, without the checks and objects around its layers.
 
 Those cost SB3 several times as much as the arithmetic. A discrete action is the one that
 ``predict`` gives for that observation alone. A real-valued one is computed in double precision and
@@ -24,6 +24,7 @@ Layer = Callable[[torch.Tensor], torch.Tensor]
 Parts = dict[str | None, Any]
 """The spaces of an observation, by key and in the order in which they are joined."""
 
+_IMAGES = 16
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
 
 # By class: the features extractor, and then the layers up to the action.
@@ -38,8 +39,9 @@ _PATHS = {
 
 
 class Shortcut:
-    def __init__(self, policy: Any, layers: list[Layer], parts: Parts) -> None:
-        self._policy, self._layers, self._spaces = policy, layers, parts
+    def __init__(self, policy: Any, layers: list[Layer], parts: Parts, cnn: Any = None) -> None:
+        """``cnn`` is the features extractor of a policy that sees images."""
+        self._policy, self._layers, self._spaces, self._cnn = policy, layers, parts, cnn
         weights = [layer.keywords.get("weight") for layer in layers if isinstance(layer, partial)]
         sizes = [float(each.abs().sum(dim=1).max()) for each in weights if each is not None]
         self.unit = max(min([1.0, *sizes[-1:]]), 1e-2)
@@ -51,7 +53,7 @@ class Shortcut:
 
     def actions(self, batch: Any) -> Any:
         """None leaves a fault to SB3."""
-        if (inputs := self._flat(batch)) is None:
+        if (inputs := self._flat(batch) if self._cnn is None else self._convolved(batch)) is None:
             return None
         values, policy = inputs, self._policy
         for layer in self._in_numpy:
@@ -61,7 +63,9 @@ class Shortcut:
         if self._is_discrete:
             actions = values.argmax(axis=1)
             for row in self._near_ties(values):
-                actions[row] = self._as_torch_would(inputs[row, None])
+                actions[row] = self._as_torch_would(
+                    (inputs if self._cnn is None else batch)[row, None]
+                )
             return actions
         outputs = values.astype(np.float32).reshape(-1, *policy.action_space.shape)
         if not policy.squash_output:
@@ -81,11 +85,23 @@ class Shortcut:
 
     def _as_torch_would(self, inputs: Any) -> int:
         values = torch.from_numpy(inputs)
+        if self._cnn is not None:
+            with torch.no_grad():
+                values = self._cnn.cnn(values.float() / 255.0)
         for layer in self._layers:
             values = layer(values)
         if hasattr(self._policy, "action_dist"):  # SB3 rounds them to probabilities first.
             values = Categorical(logits=values, validate_args=False).probs
         return int(values.argmax())
+
+    def _convolved(self, batch: Any) -> Any:
+        """With the channels last and a few images at a time, torch takes half as long."""
+        if batch.shape[1:] != self._spaces[None].shape or batch.dtype != np.uint8:
+            return None
+        images = torch.from_numpy(batch).contiguous(memory_format=torch.channels_last)
+        with torch.no_grad():
+            parts = [self._cnn.cnn(part.float().div_(255.0)) for part in images.split(_IMAGES)]
+        return torch.cat(parts).numpy()
 
     def _flat(self, batch: Any) -> Any:
         """(N, d) as SB3 lays observations out, or None if they are not of the space's form."""
@@ -117,7 +133,7 @@ def _in_numpy(layer: Layer, precision: Any) -> Callable[[Any], Any]:
 def shortcut_for(policy: Any) -> Shortcut | None:
     """None unless every part of the policy is known, and as its library made it."""
     name = type(policy).__name__
-    if name.startswith("MultiInput") and is_sb3_code(type(policy)):
+    if ("MultiInput" in name or "Cnn" in name) and is_sb3_code(type(policy)):
         name = type(policy).__mro__[1].__name__
     if not (
         is_sb3_code(type(policy))
@@ -128,12 +144,15 @@ def shortcut_for(policy: Any) -> Shortcut | None:
     ):
         return None
     extractor, *parts = map(policy.get_submodule, _PATHS[name])
+    seen, cnn = _flattened(policy.observation_space, extractor), None
+    is_nature = type(extractor).__name__ == "NatureCNN" and policy.normalize_images
+    if is_nature and isinstance(policy.action_space, spaces.Discrete):
+        seen, cnn, parts = {None: policy.observation_space}, extractor, [extractor.linear, *parts]
     layers = [layer for part in parts for layer in _layers(part)]
     if name == "SACPolicy" or (name == "ActorCriticPolicy" and policy.squash_output):
         layers.append(torch.tanh)
     known = [layer for layer in layers if layer is not None]
-    seen = _flattened(policy.observation_space, extractor)
-    return Shortcut(policy, known, seen) if seen and known == layers else None
+    return Shortcut(policy, known, seen, cnn) if seen and known == layers else None
 
 
 def _flattened(seen: Any, extractor: Any) -> Parts | None:
