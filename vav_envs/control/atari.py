@@ -5,8 +5,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+from gymnasium.wrappers import AtariPreprocessing
+
 from vav_envs.control.taps import results_of, tapped
-from vav_envs.layers import Env, ancestry, layers
+from vav_envs.layers import Env, ancestry, is_passive, layers
 
 NEW_LIFE = "vav_new_life"
 """A key of ``info``. The agent's memory begins anew here, as it did in training."""
@@ -24,7 +26,15 @@ def whole_games(env: Env) -> Iterator[None]:
             stack.enter_context(tapped(env, "step", partial(_through_lives, env, lives)))
         if is_game(base) and not base.ale.getFloat("repeat_action_probability"):
             stack.enter_context(tapped(base, "load_game", partial(_load_once, base, [])))
+        if is_game(base) and _screen_is_unused(env):
+            stack.enter_context(tapped(base, "_get_obs", lambda _: None))
         yield
+
+
+def _screen_is_unused(env: Env) -> bool:
+    """Gymnasium's ``AtariPreprocessing`` drops each frame that it is given, and looks for itself."""
+    first = [layer for layer in layers(env)[:-1] if not is_passive(layer)][-1:]
+    return [type(layer) for layer in first] == [AtariPreprocessing]
 
 
 def lives_layer(env: Env) -> Any:

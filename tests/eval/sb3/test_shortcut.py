@@ -67,6 +67,22 @@ def test_near_ties_fall_as_they_do_in_sb3(algorithm, options, scale):
         assert shortcut.actions(batch) == model.predict(batch, deterministic=True)[0]
 
 
+@pytest.mark.parametrize("scale", [1, 1e-6])
+@pytest.mark.parametrize(("algorithm", "options"), [(PPO, {"n_steps": 64}), (DQN, SMALL)])
+def test_a_cnn_gives_the_actions_of_predict(algorithm, options, scale):
+    env = gym.make("Acrobot-v1")
+    env.observation_space = gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)
+    model = algorithm("CnnPolicy", env, seed=0, **deepcopy(options))
+    head = model.policy.action_net if algorithm is PPO else model.q_net.q_net[-1]
+    images = np.kron(
+        np.random.default_rng(0).integers(2, size=(20, 4, 2, 2)), np.full((42, 42), 255)
+    )
+    images, head.weight.data = images.astype(np.uint8), head.weight.data * scale
+    head.bias.data *= 0
+    own = [model.predict(image, deterministic=True)[0] for image in images]
+    assert np.array_equal(shortcut_for(model.policy).actions(images), own)
+
+
 def test_nans_are_left_to_sb3(monkeypatch):
     # Importing zuko turns this off.
     monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)

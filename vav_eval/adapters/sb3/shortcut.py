@@ -25,6 +25,8 @@ Parts = dict[str | None, Any]
 """The spaces of an observation, by key and in the order in which they are joined."""
 
 _IMAGES = 16
+_WIDE = 1_000_000
+"""With so many weights, oneDNN multiplies a small batch twice as fast as numpy."""
 _ACTIVATIONS: dict[type, Layer] = {nn.Tanh: torch.tanh, nn.ReLU: torch.relu}
 
 # By class: the features extractor, and then the layers up to the action.
@@ -124,9 +126,12 @@ def _in_numpy(layer: Layer, precision: Any) -> Callable[[Any], Any]:
         return np.tanh if layer is torch.tanh else partial(np.maximum, precision(0))
     if layer.func is torch.clamp:
         return partial(np.clip, a_min=layer.keywords["min"], a_max=layer.keywords["max"])
-    weights, bias = layer.keywords["weight"].numpy().T, layer.keywords["bias"]
-    weights = np.ascontiguousarray(weights, precision)
+    weights, bias = layer.keywords["weight"], layer.keywords["bias"]
     added = precision(0) if bias is None else bias.numpy().astype(precision)
+    if weights.numel() > _WIDE and precision is np.float32 and torch.backends.mkldnn.is_available():
+        wide = partial(nn.functional.linear, weight=weights.to_mkldnn())
+        return lambda values: wide(torch.from_numpy(values).to_mkldnn()).to_dense().numpy() + added
+    weights = np.ascontiguousarray(weights.numpy().T, precision)
     return lambda values: np.dot(values, weights) + added
 
 
