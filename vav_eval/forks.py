@@ -4,6 +4,7 @@ What a fork cannot have a copy of, it cannot use: the files and sockets that wer
 """
 
 import contextvars
+import gc
 import os
 import signal
 import sys
@@ -140,6 +141,7 @@ def _serve(tasks: Sequence[Callable[[], Any]], pipe: Connection, parent: int) ->
     global _parent
     try:
         _parent = pipe
+        gc.freeze()  # Or a full collection would go through all of torch, and copy its pages.
         _cut_off(pipe)
         threading.Thread(target=_outlive_nobody, args=(parent,), daemon=True).start()
         while (index := pipe.recv()) is not None:

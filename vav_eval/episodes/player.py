@@ -1,6 +1,5 @@
 """An agent's ordinary episodes, in a fixed order, and what was noticed in them."""
 
-import gc
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
@@ -30,25 +29,12 @@ _EARLY = 16
 def lent(world: World, seed: int) -> Iterator[None]:
     """The user's episode and logs are left alone meanwhile, as far as the env can be copied."""
     loan = nullcontext() if world.env is None else borrowed(world.env, seed=seed, disturb=True)
-    with _old_objects_frozen(), loan:
+    with loan:
         for layer in [] if world.env is None else layers(world.env):
             # As in any evaluation, a normaliser that has learned something learns no more.
             if isinstance(layer, NormalizeObservation) and not is_blank(layer.obs_rms):
                 layer.update_running_mean = False
         yield
-
-
-@contextmanager
-def _old_objects_frozen() -> Iterator[None]:
-    """Or each full collection would go through all of torch, and in a fork copy its pages."""
-    is_ours = not gc.get_freeze_count()
-    if is_ours:
-        gc.freeze()
-    try:
-        yield
-    finally:
-        if is_ours:
-            gc.unfreeze()
 
 
 class Player:
@@ -102,7 +88,7 @@ class Player:
         try:
             yield
         finally:
-            self._is_playing, self.expected = False, 0
+            self._is_playing, self.expected, self.engine.on_episode = False, 0, lambda: None
             self._stop()
             if len(self.episodes) > before:
                 self._settle()

@@ -39,6 +39,8 @@ class Lottery:
     draw: Draw
     mean: float
     return_range: tuple[float, float] | None
+    extremes: tuple[float, float]
+    """The lowest and highest return that it can really give."""
 
 
 def _rarely(chance: float, rare: float, usual: float, stated: bool) -> Lottery:
@@ -47,11 +49,13 @@ def _rarely(chance: float, rare: float, usual: float, stated: bool) -> Lottery:
         lambda rng, count: np.where(rng.random(count) < chance, rare, usual),
         chance * rare + (1 - chance) * usual,
         bounds if stated else None,
+        (min(rare, usual), max(rare, usual)),
     )
 
 
 def _noisy(mean: float) -> Lottery:
-    return Lottery(lambda rng, count: rng.normal(mean, 0.3, count), mean, None)
+    ends = mean - 1.5, mean + 1.5
+    return Lottery(lambda rng, count: rng.normal(mean, 0.3, count).clip(*ends), mean, None, ends)
 
 
 LOTTERIES = {
@@ -126,8 +130,18 @@ def _trial(lottery: Lottery, seed: int) -> Row:
     stated = None if lottery.return_range is None else Range(*lottery.return_range)
     contest = Contest(_Replay(returns), Reference("1", 1.0), stated)
     found = gather(contest, EPSILON, 0.95, Limits(MAX_EPISODES, MAX_EPISODES), 1)
-    baseline = _by_t_interval(1 - returns)
-    return {"verdict": found.verdict, "episodes": len(found.own), "t_interval": baseline}
+    low, high = lottery.extremes
+    holds = found.proviso is None or (
+        low >= found.proviso if found.verdict == "pass" else high <= found.proviso
+    )
+    is_within = found.range.low <= low and high <= found.range.high
+    return {
+        "verdict": found.verdict,
+        "episodes": len(found.own),
+        "t_interval": _by_t_interval(1 - returns),
+        "proviso_holds": holds,
+        "missed": is_within and not found.interval.low <= lottery.mean <= found.interval.high,
+    }
 
 
 def _rules_trial(case: str, seed: int) -> Row:
@@ -187,6 +201,8 @@ def summarise(rows: list[Row]) -> list[Table]:
                 case,
                 len(own),
                 percent([is_wrong(case, row["verdict"]) for row in own]),
+                percent([is_wrong(case, r["verdict"]) and r.get("proviso_holds", 1) for r in own]),
+                percent([row["missed"] for row in own]) if baseline else None,
                 percent([row["verdict"] == "inconclusive" for row in own]),
                 int(np.median([row["episodes"] for row in own])),
                 percent(baseline) if baseline else None,
@@ -196,6 +212,8 @@ def summarise(rows: list[Row]) -> list[Table]:
         "agent",
         "trials",
         "wrong %",
+        "wrong, proviso true %",
+        "interval misses, proviso true %",
         "inconclusive %",
         "median episodes",
         "t interval wrong %",
@@ -208,7 +226,7 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(lines))
     axes.plot([line[2] for line in lines], places, "o", color=SERIES_STYLES[0][0], label="rollout")
-    baseline = [np.nan if line[5] is None else line[5] for line in lines]
+    baseline = [np.nan if line[-1] is None else line[-1] for line in lines]
     axes.plot(baseline, places, "x", color=SERIES_STYLES[1][0], label="t interval, stopping early")
     axes.axvline(5, color="grey", linestyle="--", label="5%")
     axes.set_yticks(places, [line[0] for line in lines])
