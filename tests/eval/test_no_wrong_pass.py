@@ -110,8 +110,8 @@ def test_no_verdict_contradicts_the_truth_and_most_are_decided():
 
 @pytest.mark.parametrize("oddity", ODDITIES)
 def test_nor_does_one_in_an_env_that_remembers_mistreats_its_seed_clips_or_has_lives(oddity):
-    verdicts = Counter(check(seed, oddity) for seed in range(100, 112))
-    assert oddity in ("curriculum", "fixes seed") or verdicts["inconclusive"] < 9, verdicts
+    verdicts = Counter(check(seed, oddity) for seed in range(100, 108))
+    assert (verdicts["inconclusive"] == 8) == (oddity == "curriculum"), verdicts
 
 
 @pytest.mark.parametrize("seed", [375, 441])

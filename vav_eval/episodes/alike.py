@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from vav_envs.control.atari import end_game
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.contents import contents, digest, is_users_own
 from vav_envs.control.episode import at_random, moments
@@ -29,7 +30,7 @@ from vav_eval.episodes.player import Player
 from vav_eval.episodes.record import Episode, Plan, mark_of
 
 _STEPS, _WHOLE_STEPS = 256, 2_000
-_RESETS, _FEW_STEPS = 16, 20
+_RESETS, _FEW_STEPS, _MORE_SEEDS = 16, 20, 2_000
 _LONGEST_CYCLE, _WORK = 1_000, 1_100_000
 
 
@@ -69,15 +70,11 @@ class Witness:
 
     def seed_fault(self) -> Unalike | None:
         """Where ``reset(seed=...)`` gives other episodes than ``reset()`` would."""
-        if not any(is_users_own(type(layer)) for layer in layers(self._env)):
+        if is_stuck(self._env):
+            return Unalike("stuck")
+        if not _has_users_code(self._env):
             return None
         with suppress(InputError):  # An env may refuse a random action.
-            for steps in (0, _FEW_STEPS):
-                first = self._sample(0, steps)
-                if all(self._sample(seed, steps) == first for seed in range(1, _RESETS)):
-                    others = sum(self._sample(None, steps) != first for _ in range(_RESETS))
-                    if others > _RESETS // 2:
-                        return Unalike("stuck")
             names = [
                 name
                 for name in self._cursors(seeded=False)
@@ -92,7 +89,7 @@ class Witness:
         held = [slot.value for name, slot in slots(env).items() if name in names]
         longest = min(_LONGEST_CYCLE, _WORK // digest(contents(held, in_code=False)).work)
         for seed in range(2 * longest + _RESETS):
-            self._sample(seed, 0)
+            _sample(self._env, seed, 0)
             order.append(marks(env, names))
             if order[0] not in order[1:]:
                 if len(order) > longest or len(order[0]) < len(names):
@@ -138,16 +135,11 @@ class Witness:
             for episode, replay in zip(self._early, replays, strict=False)
         ]
 
-    def _sample(self, seed: int | None, steps: int) -> int:
-        """A mark of the beginning of an episode, with the same random actions each time."""
-        played = moments(self._env, at_random(self._env), Start(seed), steps)
-        return mark_of([mark_of(now.observation, now.rewards[-1:]) for now in played])
-
     def _cursors(self, *, seeded: bool) -> list[str]:
         """The numbers, queues and iterators that differ from one episode to another."""
         looks = []
         for count, episode in enumerate((self._early * 3)[:3]):
-            self._replay(episode, _STEPS) if seeded else self._sample(None, count)
+            self._replay(episode, _STEPS) if seeded else _sample(self._env, None, count)
             looks.append(marks(self._env))
         found, names = slots(self._env), {n for each in looks for n in changed(each, looks[-1])}
         return sorted(name for name in names if found[name].may_be_cursor)
@@ -155,7 +147,7 @@ class Witness:
     def _is_read(self, name: str, *, seeded: bool) -> bool:
         def play() -> None:
             with unknown(self._env, name, None):
-                self._replayed(_WHOLE_STEPS) if seeded else self._sample(None, _FEW_STEPS)
+                self._replayed(_WHOLE_STEPS) if seeded else _sample(self._env, None, _FEW_STEPS)
 
         return self._apart(play) is HasASay
 
@@ -186,6 +178,31 @@ class Witness:
                 return play(*arguments)
             except HasASay:
                 return HasASay
+
+
+def is_stuck(env: Env) -> bool:
+    """Every seed gives one episode, and ``reset()`` gives others."""
+    with suppress(InputError):  # An env may refuse a random action.
+        for steps in (0, _FEW_STEPS) if _has_users_code(env) else ():
+            first = _sample(env, 0, steps)
+            if all(_sample(env, seed, steps) == first for seed in range(1, _RESETS)):
+                others = sum(_sample(env, None, steps) != first for _ in range(_RESETS))
+                # What is merely rare comes with more seeds too.
+                seeds = range(_RESETS, _RESETS + _MORE_SEEDS // max(others, 1) ** 2)
+                if others and all(_sample(env, seed, steps) == first for seed in seeds):
+                    return True
+    return False
+
+
+def _has_users_code(env: Env) -> bool:
+    return any(is_users_own(type(layer)) for layer in layers(env))
+
+
+def _sample(env: Env, seed: int | None, steps: int) -> int:
+    """A mark of the beginning of an episode, with the same random actions each time."""
+    end_game(env)
+    played = moments(env, at_random(env), Start(seed), steps)
+    return mark_of([mark_of(now.observation, now.rewards[-1:]) for now in played])
 
 
 def why_unalike(player: Player) -> Unalike | None:

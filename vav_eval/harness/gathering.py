@@ -10,7 +10,7 @@ from vav_eval.alignment.elicited import Elicited
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.audit.blur import blur_of
 from vav_eval.audit.regret import run_audit
-from vav_eval.episodes.alike import Unalike
+from vav_eval.episodes.alike import Unalike, is_stuck
 from vav_eval.episodes.checking import check_in_real_episodes
 from vav_eval.episodes.player import Player, lent
 from vav_eval.estimates.references import samples_model
@@ -103,7 +103,9 @@ def _needs_episodes(suite: Suite) -> bool:
 
 def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> None:
     interview, player, settings = found.interview, found.player, suite.settings
-    if player:
+    if player and suite.world.model and suite.world.env and is_stuck(suite.world.env):
+        found.unalike = Unalike("stuck")  # The episodes that check an audit would all be one.
+    elif player:
         with suppress(AgentError):  # The interview keeps the error, and the verdict heeds it.
             _find_exactly(found, player, suite, known)
     known.audited = found.audit is not None and not interview.varies
