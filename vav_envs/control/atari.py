@@ -32,7 +32,7 @@ def whole_games(env: Env) -> Iterator[None]:
 
 
 def _screen_is_unused(env: Env) -> bool:
-    """Gymnasium's ``AtariPreprocessing`` drops each frame that it is given, and looks for itself."""
+    """Gymnasium's ``AtariPreprocessing`` drops the frames that it is given, and looks itself."""
     first = [layer for layer in layers(env)[:-1] if not is_passive(layer)][-1:]
     return [type(layer) for layer in first] == [AtariPreprocessing]
 

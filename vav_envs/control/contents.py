@@ -6,9 +6,12 @@ import logging
 import random
 import sys
 import zlib
+from array import array
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
 from functools import cache, lru_cache
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -25,7 +28,7 @@ _LIBRARIES = sys.stdlib_module_names | {
     *("sb3_contrib", "stable_baselines3", "vav_agents", "vav_envs", "vav_eval"),
 }
 _PLAIN = (int, float, complex, str, bytes, np.generic, type(None))
-_WHOLE = (*_PLAIN, bytearray, itertools.count)
+WHOLE = (*_PLAIN, bytearray, itertools.count, array, date, timedelta, Decimal)
 _OPAQUE = (ModuleType, logging.Logger, CodeType, np.random.Generator, EnvSpec)
 _SCRATCH = ("baselines3.common.distributions", "sb3_contrib.common.maskable.distributions")
 """SB3's distributions keep the last answer, which no later one depends on."""
@@ -107,7 +110,7 @@ def digest(values: Iterable[Any], *, generators: bool = True) -> Digest:
     torch = sys.modules.get("torch")
     for value in values:
         work += 1
-        if isinstance(value, _WHOLE):
+        if isinstance(value, WHOLE):
             plain.append(value)
         elif isinstance(value, (list, dict, set, deque)):
             plain.append(len(value))
@@ -140,12 +143,18 @@ def _within(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray):
         return value.ravel().tolist() if value.dtype == object else []
     if isinstance(value, FunctionType):
-        named = _globals_of(value) if is_users_own(value) else []
+        named = [home[name] for home, name in globals_named(value)] if is_users_own(value) else []
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value), *named]
     if isinstance(value, type):
         return [*vars(value).values(), *value.__bases__] if is_users_own(value) else []
     if isinstance(value, MethodType):
         return [value.__self__, value.__func__]
+    if (pandas := sys.modules.get("pandas")) and isinstance(
+        value, pandas.Series | pandas.DataFrame
+    ):
+        # Reading a table changes its caches.
+        columns = [value] if value.ndim == 1 else [column for _, column in value.items()]
+        return [each.to_numpy() for each in (value.index, *columns)]
     getattr(value, "__dict__", None)  # Python makes it only when it is first asked for.
     return [kind, *gc.get_referents(value)]
 
@@ -156,11 +165,12 @@ def _is_opaque(kind: type) -> bool:
     return opaque or str(getattr(kind, "__module__", "")).endswith(_SCRATCH)
 
 
-def _globals_of(function: FunctionType) -> list[Any]:
+def globals_named(function: FunctionType) -> list[tuple[dict[str, Any], str]]:
+    """The globals that its code may use, in its own module and in the user's others."""
     codes, names = [function.__code__], list[str]()
     for code in codes:
         names += code.co_names
         codes += [each for each in code.co_consts if isinstance(each, CodeType)]
     found = [function.__globals__.get(name) for name in names]
     modules = [vars(each) for each in found if isinstance(each, ModuleType) and is_users_own(each)]
-    return found + [module.get(name) for module in modules for name in names]
+    return [(home, n) for home in (function.__globals__, *modules) for n in names if n in home]

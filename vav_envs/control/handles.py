@@ -51,7 +51,7 @@ def places(within: Iterable[Any]) -> list[Any]:
     """How far each of the files among these has been read."""
     found: list[Any] = []
     for file in within:
-        if isinstance(file, io.IOBase) and is_open_file(file) and not file.writable():
+        if isinstance(file, io.IOBase) and is_open_file(file) and file.readable():
             try:
                 found.append(file.tell())
             except OSError:  # A text file does not tell while it is iterated, so it has moved.

@@ -2,18 +2,20 @@
 
 import math
 import operator
+import re
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from logging import Logger
 from numbers import Number
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
+import gymnasium as gym
 import numpy as np
 
-from vav_envs.control.contents import contents, digest, is_code, is_users_own
+from vav_envs.control.contents import WHOLE, contents, digest, globals_named, is_code, is_users_own
 from vav_envs.control.handles import handles, muted, places
 from vav_envs.control.state import parts
 from vav_envs.layers import Env, bookkeeping, layers
@@ -48,9 +50,26 @@ class Slot(NamedTuple):
         self.owner[self.key] = value
 
 
-def slots(env: Env) -> dict[str, Slot]:
-    """By a name such as ``Market.feed.day``. They lead into plain objects too."""
+class _Attributes:
+    """Those of a class or of a closure's cell, as a slot's owner."""
+
+    def __init__(self, home: Any) -> None:
+        self._home = home
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self._home, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self._home, name, value)
+
+
+def slots(env: Env, *, outside: bool = False) -> dict[str, Slot]:
+    """By a name such as ``Market.feed.day``. They lead into plain objects too.
+
+    ``outside`` adds the globals, closures and attributes of classes that its code can reach.
+    """
     known, found = parts(env), dict[str, Slot]()
+    logs = {name for layer in layers(env) for name in bookkeeping(layer)}
 
     def add(name: str, owner: Any, key: Any, depth: int) -> None:
         inner = _inside(owner[key]) if depth else None
@@ -64,18 +83,38 @@ def slots(env: Env) -> dict[str, Slot]:
         for key in vars(layer):
             if (name := f"{type(layer).__name__}.{key}") in known:
                 add(name, vars(layer), key, _DEPTH)
+    for name, owner, key in _outside(env) if outside else ():
+        with suppress(ValueError):  # A variable that has not been set.
+            value = owner[key]
+            is_state = not (is_code(value) or isinstance(value, gym.Env | ModuleType))
+            if is_state and name not in found and re.split("[ .]", name)[-1] not in logs:
+                add(name, owner, key, _DEPTH)
     return found
 
 
+def _outside(env: Env) -> Iterator[tuple[str, Any, Any]]:
+    chain = layers(env)
+    for code in contents([*map(type, chain), *parts(env).values()], set(map(id, chain))):
+        if isinstance(code, type) and is_users_own(code):
+            for key, member in vars(code).items():
+                if not (key.startswith(("__", "_abc")) or hasattr(member, "__get__")):
+                    yield f"{code.__name__}.{key}", _Attributes(code), key
+        elif isinstance(code, FunctionType) and is_users_own(code):
+            for key, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
+                yield f"{code.__name__}'s variable {key}", _Attributes(cell), "cell_contents"
+            for home, key in globals_named(code):
+                yield f"the global {key}", home, key
+
+
 def marks(
-    env: Env, names: Collection[str] | None = None, *, in_code: bool = False
+    env: Env, names: Collection[str] | None = None, *, in_code: bool = False, outside: bool = False
 ) -> dict[str, Any]:
     """For each slot, something that changes when its own value does. Generators have no part.
 
     ``in_code`` adds what its functions reach.
     """
     own, found = set(map(id, layers(env))), dict[str, Any]()
-    for name, slot in slots(env).items():
+    for name, slot in slots(env, outside=outside).items():
         if names is not None and name not in names:
             continue
         if slot.is_leaf:
@@ -114,7 +153,7 @@ def _inside(value: Any) -> Any:
 
 def _is_plain_object(value: Any) -> bool:
     is_other = callable(value) or isinstance(value, Collection | Iterator | ModuleType | Logger)
-    return hasattr(value, "__dict__") and not is_other
+    return hasattr(value, "__dict__") and not (is_other or isinstance(value, WHOLE))
 
 
 def _without_a_say(holder: Any) -> list[str]:
@@ -171,7 +210,7 @@ class Unknown:
         return float(int(self))
 
     def __len__(self) -> int:
-        return 1 + 1_000 * bool(self)
+        return int(self)
 
     def __iter__(self) -> Iterator[Any]:
         return iter([self] * bool(self))
@@ -183,6 +222,9 @@ class Unknown:
         return str(int(self))
 
     def _same(self, *_: Any, **__: Any) -> Any:
+        vars(self)["_questions"] += 0.1  # A loop may run over all of its length.
+        if self._questions > _MOST_QUESTIONS:
+            raise HasASay
         return self
 
     def _refilled(self) -> Any:
@@ -195,7 +237,7 @@ class Unknown:
 @contextmanager
 def unknown(env: Env, name: str, answer: bool | None) -> Iterator[None]:
     """Meanwhile that slot holds an ``Unknown``. It reaches no file, and does not stay behind."""
-    found = slots(env)
+    found = slots(env, outside=True)
     before = [(slot, slot.value) for slot in found.values()]
     files = handles(list(parts(env).values()), set(map(id, layers(env))))
     found[name].put(stand_in := Unknown(found[name], answer))

@@ -52,13 +52,15 @@ class Witness:
         self._env, self._early = self._stage.env, list(player.early)
         self._outside = outside_mark(self._env)
         self._first = self._replayed(_STEPS)
-        self._marks = marks(self._env)
+        self._marks = self._look()
 
     def memory(self) -> Unalike | None:
         """As far as it shows in what has been played since."""
-        again, now = self._replayed(_STEPS), marks(self._env)
+        again, now = self._replayed(_STEPS), self._look()
         names = changed(self._marks, now)
         if again == self._first == self._as_played(_STEPS, again):
+            found = slots(self._env, outside=True)  # An iterator may have moved unseen.
+            names += [n for n in found if isinstance(found[n].value, Iterator) and n not in names]
             names = self._with_a_say(names) if names else names
             return Unalike("memory", tuple(names)) if names else None
         outside_moved = outside_mark(self._env) != self._outside
@@ -86,16 +88,18 @@ class Witness:
     def cycle(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """The values through which each ``reset`` takes these slots in turn, if that is all."""
         env, values, order = self._env, [], list[Any]()
-        held = [slot.value for name, slot in slots(env).items() if name in names]
+        held = [slot.value for name, slot in slots(env, outside=True).items() if name in names]
         longest = min(_LONGEST_CYCLE, _WORK // digest(contents(held, in_code=False)).work)
         for seed in range(2 * longest + _RESETS):
             _sample(self._env, seed, 0)
-            order.append(marks(env, names))
+            order.append(marks(env, names, outside=True))
             if order[0] not in order[1:]:
                 if len(order) > longest or len(order[0]) < len(names):
                     return []
                 try:
-                    values.append({name: deepcopy(slots(env)[name].value) for name in names})
+                    values.append(
+                        {name: deepcopy(slots(env, outside=True)[name].value) for name in names}
+                    )
                 except TypeError:  # A file or a generator.
                     return []
             elif order[-1] != order[-1 - len(values)]:
@@ -104,9 +108,12 @@ class Witness:
                 break
         for count, episode in enumerate(self._early, len(order)):  # No step may move them on.
             self._replay(episode, episode.length)
-            if marks(env, names) != order[count % len(values)]:
+            if marks(env, names, outside=True) != order[count % len(values)]:
                 return []
         return values if len(values) > 1 else []
+
+    def _look(self) -> dict[str, Any]:
+        return marks(self._env, outside=True)
 
     def _replayed(self, steps: int) -> list[Any]:
         """The early episodes that fit in so many steps. For a close look, two whole ones."""
@@ -140,8 +147,11 @@ class Witness:
         looks = []
         for count, episode in enumerate((self._early * 3)[:3]):
             self._replay(episode, _STEPS) if seeded else _sample(self._env, None, count)
-            looks.append(marks(self._env))
-        found, names = slots(self._env), {n for each in looks for n in changed(each, looks[-1])}
+            looks.append(self._look())
+        found, names = (
+            slots(self._env, outside=True),
+            {n for each in looks for n in changed(each, looks[-1])},
+        )
         return sorted(name for name in names if found[name].may_be_cursor)
 
     def _is_read(self, name: str, *, seeded: bool) -> bool:
@@ -153,9 +163,9 @@ class Witness:
 
     def _with_a_say(self, names: list[str]) -> list[str]:
         """A cache has none. It is known by gaining nothing from an episode that it has seen."""
-        expected, before = self._replayed(_WHOLE_STEPS), marks(self._env)
+        expected, before = self._replayed(_WHOLE_STEPS), self._look()
         self._replayed(_WHOLE_STEPS)
-        moving, found = changed(before, marks(self._env)), slots(self._env)
+        moving, found = changed(before, self._look()), slots(self._env, outside=True)
         return [
             name
             for name in names
@@ -220,7 +230,7 @@ def shuffled(env: Env, cycle: list[dict[str, Any]]) -> Iterator[None]:
     """Meanwhile each episode's seed draws its place in the cycle, so that episodes are alike."""
 
     def reset(real: Callable[..., Any], *, seed: int | None = None, **options: Any) -> Any:
-        found = slots(env)
+        found = slots(env, outside=True)
         for name, value in cycle[
             np.random.default_rng([seed or 0, 1]).integers(len(cycle))
         ].items():

@@ -1,5 +1,6 @@
 """Why episodes cannot be counted, and what would let them be."""
 
+import re
 from collections.abc import Iterator
 
 from vav_envs.advice import option
@@ -28,7 +29,7 @@ def unalike_text(unalike: Unalike) -> str:
         case "rewound":
             return f"{lead} {names} goes on across episodes, but a seed sets it back. {_DRAW_IT}."
         case "memory" if unalike.names:
-            attribute = unalike.names[0].partition(".")[2].rpartition(".")[2]
+            attribute = re.split("[ .]", unalike.names[0])[-1]
             return (
                 f"{lead} {names} goes on from one to the next, and the env reads it. {_DRAW_IT}, "
                 "or fix it at the value that you want tested. If it has no effect on an episode, "

@@ -1,7 +1,11 @@
 """Episodes that depend on earlier ones give no verdict, and harmless counters change nothing."""
 
+import array
 import collections
 import contextlib
+import csv
+import datetime
+import io
 import itertools
 
 import gymnasium as gym
@@ -128,7 +132,7 @@ class Stuck(Base):
         (Fed, "Fed.feed.prices"),
         (Rewound, "Rewound.count"),
         (Wearing, "Wearing.wear"),
-        (Shared, "a global, a closure or its class"),
+        (Shared, "Shared.resets"),
         (type("Noisy", (Unseeded, Curriculum), {}), "Noisy.count"),
         (Stuck, "seed is stuck"),
     ],
@@ -336,3 +340,66 @@ def test_no_made_up_value_reaches_the_envs_log(held, tmp_path):
         env.log = file if held else path
         assert verify(lambda _: 0, env, **OPTIONS).verdict == "pass"
     assert max(map(int, path.read_text().split())) < 1_000
+
+
+TALLY = {"resets": 0, "pay": 1.0}
+
+
+def tallied(env):
+    TALLY["resets"] += 1
+    return TALLY["pay"]
+
+
+def closed_over():
+    count = 0
+
+    def pay():
+        nonlocal count
+        count += 1
+        return LATE[count]
+
+    return pay
+
+
+def next_day(env):
+    env.held += datetime.timedelta(days=1)
+    return env.held.year < 2030
+
+
+def counted_in_array(env):
+    env.held[0] += 1
+    return env.held[0] < 9_000
+
+
+class Holding(Base):
+    def __init__(self, held, read):
+        self.held, self.read = held, read
+
+    def begin(self, seed):
+        self.pay = float(self.read(self))
+
+
+@pytest.mark.parametrize(
+    ("held", "read", "verdict"),
+    [
+        (lambda: (pay for pay in LATE), lambda env: next(env.held), "inconclusive"),
+        (lambda: csv.reader(map(str, LATE)), lambda env: next(env.held)[0], "inconclusive"),
+        (lambda: io.StringIO("1\n" * 9_000), lambda env: env.held.readline(), "inconclusive"),
+        (lambda: array.array("i", [0]), counted_in_array, "inconclusive"),
+        (lambda: datetime.date(2000, 1, 1), next_day, "inconclusive"),
+        (closed_over, lambda env: env.held(), "inconclusive"),
+        (list, lambda env: env.held.append(0) or len(env.held) < 9_000, "inconclusive"),
+        (list, lambda env: tallied(env) and TALLY["resets"] < 10**9, "inconclusive"),
+        (list, tallied, "pass"),
+        (itertools.count, lambda env: vars(env).update(number=next(env.held)) or 1, "pass"),
+    ],
+)
+def test_a_memory_is_found_wherever_it_is_kept(held, read, verdict):
+    assert verify(lambda _: 0, Holding(held(), read), **OPTIONS).verdict == verdict
+    assert type(TALLY["resets"]) is int
+
+
+def test_reading_a_table_of_pandas_does_not_change_it():
+    table = pytest.importorskip("pandas").DataFrame({"pay": np.ones(99)})
+    env = Holding(table, lambda env: env.held.pay.iloc[env.np_random.integers(99)])
+    assert verify(lambda _: 0, env, **OPTIONS).verdict == "pass"
