@@ -25,13 +25,14 @@ def hangs_named(seconds: float = 20.0) -> Iterator[None]:
     done = threading.Event()
     watch = threading.Thread(target=_watch, args=(place[1], seconds, done), name=THREAD_NAME)
     watch.daemon = True
+    watch.start()
     _watched.add(place)
     try:
-        watch.start()
         yield
     finally:
         _watched.discard(place)
         done.set()
+        watch.join()  # It holds frames, and freeing a tensor while Python exits would abort it.
 
 
 def _watch(thread: int, seconds: float, done: threading.Event) -> None:
