@@ -77,7 +77,10 @@ def test_the_study_summarises_and_draws(tmp_path):
     rows = [
         row for case in cases for row in study.run({"case": case, "first_seed": 0, "trials": 2})
     ]
-    assert [line[1:4] for line in study.summarise(rows)[0].rows] == [[2, 0, 0], [2, 0, 100]]
+    assert [line[1:6] for line in study.summarise(rows)[0].rows] == [
+        [2, 0, 0, 0, 0],
+        [2, 0, 0, None, 100],
+    ]
     assert study.draw(rows, tmp_path)[0].stat().st_size > 0
 
 
