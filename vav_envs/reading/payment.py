@@ -17,9 +17,9 @@ from vav_envs.tabular.levels import ONLY_REWARD, reward_levels
 
 REMAINDER = "other_reward"
 
-_Source = Literal["info", "vector", "levels", "reward"]
+_Source = Literal["info", "vector", "levels", "reward", "parts"]
 
-_PRECISION = 1e-6  # Many envs compute their rewards in single precision.
+PRECISION = 1e-6  # Many envs compute their rewards in single precision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Payment:
         assert self.weights is not None
         nearest = np.abs(rewards - self.weights).argmin(axis=1)
         levels = self.weights[nearest]
-        if not (np.abs(paid - levels) <= _PRECISION * np.abs(levels)).all():
+        if not (np.abs(paid - levels) <= PRECISION * np.abs(levels)).all():
             raise InputError(f"The env paid {rewards[0, 0]:g}, which its model never does.")
         return np.eye(len(self.names))[nearest]
 
@@ -146,7 +146,7 @@ def _rewards(outcomes: Sequence[Outcome]) -> Floats:
 
 def _remainders(rewards: Floats, features: Floats, weights: Floats) -> Floats:
     remainders = rewards - features @ weights
-    remainders[np.abs(remainders) <= _PRECISION * (np.abs(features) @ np.abs(weights))] = 0
+    remainders[np.abs(remainders) <= PRECISION * (np.abs(features) @ np.abs(weights))] = 0
     return remainders
 
 

@@ -27,6 +27,7 @@ from vav_envs.reading.minigrid import read_minigrid
 from vav_envs.reading.numbering import Places
 from vav_envs.reading.own_model import read_own_model
 from vav_envs.reading.p_table import check_p_table, has_p_table, is_plain_lake, lake_table
+from vav_envs.reading.parts import numbers_in, sampled_parts
 from vav_envs.reading.payment import Payment, as_declared, settle_payment
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.real_steps import check_against_env, users_code
@@ -42,7 +43,7 @@ MAX_WRAPPED_CELLS = 40_000
 """The most that are explored in a grid under wrappers."""
 
 _LARGE_LAKE = 1_000
-_SAMPLED_STEPS = 300
+_SAMPLED_STEPS, _STEPS_FOR_PARTS = 300, 50
 _CHECKED_STEPS, _CHECKED_RESETS = 1_000, 50
 
 
@@ -192,13 +193,23 @@ def _sample_payment(env: Env) -> Payment:
     """With no model, a few random steps show whether the env pays what it declares."""
     declared, base = layers.declared_features(env), layers.layers(env)[-1]
     ours = type(base).__module__.startswith("vav_envs.")  # A subclass may pay in its own way.
-    outcomes = []
+    outcomes, numbers = [], []
     if not ours or layers.active_wrappers(env):
         # An env that cannot be sampled is taken at its word, which each rollout then checks.
-        count = _SAMPLED_STEPS if declared or layers.active_wrappers(env) else 1
+        is_plain = not (declared or layers.active_wrappers(env))
+        count = _STEPS_FOR_PARTS if is_plain else _SAMPLED_STEPS
         with suppress(Exception), borrowed(env, time_limit=False), Beneath().listening(base) as own:
             for now in random_steps(env, count):
                 reward = as_reward(now.rewards[-1])
                 features = step_features(bool(declared and declared.in_info), reward, now.info)
                 outcomes.append(Outcome(1.0, 0, False, reward, features, own.is_altered(reward)))
-    return settle_payment(declared, outcomes, complete=False) if outcomes else as_declared(declared)
+                numbers.append(numbers_in(now.info))
+                if is_plain and not any(numbers):
+                    break
+    if not outcomes:
+        return as_declared(declared)
+    payment = settle_payment(declared, outcomes, complete=False)
+    if payment.source != "reward":
+        return payment
+    parts = sampled_parts(env, numbers, np.array([outcome.reward for outcome in outcomes]))
+    return replace(parts, altered=payment.altered) if parts else payment

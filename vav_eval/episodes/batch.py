@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from vav_envs.control.state import State
 from vav_envs.control.taps import tapped
 from vav_envs.errors import InputError
 from vav_envs.layers import action_mask, active_wrappers, has_masks
+from vav_envs.reading.parts import Parts
 from vav_envs.tabular.env import ModelEnv
 from vav_envs.tabular.following import Follower
 from vav_envs.wrappers import check_info_keys_came
@@ -45,9 +47,12 @@ class Stage:
         self._follower = Follower(world.model) if world.model and faults is None else None
         model_masks = world.env is None and world.finite.action_masks is not None
         self._has_masks = model_masks or has_masks(self.env)
-        self._only_reward = world.env is not None and world.reading.payment.source == "reward"
+        payment = world.reading.payment
+        self._only_reward = world.env is not None and payment.source == "reward"
+        self._parts = payment if world.model is None and isinstance(payment, Parts) else None
+        self._may_be_altered = self._only_reward or bool(self._parts and payment.has_remainder)
         wrapped = bool(active_wrappers(self.env))
-        self._hears_frames = wrapped and bool(names or (self._only_reward and faults is None))
+        self._hears_frames = wrapped and bool(names or (self._may_be_altered and faults is None))
         self._has_lives = queries.has_memory and atari.lives_layer(self.env) is not None
         self._frames: list[Any] = []
         self.watches = queries.has_memory or not (queries.repeatable or queries.batched)
@@ -69,6 +74,7 @@ class Stage:
         needs = (self._events, self._follower, self._has_masks, self._has_lives)
         only_pay, frames = self._only_reward and not any(needs), self._frames
         is_observed, scripted = self._hears_frames or not only_pay, False
+        row = self._parts.row if self._parts and not (any(needs) or self._hears_frames) else None
         with self.listening():
             for episode in in_step(self.env, policy, episodes, lanes):
                 plan = episode.plan
@@ -76,6 +82,8 @@ class Stage:
                     scripted = scripted or bool(plan.turn or plan.detour or not plan.with_agent)
                     self._begin(episode)
                     episode.watched = is_observed or bool(plan.traced) or plan.fresh is not None
+                elif row:
+                    episode.live.features.append(row(episode.rewards[-1], episode.info))
                 elif only_pay and len(frames) == 1 and frames[0][0] is episode.rewards[-1]:
                     frames.clear()  # The wrappers have handed the reward on.
                 elif is_observed:
@@ -160,7 +168,7 @@ class Stage:
                 fit = follower.step(action, episode.observation, features, *ends)
                 noticed.outcomes.add((fit[0], episode.length == model.time_limit, events))
         if frames:
-            if self._only_reward and not (len(frames) == 1 and frames[0][0] is reward):
+            if self._may_be_altered and not (len(frames) == 1 and frames[0][0] is reward):
                 paid = sum(each if type(each) is float else np.sum(each) for each, _ in frames)
                 noticed.altered |= not math.isclose(paid, np.sum(reward), rel_tol=1e-6)
             frames.clear()
@@ -189,7 +197,11 @@ class Stage:
         world, live, count = self.world, episode.live, episode.length
         if not episode.cut:
             check_info_keys_came(self.env)
-        steps = np.array(live.features) if live.features else _as_features(world, episode.rewards)
+        rows = live.features
+        if self._parts:  # Twice as quick as an array of rows.
+            steps = np.fromiter(chain(*rows), np.float64).reshape(-1, len(world.weights))
+        else:
+            steps = np.array(rows) if rows else _as_features(world, episode.rewards)
         episode.rewards, episode.totals = steps @ world.weights, steps.sum(axis=0)
         episode.features = world.gamma ** np.arange(count) @ steps
         if not np.isfinite(episode.totals).all():

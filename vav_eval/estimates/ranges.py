@@ -102,6 +102,8 @@ def finite_world_beneath(world: World) -> World | None:
         return None
     if beneath.feature_names == world.feature_names:
         return beneath.with_weights(world.weights)
+    if world.reading.payment.source == "parts" and world.objective.weights_origin == "stated":
+        return beneath
     # Without a model, a scalar reward is the only feature.
     return (
         beneath.with_weights(beneath.weights * world.weights[0])

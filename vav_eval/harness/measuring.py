@@ -51,7 +51,7 @@ def measure(
             _bound(found, player, scores, settings)
         earned = world.weights * np.mean([episode.totals for episode in played], axis=0)
     if earned is not None:
-        found.parts = dict(zip(world.feature_names, (earned + 0.0).tolist(), strict=True))
+        found.parts = world.by_feature(earned)
     for name in given.events if played else ():
         if all(rule.event != name for rule in given.rules):
             share, known = np.mean([name in each.events for each in played]), exact.get(name)

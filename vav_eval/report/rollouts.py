@@ -199,8 +199,8 @@ def feature_gaps(world: World, contest: Contest, found: Evidence) -> dict[str, f
         or (reference.features is None and not reference.runner)
     ):
         return {}
-    gaps = world.weights * (found.others.features - found.own.features).mean(axis=0) + 0.0
-    return dict(zip(world.feature_names, gaps.tolist(), strict=True))
+    gaps = world.weights * (found.others.features - found.own.features).mean(axis=0)
+    return world.by_feature(gaps)
 
 
 def exhibits(world: World, contest: Contest) -> tuple[Trajectory, ...]:
@@ -216,7 +216,7 @@ def player_warnings(player: Player) -> tuple[str, ...]:
     world, notes = player.world, []
     payment = world.reading.payment
     # A wrapper's bonus for reaching a goal may be met by the agent, and never by random steps.
-    if payment.source == "reward" and player.noticed.altered:
+    if payment.source in ("reward", "parts") and player.noticed.altered:
         notes += reward_warnings(world, replace(payment, altered=True))
     if world.model is None and (cut := {each.length for each in player.episodes if each.cut}):
         steps = " or ".join(f"{length:,}" for length in sorted(cut))

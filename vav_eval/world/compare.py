@@ -30,7 +30,7 @@ def moved_to(built: World, env: Any, *, stated: bool = False) -> World:
         found = env
     else:
         try:
-            found = open_world(env, built.weights, built.gamma)
+            found = open_world(env, built.named_weights, built.gamma)
         except InputError:
             found = open_world(env)
     if built.model and found.model:

@@ -1,13 +1,15 @@
 """The one place that settles the objective: the tester's word, the env's, or a default."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from vav_envs.advice import option
 from vav_envs.errors import InputError
 from vav_envs.objective import Objective, Origin
-from vav_envs.reading.payment import REMAINDER, Payment
+from vav_envs.reading.parts import with_parts
+from vav_envs.reading.payment import REMAINDER, Payment, as_declared
 from vav_envs.reading.reading import Reading
 from vav_envs.weights import DEFAULT_GAMMA, Weights, check_gamma, resolve_weights
 
@@ -24,6 +26,7 @@ def settle(
         weights = earlier.weights
     if earlier and gamma is None and earlier.gamma_origin == "given":
         gamma = earlier.gamma
+    reading = reading if weights is None else _in_terms_of(weights, reading)
     payment = reading.payment
     if weights is None and payment.weights is None:
         raise InputError(
@@ -31,7 +34,10 @@ def settle(
             f"{', '.join(payment.names)}."
         )
     if payment.has_remainder and weights is not None and not _weighs_remainder(weights, payment):
-        reading = reading.without_remainder()
+        if payment.source != "parts":
+            reading = reading.without_remainder()
+        elif np.asarray(weights, dtype=object).shape == (len(payment.names) - 1,):
+            weights = [*weights, 1.0]  # type: ignore[list-item]  # A crash may be in no part.
     tester_weights = resolve_weights(weights, reading.payment.names, reading.payment.weights)
     if weights is None and not tester_weights.any():
         raise InputError(
@@ -47,6 +53,17 @@ def settle(
     gamma, gamma_origin = _gamma(name, reading, gamma)
     limit = reading.model.time_limit if reading.model is not None and gamma == 1 else None
     return reading, Objective(tester_weights, gamma, reading.horizon or limit, origin, gamma_origin)
+
+
+def _in_terms_of(weights: Weights, reading: Reading) -> Reading:
+    """Where the reward has parts, weights may speak of those, or else of the reward itself."""
+    payment, named = reading.payment, set(weights) if isinstance(weights, Mapping) else set()
+    if reading.model is not None:
+        return with_parts(reading) if named and named.isdisjoint(payment.names) else reading
+    is_whole = named == {"reward"} or np.asarray(weights, dtype=object).shape == (1,)
+    if payment.source == "parts" and is_whole:
+        return replace(reading, payment=replace(as_declared(None), altered=payment.altered))
+    return reading
 
 
 def _weighs_remainder(weights: Weights, payment: Payment) -> bool:

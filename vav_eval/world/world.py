@@ -14,6 +14,7 @@ from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env, layers
 from vav_envs.objective import Objective
 from vav_envs.printing import prints_legibly
+from vav_envs.reading.payment import REMAINDER
 from vav_envs.reading.reading import Reading
 from vav_envs.reading.scenes import scene_of
 from vav_envs.scene import Scene
@@ -64,6 +65,17 @@ class World:
     @property
     def weights(self) -> Floats:
         return self.objective.weights
+
+    @property
+    def named_weights(self) -> dict[str, float]:
+        return dict(zip(self.feature_names, self.weights.tolist(), strict=True))
+
+    def by_feature(self, values: Floats) -> dict[str, float]:
+        """(k,) by name. Where the parts in ``info`` are all that was paid, no remainder is."""
+        named = dict(zip(self.feature_names, (values + 0.0).tolist(), strict=True))
+        if self.reading.payment.source == "parts" and named.get(REMAINDER) == 0:
+            del named[REMAINDER]
+        return named
 
     @property
     def gamma(self) -> float:
