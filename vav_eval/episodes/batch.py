@@ -79,7 +79,7 @@ class Stage:
             for episode in in_step(self.env, policy, episodes, lanes):
                 plan = episode.plan
                 if episode.live.observed < 0:
-                    scripted = scripted or bool(plan.turn or plan.detour or not plan.with_agent)
+                    scripted |= bool(plan.turn or plan.detour or plan.alter or not plan.with_agent)
                     self._begin(episode)
                     episode.watched = is_observed or bool(plan.traced) or plan.fresh is not None
                 elif row:
@@ -228,8 +228,14 @@ class Stage:
         ]
         answers = self._ask([running[index] for index in asked]) if asked else ()
         for index, answer in zip(asked, answers, strict=True):
-            actions[index] = actions[index] or [answer]
+            actions[index] = actions[index] or [self._altered(running[index], answer)]
         return [each[0] for each in actions]
+
+    def _altered(self, episode: Episode, action: Any) -> Any:
+        if episode.plan.alter is None:
+            return action
+        other = episode.plan.alter(episode.observation, action)
+        return other if _allows(self.world.action_space, episode.live.mask, other) else action
 
     def _forced(self, episode: Episode) -> list[Any]:
         """The script's action, or the detour's while it lasts and the masks allow it, or none."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
@@ -47,11 +47,13 @@ class Plan:
     """The observations to keep a hash of."""
     like: Sequence[int] | None = None
     """It stops at the first observation whose hash is not as here."""
+    alter: Callable[[Any, Any], Any] | None = None
+    """From an observation and the agent's action, the one to take, if the masks allow it."""
 
     @property
     def is_ordinary(self) -> bool:
         """The agent plays it all, and its start settles every draw."""
-        altered = self.turn or self.detour or self.repeat or self.start.proposal
+        altered = self.turn or self.detour or self.repeat or self.start.proposal or self.alter
         return self.with_agent and self.fresh is None and not altered
 
     @property
