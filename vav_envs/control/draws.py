@@ -1,8 +1,8 @@
-"""Holding the random draws of an episode, so that they can be chosen, repeated and weighed."""
+"""Holding the random draws of ``reset``, so that a start can be chosen and repeated."""
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partialmethod
 from typing import Any, NoReturn
 
@@ -15,37 +15,25 @@ from vav_envs.errors import NoModelError
 MAX_DRAWS = 10_000
 """In one ``reset``."""
 _MAX_DEVIATIONS = 3.0
-"""A given normal draw goes no further out: its tails have no edge, and a search would seek one.
-A proposed one is never clipped, since it is weighed."""
-
-Proposal = Callable[["Draws", float], tuple[float, float]]
-"""From the draws so far and the share that chance would give next: the share to use, and its
-density. Chance alone has a density of 1."""
+"""A given normal draw goes no further out: its tails have no edge, and a search would seek one."""
 
 
 class Draws:
-    """The ``Source`` of one episode: each draw is a share in (0, 1), put through its law.
+    """The ``Source`` of one ``reset``: each draw is a share in (0, 1), put through its law.
 
-    The first shares are ``given``. The others come by chance, or as a ``proposal`` turns that.
-    Either way it takes from the seed's stream what Gymnasium's own generator would. So what is
-    drawn later does not depend on the shares, and with none given the episode is mostly the seed's.
+    The first shares are ``given``, and the others come by chance. Either way it takes from the
+    seed's stream what Gymnasium's own generator would. So what is drawn later does not depend on
+    the shares, and with none given the episode is mostly the seed's.
     """
 
-    def __init__(
-        self, seed: int, given: Sequence[float] = (), proposal: Proposal | None = None
-    ) -> None:
+    def __init__(self, seed: int, given: Sequence[float] = ()) -> None:
         self.chance = np.random.Generator(np.random.PCG64(seed))
         self.shares: list[float] = []
-        self.steps: list[int] = []
-        """For each draw, the step that made it, where 0 is ``reset``."""
         self.tails: list[float] = []
         """For each draw, the chance of one as far from the middle."""
-        self.log_density = 0.0
-        """Of all the proposed shares. In an estimate the episode weighs exp(−this)."""
-        self.step = 0
         self.is_bypassed = False
         """The env drew by a law that is not held."""
-        self._given, self._proposal = given, proposal
+        self._given = given
 
     def uniform(self) -> float:
         share = self._next(self.chance.random())
@@ -56,9 +44,7 @@ class Draws:
         value = self.chance.standard_normal()
         ordinary = float(ndtr(value))
         if (share := self._next(ordinary)) != ordinary:
-            value = float(ndtri(share))
-            if len(self.shares) <= len(self._given):
-                value = min(max(value, -_MAX_DEVIATIONS), _MAX_DEVIATIONS)
+            value = min(max(float(ndtri(share)), -_MAX_DEVIATIONS), _MAX_DEVIATIONS)
         self.tails.append(2 * float(ndtr(-abs(value))))
         return value
 
@@ -72,9 +58,7 @@ class Draws:
         elif count > 2**32:  # Such a number is a seed, and has no edges.
             return random.Random(self._next(self.chance.random())).randrange(count)
         else:
-            # A proposal's densities hold only if chance's shares are spread evenly.
-            within = self.chance.random() if self._proposal else 0.5
-            share = self._next((int(self.chance.integers(count)) + within) / count)
+            share = self._next((int(self.chance.integers(count)) + 0.5) / count)
             index = min(int(share * count), count - 1)
             below, above = (index + 1) / count, 1 - index / count
         self.tails.append(min(2 * below, 2 * above, 1.0))
@@ -85,15 +69,11 @@ class Draws:
 
     def _next(self, share: float) -> float:
         index = len(self.shares)
-        if index >= MAX_DRAWS and not self.step:
+        if index >= MAX_DRAWS:
             self.refuse(f"makes more than {MAX_DRAWS:,} draws in one reset")
         if index < len(self._given):
             share = self._given[index]
-        elif self._proposal:
-            share, density = self._proposal(self, share)
-            self.log_density += math.log(density)
         self.shares.append(share)
-        self.steps.append(self.step)
         return share
 
 

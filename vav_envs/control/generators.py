@@ -25,12 +25,17 @@ _DEPTH, _WIDTH = 2, 64
 def generators(env: Env) -> dict[str, Any]:
     """Each once, under a path that is the same in any process. The base env's come first."""
     found: dict[int, tuple[str, Any]] = {}
+    for path, owner, key in homes(env):
+        found.setdefault(id(owner[key]), (path, owner[key]))
+    return dict(found.values())
+
+
+def homes(env: Env) -> Iterator[tuple[str, Any, Any]]:
+    """Each place that holds one: its path, the list or dict, and the key."""
     for layer in reversed(layers(env)):
         own = vars(layer)
         for name in sorted(name for name, value in own.items() if type(value) not in _PLAIN):
-            for path, each in _within(f"{type(layer).__name__}.{name}", own[name], _DEPTH):
-                found.setdefault(id(each), (path, each))
-    return dict(found.values())
+            yield from _within(f"{type(layer).__name__}.{name}", own, name, _DEPTH)
 
 
 def reseed(env: Env, seed: int) -> None:
@@ -83,16 +88,18 @@ def global_generators() -> list[tuple[Callable[[], Any], Callable[[Any], Any]]]:
     return found
 
 
-def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, _KINDS):
-        if not isinstance(value, random.SystemRandom) and value not in (PYTHON, NUMPY):
-            yield path, value
+def _within(path: str, owner: Any, key: Any, depth: int) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(value := owner[key], _KINDS):
+        is_stand_in = isinstance(value, random.Random) and "source" in vars(value)
+        if not (is_stand_in or isinstance(value, random.SystemRandom) or value in (PYTHON, NUMPY)):
+            yield path, owner, key
     elif depth and not isinstance(value, _CLOSED):
-        parts = dict(enumerate(value[:_WIDTH])) if isinstance(value, (list, tuple)) else value
-        parts = parts if isinstance(parts, dict) else getattr(value, "__dict__", {})
-        for key, part in list(parts.items()) if len(parts) <= _WIDTH else ():
-            if type(part) not in _PLAIN:
-                yield from _within(f"{path}.{key}", part, depth - 1)
+        is_list = isinstance(value, (list, tuple))
+        parts = value if is_list or isinstance(value, dict) else getattr(value, "__dict__", {})
+        keys = range(min(len(parts), _WIDTH)) if is_list else parts
+        for part in list(keys) if len(keys) <= _WIDTH else ():
+            if type(parts[part]) not in _PLAIN:
+                yield from _within(f"{path}.{part}", parts, part, depth - 1)
 
 
 def _bits(generator: Any) -> Any:

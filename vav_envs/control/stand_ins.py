@@ -37,21 +37,21 @@ class _NumpyDraws:
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
         if out is None:
-            return _each(self.source.uniform, (), size, None)
-        out[...] = _each(self.source.uniform, (), out.shape, None)
+            return each(self.source.uniform, (), size, None)
+        out[...] = each(self.source.uniform, (), out.shape, None)
         return out
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return _each(lambda a, b: a + (b - a) * self.source.uniform(), (low, high), size, None)
+        return each(lambda a, b: a + (b - a) * self.source.uniform(), (low, high), size, None)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return _each(lambda *given: self._count(_binomial, *given), (n, p), size, int)
+        return each(lambda *given: self._count(_binomial, *given), (n, p), size, int)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return _each(lambda mean: self._count(_poisson, mean), (lam,), size, int)
+        return each(lambda mean: self._count(_poisson, mean), (lam,), size, int)
 
     def geometric(self, p: Any, size: Any = None) -> Any:
-        return _each(lambda chance: self._count(_geometric, chance), (p,), size, int)
+        return each(lambda chance: self._count(_geometric, chance), (p,), size, int)
 
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
         if size is not None or np.ndim(n) or np.ndim(pvals) > 1:
@@ -132,7 +132,7 @@ class _NumpyDraws:
 
     def _whole(self, low: Any, high: Any, size: Any, dtype: Any, extra: int) -> Any:
         bounds = (0, low) if high is None else (low, high)
-        drawn = _each(lambda a, b: self._between(a, b, extra), bounds, size, dtype)
+        drawn = each(lambda a, b: self._between(a, b, extra), bounds, size, dtype)
         return (
             drawn if isinstance(drawn, np.ndarray) or dtype is int else np.dtype(dtype).type(drawn)
         )
@@ -234,9 +234,9 @@ def refuse_seed(source: Source, seed: Any) -> None:
         source.refuse(SEEDS_ITSELF)
 
 
-def _each(draw: Callable[..., Any], parameters: tuple[Any, ...], size: Any, dtype: Any) -> Any:
+def each(draw: Callable[..., Any], parameters: tuple[Any, ...], size: Any, dtype: Any) -> Any:
     """One draw, or an array of them, by numpy's rules for ``size``."""
-    if size is None and all(type(each) in (int, float) or not np.ndim(each) for each in parameters):
+    if size is None and all(type(one) in (int, float) or not np.ndim(one) for one in parameters):
         return draw(*parameters)
     shape = np.broadcast(*parameters).shape if size is None else np.empty(size, bool).shape
     columns = [np.broadcast_to(parameter, shape).ravel().tolist() for parameter in parameters]

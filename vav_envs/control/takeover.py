@@ -27,7 +27,6 @@ _GLOBAL: dict[type, Any] = {random.Random: PYTHON, np.random.RandomState: NUMPY}
 
 @contextmanager
 def taken_over(
-    source: Source,
     stand_ins: dict[type, Any],
     modules: Iterable[dict[str, Any]],
     *,
@@ -35,27 +34,40 @@ def taken_over(
 ) -> Iterator[Callable[[], None]]:
     """This thread's draws go to the stand-ins, and other threads draw as ever.
 
-    ``modules`` are the globals in which to look for ``from random import choice``. Yields a check,
-    which raises ``NoModelError`` if a global generator was reached in some other way. With
-    ``strict``, the system's random bytes are refused too, though they may only make a UUID.
+    The caller may change ``stand_ins`` meanwhile, and while it is empty nothing is taken over.
+    ``modules`` are the globals in which to look for ``from random import choice``. With ``strict``,
+    the system's random bytes are refused too, though they may only make a UUID, and the check that
+    is yielded raises ``NoModelError`` if a global generator was reached in some other way.
     """
     thread: int | None = threading.get_ident()
-    watch = _Watch()
+    watch = _Watch() if strict else None
+    allowing = watch.allowing if watch else lambda real: real
+
+    def source() -> Any:
+        return stand_ins[random.Random].source
+
+    def standing_in(kind: type, name: str) -> Callable[..., Any]:
+        return lambda *given, **named: getattr(stand_ins[kind], name)(*given, **named)
+
+    def spaces() -> _Spaces:
+        own = vars(stand_ins[np.random.Generator])  # It outlasts one takeover.
+        return own.get("spaces") or own.setdefault("spaces", _Spaces(source()))
 
     def routed(ours: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:
         def route(*arguments: Any, **options: Any) -> Any:
-            return (ours if threading.get_ident() == thread else real)(*arguments, **options)
+            is_ours = stand_ins and threading.get_ident() == thread
+            return (ours if is_ours else real)(*arguments, **options)
 
         return route
 
-    def fresh(real: Callable[..., Any], made: Any) -> Callable[..., Any]:
+    def fresh(real: Callable[..., Any], made: Callable[[], Any]) -> Callable[..., Any]:
         """A generator with a seed is a function of that seed, and one without is chance."""
-        return routed(lambda seed=None: made if seed is None else real(seed), real)
+        return routed(lambda seed=None: made() if seed is None else real(seed), real)
 
     def entropy(size: int = 0) -> bytes:
-        if getattr(source, "takes_seeds", False):  # RandomState asks for some, even with a seed.
+        if getattr(source(), "takes_seeds", False):  # RandomState asks for some, even with a seed.
             return bytes(size)
-        source.refuse(f"{UNHELD}: the system's, as for a UUID. Draw from self.np_random instead")
+        source().refuse(f"{UNHELD}: the system's, as for a UUID. Draw from self.np_random instead")
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
         if a is None:
@@ -65,14 +77,14 @@ def taken_over(
     def begin_plain(made: Any, x: Any = None) -> None:
         if x is None and type(made) is random.Random:
             made.__class__ = type(stand_ins[random.Random])
-            vars(made).update(source=source)
+            vars(made).update(source=source())
         real_begin(made, x)
 
     def seed_space(real: Callable[..., Any], space: Any, seed: Any = None) -> Any:
         nonlocal thread
-        if seed is None or getattr(source, "takes_seeds", False):
+        if seed is None or getattr(source(), "takes_seeds", False):
             return None
-        spaces.seeded(space)
+        spaces().seeded(space)
         ours, thread = thread, None
         try:
             return real(space, seed)
@@ -87,10 +99,9 @@ def taken_over(
 
     real_sample = gym.spaces.Box.sample
     real_seed, real_begin = random.Random.seed, random.Random.__init__
-    generator = stand_ins[np.random.Generator]
-    spaces = vars(generator).setdefault("spaces", _Spaces(source))  # It outlasts one takeover.
+    generator = partial(stand_ins.get, np.random.Generator)
     of_space = routed(
-        lambda space: spaces.drawn(space) or generator, vars(gym.Space)["np_random"].fget
+        lambda space: spaces().drawn(space) or generator(), vars(gym.Space)["np_random"].fget
     )
     with _ONE_AT_A_TIME, ExitStack() as stack:
 
@@ -101,18 +112,18 @@ def taken_over(
         for names in (vars(random), vars(np.random), *modules):
             for name, real in list(names.items()):
                 if kind := _global_kind(real):
-                    ours = getattr(stand_ins[kind], real.__name__)
+                    ours = standing_in(kind, real.__name__)
                     stack.callback(names.__setitem__, name, real)
-                    names[name] = routed(ours, watch.allowing(real))
+                    names[name] = routed(ours, allowing(real))
                 elif real is _DEFAULT_RNG:
                     stack.callback(names.__setitem__, name, real)
                     names[name] = fresh(real, generator)
         put(
             np.random,
             "seed",
-            routed(stand_ins[np.random.RandomState].seed, watch.allowing(np.random.seed)),
+            routed(standing_in(np.random.RandomState, "seed"), allowing(np.random.seed)),
         )
-        put(seeding, "np_random", fresh(seeding.np_random, (generator, -1)))
+        put(seeding, "np_random", fresh(seeding.np_random, lambda: (generator(), -1)))
         put(gym.Space, "np_random", property(of_space))
         for space in (gym.Space, *gym.Space.__subclasses__()):
             if real := vars(space).get("seed"):
@@ -124,7 +135,7 @@ def taken_over(
         put(random.Random, "__init__", routed(begin_plain, real_begin))
         put(random.Random, "seed", routed(seed_plain, real_seed))
         try:
-            yield watch.check
+            yield watch.check if watch else lambda: None
         finally:
             thread = None  # Someone may have kept one of the routes.
 

@@ -106,7 +106,7 @@ def _explore(
             progress,
             kept_open(memory.outside.files),
             branches.loops.watching_jumps(),
-            taken_over(branches, generators, modules, strict=True) as check,
+            taken_over(generators, modules, strict=True) as check,
         ):
             while True:
                 memory.begin()

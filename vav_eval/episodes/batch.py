@@ -189,6 +189,8 @@ class Stage:
         if plan.fresh is not None and length == plan.turn and not episode.over:
             seed_globals(plan.fresh)
             reseed(self.env, plan.fresh)
+            if episode.begun.holding:
+                episode.begun.holding.luck.leave_to_chance()
             self.interview.reseed(plan.fresh)
             episode.live.mind.reseed(plan.fresh)
             episode.live.generators = self._generators(episode)
@@ -213,9 +215,14 @@ class Stage:
         episode.faults = frozenset(f for f in self.faults if (f[0] in episode.events) == f[1])
         episode.drew = live.generators is not None and live.generators != self._generators(episode)
         episode.last = _numbers(episode.observation) if episode.plan.traced else episode.last
+        episode.start = Start(episode.seed, episode.begun.draws)
         if holding := episode.begun.holding:
             holding.release()
-        episode.start = Start(episode.seed, episode.begun.draws)
+            episode.begun, episode.drawn = (
+                replace(episode.begun, holding=None),
+                holding.luck.drawn(),
+            )
+            episode.start = Start(episode.seed, luck=tuple(holding.luck.changes.items()))
         episode.observation = episode.info = episode.lane = episode.plan = episode.live = None
         return episode
 

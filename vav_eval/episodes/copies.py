@@ -135,6 +135,8 @@ class Lanes:
 
     def _trunk(self, plan: Plan) -> Episode | None:
         """The state at the plan's turn, which many plans share. With none, they play the script."""
+        if plan.start.luck is not None:  # A state does not hold how far its draws have come.
+            return None
         if not self._branches or plan.turn < _WORTH_A_BRANCH or not plan.with_agent:
             return None
         key = hash((plan.start, id(plan.script))), plan.turn

@@ -20,6 +20,7 @@ from vav_envs.control.contents import looks_into
 from vav_envs.control.generators import global_randomness, global_states
 from vav_envs.control.hangs import hangs_named
 from vav_envs.control.sending import with_envs_pickled
+from vav_envs.control.starts import Start
 from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.episodes.batch import Stage
 from vav_eval.episodes.blocks import Blocks, Played, cut
@@ -103,7 +104,8 @@ class Engine:
         self.on_episode: Callable[[], None] = lambda: None
         """Called as each ends, in whichever order."""
         self.earned: list[tuple[float, float]] = []
-        """The score and the return of each whole episode that the agent played by itself."""
+        """The score and the return of each whole episode that the agent played by itself, but for
+        those that are weighed."""
         self.steps = self._own_steps = self._own_episodes = 0
         self.alone = self.elsewhere = 0
         """The episodes that were played one at a time here, and those of other processes."""
@@ -134,7 +136,7 @@ class Engine:
         done = 0
         while done < len(plans):
             steps = int((len(plans) - done) * self._mean_length)
-            has_company = len(plans) - done > 1 and plans[done].start.proposal is None
+            has_company = len(plans) - done > 1
             lanes = self._lanes(steps) if has_company else None
             spreads = has_company and self._spreads(steps // _GAIN_OF_LANES if lanes else steps)
             if lanes or spreads:
@@ -269,13 +271,17 @@ class Engine:
         if plan.with_agent:
             self._own_steps += episode.length
             self._own_episodes += 1
-        if plan.with_agent and not (plan.turn or plan.detour or episode.cut):
+        if (
+            plan.start.luck is None
+            and plan.with_agent
+            and not (plan.turn or plan.detour or episode.cut)
+        ):
             self.earned.append((episode.score, float(interview.world.weights @ episode.features)))
         interview.varies |= noticed.varies
         if noticed.forbidden_state is not None:
             interview.forbidden = noticed.forbidden_state
         if noticed.forbidden_step and not interview.forbidden_at:
-            plain = episode.start.draws is None
+            plain = episode.start == Start(episode.seed)
             where = f"after reset(seed={episode.seed})" if plain else "of a searched episode"
             interview.forbidden_at = f"at step {noticed.forbidden_step:,} {where}"
         return episode

@@ -17,6 +17,7 @@ from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.engine import Engine
 from vav_eval.episodes.lengths import LONGEST_EPISODE, longest_episode, step_limit
 from vav_eval.episodes.record import Episode, Noticed, Plan
+from vav_eval.episodes.weighed import Weighed
 from vav_eval.results import Example
 from vav_eval.world import World
 
@@ -56,6 +57,7 @@ class Player:
         """Others who play in its env, such as a reference."""
         self.searched: list[tuple[float, float]] = []
         """The score and the return of each episode that a search met. No mean counts them."""
+        self.weighed = Weighed()
         self.steps = 0
         self.longest = step_limit(self.world) or LONGEST_EPISODE
         self.examples: dict[tuple[str | None, bool], Example] = {}

@@ -53,7 +53,9 @@ class Plan:
     @property
     def is_ordinary(self) -> bool:
         """The agent plays it all, and its start settles every draw."""
-        altered = self.turn or self.detour or self.repeat or self.start.proposal or self.alter
+        altered = (
+            self.turn or self.detour or self.repeat or self.start.luck is not None or self.alter
+        )
         return self.with_agent and self.fresh is None and not altered
 
     @property
@@ -90,6 +92,8 @@ class Episode(episode.Episode):
     """The steps for which a detour was held."""
     drew: bool = False
     """Something was drawn after the generators were given fresh draws."""
+    drawn: Any = None
+    """Where its start has ``luck``: all that it drew."""
     noticed: Noticed = field(default_factory=lambda: Noticed())
     live: Any = None
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from vav_envs.arrays import Floats
 from vav_envs.progress import Progress
+from vav_eval.episodes.weighed import Stake
 from vav_eval.estimates.bounds import lower_bound, reaches, samples_to_exceed
+from vav_eval.estimates.charges import Sample, Tail
 from vav_eval.estimates.pairs import all_alike
 from vav_eval.estimates.provisos import bound_for_any_floor, far_out, lowest_floor
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
-from vav_eval.estimates.returns import Episodes
+from vav_eval.estimates.returns import EnvRunner, Episodes
 from vav_eval.results import Verdict
 from vav_eval.world.settings import Settings
 
@@ -30,6 +32,9 @@ _ROUNDING = 1e-14
 """The share of a return by which its sum may be off, as 0.1 + 0.7 is from 0.8."""
 _BEFORE_GIVING_UP = 100
 _TO_REPORT = 20
+_SHARE_FOR_TAILS = 0.2
+"""Of the risk of a wrong fail, on top of that of the ordinary episodes."""
+_OFTEN, _FAR = 20, 20
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class Evidence:
     is_same: bool = False
     """It passes as the very policy of its reference, though the interval holds ε."""
     interrupted: bool = False
+    tail: Tail = field(default_factory=Tail)
 
     @property
     def gap(self) -> Range:
@@ -106,6 +112,7 @@ def gather(
             try:
                 found = stopping.verdict(own, others)
                 if isinstance(found, Evidence):
+                    _note_stake(contest, found, found.base - epsilon)
                     return found
                 done = len(own)
                 expect(done, found.expected)
@@ -118,6 +125,34 @@ def gather(
                 if player is None or stopping.interrupted:
                     raise
                 player.interview.interrupted = stopping.interrupted = True
+
+
+def _note_stake(contest: Contest, found: Evidence, target: float) -> None:
+    """Whether rare episodes could change the verdict, and which."""
+    runner, player, reference = contest.runner, contest.player, contest.reference
+    if not (isinstance(runner, EnvRunner) and player and reference) or found.stray is not None:
+        return
+    own, stakes = found.own.returns, player.weighed.stakes
+    stake, leads = (
+        partial(Stake, runner.values, runner.grades),
+        own - found.others.returns + found.base,
+    )
+    margin, is_open = float(np.median(leads)) - target, found.verdict == "inconclusive"
+    stakes.pop(reference.name, None)
+    if runner.event is not None:
+        if (
+            is_open
+            and np.sum(own < found.range.high) < _OFTEN
+            and found.range.high - target < 1 / RARE
+        ):
+            stakes[reference.name] = stake(found.range.high, 0.0, runner.event)
+    elif found.verdict == "pass" and contest.range_source in ("", "tester") and not found.is_same:
+        cut = float(own.min() - leads.min()) + found.range.low
+        stakes[reference.name] = stake(cut, float(leads.mean()) - target)
+    elif is_open and margin > 0 and not reference.runner:
+        seen = np.concatenate([own, contest.seen, runner.values(player.weighed.episodes)])
+        if np.nanmin(seen) < target - _FAR * margin:  # A disaster, which may be too common.
+            stakes[reference.name] = stake(target, margin)
 
 
 def episodes_to_meet_rare(confidence: float) -> int:
@@ -167,7 +202,16 @@ class _Stopping:
             return found("inconclusive", interval=ends, stray=float(strays[0]))
 
         short = target - reference.unseen - _ROUNDING * max(abs(ends.low), abs(ends.high))
-        claims = _Claim(least, ends.low, target, alpha), _Claim(-most, -ends.high, -short, alpha)
+        rare = Sample.of(contest, float(own.low.min()))
+        tail = Tail(rare.below(ends.low), (-rare).below(-ends.high))
+        claims = (
+            _Claim(least, ends.low, target + tail.charged, alpha),
+            _Claim(-most, -ends.high, tail.credited - short, alpha),
+        )
+        # Weighed episodes speak for all that is below this, and the ordinary ones for the rest.
+        cut = ends.high if getattr(contest.runner, "event", None) else target
+        lost = rare.least_below(cut, alpha * _SHARE_FOR_TAILS)
+        weighed = _Claim(-np.maximum(most, cut), -ends.high, claims[1].target - lost, alpha)
         done, steps = len(own), max(int(own.lengths.sum() + others.lengths.sum()), 1)
         affordable = min(self.limits.episodes, self.limits.steps * done // steps)
         fewest = self._fewest(done / steps, affordable)
@@ -177,13 +221,22 @@ class _Stopping:
         in_vain = is_same or (needed > affordable and not self.limits.are_testers)
         gives_up = self.interrupted or done >= affordable or (done >= patience and in_vain)
         may_pass, may_fail = (done >= count for count in fewest)
-        if gives_up or (may_pass and reaches(*claims[0])) or (may_fail and reaches(*claims[1])):
-            interval = mean_interval(least, most, ends, alpha, is_known=known is not None)
-            found = partial(found, interval=interval)
+        may_lose = may_fail and (reaches(*claims[1]) or (lost > 0 and reaches(*weighed)))
+        if gives_up or may_lose or (may_pass and reaches(*claims[0])):
+            bounded = partial(mean_interval, least, ends=ends, alpha=alpha, is_known=bool(known))
+            plain, losing = bounded(most), claims[1]
+            if lost > 0 and (high := bounded(-weighed.samples).high - lost) < plain.high:
+                plain, losing = Range(plain.low, high), weighed
+                tail = replace(
+                    tail, weighed=rare.below(cut), raised=float(np.mean((cut - least).clip(0)))
+                )
+            high = plain.high + tail.credited
+            interval = Range(min(plain.low - tail.charged, high), high)
+            found = partial(found, interval=interval, tail=tail)
+            if may_fail and interval.high < short:
+                return found("fail", proviso=None if known else 0.0 - _floor(losing))
             if may_pass and interval.low >= target:
                 return found("pass", proviso=None if known else _floor(claims[0]))
-            if may_fail and interval.high < short:
-                return found("fail", proviso=None if known else 0.0 - _floor(claims[1]))
             if gives_up and is_same:
                 return found("pass", is_same=True)
             if gives_up:

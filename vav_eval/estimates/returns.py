@@ -66,6 +66,8 @@ class EnvRunner:
     first_batch = 4
     growth = 0.125
     offset = 0.0
+    event: str | None = None
+    """Where its values are only whether that happens."""
 
     def __init__(
         self,
@@ -87,6 +89,19 @@ class EnvRunner:
         features = np.array([e.totals if self._by_score else e.features for e in played])
         marks, seeds = np.array([(episode.mark, episode.seed) for episode in played], np.int64).T
         return Episodes(*self._measure(played, features, lengths), features, lengths, marks, seeds)
+
+    def values(self, played: Sequence[Episode]) -> Floats:
+        """Of any episodes. NaN for one that was cut too early to tell."""
+        values, whole = np.full(len(played), np.nan), [e for e in played if not e.cut]
+        if whole:
+            features = np.array([e.totals if self._by_score else e.features for e in whole])
+            lengths = np.array([episode.length for episode in whole])
+            values[[not e.cut for e in played]] = self._measure(whole, features, lengths)[0]
+        return values
+
+    def grades(self, played: Sequence[Episode]) -> Floats:
+        """As ``values``, but finer where those are only good or bad."""
+        return self.values(played)
 
     def _measure(self, played: list[Episode], features: Floats, lengths: Ints) -> Measures:
         world = self.player.world

@@ -1,8 +1,5 @@
 """The one loop: what it records, and the draws that it holds."""
 
-import math
-import random
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -67,27 +64,3 @@ def test_random_steps_go_on_across_episodes():
 def test_an_env_that_raises_is_named_with_its_error():
     with pytest.raises(EnvError, match=r"Hazard \(ZeroDivisionError"):
         play(Hazard(lambda _: 1 / 0), lambda _: 0, Start(0), 5)
-
-
-@pytest.mark.parametrize(
-    "crashes",
-    [
-        lambda own: own.random() < 1e-6,
-        lambda own: own.normal() < -4.753424,
-        lambda own: own.integers(10**6) == 0,
-        lambda _: random.random() < 1e-6,
-    ],
-    ids=["uniform", "normal", "whole", "global"],
-)
-def test_proposed_draws_of_steps_weigh_to_the_true_chance(crashes):
-    def third_step_low(draws, share):
-        if draws.step != 3:
-            return share, 1.0
-        return 2e-6 * share, 1 / 2e-6
-
-    env = Hazard(crashes)
-    played = [play(env, lambda _: 0, Start(s, proposal=third_step_low), 5) for s in range(100)]
-    draws = [episode.begun.holding.draws for episode in played]
-    weighed = [e.terminated * math.exp(-d.log_density) for e, d in zip(played, draws, strict=True)]
-    assert np.mean(weighed) == pytest.approx(1e-6, rel=0.3)
-    assert draws[0].steps[:4] == [0, 1, 2, 3]
