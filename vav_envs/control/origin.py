@@ -11,6 +11,9 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.layers import Env, env_name
 
+VARIED = "_vav_varied"
+"""An attribute of a base env: the parameters with which a survey made it."""
+
 _KEPT = 16
 
 
@@ -68,9 +71,10 @@ def _arguments(base: Env) -> dict[str, str]:
     defaults = {}
     with suppress(TypeError, ValueError):  # Not every class has a signature.
         defaults = {k: v.default for k, v in inspect.signature(type(base)).parameters.items()}
+    given = (base.spec.kwargs if base.spec else {}) | vars(base).get(VARIED, {})
     return {
         name: repr(value) if isinstance(value, bool) else f"{value:.12g}"
-        for name, value in (base.spec.kwargs if base.spec else {}).items()
+        for name, value in given.items()
         if isinstance(value, int | float)
         and not any(word in name for word in ("render", "width", "height", "camera", "screen"))
         and not (isinstance(usual := defaults.get(name), int | float) and usual == value)

@@ -20,10 +20,10 @@ def document_text(kind: str, sections: dict[str, Any]) -> str:
     return _pretty({**header(kind), **sections, "checksums": checksums}, "") + "\n"
 
 
-def read_document(path: PathLike, *kinds: str) -> dict[str, Any]:
+def read_document(path: PathLike, *kinds: str, is_input: bool = True) -> dict[str, Any]:
     """The whole of a file of one of these kinds, after checking that it is as it was written."""
     what = " or ".join(kinds)
-    content = read_bytes(path, f"{what} file", MAX_BYTES)
+    content = read_bytes(path, f"{what} file", MAX_BYTES, is_input=is_input)
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:

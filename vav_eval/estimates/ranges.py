@@ -23,6 +23,7 @@ _CLASSIC_REWARDS = {
     "AcrobotEnv": (-1.0, 0.0),
     "PendulumEnv": (-(math.pi**2), 0.0),
 }
+_SAME_PAY = ("OneLayout", "_Unread", "ActionDelay", "ActionNoise")
 _STACKS = ("FrameStackObservation", "StackedFrames")
 
 
@@ -63,7 +64,7 @@ def known_range(world: World, gamma: float | None = None) -> Range | None:
         and "step" not in vars(base)
         and not getattr(base, "_sutton_barto_reward", False)
         and len(world.weights) == 1
-        and all(_only_shows(w) or type(w).__name__ == "OneLayout" for w in _wrappers(world))
+        and all(_only_shows(w) or type(w).__name__ in _SAME_PAY for w in _wrappers(world))
     ):
         least, most = sorted(world.weights[0] * np.array(_step_rewards(base)))
     else:

@@ -1,10 +1,15 @@
 """What ``verify`` returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from vav_envs.files import PathLike, check_writable, write_atomically
+from vav_envs.layers import Env
 from vav_envs.printing import prints_legibly
+from vav_envs.retraining import split
 from vav_eval.codec.writing import report_json
+from vav_eval.counterexample import Counterexample
+from vav_eval.report.retraining import training_env
 from vav_eval.report.terminal import report_details, report_text
 from vav_eval.results import ReportData
 
@@ -26,6 +31,16 @@ class Report(ReportData):
             from vav_eval.report.html import report_page
 
             write_atomically(path, report_page(self))
+
+    def training_env(self, mix: float = 0.5, env: Any = None) -> Env:
+        """A new env, which starts this share of its episodes from the failures and others like
+        them. A report that was loaded from a file needs the ``env``."""
+        return training_env(self, mix, env)
+
+    @property
+    def held_out(self) -> list[Counterexample]:
+        """The counterexamples that ``training_env`` leaves out, to try on the retrained agent."""
+        return split(self.counterexamples)[1]
 
     def details(self) -> str:
         """The whole report as text, with every test and counterexample. ``str`` fits a screen."""
