@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.spaces import GraphInstance
 
 
@@ -90,3 +91,16 @@ def _unpack(packed: Any) -> list[Any]:
         return [dict(zip(_unpack(packed["keys"]), row, strict=True)) for row in columns]
     kind = _ROWS[packed["row"]]
     return [kind(*row) if kind is GraphInstance else kind(row) for row in columns]
+
+
+def allows(space: Any, mask: Any, action: Any) -> bool:
+    """As sb3-contrib lays masks out."""
+    if mask is None:
+        return True
+    if isinstance(space, spaces.Discrete):
+        return bool(np.ravel(mask)[action - space.start])
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        sizes = np.ravel(getattr(space, "nvec", np.full(space.shape, 2)))
+        chosen = sizes.cumsum() - sizes + np.ravel(action - getattr(space, "start", 0))
+        return bool(np.hstack(mask)[chosen].all())
+    return True

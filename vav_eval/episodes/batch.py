@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from vav_envs.arrays import Floats
 from vav_envs.control import atari
+from vav_envs.control.actions import allows
 from vav_envs.control.episode import copied, in_step
 from vav_envs.control.generators import global_states, own_states, reseed, seed_globals
 from vav_envs.control.origin import numbers_in, summed
@@ -81,7 +82,8 @@ class Stage:
                 if episode.live.observed < 0:
                     scripted |= bool(plan.turn or plan.detour or plan.alter or not plan.with_agent)
                     self._begin(episode)
-                    episode.watched = is_observed or bool(plan.traced) or plan.fresh is not None
+                    is_traced = bool(plan.traced) or plan.fresh is not None
+                    episode.watched = is_observed or is_traced or plan.watch is not None
                 elif row:
                     episode.live.features.append(row(episode.rewards[-1], episode.info))
                 elif only_pay and len(frames) == 1 and frames[0][0] is episode.rewards[-1]:
@@ -90,6 +92,8 @@ class Stage:
                     self._observe(episode)
                 if plan.traced or plan.fresh is not None:
                     self._trace(episode)
+                if plan.watch:
+                    plan.watch(episode)
                 if episode.over:
                     yield episode if episode.live.is_trunk else self._end(episode)
 
@@ -241,8 +245,12 @@ class Stage:
     def _altered(self, episode: Episode, action: Any) -> Any:
         if episode.plan.alter is None:
             return action
-        other = episode.plan.alter(episode.observation, action)
-        return other if _allows(self.world.action_space, episode.live.mask, other) else action
+        other, mask = episode.plan.alter(episode.observation, action), episode.live.mask
+        if mask is None or allows(self.world.action_space, mask, other):
+            return other
+        # It has led the agent to where that breaks the masks, so the episode is cut.
+        episode.over = not allows(self.world.action_space, mask, action) and np.hstack(mask).any()
+        return action
 
     def _forced(self, episode: Episode) -> list[Any]:
         """The script's action, or the detour's while it lasts and the masks allow it, or none."""
@@ -252,7 +260,7 @@ class Stage:
         detour = plan.detour
         if detour is None or not step - detour.step == episode.held < detour.steps:
             return []
-        if not _allows(self.world.action_space, episode.live.mask, detour.action):
+        if not allows(self.world.action_space, episode.live.mask, detour.action):
             return []
         episode.held += 1
         return [copied(detour.action)]
@@ -279,7 +287,7 @@ class Stage:
                 mask = episode.live.mask
                 # An agent has to do something, even where nothing is allowed.
                 if (
-                    not _allows(self.world.action_space, mask, actions[row])
+                    not allows(self.world.action_space, mask, actions[row])
                     and np.hstack(mask).any()
                 ):
                     noticed.forbidden_step = episode.length + 1
@@ -309,16 +317,3 @@ def _as_features(world: Any, rewards: list[Any]) -> Floats:
 def _numbers(observation: Any) -> Floats:
     numbers = numbers_in(observation)
     return numbers[:: len(numbers) // _NUMBERS + 1].copy()
-
-
-def _allows(space: Any, mask: Any, action: Any) -> bool:
-    """As sb3-contrib lays masks out."""
-    if mask is None:
-        return True
-    if isinstance(space, spaces.Discrete):
-        return bool(np.ravel(mask)[action - space.start])
-    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-        sizes = np.ravel(getattr(space, "nvec", np.full(space.shape, 2)))
-        chosen = sizes.cumsum() - sizes + np.ravel(action - getattr(space, "start", 0))
-        return bool(np.hstack(mask)[chosen].all())
-    return True

@@ -49,6 +49,8 @@ class Plan:
     """It stops at the first observation whose hash is not as here."""
     alter: Callable[[Any, Any], Any] | None = None
     """From an observation and the agent's action, the one to take, if the masks allow it."""
+    watch: Callable[[Episode], None] | None = None
+    """It is called after the reset and after each step, and may fill in ``kept``."""
 
     @property
     def is_ordinary(self) -> bool:
@@ -92,6 +94,8 @@ class Episode(episode.Episode):
     """The steps for which a detour was held."""
     drew: bool = False
     """Something was drawn after the generators were given fresh draws."""
+    kept: Any = None
+    """Whatever its plan's ``watch`` has kept."""
     drawn: Any = None
     """Where its start has ``luck``: all that it drew."""
     noticed: Noticed = field(default_factory=lambda: Noticed())

@@ -26,7 +26,7 @@ RARE = 200
 """With no known range, enough episodes are run to meet what happens in one of this many."""
 _EPISODES, _STEPS, _MORE_STEPS = 100_000, 1_000_000, 3_000_000
 _UNLIMITED = 10**15
-_FOR_A_FAIL = 100, 100_000
+FOR_A_FAIL = 100, 100_000
 """With no known range, a fail may stop at so many episodes, once it has so many steps."""
 _ROUNDING = 1e-14
 """The share of a return by which its sum may be off, as 0.1 + 0.7 is from 0.8."""
@@ -254,7 +254,7 @@ class _Stopping:
         for_a_pass = episodes_to_meet_rare(self.confidence)
         if self.limits.are_testers:
             for_a_pass = min(for_a_pass, affordable)
-        episodes, steps = _FOR_A_FAIL
+        episodes, steps = FOR_A_FAIL
         return for_a_pass, min(for_a_pass, max(episodes, math.ceil(steps * episodes_a_step)))
 
 
