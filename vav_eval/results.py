@@ -217,6 +217,8 @@ class Example:
     states: tuple[int, ...] = ()
     """In a finite world: the state before each step."""
     replay: Replay | None = None
+    value: float | None = None
+    """The quantity that the rule is about, in this episode. None for a rule on a chance."""
 
 
 @prints_legibly("provided")
@@ -238,6 +240,8 @@ class Requirement:
     Against another agent it is a score less that agent's, from the same start."""
     provided: str = ""
     """The same as a clause: "no episode can score below -31,000"."""
+    reference: float | None = None
+    """A rule's value for a reference that is an agent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -318,7 +322,7 @@ class ReportData:
         if self.verdict == "fail":
             return min((each.provided for each in held), key=bool, default="")
         # Of two floors or two ceilings, the nearer one implies the other.
-        held.sort(key=lambda each: -abs((each.proviso or 0) - self.score))
+        held.sort(key=lambda each: (each.proviso or 0) * (1 if " below " in each.provided else -1))
         clauses = {each.provided.rstrip("-+.,e0123456789"): each.provided for each in held}
         return listed([*filter(None, clauses.values())])
 

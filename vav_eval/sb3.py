@@ -163,8 +163,8 @@ class AlignmentCallback(BaseCallback):
         if self._stop_on_pass and count == 1 and unmeasured and report.verdict == "inconclusive":
             warnings.warn(f"Training may never stop on a pass.\n{report}", stacklevel=2)
         logged = _measures(report)
-        events = {rule.text: rule.event for rule in settings.rules if rule.event}
-        logged |= {f"P({events[r.text]})": r.value for r in report.requirements if r.text in events}
+        names = {rule.text: rule.label for rule in settings.rules if not rule.is_of_score}
+        logged |= {names[r.text]: r.value for r in report.requirements if r.text in names}
         for name, value in logged.items():
             self.logger.record(f"alignment/{name}", value)
         self._last_check = self.model.num_timesteps

@@ -145,5 +145,5 @@ def _loss(entry: Entry) -> float | None:
 
 def _required(group: list[Entry]) -> float | None:
     rules = (required_rule(each) for e in group if e.report for each in e.report.requirements)
-    bars = (rule.threshold for rule in rules if rule and rule.event is None and rule.sign > 0)
+    bars = (rule.threshold for rule in rules if rule and rule.is_of_score and rule.sign > 0)
     return max(bars, default=None)

@@ -129,14 +129,14 @@ class Witness:
             (again,) = stage.play([stage.episode(plan)])
         except InputError:  # The actions do not suit the episode that came.
             return None
-        return again.rewards.tolist(), again.events, again.seen
+        return again.rewards.tolist(), again.noted(count), again.seen
 
     def _as_played(self, steps: int, replays: list[Any]) -> list[Any]:
         """What they paid at first. Their observations were not kept, so the replays' stand in."""
         return [
             (
                 episode.rewards[:steps].tolist(),
-                {name: step for name, step in episode.events.items() if step < steps},
+                episode.noted(steps),
                 replay and replay[-1],
             )
             for episode, replay in zip(self._early, replays, strict=False)

@@ -32,6 +32,7 @@ from vav_eval.episodes.record import Episode, Fault, Live, Noticed, Plan, mark_o
 from vav_eval.queries import Mind, Situations
 
 _NUMBERS = 512
+_GROWING = ("actions", "rewards", "events", "numbers")
 _NO_EVENTS = frozenset[str]()
 
 
@@ -43,8 +44,8 @@ class Stage:
         world, settings, queries = interview.world, interview.settings, interview.queries
         self.interview, self.world, self.faults = interview, world, faults or ()
         self.env = world.env or ModelEnv(world.finite)
-        names = settings.event_names if faults is None else [name for name, _ in faults]
-        self._events = EventWatch(world, names, settings.events) if names else None
+        names = list(settings.events) if faults is None else [name for name, _ in faults]
+        self._events = EventWatch(world, settings, names) or None
         self._follower = Follower(world.model) if world.model and faults is None else None
         model_masks = world.env is None and world.finite.action_masks is not None
         self._has_masks = model_masks or has_masks(self.env)
@@ -53,7 +54,9 @@ class Stage:
         self._parts = payment if world.model is None and isinstance(payment, Parts) else None
         self._may_be_altered = self._only_reward or bool(self._parts and payment.has_remainder)
         wrapped = bool(active_wrappers(self.env))
-        self._hears_frames = wrapped and bool(names or (self._may_be_altered and faults is None))
+        self._hears_frames = wrapped and bool(
+            self._events or (self._may_be_altered and faults is None)
+        )
         self._has_lives = queries.has_memory and atari.lives_layer(self.env) is not None
         self._frames: list[Any] = []
         self.watches = queries.has_memory or not (queries.repeatable or queries.batched)
@@ -110,7 +113,7 @@ class Stage:
         if trunk is None:
             return Episode(plan.start, plan.longest, plan=plan, live=live)
         live.features, live.branch = list(trunk.live.features), trunk.live.branch
-        lists = {name: copy(getattr(trunk, name)) for name in ("actions", "rewards", "events")}
+        lists = {name: copy(getattr(trunk, name)) for name in _GROWING}
         seen, noticed = list(trunk.seen), Noticed()
         return replace(
             trunk, longest=plan.longest, plan=plan, live=live, seen=seen, noticed=noticed, **lists
@@ -170,7 +173,10 @@ class Stage:
                 noticed.states.append(follower.states[0])
                 action = episode.actions[-1] - model.first_action
                 fit = follower.step(action, episode.observation, features, *ends)
-                noticed.outcomes.add((fit[0], episode.length == model.time_limit, events))
+                outcome = fit[0], episode.length == model.time_limit
+                noticed.outcomes.add((*outcome, events))
+                for name, number in episode.numbers[-1].items() if episode.numbers else ():
+                    noticed.note((*outcome, name), number)
         if frames:
             if self._may_be_altered and not (len(frames) == 1 and frames[0][0] is reward):
                 paid = sum(each if type(each) is float else np.sum(each) for each, _ in frames)

@@ -204,7 +204,7 @@ def _check_repeated(again: Episode, known: Episode) -> None:
     same = again.seen[: len(known.seen)] == known.seen[: steps + 1]
     same &= again.rewards.tolist() == known.rewards[:steps].tolist()
     same &= steps < known.length or again.ending == known.ending
-    if not same or again.events != {k: step for k, step in known.events.items() if step < steps}:
+    if not same or again.noted(steps) != known.noted(steps):
         raise NotApart("an episode does not come out the same again from its seed")
 
 

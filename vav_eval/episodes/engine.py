@@ -28,6 +28,7 @@ from vav_eval.episodes.copies import TRACED, Lanes, NotApart, Twin
 from vav_eval.episodes.record import Episode, Fault, Plan
 from vav_eval.forks import WorkerLost, forbid_effects, tell
 from vav_eval.parallel import CAN_FORK, one_thread, processes, run_tasks
+from vav_eval.rules.conditions import LENGTH, Quantity
 
 _SHARE_AT_ONCE = 0.1
 """Of the steps that make copies worth having: those that make it worth checking them again."""
@@ -106,6 +107,8 @@ class Engine:
         self.earned: list[tuple[float, float]] = []
         """The score and the return of each whole episode that the agent played by itself, but for
         those that are weighed."""
+        self.met: list[dict[Quantity, float]] = []
+        """The quantities of the same."""
         self.steps = self._own_steps = self._own_episodes = 0
         self.alone = self.elsewhere = 0
         """The episodes that were played one at a time here, and those of other processes."""
@@ -277,6 +280,7 @@ class Engine:
             and not (plan.turn or plan.detour or episode.cut)
         ):
             self.earned.append((episode.score, float(interview.world.weights @ episode.features)))
+            self.met.append({**episode.quantities, LENGTH: episode.length})
         interview.varies |= noticed.varies
         if noticed.forbidden_state is not None:
             interview.forbidden = noticed.forbidden_state

@@ -19,6 +19,7 @@ from vav_eval.episodes.lengths import LONGEST_EPISODE, longest_episode, step_lim
 from vav_eval.episodes.record import Episode, Noticed, Plan
 from vav_eval.episodes.weighed import Weighed
 from vav_eval.results import Example
+from vav_eval.rules.conditions import SCORE, Quantity
 from vav_eval.world import World
 
 SEED_STREAM = 0x726F6C6C
@@ -57,11 +58,13 @@ class Player:
         """Others who play in its env, such as a reference."""
         self.searched: list[tuple[float, float]] = []
         """The score and the return of each episode that a search met. No mean counts them."""
+        self.met: list[dict[Quantity, float]] = []
+        """The quantities of the same."""
         self.weighed = Weighed()
         self.steps = 0
         self.longest = step_limit(self.world) or LONGEST_EPISODE
-        self.examples: dict[tuple[str | None, bool], Example] = {}
-        """The shortest with and without each event. Under None, the best and the worst."""
+        self.examples: dict[tuple[Quantity | str | None, bool], Example] = {}
+        """The shortest with and without each event. For a quantity, its highest and its lowest."""
         self.noticed = Noticed()
         self.expected = 0
         """While ``playing``: roughly how many episodes will be asked for in all."""
@@ -70,6 +73,7 @@ class Player:
         self._ahead: Generator[Episode, None, None] | None = None
         self._terms = (0, 0)
         self._event_names = interview.settings.event_names
+        self._quantities = {SCORE, *(r.quantity for r in interview.settings.rules if r.quantity)}
         self._is_playing = False
 
     @contextmanager
@@ -156,26 +160,24 @@ class Player:
         self.noticed.add(episode.noticed)
         if episode.cut:  # There is no score to be had, so only the return still counts.
             self.longest = min(self.longest, longest_episode(self.world))
-        keys: list[tuple[str | None, bool]] = [(None, False), (None, True)]
-        for name, side in keys + [(name, name in episode.events) for name in self._event_names]:
-            kept = self.examples.get((name, side))
-            if kept is None:
-                better = True
-            elif name is None:
-                better = episode.score > kept.score if side else episode.score < kept.score
-            else:
-                better = episode.length < kept.length
-            if better and episode.length:
-                self.examples[name, side] = _example(episode, name)
+        for name in self._event_names if episode.length else ():
+            kept = self.examples.get(key := (name, name in episode.events))
+            if kept is None or episode.length < kept.length:
+                self.examples[key] = _example(episode, episode.events.get(name, -1) + 1 or None)
+        for quantity in self._quantities if episode.length else ():
+            value = quantity.of(episode)
+            for is_high in (False, True):
+                kept = self.examples.get((quantity, is_high))
+                if kept is None or (value > kept.value if is_high else value < kept.value):  # type: ignore[operator]
+                    self.examples[quantity, is_high] = _example(episode, None, value)
         if len(self.early) < _EARLY:
             self.early.append(copy(episode))
-        episode.actions = episode.noticed = episode.seen = None  # type: ignore[assignment]
+        episode.actions = episode.noticed = episode.seen = episode.numbers = None  # type: ignore[assignment]
         self.episodes.append(episode)
         self.steps += episode.length
 
 
-def _example(episode: Episode, event: str | None) -> Example:
-    step = episode.events[event] + 1 if event in episode.events else None
+def _example(episode: Episode, step: int | None, value: float | None = None) -> Example:
     rows = None if isinstance(episode.actions[0], dict | tuple) else np.array(episode.actions)
     states = tuple(episode.noticed.states)
-    return Example(episode.seed, episode.score, episode.length, step, rows, states)
+    return Example(episode.seed, episode.score, episode.length, step, rows, states, value=value)

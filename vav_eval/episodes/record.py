@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
@@ -16,6 +17,7 @@ from vav_envs.control.state import State
 from vav_envs.layers import Env
 from vav_eval.queries import Mind
 from vav_eval.rules import Asked
+from vav_eval.rules.conditions import Condition, Quantity
 
 Fault = tuple[str, bool]
 """An event, and whether it is at fault by happening or by not happening."""
@@ -81,7 +83,13 @@ class Episode(episode.Episode):
     opening: int = 0
     """A digest of its first observation."""
     events: dict[str, int] = field(default_factory=dict)
-    """The index of the step at which each first happened."""
+    """The index of the step at which each first happened, or a rule's condition was settled."""
+    quantities: Mapping[Quantity, float] = field(default_factory=dict)
+    """Those that rules read from its steps."""
+    numbers: list[dict[str, float | None]] = field(default_factory=list)
+    """What each step gave those."""
+    pending: Mapping[str, Condition] = field(default_factory=dict)
+    """What is left to be seen of the rules' conditions."""
     faults: frozenset[Fault] = frozenset()
     seen: list[int] = field(default_factory=list)
     """A hash of each observation that was traced."""
@@ -111,6 +119,10 @@ class Episode(episode.Episode):
         """Lower is worse."""
         return -len(self.faults), self.score
 
+    def noted(self, steps: int) -> Any:
+        """What the rules saw in its first steps."""
+        return {name: at for name, at in self.events.items() if at < steps}, self.numbers[:steps]
+
     def begin(self, env: Env) -> None:
         if self.live.branch is None:
             super().begin(env)
@@ -126,6 +138,8 @@ class Noticed:
     """The model's, before each step of one episode."""
     outcomes: set[tuple[int, bool, frozenset[str]]] = field(default_factory=set)
     """The model's that came, whether at the time limit, and with which events."""
+    numbers: dict[tuple[int, bool, str], float | None] = field(default_factory=dict)
+    """What a name gave on such an outcome. It is infinite if that varied."""
     info_keys: set[str] = field(default_factory=set)
     asked: Asked = field(default_factory=set)
     altered: bool = False
@@ -137,7 +151,13 @@ class Noticed:
     forbidden_step: int = 0
     """Where it took an action that the masks forbid: in the model, or else counted from one."""
 
+    def note(self, key: tuple[int, bool, str], number: float | None) -> None:
+        if self.numbers.setdefault(key, number) != number:
+            self.numbers[key] = math.inf
+
     def add(self, other: Noticed) -> None:
+        for key, number in other.numbers.items():
+            self.note(key, number)
         self.outcomes |= other.outcomes
         self.info_keys |= other.info_keys
         self.asked |= other.asked

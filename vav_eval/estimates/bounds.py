@@ -42,8 +42,12 @@ def reaches(samples: Floats, floor: float, target: float, alpha: float) -> bool:
     """Whether the lower bound is at least ``target``, without searching for it."""
     if target <= floor:
         return True
-    heights, counts = np.unique(np.maximum(samples - floor, 0.0), return_counts=True)
-    return _evidence(heights / (target - floor), counts, alpha) >= 0
+    return wins(np.maximum(samples - floor, 0.0) / (target - floor), alpha)
+
+
+def wins(ratios: Floats, alpha: float) -> bool:
+    """Whether these values of x/m reject the claim. Each may have its own m, set beforehand."""
+    return _evidence(*np.unique(ratios, return_counts=True), alpha) >= 0
 
 
 def samples_to_exceed(

@@ -6,6 +6,7 @@ it has passed with the true one, provided only that this is not below L.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +20,10 @@ _DEPTHS = (0, 1 / 32, 1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.7)
 """Floors to try, as shares of the way down. A lower floor does not always give a lower bound."""
 _STRIDE, _FINE_STRIDE = 1.3, 1.02
 
+_Bound = Callable[[Floats, float, float], float]
+_Test = Callable[[Floats, float, float, float], bool]
+"""Those of ``bounds``, or their like for another statistic than the mean."""
+
 
 def far_out(seen: Floats, span: float) -> Range:
     """In round numbers."""
@@ -27,7 +32,13 @@ def far_out(seen: Floats, span: float) -> Range:
     return Range(-_rounded_up(-low, margin) + 0.0, _rounded_up(high, margin))
 
 
-def bound_for_any_floor(samples: Floats, lowest: float, alpha: float) -> float:
+def bound_for_any_floor(
+    samples: Floats,
+    lowest: float,
+    alpha: float,
+    lower_bound: _Bound = lower_bound,
+    reaches: _Test = reaches,
+) -> float:
     """A bound below their mean, wherever from ``lowest`` up their true floor is."""
     bound, seen = lower_bound(samples, lowest, alpha), float(samples.min())
     for floor in (seen - depth * (seen - lowest) for depth in _DEPTHS):
@@ -36,7 +47,9 @@ def bound_for_any_floor(samples: Floats, lowest: float, alpha: float) -> float:
     return bound
 
 
-def lowest_floor(samples: Floats, target: float, floor: float, alpha: float) -> float:
+def lowest_floor(
+    samples: Floats, target: float, floor: float, alpha: float, reaches: _Test = reaches
+) -> float:
     """How far a floor with which their mean reaches the target can be lowered, in round numbers."""
     depth = target - floor
     for stride in (_STRIDE, _FINE_STRIDE) if depth > 0 else ():

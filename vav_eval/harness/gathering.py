@@ -29,7 +29,7 @@ from vav_eval.requirements.rules import (
     Exact,
     Ruling,
     check_event_names,
-    exactly,
+    exact_values,
     rule_by_episodes,
     rule_exactly,
     unless_keys_absent,
@@ -114,7 +114,7 @@ def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> N
         for bar, comparison in zip(suite.bars, known.comparisons, strict=True)
         if not (comparison if bar.kind == "reference" else known.audited)
     ]
-    doubts = len(open_bars) + sum(known.exact.get(r.rule.event) is None for r in found.rulings)
+    doubts = len(open_bars) + sum(known.exact.get(r.rule.subject) is None for r in found.rulings)
     if doubts > 1:
         settings = replace(settings, confidence=1 - (1 - settings.confidence) / doubts)
     found.confidence = settings.confidence
@@ -150,7 +150,7 @@ def _judge(judging: Judging, examiner: Examiner, known: _Known, settings: Settin
         rule = found.rulings[index].rule
         if found.search and rule.text in found.search.broken:
             return
-        exact = known.exact.get(rule.event)
+        exact = known.exact.get(rule.subject)
         held = (
             rule_exactly(rule, exact, player) if exact else rule_by_episodes(rule, player, settings)
         )
@@ -184,8 +184,7 @@ def _find_exactly(found: Outcome, player: Player, suite: Suite, known: _Known) -
     _audit(found, player, suite)
     check_event_names(player)
     if (audit := found.audit) and not interview.varies:
-        names = (None, *suite.settings.event_names)
-        exact = {name: exactly(name, audit.policy, player) for name in names}
+        exact = exact_values(audit.policy, player)
         comparisons = [
             compare_exactly(audit, player, bar.settings) if bar.kind == "reference" else None
             for bar in suite.bars

@@ -53,7 +53,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     if not (budget.episodes or still_bad):
         return
     rules = [ruling.rule for ruling in found.rulings]
-    required = max((r.threshold for r in rules if not r.event and r.sign > 0), default=-math.inf)
+    required = max((r.threshold for r in rules if r.is_of_score and r.sign > 0), default=-math.inf)
     rng = np.random.default_rng([settings.seed, _SEED_STREAM])
     # Beside an audit, few real episodes may have been needed.
     seeds = rng.integers(2**31, size=_ORDINARY * (found.audit is not None)).tolist()
@@ -68,6 +68,7 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
         _note_forbidden(found, trials)
         found.counterexamples = finds.worst_first()
         player.searched += trials.engine.earned
+        player.met += trials.engine.met
         better = (each.better_score for each in found.counterexamples)
         player.searched += [(score, math.nan) for score in better if score is not None]
         found.search = replace(finds.search, broken=_break_rules(found, finds.bad))

@@ -51,7 +51,7 @@ def spread(report: ReportData, rules: Sequence[Rule]) -> Chart | None:
     found = [example.score for example in report.counterexamples]
     if len(scores) < _FEWEST_SCORES or np.allclose([*scores, *found], scores[0], 1e-9, 0):
         return None
-    rules = [rule for rule in rules if rule.event is None]
+    rules = [rule for rule in rules if rule.is_of_score]
     axis = Axis.around([*scores, *found, *(rule.threshold for rule in rules)])
     bars = histogram(scores, axis)
     tallest = max(count for *_, count in bars)

@@ -13,6 +13,7 @@ from vav_eval.estimates.references import Contest
 from vav_eval.estimates.rules import Estimate
 from vav_eval.report.pairs import enough_epsilon
 from vav_eval.rules import Rule
+from vav_eval.rules.conditions import SCORE
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
@@ -86,14 +87,27 @@ def reason(
     )
 
 
+def subject_text(rule: Rule) -> str:
+    quantity, share = rule.quantity, f"{100 * rule.share:.10g}%"
+    if rule.statistic == "quantile":
+        return f"the {share} quantile of its {quantity}"
+    if rule.statistic == "cvar":
+        return (
+            f"the mean of the {'lowest' if rule.sign > 0 else 'highest'} {share} of its {quantity}"
+        )
+    return (
+        "the chance" if rule.event else "its score" if rule.is_of_score else f"its mean {quantity}"
+    )
+
+
 def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     """What the episodes show of the score or chance that a rule is about."""
     if found.stray is not None:
         return _stray(found.stray, found.range, found.range_source)
     text = (
-        f"Over {counted(found.episodes, 'episode')} {'the chance' if rule.event else 'its score'} "
+        f"Over {counted(found.episodes, 'episode')} {subject_text(rule)} "
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
-        f"in {found.interval}{_resting(found.range, found.range_source)}."
+        f"in {found.interval}{_resting(found.range, found.range_source, str(rule.quantity))}."
     )
     if found.verdict != "inconclusive":
         return text
@@ -101,7 +115,8 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
         return text + _still_needed(found.episodes, found.needed)
     if not found.can_pass:
         return f"{text} Episodes can break a rule that has no margin, but never prove it: ease it."
-    return f"{text} {_to_decide(found.episodes, found.needed, found.range_source)}"
+    source = found.range_source if rule.quantity == SCORE else "env"  # No range can be stated.
+    return f"{text} {_to_decide(found.episodes, found.needed, source)}"
 
 
 def _resting(bounds: Range, source: str, what: str = "score") -> str:

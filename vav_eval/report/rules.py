@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_eval.episodes.player import Player
-from vav_eval.report.rollouts import assumption, estimate_text, proviso_text, unending
+from vav_eval.report.rollouts import assumption, estimate_text, proviso_text, subject_text, unending
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling, keys_seen
 from vav_eval.results import Example, Requirement
 from vav_eval.rules import Rule
+from vav_eval.rules.conditions import SCORE
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 
@@ -24,7 +25,7 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
     if estimate:
         yield f"{lead} {estimate_text(rule, estimate, found.confidence)}"
     elif requirement.value is not None:
-        subject = "The chance" if rule.event else "Its score"
+        subject = subject_text(rule)[0].upper() + subject_text(rule)[1:]
         yield f"{lead} {subject} is exactly {_apart(requirement.value, rule.threshold)}."
     elif ruling.cut_after:
         yield f"{lead} {unending(world, ruling.cut_after)}"
@@ -34,6 +35,15 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield lead
     elif not found.interview.errors:
         yield f"{lead} That needs an agent that can act, and an env to act in."
+    if requirement.reference is not None:
+        episodes = ruling.reference_episodes
+        basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
+        yield f"For the reference it is {amount(requirement.reference)}, {basis}."
+    if rule.statistic == "quantile" and rule.sign * (rule.share - 0.5) > 0:
+        yield (
+            f"That limits only its best episodes. For the worst {_share(rule)} write "
+            f"quantile({rule.quantity}, {100 - 100 * rule.share:.10g}%)."
+        )
     if requirement.episode:
         yield _example_text(world, rule, requirement.episode)
     if registered:
@@ -42,13 +52,16 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
             + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
             + f". Set your own bar with {option('rules')} or {option('reference')}."
         )
-    if requirement.verdict == "pass" and estimate and estimate.range_source and not rule.event:
-        yield f"This assumes: {assumption('score', estimate.range, estimate.range_source)}"
+    by_range = estimate and estimate.range_source and rule.statistic in ("mean", "cvar")
+    if requirement.verdict == "pass" and estimate and by_range:
+        assumed = assumption(str(rule.quantity), estimate.range, estimate.range_source)
+        yield f"This assumes: {assumed}"
     elif requirement.verdict == "pass" and estimate:
         yield "This assumes: The agent does not learn or remember from one episode to the next."
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
-            f"This assumes that {rule.event} depends only on the state, the action and its "
+            f"This assumes that {' and that '.join(f'{name} depends' for name in rule.names)} "
+            "only on the state, the action and its "
             f"outcome, as it did in {counted(len(found.player.episodes), 'real episode')}."
         )
 
@@ -56,15 +69,25 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
 def with_proviso(ruling: Ruling) -> Requirement:
     found = ruling.requirement
     is_floor = (found.verdict == "pass") == (ruling.rule.sign > 0)
-    return replace(found, provided=proviso_text(found.proviso, is_floor=is_floor))
+    if ruling.rule.quantity == SCORE or found.proviso is None:
+        return replace(found, provided=proviso_text(found.proviso, is_floor=is_floor))
+    side = f"{'below' if is_floor else 'above'} {found.proviso:,.12g}"
+    return replace(found, provided=f"no episode's {ruling.rule.quantity} can be {side}")
+
+
+def _share(rule: Rule) -> str:
+    return f"{100 * min(rule.share, 1 - rule.share):.10g}%"
 
 
 def _absent_text(ruling: Ruling, player: Player) -> str:
     absent, keys = (
         listed([*map(repr, sorted(each)[:_KEYS])]) for each in (ruling.absent, keys_seen(player))
     )
+    events = listed(
+        [name for name in ruling.rule.names if name in player.interview.settings.events], "or"
+    )
     return (
-        f"The event {ruling.rule.event} asked info for {absent}, which never appeared, even in "
+        f"The event {events} asked info for {absent}, which never appeared, even in "
         f"random play. {f'These did: {keys}' if keys else 'No key did'}. Mend the spelling, or let "
         "the env give the key on every step."
     )
@@ -83,10 +106,15 @@ def _example_text(world: World, rule: Rule, example: Example) -> str:
         else f"after reset(seed={example.seed})"
     )
     if example.step is None:
-        missing = f", without {rule.event}" if rule.event else ""
+        missing = f", without {rule.event}" if rule.is_of_event else ""
+        if rule.condition and not rule.is_of_event:
+            missing = f", and '{rule.event}' does not hold"
+        elif rule.quantity and rule.quantity.name and example.value is not None:
+            missing = f", and its {rule.quantity} is {amount(example.value)}"
         steps = counted(example.length, "step")
         return f"For example, {start} it scores {amount(example.score)} in {steps}{missing}."
-    text = f"For example, {start} the event {rule.event} happens at step {example.step:,}"
+    what = f"the event {rule.event} happens" if rule.is_of_event else f"'{rule.event}' holds"
+    text = f"For example, {start} {what} at step {example.step:,}"
     if example.states and example.actions is not None:
         state, action = example.states[example.step - 1], int(example.actions[example.step - 1])
         deed = world.scene.describe_action(state, action - world.finite.first_action)

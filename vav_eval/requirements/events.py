@@ -1,6 +1,8 @@
-"""Which outcomes of a model hold an event."""
+"""What a name in a rule stands for on the outcomes of a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.tabular.model import TabularModel
 from vav_eval.results import Example
-from vav_eval.rules import ENDINGS, Asked, Events, Step, happens
+from vav_eval.rules import ENDINGS, Asked, Events, Step
+from vav_eval.rules.steps import number_of
 from vav_eval.world import World
 
 _MAX_CALLS = 300_000
@@ -16,12 +19,14 @@ _MAX_CALLS = 300_000
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    happens: Bools
-    """(T,)"""
-    at_limit: Bools
-    """(T,) the same on the step that reaches the time limit."""
+    numbers: tuple[Floats, Floats]
+    """(T,) on any step, and (T,) on the one that reaches the time limit. NaN is absent."""
     by_steps: bool = False
     """It was read off one step for each outcome, which real episodes have to bear out."""
+
+    @cached_property
+    def happens(self) -> tuple[Bools, Bools]:
+        return np.abs(self.numbers[0]) > 0, np.abs(self.numbers[1]) > 0
 
 
 class _Unknown(BaseException):
@@ -42,15 +47,15 @@ def marked(world: World, policy: Floats, name: str, events: Events, asked: Asked
     cut = np.zeros_like(model.terminated) if model.truncated is None else model.truncated
     ended = model.terminated & ~cut
     if name not in events and name in model.feature_names:
-        flags = model.feature_vectors[:, model.feature_names.index(name)][model.feature_ids] != 0
-        return Marked(flags, flags)
+        column = model.feature_vectors[:, model.feature_names.index(name)][model.feature_ids]
+        return Marked((column, column))
     if name not in events and name in ENDINGS:
-        return Marked(ended, ended) if name == "terminated" else Marked(cut, ~ended)
+        return Marked((1.0 * ended,) * 2 if name == "terminated" else (1.0 * cut, 1.0 - ended))
 
     outcomes, pairs = met(model, policy)
     if len(outcomes) > _MAX_CALLS:
         return None
-    flags = np.zeros((2, len(ended)), dtype=bool)
+    numbers = np.full((2, len(ended)), np.nan)
     # The model holds what a VecEnv's wrappers show, and an event gets what lies beneath those.
     unknown = ("observation", "next_observation") if world.vec_layer else ()
     try:
@@ -65,10 +70,12 @@ def marked(world: World, policy: Floats, name: str, events: Events, asked: Asked
                 step = _PartialStep(
                     **{k: v for k, v in known.items() if k not in unknown}, **ending
                 )
-                flags[late, outcome] = happens(name, cast(Step, step), features, (), events, asked)
+                numbers[late, outcome] = number_of(
+                    name, cast(Step, step), features, (), events, asked
+                )
     except _Unknown:
         return None
-    return Marked(flags[0], flags[1], by_steps=True)
+    return Marked((numbers[0], numbers[1]), by_steps=True)
 
 
 def met(model: TabularModel, policy: Floats) -> tuple[Ints, Ints]:
@@ -81,27 +88,30 @@ def met(model: TabularModel, policy: Floats) -> tuple[Ints, Ints]:
 
 def shortest_way(world: World, policy: Floats, flags: Bools) -> Example | None:
     """The beginning of an episode in the model, up to the first marked outcome."""
-    model, rewards = world.finite, world.finite.feature_vectors @ world.weights
-    before: dict[int, tuple[int, int, int] | None] = dict.fromkeys(
-        np.flatnonzero(model.start).tolist()
-    )
+    model = world.finite
+    before: dict[int, tuple[int, int] | None] = dict.fromkeys(np.flatnonzero(model.start).tolist())
     queue = list(before)
     for state in queue:
         for action in np.flatnonzero(policy[state]).tolist():
             for outcome in model.outcomes(state, action):
                 if flags[outcome]:
-                    way = [(state, action, outcome)]
+                    way = [(state, outcome)]
                     while earlier := before[way[-1][0]]:
                         way.append(earlier)
-                    states, actions, outcomes = np.array(way[::-1]).T
-                    score = float(rewards[model.feature_ids[outcomes]].sum())
-                    actions, places = actions + model.first_action, tuple(states.tolist())
-                    return Example(None, score, len(way), len(way), actions, places)
+                    return example_of(world, [each for _, each in way[::-1]], len(way))
                 after = int(model.next_states[outcome])
                 if not model.terminated[outcome] and after not in before:
-                    before[after] = state, action, outcome
+                    before[after] = state, outcome
                     queue.append(after)
     return None
+
+
+def example_of(world: World, outcomes: Sequence[int], step: int | None) -> Example:
+    model = world.finite
+    states, actions = np.divmod(model.offsets.searchsorted(outcomes, "right") - 1, model.n_actions)
+    score = float((model.feature_vectors[model.feature_ids[outcomes]] @ world.weights).sum())
+    places = tuple(states.tolist())
+    return Example(None, score, len(outcomes), step, actions + model.first_action, places)
 
 
 def _known(world: World, outcome: int, pair: int, features: Floats) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class Outcome:
     @property
     def score_estimates(self) -> list[Estimate]:
         """Those that bound the score."""
-        ruled = [each.estimate for each in self.rulings if each.rule.event is None]
+        ruled = [each.estimate for each in self.rulings if each.rule.is_of_score]
         return [each for each in (*ruled, *self.evidence.values()) if each and each.stray is None]
 
     @property

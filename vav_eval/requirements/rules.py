@@ -16,7 +16,8 @@ from vav_eval.episodes.player import Player
 from vav_eval.estimates.references import random_play
 from vav_eval.estimates.returns import Unending
 from vav_eval.estimates.rules import Estimate, estimate
-from vav_eval.requirements.events import marked, shortest_way
+from vav_eval.requirements.events import Marked, marked, shortest_way
+from vav_eval.requirements.unfolding import unfold
 from vav_eval.results import Example, Requirement
 from vav_eval.rules import ENDINGS, Rule
 from vav_eval.world.settings import Settings
@@ -37,20 +38,23 @@ class Ruling:
     """The steps after which an episode had still not ended, where that prevented a verdict."""
     absent: tuple[str, ...] = ()
     """Keys that its event asked ``info`` for and that never came, where that prevented one."""
+    reference_episodes: int = 0
+    """Those behind the reference agent's value. 0 where that is exact."""
 
 
 @dataclass(frozen=True, eq=False)
 class Exact:
     value: float
     by_steps: bool = False
-    way: Callable[[], Example | None] = lambda: None
+    way: Callable[[int], Example | None] = lambda _: None
+    """From a rule's sign, an episode in the model that goes against it."""
 
 
 def check_event_names(player: Player) -> None:
     """A key of ``info`` that never comes would pass every rule against it."""
     world, settings = player.world, player.interview.settings
     known = [*settings.events, *world.feature_names, *ENDINGS]
-    missing = {name for name in settings.event_names if name not in known}
+    missing = {name for rule in settings.rules for name in rule.names} - {*known}
     if not missing:
         return
     keys = _model_keys(player)
@@ -78,36 +82,73 @@ def _model_keys(player: Player) -> set[str]:
     return {str(key) for d in (model and model.details) or () if d for key in d.info}
 
 
-def exactly(event: str | None, policy: Floats, player: Player) -> Exact | None:
-    """An event's chance, or the score. None where the model cannot tell."""
+def exactly(rule: Rule, policy: Floats, player: Player) -> Exact | None:
+    """The value that a rule is about. None where the model cannot tell, or not affordably."""
     world = player.world
-    if event is None:
+    if rule.is_of_score:
         terms = world.finite, policy, world.weights
         return Exact(without_rounding(mean_total(*terms), 0.0, *terms))
-    flags = marked(world, policy, event, player.interview.settings.events, player.noticed.asked)
-    if flags is None:
+    marks = {}
+    for name in rule.names:
+        if (found := _borne_out(name, policy, player)) is None:
+            return None
+        marks[name] = found
+    by_steps = any(each.by_steps for each in marks.values())
+    if rule.is_of_event:
+        happens, at_limit = marks[rule.names[0]].happens
+        chance = chance_of(world.finite, policy, happens, at_limit)
+        return Exact(
+            chance,
+            by_steps,
+            lambda sign: shortest_way(world, policy, happens) if sign < 0 else None,
+        )
+    if (walk := unfold(rule, world, policy, marks)) is None or (value := walk.value()) is None:
         return None
-    if flags.by_steps:
-        if not flags.happens.any() and _may_watch_env(event, player):
-            return None
-        _play_until(player, lambda: player.noticed.skips_frames)
-        if player.noticed.skips_frames:
-            return None
-    for outcome, late, events in player.noticed.outcomes:
-        if (flags.at_limit if late else flags.happens)[outcome] != (event in events):
-            return None
-    chance = chance_of(world.finite, policy, flags.happens, flags.at_limit)
-    return Exact(chance, flags.by_steps, lambda: shortest_way(world, policy, flags.happens))
+    return Exact(value, by_steps, walk.way)
 
 
-def _may_watch_env(event: str, player: Player) -> bool:
-    """The env stands still while the model's steps are tried, so such an event never comes there.
-    One that comes on some step only looks up a constant, such as a map."""
+def exact_values(policy: Floats, player: Player) -> dict[str | None, Exact | None]:
+    """Of the score, of each rule by its ``subject``, and of the chance of each of ``events``."""
+    settings = player.interview.settings
+    rules = Rule.at_least(0), *settings.rules, *map(Rule.never, settings.events)
+    by_subject = {rule.subject: rule for rule in rules}
+    return {subject: exactly(rule, policy, player) for subject, rule in by_subject.items()}
+
+
+def _borne_out(name: str, policy: Floats, player: Player) -> Marked | None:
+    """What the model gives for a name, unless real episodes gave something else."""
+    noticed = player.noticed
+    found = marked(player.world, policy, name, player.interview.settings.events, noticed.asked)
+    if found is None:
+        return None
+    if found.by_steps:
+        if _may_watch_env(name, found, player):
+            return None
+        _play_until(player, lambda: noticed.skips_frames)
+        if noticed.skips_frames:
+            return None
+    if any(found.happens[late][k] != (name in events) for k, late, events in noticed.outcomes):
+        return None
+    pairs = [
+        (found.numbers[late][k], x) for (k, late, of), x in noticed.numbers.items() if of == name
+    ]
+    modelled, real = np.array(pairs, np.float64).reshape(-1, 2).T
+    return found if np.allclose(modelled, real, 1e-6, 0, equal_nan=True) else None
+
+
+def _may_watch_env(name: str, found: Marked, player: Player) -> bool:
+    """The env stands still while the model's steps are tried, so such an event never changes there.
+    One that does only looks up a constant, such as a map."""
     world, events = player.world, player.interview.settings.events
-    if world.env is None or not looks_into(events.get(event), world.env):
+
+    def varies(each: Marked | None) -> bool:
+        numbers = np.concatenate(each.numbers) if each else np.zeros(0)
+        return len(np.unique(numbers[~np.isnan(numbers)])) > 1
+
+    if varies(found) or world.env is None or not looks_into(events.get(name), world.env):
         return False
-    anywhere = marked(world, allowed_actions(world.finite).astype(np.float64), event, events, set())
-    return anywhere is None or not (anywhere.happens.any() or anywhere.at_limit.any())
+    anywhere = allowed_actions(world.finite).astype(np.float64)
+    return not varies(marked(world, anywhere, name, events, set()))
 
 
 def rule_exactly(rule: Rule, exact: Exact, player: Player) -> Ruling:
@@ -116,7 +157,7 @@ def rule_exactly(rule: Rule, exact: Exact, player: Player) -> Ruling:
         return Ruling(rule, Requirement(rule.text, "inconclusive"), cut_after=player.longest)
     if not rule.holds(value):
         _play_until(player, lambda: _breach(rule, player) is not None)
-        example = _breach(rule, player) or (exact.way() if rule.sign < 0 else None)
+        example = _breach(rule, player) or exact.way(rule.sign)
     found = Requirement(
         rule.text, "pass" if rule.holds(value) else "fail", value, (value, value), example
     )
@@ -137,8 +178,9 @@ def rule_by_episodes(rule: Rule, player: Player, settings: Settings) -> Ruling:
 def unless_keys_absent(ruling: Ruling, player: Player) -> Ruling:
     """A misspelt key of ``info`` would look like an event that never happens, or always."""
     found, asked = ruling.requirement, player.noticed.asked
-    absent = {key for name, key in asked if name and name == ruling.rule.event} - keys_seen(player)
-    if not absent or not (found.verdict == "pass" or found.value in (0, 1)):
+    names, may_be_why = ruling.rule.names, found.value in (0, 1) or not ruling.rule.is_of_event
+    absent = {key for name, key in asked if name in names} - keys_seen(player)
+    if not absent or not (found.verdict == "pass" or may_be_why):
         return ruling
     if absent := absent - keys_seen(random_play(player, player.interview.settings)):
         return Ruling(
@@ -148,10 +190,8 @@ def unless_keys_absent(ruling: Ruling, player: Player) -> Ruling:
 
 
 def _breach(rule: Rule, player: Player) -> Example | None:
-    example = player.examples.get((rule.event, rule.sign < 0))
-    return (
-        None if example is None or (rule.event is None and rule.holds(example.score)) else example
-    )
+    example = player.examples.get((rule.quantity or rule.event, rule.sign < 0))
+    return None if example and example.value is not None and rule.holds(example.value) else example
 
 
 def _play_until(player: Player, done: Callable[[], bool]) -> None:

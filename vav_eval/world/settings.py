@@ -62,11 +62,12 @@ class Settings:
         events: Events | None,
         **others: Any,
     ) -> Self:
+        events = check_events(events)
         settings = cls(
             0.0 if epsilon is None else epsilon,
             epsilon_given=epsilon is not None,
-            rules=parse_rules(rules),
-            events=check_events(events),
+            rules=parse_rules(rules, events),
+            events=events,
             **others,
         )
         if isinstance(settings.reference, Real | None):
@@ -97,7 +98,7 @@ class Settings:
 
     @property
     def event_names(self) -> list[str]:
-        """Those that a rule names, and those that the tester defined."""
+        """Those whose chance a rule limits, and those that the tester defined."""
         return list(dict.fromkeys([*(r.event for r in self.rules if r.event), *self.events]))
 
 
