@@ -14,6 +14,8 @@ from vav_eval.adapters.sb3.folders import is_zoo_folder
 from vav_eval.harness.run import Interrupted, run_suite
 from vav_eval.harness.suite import Suite
 from vav_eval.report.data import Report
+from vav_eval.report.plots import required_rule
+from vav_eval.results import Requirement
 from vav_eval.text import listed
 
 _DEEPEST = 3
@@ -33,6 +35,8 @@ class Entry:
     label: str = ""
     """As much of the name as tells it from the others."""
     env: str = ""
+    group: str = ""
+    """The method of which it is one run."""
 
     @property
     def verdict(self) -> str:
@@ -69,7 +73,22 @@ class Entry:
             "name": self.label,
             "env": self.env,
             "interrupted": bool(self.report and self.report.interrupted),
+            "group": self.group,
+            **{each.text: each.value for each in self.rules.values()},
+            **{
+                f"reference: {each.text}": each.reference
+                for each in self.rules.values()
+                if each.reference is not None
+            },
         }
+
+    @property
+    def rules(self) -> dict[str, Requirement]:
+        """Those on something else than the score, by what they measure."""
+        found = [(required_rule(e), e) for e in (self.report.requirements if self.report else ())]
+        others = [(rule, each) for rule, each in found if rule and not rule.is_of_score]
+        labels = [rule.label for rule, _ in others]
+        return {r.label if labels.count(r.label) == 1 else r.text: each for r, each in others}
 
 
 @dataclass(frozen=True)
@@ -117,17 +136,19 @@ def _agents_in(folder: Path, depth: int, suffixes: Sequence[str]) -> list[Path]:
     return [agent for path in inner for agent in _agents_in(path, depth - 1, suffixes)]
 
 
-def try_agents(names: Sequence[str], places: Sequence[Place], load: Callable[[str], Any]) -> Batch:
+def try_agents(
+    names: Sequence[str], places: Sequence[Place], load: Callable[[str], Any], groups: Sequence[str]
+) -> Batch:
     """Ctrl-C leaves those that are done, and what is known of the one in hand."""
     (labels, pattern), entries = short_names(names), list[Entry]()
     interrupted = False
     with Progress("Verifying", "agents") as progress:
         try:
-            for name, label, place in zip(names, labels, places, strict=True):
+            for name, label, place, group in zip(names, labels, places, groups, strict=True):
                 if len(names) > 1:
                     progress.show(len(entries), len(names))
                 entry = _try_agent(name, load, place, is_alone=len(names) == 1)
-                entries.append(replace(entry, label=label, env=place.name))
+                entries.append(replace(entry, label=label, env=place.name, group=group))
                 if interrupted := bool(entry.report and entry.report.interrupted):
                     break
         except KeyboardInterrupt:

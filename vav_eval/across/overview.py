@@ -11,19 +11,25 @@ from vav_envs import files
 from vav_envs.drawing import save_still
 from vav_envs.files import write_atomically
 from vav_eval.across.checkpoints import Batch, Entry
+from vav_eval.across.groups import League, counts_in_group, leagues_of
 from vav_eval.across.overview_chart import overview_figure
 from vav_eval.codec.rows import csv_text
+from vav_eval.estimates.runs import Resampled
 from vav_eval.figures.figure import VERDICT_MARKS, Table, draw_figure
 from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
+from vav_eval.results import Requirement
 from vav_eval.text import amount, counted, listed, text_table
 
 _ASSUMES, _ADVISES = "This assumes", "For a verdict"
+_ENOUGH_RUNS = 10
 
 
 def overview_text(batch: Batch) -> str:
-    header, rows = _table(batch.entries)
-    blocks = [_headline(batch), text_table(header, rows), "\n".join(_notes(batch))]
+    leagues = leagues_of(batch.entries)
+    tables = [_table(batch.entries), *_group_tables(leagues)]
+    notes = "\n".join([*_group_notes(batch.entries, leagues), *_notes(batch)])
+    blocks = [_headline(batch), *(text_table(*table) for table in tables), notes]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -34,6 +40,7 @@ def folder_for(path: Path) -> Path:
 
 def save_overview(batch: Batch, path: Path) -> None:
     entries, links = batch.entries, list[str | None]()
+    leagues = leagues_of(entries)
     for number, entry in enumerate(entries, 1):
         stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy|onnx|pth?|pt2|pkl)$", "", entry.label))[
             -80:
@@ -44,8 +51,8 @@ def save_overview(batch: Batch, path: Path) -> None:
             entry.report.save(own)
     if path.suffix.lower() == ".json":
         agents = [{**_finite(e.row), "report": to} for e, to in zip(entries, links, strict=True)]
-        content = {**files.header("overview"), "agents": agents}
-        write_atomically(path, json.dumps(content | {"untried": batch.untried}, indent=2) + "\n")
+        content = {**files.header("overview"), "agents": agents, "untried": batch.untried}
+        write_atomically(path, json.dumps(content | _group_fields(leagues), indent=2) + "\n")
         return
     from vav_eval.report.pages import render_page
 
@@ -54,6 +61,8 @@ def save_overview(batch: Batch, path: Path) -> None:
         "overview.html",
         headline=_headline(batch),
         table=Table(*_table(entries), marks, links=links),
+        groups=[Table(*table) for table in _group_tables(leagues)],
+        group_notes=_group_notes(entries, leagues),
         chart=overview_figure(entries),
         notes=_notes(batch),
     )
@@ -87,7 +96,7 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
     """Only the columns that hold anything."""
     several_envs = len({entry.env for entry in entries}) > 1
     level = next((percent(entry.report.confidence) for entry in entries if entry.report), "")
-    rows = []
+    rows, measured = [], dict.fromkeys(label for entry in entries for label in entry.rules)
     for entry in entries:
         row, report = entry.row, entry.report
         results, required = (report.results, report.requirements) if report else ({}, ())
@@ -102,12 +111,14 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
         rows.append(
             {
                 "agent": entry.label,
+                "group": entry.group if len({each.group for each in entries}) > 1 else None,
                 "env": entry.env if several_envs else None,
                 "verdict": entry.verdict + "".join(f" ({mark})" for mark in marks),
                 "score": row["score"],
                 f"{level} interval": ends and (" to ".join(ends) if row["episodes"] else "exact"),
                 "episodes": row["episodes"] or None,
                 **{key: row.get(f"episodes {key}") for key in ("alike", "worse", "better")},
+                **{label: _rule_cell(entry.rules.get(label)) for label in measured},
                 "regret": row["regret"],
                 "wrong states": row["wrong states"],
                 "unmet": "; ".join(unmet),
@@ -117,6 +128,58 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
     cells = [{key: "" if x in (None, []) else x for key, x in row.items()} for row in rows]
     header = tuple(key for key in rows[0] if any(row[key] != "" for row in cells))
     return header, [[row[key] for key in header] for row in cells]
+
+
+def _rule_cell(found: Requirement | None) -> float | str | None:
+    if found is None or found.value is None or found.reference is None:
+        return found and found.value
+    return f"{amount(found.value)} (reference {amount(found.reference)})"
+
+
+def _group_tables(leagues: Sequence[League]) -> list[tuple[tuple[str, ...], list[list[Any]]]]:
+    def cells(found: Resampled) -> list[Any]:
+        ends = [amount(end) for end in found[1:] if end is not None]
+        return [found.value, " to ".join(ends) or "none from one run"]
+
+    tables: list[tuple[tuple[str, ...], list[list[Any]]]] = []
+    for league in leagues:
+        interval = f"{percent(league.confidence)} interval"
+        where = f" on {listed(league.envs)}" * (len(leagues) > 1)
+        mean = "interquartile mean" + ", scaled" * (len(league.envs) > 1)
+        rows = [[g.name, sum(map(len, g.runs)), *cells(g.iqm)] for g in league.groups]
+        tables.append(((f"group{where}", "runs", mean, interval), rows))
+        if rows := [[*pair, *cells(found)] for pair, found in league.chances.items()]:
+            tables.append((("a run of", "beats one of", "with chance", interval), rows))
+    return tables
+
+
+def _group_fields(leagues: Sequence[League]) -> dict[str, Any]:
+    return {
+        "groups": [
+            {"group": g.name, "envs": league.envs, "runs": sum(map(len, g.runs))} | g.iqm._asdict()
+            for league in leagues
+            for g in league.groups
+        ],
+        "improvements": [
+            {"group": ours, "over": theirs, "envs": league.envs} | found._asdict()
+            for league in leagues
+            for (ours, theirs), found in league.chances.items()
+        ],
+    }
+
+
+def _group_notes(entries: Sequence[Entry], leagues: Sequence[League]) -> list[str]:
+    if not leagues:
+        return []
+    notes = ["A group's intervals come from drawing its runs again, and are no verdict."]
+    sizes = [sum(map(len, group.runs)) for league in leagues for group in league.groups]
+    if min(sizes) < _ENOUGH_RUNS:
+        notes.append(f"With fewer than {_ENOUGH_RUNS} runs in a group they are too narrow.")
+    if any(len(league.envs) > 1 for league in leagues):
+        notes.append("Scaled scores go from 0 for an env's worst run to 1 for its best.")
+    if missing := [e.label for e in entries if e.group and not counts_in_group(e)]:
+        notes.append(f"They leave out {listed(missing)}, for want of a finite score.")
+    return [" ".join(notes)]
 
 
 def _notes(batch: Batch) -> list[str]:

@@ -14,10 +14,12 @@ from vav_envs.drawing.charts import Axis, Chart, Series, draw_charts, label_room
 from vav_envs.drawing.compose import Symbol
 from vav_envs.drawing.palette import BLUE, INK, MUTED, ORANGE, PURPLE, RIGHT, WRONG, Colour
 from vav_eval.across.checkpoints import Entry
+from vav_eval.across.groups import League, leagues_of
 from vav_eval.across.run_names import short_names
 from vav_eval.figures.figure import Figure, Panel
 from vav_eval.report.plots import required_rule
 from vav_eval.report.rollouts import percent
+from vav_eval.text import listed
 
 _MARKS: dict[str, tuple[Symbol, Colour]] = {
     "pass": ("right", RIGHT),
@@ -67,7 +69,26 @@ def overview_figure(entries: Sequence[Entry]) -> Figure:
     envs: dict[str, list[Entry]] = {}
     for entry in entries:
         envs.setdefault(entry.env, []).append(entry)
-    return Figure("", panels=[Panel(env, _drawn(group)) for env, group in envs.items()])
+    panels = [Panel(f"Groups on {listed(e.envs)}", _league(e)) for e in leagues_of(entries)]
+    return Figure("", panels=panels + [Panel(env, _drawn(group)) for env, group in envs.items()])
+
+
+def _league(league: League) -> Image:
+    series, label = [], f"interquartile mean, with its {percent(league.confidence)} interval"
+    for y, group in enumerate(league.groups):
+        scores, (value, *ends) = np.concatenate(group.runs), group.iqm
+        series += [
+            Series("dot", [(x, y + 0.25) for x in scores], MUTED, "a run", 9),
+            Series("line", [(x, y - 0.1) for x in ends if x is not None], BLUE, label, 3),
+            Series("line", [(value, y - 0.3), (value, y + 0.1)], BLUE, size=3),
+        ]
+    across = Axis.around([x for group in league.groups for own in group.runs for x in own], 0.1)
+    names = [(y, group.name) for y, group in enumerate(league.groups)]
+    caption = "score" + ", from each env's worst run to its best" * (len(league.envs) > 1)
+    chart = Chart(across, Axis(len(names) - 0.5, -0.5, names), series, caption=caption)
+    left = label_room([chart], _SIZE, _WIDEST_NAME)
+    image = draw_charts([chart], _WIDTH, 52 * len(names), left, _SIZE)[0]
+    return stacked([image, legend(chart.key, _WIDTH)])
 
 
 def _drawn(group: list[Entry]) -> Image:
