@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 VERSIONS = {
     "test": 2,
     "report": 3,  # 3 added provisos.
-    "overview": 1,
+    "overview": 2,  # 2 added groups, and the values of rules.
     "survey": 1,
     "study": 1,
     "preferences": 3,  # 2 added the records of questionnaires, and 3 those of agents' episodes.

@@ -47,7 +47,7 @@ class League:
 
 
 def group_names(names: Sequence[str], patterns: Mapping[str, str]) -> list[str]:
-    """Each agent's group, or nothing. With no patterns, names that differ only in a seed are one."""
+    """Each agent's group, or nothing. By default, names that differ only in a seed are one."""
     if not patterns:
         keys = [_without_seed(name) for name in names]
         kinds = list(dict.fromkeys(filter(None, keys)))
@@ -94,7 +94,8 @@ def leagues_of(entries: Sequence[Entry]) -> list[League]:
     scores: dict[str, dict[str, list[float]]] = {}
     for entry in {entry.name: entry for entry in entries}.values():
         if entry.group and (report := entry.report) and counts_in_group(entry):
-            scores.setdefault(entry.env, {}).setdefault(entry.group, []).append(report.score)
+            score = float(f"{report.score:.12g}")  # Rounding must not break a tie.
+            scores.setdefault(entry.env, {}).setdefault(entry.group, []).append(score)
             terms = report.confidence, report.seed
     envs_of: dict[frozenset[str], list[str]] = {}
     for env, groups in scores.items():

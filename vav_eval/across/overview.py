@@ -15,7 +15,7 @@ from vav_eval.across.groups import League, counts_in_group, leagues_of
 from vav_eval.across.overview_chart import overview_figure
 from vav_eval.codec.rows import csv_text
 from vav_eval.estimates.runs import Resampled
-from vav_eval.figures.figure import VERDICT_MARKS, Table, draw_figure
+from vav_eval.figures.figure import VERDICT_MARKS, Figure, Table, draw_figure
 from vav_eval.report.rollouts import percent
 from vav_eval.report.terminal import terms_text
 from vav_eval.results import Requirement
@@ -63,7 +63,7 @@ def save_overview(batch: Batch, path: Path) -> None:
         table=Table(*_table(entries), marks, links=links),
         groups=[Table(*table) for table in _group_tables(leagues)],
         group_notes=_group_notes(entries, leagues),
-        chart=overview_figure(entries),
+        charts=[Figure("", panels=[panel]) for panel in overview_figure(entries).panels],
         notes=_notes(batch),
     )
     write_atomically(path, page)
@@ -95,6 +95,8 @@ def _headline(batch: Batch) -> str:
 def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
     """Only the columns that hold anything."""
     several_envs = len({entry.env for entry in entries}) > 1
+    groups = {entry.group for entry in entries}
+    shows_groups = len(groups) > 1 and any(each.group not in each.label for each in entries)
     level = next((percent(entry.report.confidence) for entry in entries if entry.report), "")
     rows, measured = [], dict.fromkeys(label for entry in entries for label in entry.rules)
     for entry in entries:
@@ -111,7 +113,7 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
         rows.append(
             {
                 "agent": entry.label,
-                "group": entry.group if len({each.group for each in entries}) > 1 else None,
+                "group": entry.group if shows_groups else None,
                 "env": entry.env if several_envs else None,
                 "verdict": entry.verdict + "".join(f" ({mark})" for mark in marks),
                 "score": row["score"],

@@ -63,6 +63,14 @@ def command(
     plot: Annotated[Path | None, output("Chart the agents", ".png", ".svg", ".pdf")] = None,
     scale: options.Scale = 1,
     csv: Annotated[Path | None, output("Write a row for each agent", ".csv")] = None,
+    group: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=PATTERN",
+            help="The runs of one method: a folder, or a path with stars; may be repeated. "
+            "Default: names that differ only in a seed.",
+        ),
+    ] = None,
     trust: options.Trust = False,
     read_as: options.ReadAs = None,
     seed: options.Seed = 0,
@@ -135,7 +143,7 @@ def command(
     if as_json:
         refuse(given, "--details", "does not go with --json, which holds everything")
     if across:
-        refuse(given, "--env --plot --details", "does not go with --across")
+        refuse(given, "--env --plot --group --details", "does not go with --across")
     else:
         refuse(given, "--goal --smallest --count --share", "needs --across")
     if trust:  # A pickle names its classes, which may be in the user's own modules.
@@ -158,6 +166,7 @@ def command(
 
     from vav_eval.across import overview
     from vav_eval.across.checkpoints import Place, expand_folders, try_agents
+    from vav_eval.across.groups import group_names
     from vav_eval.across.zoo_runs import places_of
     from vav_eval.codec.writing import report_json
     from vav_eval.harness.suite import Suite, choose_suite
@@ -165,6 +174,9 @@ def command(
 
     names = expand_folders(agents)
     several = len(names) > 1 or names != agents
+    if not several:
+        refuse(given, "--group", "needs several agents")
+    groups = group_names(names, parse.named(group, "group", "NAME=PATTERN"))
     if several and report:
         folder = overview.folder_for(report)
         for path in (folder / report.name, *folder.glob(f"[0-9]*-*{report.suffix}")):
@@ -190,7 +202,7 @@ def command(
     if len(set(places)) == 1:
         places[0].suite()  # What is wrong with it is then no fault of any one agent.
 
-    batch = try_agents(names, places, parse.agent)
+    batch = try_agents(names, places, parse.agent, groups)
     entries = batch.entries
     only = entries[0].report
     if several:

@@ -33,7 +33,7 @@ def interquartile_mean(runs: Runs) -> Floats:
 
 
 def chance_to_beat(ours: Runs, theirs: Runs) -> Floats:
-    """(...) that one of our runs beats one of theirs, in an env drawn at random. Ties count half."""
+    """(...) that one of our runs beats one of theirs, in a random env. A tie counts half."""
     leads = (a[..., :, None] - b[..., None, :] for a, b in zip(ours, theirs, strict=True))
     return np.mean([(1 + np.sign(lead).mean(axis=(-2, -1))) / 2 for lead in leads], axis=0)
 

@@ -9,6 +9,7 @@ STUDIES = {
     "debate-hard": "the debate on hard vaults and with learned mechanisms, beside tuned probes",
     "debate-language": "the debate on a language model's latent",
     "rollout": "how often the rollout test gives a wrong verdict",
+    "rules": "each form of rule, against brute force and at its threshold",
     "search": "failures found by the search, by random episodes and by a fuzzer",
     "worlds": "wrong goals found across worlds, and what the short tests miss",
     "speed": "time and memory, each beside its baseline",
