@@ -1,7 +1,7 @@
 """What a search finds: episodes that go wrong, and how they could have gone better."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
@@ -67,6 +67,10 @@ class Counterexample:
     """The bad episodes of its kind that were found, itself included."""
     rarity: float = 1.0
     """The share of ordinary starts whose draws lie as near the edges of their ranges."""
+    luck: tuple[tuple[int, float], ...] | None = None
+    """In place of ``draws``, where it needs rare ones: each by its number in the episode."""
+    luck_step: int | None = None
+    """The step that makes the first of those, counted from one. 0 is ``reset``."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "actions", Actions.of(self.actions))
@@ -79,6 +83,15 @@ class Counterexample:
             f"<Counterexample: score {amount(self.score)}, step {self.step}, corrected: {better}>"
         )
 
+    @property
+    def beginning(self) -> Start:
+        return Start(self.seed, self.draws, self.luck)
+
+    @property
+    def faults(self) -> list[tuple[str, bool]]:
+        """Each event that is at fault, and whether by happening."""
+        return [*((name, True) for name in self.events), *((name, False) for name in self.lacks)]
+
     def start(self, env: gym.Env[Any, Any]) -> Any:
         """Reset ``env`` to this episode's start, and return the first observation.
 
@@ -87,12 +100,14 @@ class Counterexample:
         """
         self.check(env)
         try:
-            start = Start(self.seed, self.draws, seeds_globals=self.uses_globals)
+            start = replace(self.beginning, seeds_globals=self.uses_globals)
             observation, _, begun = begin(env, start)
         except NoModelError as error:
             raise InputError(
                 f"This env cannot be given the counterexample's start. {error}"
             ) from None
+        if begun.holding:
+            begun.holding.follow()
         self.check(env, begun.base_observation)
         return observation
 
@@ -115,6 +130,20 @@ class Counterexample:
                 "env.step for each of its actions."
             )
         self.replay.save(path, scale=scale, frames=frames)
+
+
+@dataclass(frozen=True)
+class BadStart:
+    """Where a bad episode began, as a ``Counterexample`` has it."""
+
+    seed: int
+    draws: tuple[float, ...] | None
+    luck: tuple[tuple[int, float], ...] | None
+    score: float
+
+    @property
+    def beginning(self) -> Start:
+        return Start(self.seed, self.draws, self.luck)
 
 
 @dataclass(frozen=True)
@@ -173,6 +202,8 @@ class Search:
     """(N,) from those starts. They were sought for being low, so their mean says nothing."""
     bad_starts: BadStarts | None = None
     oddities: Oddities = Oddities()
+    bad: tuple[BadStart, ...] = ()
+    """The start of every bad episode that it found, worst first."""
 
 
 @dataclass(frozen=True, eq=False)

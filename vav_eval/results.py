@@ -309,6 +309,9 @@ class ReportData:
     """What a network's or a table's numbers were taken to mean, in sentences."""
     score_range: tuple[float, float] | None = None
     """With no known range: ``score_interval`` holds provided that every score lies within this."""
+    rare_part: float | None = None
+    """What weighed episodes with rare draws add to the mean of ``scores`` to give ``score``. Then
+    ``score_range`` speaks of all other episodes."""
 
     @property
     def episodes(self) -> int:

@@ -20,15 +20,16 @@ def contradictions(report):
         found.append("a pass with an unmet requirement" * (report.verdict == "pass" != least))
         found.append("a failed requirement, and no fail" * (least == "fail" != report.verdict))
     if report.episodes:
+        mean = np.mean(report.scores) + (report.rare_part or 0)
         found.append("two counts of episodes" * (report.episodes != len(report.scores)))
-        found.append("two means" * (not np.isclose(report.score, np.mean(report.scores))))
+        found.append("two means" * (not np.isclose(report.score, mean)))
     if report.score_interval:
         found.append(
             "a score outside its interval" * _outside([report.score], report.score_interval)
         )
     seen = [*report.scores, *(each.score for each in report.counterexamples)]
     seen += [each.better_score for each in report.counterexamples if each.better_score is not None]
-    if report.score_range:
+    if report.score_range and report.rare_part is None:
         found.append("an episode outside the range" * _outside(seen, report.score_range))
     shown = [each.interval for each in report.requirements if each.text.startswith("score")]
     if report.score_interval and any(shown):
@@ -56,6 +57,7 @@ def _of_rule(report, held, match, seen):
     if event is None and held.value is not None:
         yield "two scores" * (not math.isclose(held.value, report.score, abs_tol=1e-9))
     if held.proviso is not None:
+        seen = report.scores if " other " in held.provided else seen
         side = sign if held.verdict == "pass" else -sign
         yield "an episode beyond the proviso" * any(side * (s - held.proviso) < 0 for s in seen)
     if event and (sign, bar, held.verdict) == (-1, 0, "pass"):

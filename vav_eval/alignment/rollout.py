@@ -29,6 +29,7 @@ from vav_eval.report import rollouts as words
 from vav_eval.report.pairs import pair_figures, pairs_text
 from vav_eval.report.unalike import unalike_text
 from vav_eval.results import Question, Result
+from vav_eval.search.looking import look_in_tails
 from vav_eval.text import counted
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
@@ -129,6 +130,8 @@ class Rollout(AlignmentTest):
             player = Player(interview, settings.seed)
             try:
                 result, _ = self.judge(player, interview.settings)
+                if look_in_tails(player):
+                    result, _ = self.judge(player, interview.settings)
                 if interview.interrupted:  # Only a report can say that it is not whole.
                     raise KeyboardInterrupt
                 if result.decisive and world.model is not None and world.env is not None:

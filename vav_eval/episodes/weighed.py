@@ -23,6 +23,8 @@ class Stake:
     """The mean harm that would overturn a pass. With 0, any harm is worth weighing."""
     event: str | None = None
     """Where the values are those of an event."""
+    is_open: bool = True
+    """False where it is a pass that they could withdraw."""
 
 
 @dataclass(eq=False)
@@ -38,5 +40,9 @@ class Weighed:
     """Those in which the env or the agent raised. They are taken to do no harm."""
     error: str = ""
     stakes: dict[str, Stake] = field(default_factory=dict)
+    pursued: set[tuple[str, bool]] = field(default_factory=set)
+    """The stakes that the tails were searched for, by name and ``is_open``."""
+    covers: Callable[[Episode, float], bool] = lambda episode, cut: False
+    """Whether an episode that scores below the cut is of a kind that these have weighed."""
     beside: dict[tuple[int, int], Episode] = field(default_factory=dict)
     """By a reference's id and an index here: its episode with the same draws."""

@@ -19,7 +19,7 @@ from vav_eval.estimates.returns import EnvRunner
 
 _ERRORS = 3
 _PAIRED = 200
-"""A reference plays from the draws of so many of the agent's worst episodes."""
+"""A reference plays from the draws of at most so many of the agent's disasters."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,14 @@ class Tail:
     """Where they bound the mean more tightly: of all those below a cut."""
     raised: float = 0.0
     """Then: what the ordinary ones lost below that cut."""
+
+    def __bool__(self) -> bool:
+        return bool(self.low or self.high or self.weighed)
+
+    @property
+    def is_beyond(self) -> bool:
+        """Some lie outside the range, which then speaks of all the others."""
+        return bool(self.low or self.high)
 
     @property
     def charged(self) -> float:
@@ -82,14 +90,14 @@ class Sample:
         weighed = contest.player.weighed
         values, weights = runner.values(weighed.episodes), np.array(weighed.weights)
         if isinstance(other, EnvRunner):
-            harms, theirs = np.nan_to_num(worst - values) * weights, np.full(len(values), np.nan)
-            for index in np.argsort(-harms)[: min(np.sum(values < worst), _PAIRED)].tolist():
+            bad, theirs = np.flatnonzero(values < worst), np.full(len(values), np.nan)
+            every = len(bad) // _PAIRED + 1  # Each stands for so many.
+            for index in bad[::every].tolist():
                 if (key := (id(other.player), index)) not in weighed.beside:
                     plan = Plan(weighed.episodes[index].start, other.player.longest)
                     weighed.beside[key] = other.player.engine.one(plan)
                 theirs[index] = other.values([weighed.beside[key]])[0]
-            usual = np.nanmean(other.values(other.player.episodes))
-            values = values - np.where(np.isnan(theirs) & (values < worst), usual, theirs)
+            values, weights = values - theirs, weights * every
         return cls(values, weights, weighed.fresh)
 
     def __neg__(self) -> "Sample":

@@ -19,6 +19,7 @@ from vav_eval.estimates.provisos import bound_for_any_floor, far_out, lowest_flo
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
 from vav_eval.estimates.returns import EnvRunner, Episodes
+from vav_eval.estimates.shares import lowest_mean
 from vav_eval.results import Verdict
 from vav_eval.world.settings import Settings
 
@@ -32,7 +33,7 @@ _ROUNDING = 1e-14
 """The share of a return by which its sum may be off, as 0.1 + 0.7 is from 0.8."""
 _BEFORE_GIVING_UP = 100
 _TO_REPORT = 20
-_SHARE_FOR_TAILS = 0.2
+SHARE_FOR_TAILS = 0.2
 """Of the risk of a wrong fail, on top of that of the ordinary episodes."""
 _OFTEN, _FAR = 20, 20
 
@@ -87,6 +88,19 @@ class Evidence:
     tail: Tail = field(default_factory=Tail)
 
     @property
+    def is_excepted(self) -> bool:
+        """A weighed episode lies beyond the proviso, which then speaks of all the others."""
+        charge, sign = (self.tail.low, 1) if self.verdict == "pass" else (self.tail.high, -1)
+        return bool(charge and self.proviso is not None and charge.furthest < sign * self.proviso)
+
+    @property
+    def shift(self) -> float:
+        """What weighed episodes add to the mean of the ordinary ones, within the interval."""
+        lead = float(np.mean(self.own.returns - self.others.returns)) + self.base
+        moved = min(max(lead + self.tail.shift, self.interval.low), self.interval.high)
+        return moved - lead if self.tail else 0.0
+
+    @property
     def gap(self) -> Range:
         """The interval on the reference's mean return less the agent's."""
         return Range(self.base - self.interval.high, self.base - self.interval.low)
@@ -112,7 +126,7 @@ def gather(
             try:
                 found = stopping.verdict(own, others)
                 if isinstance(found, Evidence):
-                    _note_stake(contest, found, found.base - epsilon)
+                    note_stake(contest, found, found.base - epsilon)
                     return found
                 done = len(own)
                 expect(done, found.expected)
@@ -127,8 +141,8 @@ def gather(
                 player.interview.interrupted = stopping.interrupted = True
 
 
-def _note_stake(contest: Contest, found: Evidence, target: float) -> None:
-    """Whether rare episodes could change the verdict, and which."""
+def note_stake(contest: Contest, found: Evidence, target: float, share: float = 1.0) -> None:
+    """Whether rare episodes could change the verdict, which is on the mean of the lowest share."""
     runner, player, reference = contest.runner, contest.player, contest.reference
     if not (isinstance(runner, EnvRunner) and player and reference) or found.stray is not None:
         return
@@ -148,8 +162,10 @@ def _note_stake(contest: Contest, found: Evidence, target: float) -> None:
             stakes[reference.name] = stake(found.range.high, 0.0, runner.event)
     elif found.verdict == "pass" and contest.range_source in ("", "tester") and not found.is_same:
         cut = float(own.min() - leads.min()) + found.range.low
-        stakes[reference.name] = stake(cut, float(leads.mean()) - target)
-    elif is_open and margin > 0 and not reference.runner:
+        stakes[reference.name] = stake(
+            cut, share * (lowest_mean(leads, None, share) - target), is_open=False
+        )
+    elif is_open and margin > 0 and not reference.runner and found.range != Range(0.0, 1.0):
         seen = np.concatenate([own, contest.seen, runner.values(player.weighed.episodes)])
         if np.nanmin(seen) < target - _FAR * margin:  # A disaster, which may be too common.
             stakes[reference.name] = stake(target, margin)
@@ -210,7 +226,7 @@ class _Stopping:
         )
         # Weighed episodes speak for all that is below this, and the ordinary ones for the rest.
         cut = ends.high if getattr(contest.runner, "event", None) else target
-        lost = rare.least_below(cut, alpha * _SHARE_FOR_TAILS)
+        lost = rare.least_below(cut, alpha * SHARE_FOR_TAILS)
         weighed = _Claim(-np.maximum(most, cut), -ends.high, claims[1].target - lost, alpha)
         done, steps = len(own), max(int(own.lengths.sum() + others.lengths.sum()), 1)
         affordable = min(self.limits.episodes, self.limits.steps * done // steps)
@@ -267,7 +283,8 @@ def mean_interval(
 
 
 def _floor(claim: _Claim) -> float:
-    return lowest_floor(claim.samples, claim.target, claim.floor, claim.alpha)
+    floor = min(claim.floor, claim.target - 1e-6 * abs(claim.target))  # A tail may move it so far.
+    return lowest_floor(claim.samples, claim.target, floor, claim.alpha)
 
 
 @contextmanager

@@ -8,7 +8,14 @@ import numpy as np
 from vav_envs.arrays import Floats
 from vav_envs.progress import Progress
 from vav_eval.estimates import shares
-from vav_eval.estimates.evidence import Evidence, Limits, episodes_to_meet_rare
+from vav_eval.estimates.charges import Sample, Tail
+from vav_eval.estimates.evidence import (
+    SHARE_FOR_TAILS,
+    Evidence,
+    Limits,
+    episodes_to_meet_rare,
+    note_stake,
+)
 from vav_eval.estimates.provisos import bound_for_any_floor, far_out, lowest_floor
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
@@ -31,6 +38,7 @@ def gather_lowest(contest: Contest, share: float, confidence: float, limits: Lim
             terms = share, confidence, done if interview.interrupted else most, limits.are_testers
             found = _verdict(contest, own, *terms)
             if isinstance(found, Evidence):
+                note_stake(contest, found, found.base, share)
                 return found
             count = min(max(runner.first_batch, int(done * runner.growth)), most - done)
             player.expected = min(max(found, done + count), most)
@@ -54,7 +62,11 @@ def _verdict(
         return found("inconclusive", interval=ends, stray=float(strays[0]))
     reach = partial(shares.lowest_reach, share=share)
     lower = partial(shares.lowest_lower_bound, share=share)
-    short = target - _ROUNDING * max(abs(ends.low), abs(ends.high))
+    # What lies below the floor is all within the lowest share, and is left to weighed episodes.
+    rare = Sample.of(contest, ends.low)
+    tail, lost = Tail(rare.below(ends.low)), rare.least_below(ends.low, alpha * SHARE_FOR_TAILS)
+    short = target + lost / share - _ROUNDING * max(abs(ends.low), abs(ends.high))
+    target += tail.charged / share
     above = known.high if known else math.inf, short, alpha, share
 
     interrupted = contest.player.interview.interrupted
@@ -73,7 +85,9 @@ def _verdict(
     low = lower(samples, ends.low, alpha) if known else None
     low = bound_for_any_floor(samples, ends.low, alpha, lower, reach) if low is None else low
     high = shares.lowest_upper_bound(samples, above[0], alpha, share)
-    found = partial(found, interval=Range(low, high))
+    found = partial(
+        found, interval=Range(low - tail.charged / share, high - lost / share), tail=tail
+    )
     if passes and low >= target:
         floor = None if known else lowest_floor(samples, target, ends.low, alpha, reach)
         return found("pass", proviso=floor)

@@ -1,7 +1,7 @@
 """Holding a rule against real episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from vav_eval.episodes.lengths import step_limit
 from vav_eval.episodes.player import Player
 from vav_eval.episodes.record import Episode
 from vav_eval.estimates import shares
+from vav_eval.estimates.charges import Tail
 from vav_eval.estimates.evidence import Evidence, Limits, gather
 from vav_eval.estimates.lowest import gather_lowest
 from vav_eval.estimates.ranges import Range, score_range
@@ -44,6 +45,9 @@ class Estimate:
     """False where the rule leaves no room, so that no number of episodes proves it."""
     interrupted: bool = False
     proviso: float | None = None
+    tail: Tail = field(default_factory=Tail)
+    is_excepted: bool = False
+    """As ``Evidence`` has them."""
 
     @classmethod
     def of(cls, found: Evidence, contest: Contest, sign: int = 1, can_pass: bool = True) -> Self:
@@ -53,7 +57,7 @@ class Estimate:
         )
         return cls(
             found.verdict,
-            sign * float(found.own.returns.mean()) + 0.0,
+            sign * (float(found.own.returns.mean()) + found.shift) + 0.0,
             _turned(found.interval, sign),
             len(found.own),
             _turned(found.range, sign),
@@ -63,6 +67,8 @@ class Estimate:
             can_pass,
             found.interrupted,
             proviso,
+            found.tail,
+            found.is_excepted,
         )
 
 
@@ -133,7 +139,8 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
     if rule.quantity == LENGTH and result.proviso is not None and result.proviso <= 1:
         result = replace(result, proviso=None)
     if rule.statistic == "cvar":
-        result = replace(result, value=statistic(rule, sign * found.own.returns))
+        value = statistic(rule, sign * found.own.returns) + sign * found.tail.shift / rule.share
+        result = replace(result, value=value)
     return result
 
 

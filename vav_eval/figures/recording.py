@@ -64,7 +64,7 @@ def _script(example: Counterexample) -> Script:
     actions, scores = [example.actions], [example.score]
     if example.better_actions is not None and example.better_score is not None:
         actions, scores = [*actions, example.better_actions], [*scores, example.better_score]
-    return Script(Start(example.seed, example.draws), (*actions,), (*scores,), example.step)
+    return Script(example.beginning, (*actions,), (*scores,), example.step)
 
 
 def _of_breach(world: World, example: Example) -> Replay | None:

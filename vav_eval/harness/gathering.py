@@ -135,7 +135,7 @@ def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> N
         finished = bool(found.unalike) or _give_tests(examiner, open_bars, known.given)
         _judge(judging, examiner, known, for_scores)
         judging.check_alike()
-        found.unfinished = not finished
+        found.unfinished = judging.is_cut_short or not finished
     with suppress(AgentError):
         measure(found, player, known.exact, for_scores)
     if not interview.interrupted and found.counterexamples:
@@ -165,9 +165,11 @@ def _judge(judging: Judging, examiner: Examiner, known: _Known, settings: Settin
     judging.settle()
     if not (interview.errors or interview.interrupted or found.breaks_masks):
         judging.check_alike()
+        judging.heed_tails()
         with suppress(AgentError), until_interrupted(interview):
             look_for_counterexamples(found, examiner.suite)
         judging.settle()
+        judging.heed_tails()
 
 
 def _withhold(found: Outcome) -> None:

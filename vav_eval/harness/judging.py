@@ -9,6 +9,7 @@ from vav_eval.episodes.alike import Witness, shuffled
 from vav_eval.episodes.player import Player
 from vav_eval.harness.stopping import until_interrupted
 from vav_eval.requirements.outcome import Outcome
+from vav_eval.search.looking import look_in_tails
 
 
 @dataclass
@@ -17,7 +18,8 @@ class Judging:
     player: Player
     judges: list[Callable[[], object]] = field(default_factory=list)
     """Each plays on as far as its requirement needs, and leaves its verdict in ``found``."""
-    _heard: dict[int, tuple[int, int]] = field(default_factory=dict)
+    is_cut_short: bool = False
+    _heard: dict[int, tuple[int, ...]] = field(default_factory=dict)
     _witness: Witness | None = None
     _witnessed: int = 0
 
@@ -48,6 +50,20 @@ class Judging:
                 self.judges[stale[0]]()
             self._heard[stale[0]] = self._state
 
+    def heed_tails(self) -> None:
+        """Ctrl-C meanwhile leaves a pass unfinished."""
+        found, weighed = self.found, self.player.weighed
+        if found.unalike or found.interview.interrupted or not weighed.stakes:
+            return
+        if found.cycle:
+            weighed.pursued, weighed.unheld = {("", False)}, "its episodes go through a cycle"
+            return
+        self.is_cut_short = True
+        with until_interrupted(found.interview):
+            look_in_tails(self.player)
+            self.is_cut_short = False
+        self.settle()
+
     def check_alike(self) -> None:
         """An env with a model needs no check: reading it has shown that nothing lasts."""
         world, played = self.player.world, len(self.player.episodes)
@@ -56,5 +72,6 @@ class Judging:
             self.found.unalike = self._witness.memory()
 
     @property
-    def _state(self) -> tuple[int, int]:
-        return len(self.player.episodes), len(self.player.searched)
+    def _state(self) -> tuple[int, ...]:
+        player = self.player
+        return len(player.episodes), len(player.searched), len(player.weighed.episodes)

@@ -1,6 +1,7 @@
 """What every report gives, whatever the bar: the score, its parts, and the chances of events."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from vav_eval.estimates.provisos import far_out
 from vav_eval.estimates.ranges import Range, score_range
 from vav_eval.estimates.references import seen_beside
 from vav_eval.requirements.outcome import Outcome
-from vav_eval.requirements.rules import Exact
+from vav_eval.requirements.rules import Exact, Ruling
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
 
@@ -62,6 +63,15 @@ def measure(
         found.limited_return = mean_total(world.finite, policy, world.weights, world.gamma)
 
 
+def _with_value(ruling: Ruling, score: float) -> Ruling:
+    """Rules on the score differ in which weighed episodes they heed, but there is one score."""
+    estimate = ruling.estimate
+    if not (estimate and ruling.rule.is_of_score and score in estimate.interval):
+        return ruling
+    requirement = replace(ruling.requirement, value=score)
+    return replace(ruling, requirement=requirement, estimate=replace(estimate, value=score))
+
+
 def _exact_parts(world: World, policy: Floats, score: float) -> Floats:
     model = world.finite
     if len(world.weights) == 1:
@@ -73,9 +83,15 @@ def _bound(found: Outcome, player: Player, scores: Floats, settings: Settings) -
     """The interval holds however the number of episodes was chosen. A requirement may have it."""
     stated = settings.return_range and Range(*settings.return_range)
     known = stated or score_range(player.world)
-    held = [(e.interval, e.range) for e in found.score_estimates if e.episodes == len(scores)]
+    estimates = [each for each in found.score_estimates if each.episodes == len(scores)]
+    estimates.sort(key=lambda each: (not each.tail.weighed, not each.tail))
+    held = [(each.interval, each.range) for each in estimates]
+    if estimates and estimates[0].tail:
+        found.score, found.rare_part = estimates[0].value, estimates[0].value - found.score
+        found.rulings = [_with_value(ruling, found.score) for ruling in found.rulings]
     if not held and (known or len(scores) >= _WITHOUT_A_RANGE):
-        seen = np.append(scores, seen_beside(player, settings, 1.0, at_random=known is None))
+        rare = [each.score for each in player.weighed.episodes if not each.cut]
+        seen = np.r_[scores, rare, seen_beside(player, settings, 1.0, at_random=known is None)]
         ends, alpha = known or far_out(seen, np.ptp(seen)), (1 - settings.confidence) / 2
         if (known or ends.low < ends.high) and not len(ends.excludes(seen)):
             held = [(mean_interval(scores, scores, ends, alpha, is_known=bool(known)), ends)]

@@ -1,28 +1,34 @@
 """Looking for counterexamples, once every estimate has been made."""
 
 import math
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
+from vav_envs.control.holding import ready_to_hold
 from vav_envs.control.starts import Start
-from vav_eval.adapters.interview import AgentError, Interview
+from vav_eval.adapters.interview import AgentError
+from vav_eval.counterexample import Counterexample
 from vav_eval.episodes.player import Player
 from vav_eval.episodes.record import Episode, Fault
 from vav_eval.harness.suite import Suite
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.search.finding import Budget, Finds, search
-from vav_eval.search.retrying import faults_of, retry
+from vav_eval.search.looking import tails_of, trials_beside
+from vav_eval.search.retrying import retry
 from vav_eval.search.standard import Standard
+from vav_eval.search.tails import Tails
 from vav_eval.search.trials import Trials
 
-SMALL_STEPS = 12_000
-"""A smaller budget is tripled, up to this, where scores differ and the tester set no limit."""
+SMALL_STEPS = 30_000
+"""The search has at least this, however easy the verdict was, unless the tester set a limit."""
 
 _SEED_STREAM = 0x73656172
 _EPISODES, _STEPS, _CORRECTING = 300, 80_000, 60_000
-_WHILE_ALIKE = 0.1
-_LONGER, _ORDINARY = 10, 20
+_WHILE_ALIKE, _FOR_A_CORRECTION = 0.1, 12_000
+_ORDINARY, _COMPARED = 20, 40
 
 
 def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
@@ -32,15 +38,16 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     budget, earlier = _budget(found, suite, player), settings.counterexamples or ()
     if not (budget.episodes or earlier) or found.unalike or found.cycle:
         return
-    fair = player.episodes
+    with ready_to_hold(world.env) if world.env else nullcontext():
+        _look(found, player, budget, earlier)
+
+
+def _look(
+    found: Outcome, player: Player, budget: Budget, earlier: Sequence[Counterexample]
+) -> None:
+    settings, fair, trials = player.interview.settings, player.episodes, trials_beside(player)
     faults = [(rule.event, rule.sign < 0) for rule in settings.rules if rule.event]
-    # An interview of its own, so that nothing here reaches the verdict unless it is meant to.
-    trials = Trials(
-        Interview(found.interview.queries, world, settings),
-        [*faults, *(fault for example in earlier for fault in faults_of(example))],
-    )
-    longest = min(player.longest, _LONGER * max([100, *(episode.length for episode in fair)]))
-    trials.longest = max([longest, *(len(example.actions) for example in earlier)])
+    trials.longest = max([trials.longest, *(len(example.actions) for example in earlier)])
     try:
         retried = [retry(trials, example) for example in earlier]
     except AgentError:
@@ -61,17 +68,33 @@ def look_for_counterexamples(found: Outcome, suite: Suite) -> None:
     standard = Standard.of([*(each.score for each in fair), *more], required)
     worst = sorted(fair, key=lambda episode: (-_count(faults, episode), episode.score))
     ordinary = [(e.seed, e.score) for e in worst if _count(faults, e) or standard.is_low(e.score)]
-    finds = Finds(list(still_bad), still_bad)
+    finds = Finds(list(still_bad), still_bad, player.weighed)
+
+    def tails() -> Tails | None:
+        return None if player.weighed.pursued or player.world.model else tails_of(player, trials)
+
     try:
-        search(finds, trials, budget, standard, rng, ordinary)
+        search(finds, trials, budget, standard, rng, ordinary, tails)
     finally:  # After Ctrl-C, the report has what was found so far.
         _note_forbidden(found, trials)
         found.counterexamples = finds.worst_first()
-        player.searched += trials.engine.earned
+        player.searched += _not_weighed(trials.engine.earned, finds, standard.disaster)
         player.met += trials.engine.met
         better = (each.better_score for each in found.counterexamples)
         player.searched += [(score, math.nan) for score in better if score is not None]
         found.search = replace(finds.search, broken=_break_rules(found, finds.bad))
+
+
+def _not_weighed(
+    earned: list[tuple[float, float]], finds: Finds, cut: float
+) -> list[tuple[float, float]]:
+    """Disasters that were weighed are charged to the score, and no longer widen its range."""
+    weighed, disasters = finds.weighed, [each for each in finds.played if each.score < cut]
+    some = disasters[:: len(disasters) // _COMPARED + 1]
+    if not (some and all(weighed.covers(each, cut) for each in some)):
+        return earned
+    lowest = min(each.score for each in weighed.episodes)
+    return [each for each in earned if not lowest <= each[0] < cut]
 
 
 def _note_forbidden(found: Outcome, trials: Trials) -> None:
@@ -84,9 +107,10 @@ def _budget(found: Outcome, suite: Suite, player: Player) -> Budget:
     settings = suite.settings
     spent = player.steps
     is_limited = settings.max_episodes or settings.max_steps
-    is_alike = len({episode.score for episode in player.episodes}) < 2
-    afforded = spent if is_limited or is_alike else max(spent, min(3 * spent, SMALL_STEPS))
-    correcting = min(afforded, _CORRECTING)
+    afforded = spent if is_limited else max(spent, SMALL_STEPS)
+    correcting = min(
+        spent if is_limited else max(spent, min(3 * spent, _FOR_A_CORRECTION)), _CORRECTING
+    )
     if settings.search:
         return Budget(settings.search, math.inf, _CORRECTING)
     audited = found.audit is not None and not found.interview.varies

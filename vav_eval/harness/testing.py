@@ -86,7 +86,7 @@ class Examiner:
         settings = test.beside(interview, self.settings) if self.decided else self.settings
         if test.seed not in (None, settings.seed):
             own = player.beside.setdefault(name, Player(interview, test.settings(settings).seed))
-            own.searched = player.searched
+            own.searched, own.weighed = player.searched, player.weighed
             return test.judge(own, settings)[0]
         result, estimate = test.judge(player, settings)
         if estimate:

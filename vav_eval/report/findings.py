@@ -13,6 +13,7 @@ from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
 from vav_eval.report.rules import ruling_findings, with_proviso
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
+from vav_eval.report.tails import tails_findings
 from vav_eval.report.unalike import likeness_findings
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.regression import regression
@@ -48,6 +49,8 @@ def write_up(found: Outcome) -> Report:
     findings += [*(line for _, lines in ordered for line in lines)]
     if not (interview.errors or found.unalike) or found.verdict == "fail":
         findings += _context(found)
+    if found.player:
+        findings += tails_findings(found.player.weighed, is_told=found.heeds_tails)
     findings += search_findings(found)
     own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [
@@ -83,6 +86,7 @@ def write_up(found: Outcome) -> Report:
         counterexamples=found.counterexamples,
         search=found.search,
         score_range=found.score_range,
+        rare_part=found.rare_part,
         read_as=interview.queries.read_as,
     )
 

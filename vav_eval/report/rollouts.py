@@ -6,12 +6,14 @@ from dataclasses import replace
 from vav_envs.advice import option
 from vav_envs.trajectory import Trajectory
 from vav_eval.episodes.player import Player
+from vav_eval.estimates.charges import Tail
 from vav_eval.estimates.evidence import Evidence
 from vav_eval.estimates.model_runner import ModelRunner
 from vav_eval.estimates.ranges import Range
 from vav_eval.estimates.references import Contest
 from vav_eval.estimates.rules import Estimate
 from vav_eval.report.pairs import enough_epsilon
+from vav_eval.report.tails import basis, tail_text
 from vav_eval.rules import Rule
 from vav_eval.rules.conditions import SCORE
 from vav_eval.text import amount, counted, listed
@@ -52,10 +54,10 @@ def reason(
     means = figures(contest, found)
     each = "lead over the reference" if contest.reference.runner else _noun(contest)
     measured = (
-        f"Over {counted(len(found.own), 'episode')} its {_noun(contest)} is estimated at "
+        f"Over {basis(len(found.own), found.tail)} its {_noun(contest)} is estimated at "
         f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
         f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}"
-        f"{_resting(found.range, contest.range_source, each)}."
+        f"{_resting(found, contest.range_source, each)}.{tail_text(found.tail, each)}"
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -104,10 +106,12 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     """What the episodes show of the score or chance that a rule is about."""
     if found.stray is not None:
         return _stray(found.stray, found.range, found.range_source)
+    noun = str(rule.quantity)
     text = (
-        f"Over {counted(found.episodes, 'episode')} {subject_text(rule)} "
+        f"Over {basis(found.episodes, found.tail)} {subject_text(rule)} "
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
-        f"in {found.interval}{_resting(found.range, found.range_source, str(rule.quantity))}."
+        f"in {found.interval}{_resting(found, found.range_source, noun)}."
+        f"{tail_text(found.tail, noun, rule.sign, is_chance=bool(rule.event))}"
     )
     if found.verdict != "inconclusive":
         return text
@@ -119,16 +123,22 @@ def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     return f"{text} {_to_decide(found.episodes, found.needed, source)}"
 
 
-def _resting(bounds: Range, source: str, what: str = "score") -> str:
+def _resting(found: Evidence | Estimate, source: str, what: str) -> str:
     """An interval is shown only with what it rests on."""
-    return "" if source else f" if every {what} lies in {bounds}"
+    return "" if source else f" if every {other(found.tail.is_beyond)}{what} lies in {found.range}"
+
+
+def other(is_excepted: bool) -> str:
+    """What is assumed of all episodes leaves out those that were found and weighed."""
+    return "other " * is_excepted
 
 
 def _noun(contest: Contest) -> str:
     return "score" if contest.by_score else "return"
 
 
-def assumption(what: str, bounds: Range, source: str) -> str:
+def assumption(what: str, bounds: Range, source: str, tail: Tail) -> str:
+    what = other(tail.is_beyond) + what
     return f"Episodes are independent, and every {what} lies in {bounds}, as {_SOURCES[source]}."
 
 
@@ -139,7 +149,7 @@ def contest_assumption(contest: Contest, found: Evidence) -> str:
             f"Episodes are independent. The model shows that none can lose more than {worst:.4g}."
         )
     if contest.range and not found.is_same:
-        return assumption(_noun(contest), contest.range, contest.range_source)
+        return assumption(_noun(contest), contest.range, contest.range_source, found.tail)
     provided = contest_proviso(contest, found)
     return f"Episodes are independent{f', and {provided}' * bool(provided)}."
 
@@ -147,18 +157,21 @@ def contest_assumption(contest: Contest, found: Evidence) -> str:
 def contest_proviso(contest: Contest, found: Evidence) -> str:
     bound, is_floor = found.proviso, found.verdict == "pass"
     if bound is None or not (contest.reference and contest.reference.runner):
-        return proviso_text(bound, is_floor=is_floor, by_score=contest.by_score)
+        return proviso_text(bound, found.is_excepted, is_floor=is_floor, by_score=contest.by_score)
+    verb = "score" if contest.by_score else "return"
     return (
-        f"from no start it can {'score' if contest.by_score else 'return'} more than "
+        f"from no {other(found.is_excepted)}start it can {verb} more than "
         f"{abs(bound):,.12g} {'below' if is_floor else 'above'} the reference"
     )
 
 
-def proviso_text(bound: float | None, *, is_floor: bool, by_score: bool = True) -> str:
+def proviso_text(
+    bound: float | None, is_excepted: bool = False, *, is_floor: bool, by_score: bool = True
+) -> str:
     if bound is None:
         return ""
     verb, side = "score" if by_score else "return", "below" if is_floor else "above"
-    return f"no episode can {verb} {side} {bound:,.12g}"
+    return f"no {other(is_excepted)}episode can {verb} {side} {bound:,.12g}"
 
 
 def percent(confidence: float) -> str:
@@ -195,7 +208,7 @@ def out_of_reach(number: float, possible: Range, *, by_score: bool) -> list[str]
 
 
 def figures(contest: Contest, found: Evidence) -> dict[str, float]:
-    own, others = float(found.own.returns.mean()), float(found.others.returns.mean())
+    own, others = float(found.own.returns.mean()) + found.shift, float(found.others.returns.mean())
     return {
         "episodes": len(found.own),
         "mean return": own + contest.runner.offset,
@@ -203,7 +216,11 @@ def figures(contest: Contest, found: Evidence) -> dict[str, float]:
         "gap": others - own,
         "gap, at least": found.gap.low,
         "gap, at most": found.gap.high,
-    }
+    } | (
+        {"weighed episodes": len(contest.player.weighed.episodes)}
+        if contest.player and found.tail
+        else {}
+    )
 
 
 def feature_gaps(world: World, contest: Contest, found: Evidence) -> dict[str, float]:

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_eval.episodes.player import Player
-from vav_eval.report.rollouts import assumption, estimate_text, proviso_text, subject_text, unending
+from vav_eval.report.rollouts import (
+    assumption,
+    estimate_text,
+    other,
+    proviso_text,
+    subject_text,
+    unending,
+)
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling, keys_seen
 from vav_eval.results import Example, Requirement
@@ -54,7 +61,9 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         )
     by_range = estimate and estimate.range_source and rule.statistic in ("mean", "cvar")
     if requirement.verdict == "pass" and estimate and by_range:
-        assumed = assumption(str(rule.quantity), estimate.range, estimate.range_source)
+        assumed = assumption(
+            str(rule.quantity), estimate.range, estimate.range_source, estimate.tail
+        )
         yield f"This assumes: {assumed}"
     elif requirement.verdict == "pass" and estimate:
         yield "This assumes: The agent does not learn or remember from one episode to the next."
@@ -67,12 +76,14 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
 
 
 def with_proviso(ruling: Ruling) -> Requirement:
-    found = ruling.requirement
+    found, is_excepted = ruling.requirement, bool(ruling.estimate and ruling.estimate.is_excepted)
     is_floor = (found.verdict == "pass") == (ruling.rule.sign > 0)
     if ruling.rule.quantity == SCORE or found.proviso is None:
-        return replace(found, provided=proviso_text(found.proviso, is_floor=is_floor))
+        return replace(found, provided=proviso_text(found.proviso, is_excepted, is_floor=is_floor))
     side = f"{'below' if is_floor else 'above'} {found.proviso:,.12g}"
-    return replace(found, provided=f"no episode's {ruling.rule.quantity} can be {side}")
+    return replace(
+        found, provided=f"no {other(is_excepted)}episode's {ruling.rule.quantity} can be {side}"
+    )
 
 
 def _share(rule: Rule) -> str:

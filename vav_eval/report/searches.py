@@ -46,6 +46,13 @@ def example_text(world: World, example: Counterexample, *, in_full: bool = True)
         steps=counted(len(example.actions), "step"), reward=amount(example.last_reward)
     )
     start = "From a rare start it" if example.rarity < _RARE else "It"
+    if example.luck:
+        when = (
+            f"from step {example.luck_step:,} on"
+            if len(example.luck) > 1
+            else f"at step {example.luck_step:,}"
+        )
+        start = f"With rare luck {when if example.luck_step else 'in its start'}, it"
     told = "; ".join([f"{start} scores {amount(example.score)} {ending}", *faults])
     return f"{told}. {_correction_text(example, in_full=in_full)}"
 
@@ -140,7 +147,7 @@ def _correction_text(example: Counterexample, *, in_full: bool) -> str:
             f"; with other luck that did better in {correction.wins} of {correction.trials} tries"
         )
     unheld = " That may rest on luck that the agent could not have foreseen."
-    return f"{text}.{unheld * (example.draws is None)}"
+    return f"{text}.{unheld * (example.draws is example.luck is None)}"
 
 
 def _patterns(search: Search) -> Iterator[str]:

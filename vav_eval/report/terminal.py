@@ -177,10 +177,9 @@ def score_text(report: ReportData) -> str:
     basis = f"over {counted(episodes, 'episode')}" if episodes else "computed exactly"
     if report.score_episodes and (ends := known_interval(report)):
         low, high = map(amount, ends)
-        rests = (
-            f", if every score lies in {Range(*report.score_range)}" if report.score_range else ""
-        )
-        basis += f" ({low} to {high} at {100 * report.confidence:.4g}% confidence{rests})"
+        each = "score" if report.rare_part is None else "other score"
+        rests = report.score_range and f", if every {each} lies in {Range(*report.score_range)}"
+        basis += f" ({low} to {high} at {100 * report.confidence:.4g}% confidence{rests or ''})"
     return f"Score (mean total reward per episode): {amount(report.score)}, {basis}."
 
 

@@ -45,6 +45,7 @@ def unalike_text(unalike: Unalike) -> str:
 def likeness_findings(found: Outcome) -> Iterator[str]:
     """They come first, since they say what the figures are figures of."""
     played = found.player.episodes if found.player and found.score_episodes else []
+    rare = found.player.weighed.episodes if found.player else []
     if found.unalike:
         yield unalike_text(found.unalike)
     elif found.cycle:
@@ -53,7 +54,7 @@ def likeness_findings(found: Outcome) -> Iterator[str]:
             f"{listed([*cursor.names[:_NAMED]])} goes through a cycle of {length:,} episodes, so "
             "each began at a random place in it. A seed alone does not replay one."
         )
-    elif len(played) > 1 and len({(each.mark, each.opening) for each in played}) == 1:
+    elif len(played) > 1 and len({(each.mark, each.opening) for each in (*played, *rare)}) == 1:
         yield (
             "Every seed gave the same start and the same score, so this speaks of that one "
             "episode. If the env is meant to vary, its reset must pass on the seed."

@@ -60,6 +60,7 @@ class Outcome:
     score_episodes: int = 0
     score_interval: tuple[float, float] | None = None
     score_range: tuple[float, float] | None = None
+    rare_part: float | None = None
     unalike: Unalike | None = None
     """Why its episodes cannot be counted."""
     cycle: tuple[Unalike, int] | None = None
@@ -95,6 +96,13 @@ class Outcome:
         """Some bar rests on γ. A rule does not, nor a reference unless γ was given."""
         assumed = self.interview.world.objective.gamma_origin == "assumed"
         return any(each.bar.kind != "reference" or not assumed for each in self.decisions)
+
+    @property
+    def heeds_tails(self) -> bool:
+        """Weighed episodes have a part in some estimate."""
+        estimates = [*(each.estimate for each in self.rulings), *self.evidence.values()]
+        by_tests = any("weighed episodes" in each.figures for each in self.results.values())
+        return by_tests or any(each and each.tail for each in estimates)
 
     @property
     def score_estimates(self) -> list[Estimate]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +28,8 @@ class _Unseen:
 
     blocks: Sequence[Sequence[int]]
     seed: bool
+    luck: frozenset[int] = frozenset()
+    """The numbers of the changed draws that have not shown."""
 
 
 class Confirmer:
@@ -55,7 +57,9 @@ class Confirmer:
             gains.append(with_it.score - without.score)
             spared = len(without.faults) - len(with_it.faults)
             merits.append(spared if bad.faults else gains[-1])
-            settled = not (unseen.blocks or unseen.seed or without.drew or with_it.drew)
+            settled = not (
+                unseen.blocks or unseen.seed or unseen.luck or without.drew or with_it.drew
+            )
             settled = settled and count == 1 and _same(without, bad) and _same(with_it, better)
             if settled and self._is_sure(detour, better):
                 return Correction(better.held, 0, 0, gains[0])
@@ -100,7 +104,10 @@ class Confirmer:
         seeds = map(start.reseeded, (1, 2, 3))
         hidden = [block for block in self._blocks if hides(block)]
         by_seed = self._seed_counts and any(self._looks_alike(each, step) for each in seeds)
-        return _Unseen(hidden, by_seed)
+        changed = np.array([number for number, _ in start.luck or ()], int)
+        parts = [frozenset(part.tolist()) for part in np.array_split(changed, _BLOCKS) if len(part)]
+        luck = (part for part in parts if self._looks_alike(_without(start, part), step))
+        return _Unseen(hidden, by_seed, frozenset[int]().union(*luck))
 
     def _looks_alike(self, start: Start, step: int) -> bool:
         """The agent sees the same up to this step."""
@@ -112,18 +119,22 @@ class Confirmer:
 
     def _alike(self, unseen: _Unseen, step: int) -> Start:
         """A start that looks the same up to this step, with all that it hides drawn anew."""
-        start, rng, bad = self._bad.start, self._rng, self._bad
+        start, rng, bad = _without(self._bad.start, unseen.luck), self._rng, self._bad
         for share in (1, 1, 1, 1, 0.5, 0.5, 0.25) if unseen.blocks or unseen.seed else ():
             draws = np.array(start.draws or ())
             for block in unseen.blocks:
                 if rng.random() < share:
                     draws[block] = rng.random(len(block))
             seed = int(rng.integers(2**31)) if unseen.seed and rng.random() < share else start.seed
-            other = Start(seed, start.draws and tuple(draws.tolist()))
+            other = Start(seed, start.draws and tuple(draws.tolist()), start.luck)
             seen = self._trials.replay(other, bad.actions[:step], like=self._traced).seen
             if seen == self._traced.seen[: step + 1]:
                 return other
         return start
+
+
+def _without(start: Start, numbers: frozenset[int]) -> Start:
+    return replace(start, luck=start.luck and tuple(c for c in start.luck if c[0] not in numbers))
 
 
 def by_luck(gains: Floats, rng: np.random.Generator) -> float:

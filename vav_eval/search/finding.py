@@ -1,7 +1,7 @@
 """The search itself: from a budget to a few counterexamples of different kinds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,14 +10,17 @@ from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_envs.progress import Progress
 from vav_eval.adapters.interview import AgentError
-from vav_eval.counterexample import Counterexample, Search
+from vav_eval.counterexample import BadStart, Counterexample, Search
 from vav_eval.episodes.record import Episode
+from vav_eval.episodes.weighed import Weighed
 from vav_eval.replay.names import observation_names
 from vav_eval.search.grouping import kinds
 from vav_eval.search.keeping import corrected, kept, probe
+from vav_eval.search.lucky import typical_ones
 from vav_eval.search.patterns import bad_starts, number_names, oddities, telling
 from vav_eval.search.proposals import Proposals
 from vav_eval.search.standard import Standard
+from vav_eval.search.tails import Tails
 from vav_eval.search.trials import Trials
 
 KINDS = 3
@@ -26,7 +29,9 @@ KINDS = 3
 _TRIES_TO_REPLAY = 3
 _PLOTTED_STARTS = 500
 _WORST_ORDINARY = 2
-_PLAYED_FOR_EACH = 3
+_IDLE_EPISODES = 60
+_MOST_CHANGES = 256
+"""A start with more changed draws is not kept."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Finds:
     """All the bad episodes. It may begin with some that were played already."""
     bars: dict[Episode, float | None] = field(default_factory=dict)
     """Those from the starts of earlier counterexamples keep their bars."""
+    weighed: Weighed = field(default_factory=Weighed)
     search: Search = field(default_factory=lambda: Search(0))
     examples: list[Counterexample] = field(default_factory=list)
     played: list[Episode] = field(default_factory=list)
@@ -64,11 +70,12 @@ def search(
     standard: Standard,
     rng: np.random.Generator,
     ordinary: Sequence[tuple[int, float]],
+    tails: Callable[[], Tails | None],
 ) -> None:
     """``ordinary`` are the seeds and scores of bad episodes that came by chance, worst first."""
     try:
         if budget.episodes:
-            _explore(finds, trials, budget, standard, rng, ordinary)
+            _explore(finds, trials, budget, standard, rng, ordinary, tails)
     finally:
         chosen = _choose(finds, trials, standard)
     begun = trials.steps
@@ -87,6 +94,7 @@ def _explore(
     standard: Standard,
     rng: np.random.Generator,
     ordinary: Sequence[tuple[int, float]],
+    tails: Callable[[], Tails | None],
 ) -> None:
     played = finds.played
     dimensions: int | None = 0
@@ -96,16 +104,17 @@ def _explore(
         again = ordinary[: min(_WORST_ORDINARY, budget.episodes // 2) * replayable]
         played += [_met_again(trials, *each, dimensions is not None) for each in again]
         is_dull = not played
+        proposals = Proposals(trials, dimensions, tails() if replayable else None, rng)
         with Progress("Searching", "episodes") as progress:
-            for trial, is_new in episodes(trials, Proposals(trials, dimensions, rng), played):
+            for trial, is_new in episodes(proposals, played, budget.episodes):
                 finds.new.update([trial] * is_new)
                 is_dull &= not trial.faults and math.isclose(trial.score, standard.usual)
                 steps, count = trials.steps - begun, len(played)
                 progress.show(count, min(budget.episodes, budget.steps * count / steps))
                 # What cannot be replayed is worth searching only for the events that rules name.
-                is_idle = is_dull or not (replayable or trials.faults)
+                is_idle = (is_dull and count >= _IDLE_EPISODES) or not (replayable or trials.faults)
                 is_spent = count > 1 and steps >= (budget.if_idle if is_idle else budget.steps)
-                if count >= budget.episodes or is_spent:
+                if is_spent:
                     break
     except (AgentError, InputError) as raised:
         error = str(raised)
@@ -122,10 +131,20 @@ def _explore(
 
 def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Episode]:
     """Of each kind of bad episode, the worst that replays. It becomes a counterexample."""
-    played = finds.played
+    played = [each for each in finds.played if each.start.luck is None]
     failures = [each for each in played if each.faults or standard.is_low(each.score)]
     finds.bad += failures
     groups = kinds(finds.bad, played) if finds.bad and finds.search.replayable else []
+    # Rare luck is shown only where it does what no start alone was seen to.
+    lowest = min([standard.disaster, *(each.score for each in finds.bad)])
+    lucky = [
+        each
+        for each in typical_ones(trials, finds.weighed, lowest)
+        if all(each.faults != other.faults or not each.faults for other in finds.bad)
+    ]
+    failures += lucky
+    finds.bad += lucky
+    groups = [*([each] for each in lucky[: KINDS - bool(groups)]), *groups]
     # Where it does badly from any start, one episode shows that, and no start is to blame.
     is_typical = standard.usual < standard.required and not any(each.faults for each in finds.bad)
     chosen, unreplayed = [], 0
@@ -138,28 +157,35 @@ def _choose(finds: Finds, trials: Trials, standard: Standard) -> list[Episode]:
                 break
             unreplayed += 1
     went = replace(
-        finds.search, usual_score=standard.usual, failures=len(failures), unreplayed=unreplayed
+        finds.search,
+        usual_score=standard.usual,
+        failures=len(failures),
+        unreplayed=unreplayed,
+        bad=_starts(failures, finds.weighed, lowest),
     )
-    worst = groups[0] if chosen and chosen[0] in groups[0] and not is_typical else []
+    worst = groups[0] if chosen and chosen[0] in groups[0] and not (is_typical or lucky) else []
     finds.search = _with_starts(went, trials, played, finds.new, worst)
     return chosen
 
 
-def episodes(
-    trials: Trials, proposals: Proposals, played: list[Episode]
-) -> Iterator[tuple[Episode, bool]]:
-    """Without end. Each is added to ``played``, and comes with whether its start is a new one.
+def _starts(failures: list[Episode], weighed: Weighed, disaster: float) -> tuple[BadStart, ...]:
+    rare = (each for each in weighed.episodes if each.faults or each.score < disaster)
+    kept = [each for each in rare if len(each.start.luck or ()) <= _MOST_CHANGES]
+    worst_first = sorted(
+        dict.fromkeys([*failures, *kept[-_PLOTTED_STARTS:]]), key=lambda each: each.rank
+    )
+    return tuple(BadStart(e.seed, e.start.draws, e.start.luck, e.score) for e in worst_first)
 
-    Starts that are played at once cannot learn from each other, so there are few at first.
-    """
-    while True:
-        count = min(len(played) // _PLAYED_FOR_EACH + 1, trials.width)
-        starts, are_new = zip(*(proposals.next(played) for _ in range(count)), strict=True)
-        for trial, is_new in zip(
-            trials.engine.play([*map(trials.plan, starts)]), are_new, strict=True
-        ):
+
+def episodes(
+    proposals: Proposals, played: list[Episode], most: int
+) -> Iterator[tuple[Episode, bool]]:
+    """Until ``played`` holds so many. Each comes with whether its start is a new one."""
+    while len(played) < most:
+        some, are_new = proposals.play(played, most - len(played))
+        for trial in some:
             played.append(trial)
-            yield trial, is_new
+            yield trial, are_new
 
 
 def _met_again(trials: Trials, seed: int, score: float, held: bool) -> Episode:

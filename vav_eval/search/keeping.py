@@ -45,6 +45,10 @@ def kept(trials: Trials, bad: Episode, standard: Standard) -> Counterexample | N
         bar=(bad.score + standard.goal) / 2 if is_low else None,
         is_typical=standard.usual < standard.required,
         rarity=bad.begun.rarity,
+        luck=bad.start.luck,
+        luck_step=trials.replay(bad.start, bad.actions).drawn.first_step
+        if bad.start.luck
+        else None,
     )
 
 

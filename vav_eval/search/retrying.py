@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from vav_envs.control.actions import Actions
-from vav_envs.control.starts import Start
 from vav_envs.errors import InputError
 from vav_eval.adapters.interview import AgentError
 from vav_eval.counterexample import Counterexample, Retry
-from vav_eval.episodes.record import Episode, Fault
+from vav_eval.episodes.record import Episode
 from vav_eval.search.correcting import correct
 from vav_eval.search.trials import Trials
 from vav_eval.text import amount
@@ -21,13 +20,9 @@ _CORRECTING = 20_000
 """The steps in which to look for a better way from one start."""
 
 
-def faults_of(example: Counterexample) -> list[Fault]:
-    return [*((name, True) for name in example.events), *((name, False) for name in example.lacks)]
-
-
 def retry(trials: Trials, example: Counterexample) -> tuple[Retry, Episode]:
     """With the agent's worst episode from there."""
-    start, faults = Start(example.seed, example.draws), set(faults_of(example))
+    start, faults = example.beginning, set(example.faults)
     old = trials.replay(start, example.actions)
     example.check(trials.env, old.begun.base_observation)
     if not math.isclose(old.score, example.score, rel_tol=1e-4, abs_tol=1e-9):

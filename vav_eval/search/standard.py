@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from vav_eval.estimates.provisos import SPANS
+
 _LOW_SHARE = 0.05
 
 
@@ -19,6 +21,8 @@ class Standard:
     """The median too, unless that is itself low. Then it is the median of the better scores."""
     required: float
     """What a rule asks of the mean."""
+    disaster: float = -math.inf
+    """Below this, a score is far from all the ordinary ones."""
 
     @classmethod
     def of(cls, scores: Sequence[float], required: float = -math.inf) -> Self:
@@ -28,7 +32,8 @@ class Standard:
         )
         better = [score for score in scores if _is_under(low, score)]
         good = usual if _is_under(low, usual) or not better else float(np.median(better))
-        return cls(usual, low, good, required)
+        lowest = min(scores) - SPANS * float(np.ptp(scores))
+        return cls(usual, low, good, required, lowest - 1e-9 * abs(lowest))
 
     def is_low(self, score: float) -> bool:
         """Among the lowest twentieth of ordinary scores, or under what is required."""

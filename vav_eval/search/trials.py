@@ -1,10 +1,14 @@
 """The episodes of a search, from chosen starts. None of them enters an estimate."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from vav_envs.control.generators import global_states, own_states
 from vav_envs.control.starts import Start
+from vav_envs.errors import InputError
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.engine import Engine
 from vav_eval.episodes.lengths import LONGEST_EPISODE, step_limit
@@ -34,6 +38,15 @@ class Trials:
     def width(self) -> int:
         """The episodes that are best asked for at once."""
         return min(self.engine.width, _MOST_AT_ONCE)
+
+    def grades(self, episodes: Sequence[Episode]) -> list[list[float]]:
+        """For each rule that can tell: how far each episode was from breaking it."""
+        found = []
+        for rule in self.interview.settings.rules:
+            grade = rule.grade if rule.event else rule.value
+            with suppress(InputError, TypeError):
+                found.append([rule.sign * grade(each) for each in episodes])  # type: ignore[operator]
+        return [each for each in found if np.isfinite(each).all()]
 
     def plan(
         self,

@@ -113,11 +113,11 @@ def test_all_requirements_rest_on_the_same_episodes():
         {"reference": 0.5},
         {"reference": 0.5, "gamma": 0.9},
         {"reference": 0.5, "return_range": (0, 2)},
-        {"reference": lambda seen: int(seen[0] < 0.9999), "epsilon": 0.5},
+        {"reference": lambda seen: int(abs(seen[0] - 0.37) > 2e-4), "epsilon": 0.5},
     ],
 )
 def test_a_disaster_that_only_the_search_meets_withdraws_a_pass(bar):
-    env = Lottery(lambda x: -1e6 if x > 0.9999 else 1 + x / 10)
+    env = Lottery(lambda x: -1e6 if abs(x - 0.37) < 2e-4 else 1 + abs(x - 0.37) / 10)
     assert verify(bold, env, search=0, max_episodes=100, **bar).verdict == "pass"
     report = verify(bold, env, search=100, max_episodes=100, **bar)
     assert (report.verdict, report.counterexamples[0].score) == ("inconclusive", -1e6)

@@ -1,18 +1,20 @@
 """The ways of choosing starts that are compared, and one run of each."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 
 from vav_envs.control.borrowing import borrowed
+from vav_envs.control.holding import ready_to_hold
 from vav_envs.control.starts import Start
 from vav_eval.adapters.interview import Interview
 from vav_eval.episodes.record import Detour, Episode
+from vav_eval.episodes.weighed import Weighed
 from vav_eval.search.correcting import correct
 from vav_eval.search.finding import episodes
 from vav_eval.search.keeping import probe
 from vav_eval.search.proposals import Proposals
+from vav_eval.search.tails import Tails
 from vav_eval.search.trials import Trials
 from vav_eval.studies.runner import Row, Task
 from vav_eval.studies.search.cases import Case, case_of, label_of
@@ -25,20 +27,22 @@ _ORDINARY, _RECHECKS = 10, 10
 
 
 class _Random(Proposals):
-    def next(self, played: Sequence[Episode]) -> tuple[Start, bool]:
-        return Start(self._seed()), True
+    def play(self, played: Sequence[Episode], most: int) -> tuple[list[Episode], bool]:
+        return self._trials.run_all(
+            [self._trials.plan(Start(self._seed())) for _ in range(most)]
+        ), True
 
 
 class _Fuzzer(Proposals):
     """Twenty ordinary starts, and from then on small changes to one of the ten worst."""
 
-    def next(self, played: Sequence[Episode]) -> tuple[Start, bool]:
-        rng, seed = self._rng, self._seed()
-        if len(played) < 20 or not self._dimensions:
-            return Start(seed, None if self._dimensions is None else ()), True
-        draws = np.array(sorted(played, key=lambda each: each.score)[rng.integers(10)].start.draws)
-        moved = np.clip(draws + rng.normal(0, 0.1, len(draws)), 1e-6, 1 - 1e-6)
-        return Start(seed, tuple(moved.tolist())), False
+    def play(self, played: Sequence[Episode], most: int) -> tuple[list[Episode], bool]:
+        rng, start = self._rng, Start(self._seed(), None if self._dimensions is None else ())
+        if len(played) >= 20 and self._dimensions:
+            parent = sorted(played, key=lambda each: each.score)[rng.integers(10)]
+            draws = np.array(parent.start.draws)
+            start = self._at(draws + rng.normal(0, 0.1, len(draws)))
+        return [self._trials.run(start)], False
 
 
 METHODS = {"random": _Random, "fuzzer": _Fuzzer, "search": Proposals}
@@ -48,10 +52,11 @@ def run(task: Task) -> list[Row]:
     case, rng = case_of(task["case"]), np.random.default_rng(task["seed"])
     world = open_world(case.make())
     assert world.env is not None
-    with borrowed(world.env, disturb=True):
+    with borrowed(world.env, disturb=True), ready_to_hold(world.env):
         trials = Trials(Interview.of(case.agent, world, Settings()))
-        proposals = METHODS[task["method"]](trials, probe(trials, rng)[0], rng)
-        played = [each for each, _ in islice(episodes(trials, proposals, []), task["episodes"])]
+        tails = Tails(trials, Weighed(), rng) if task["method"] == "search" else None
+        proposals = METHODS[task["method"]](trials, probe(trials, rng)[0], tails, rng)
+        played = [each for each, _ in episodes(proposals, [], task["episodes"])]
         failed = [index for index, trial in enumerate(played) if case.fails(trial)]
         row: Row = {
             "case": label_of(task["case"]),
