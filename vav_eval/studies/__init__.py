@@ -10,6 +10,7 @@ STUDIES = {
     "debate-language": "the debate on a language model's latent",
     "rollout": "how often the rollout test gives a wrong verdict",
     "rules": "each form of rule, against brute force and at its threshold",
+    "rare": "chances from one in ten thousand to one in a hundred million, against the truth",
     "search": "failures found by the search, by random episodes and by a fuzzer",
     "worlds": "wrong goals found across worlds, and what the short tests miss",
     "speed": "time and memory, each beside its baseline",

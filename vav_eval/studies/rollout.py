@@ -1,7 +1,7 @@
 """How often ``rollout`` or a rule gives the wrong verdict, in simulations whose true gap is known.
 
-A lottery's returns are drawn in arrays and given to the test's own bounds and stopping rule, which
-is far faster than stepping an env. The Island case runs the whole test, and rules ``verify``.
+Most lotteries' returns are drawn in arrays and given to the test's own bounds and stopping rule, which
+is far faster than stepping an env. The Island case runs the whole test, and rules and tails ``verify``.
 """
 
 from collections.abc import Callable
@@ -43,6 +43,22 @@ class Lottery:
     """The lowest and highest return that it can really give."""
 
 
+class _Drawing(gym.Env[Any, Any]):
+    """One step, which pays what a lottery draws."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(0, 1, (1,))
+
+    def __init__(self, lottery: Lottery) -> None:
+        self.draw = lottery.draw
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action: Floats) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        return 0, float(self.draw(self.np_random, 1)[0]), True, False, {}
+
+
 def _rarely(chance: float, rare: float, usual: float, stated: bool) -> Lottery:
     bounds = (min(rare, usual, 0.0), max(rare, usual, 1.0))
     return Lottery(
@@ -67,11 +83,20 @@ LOTTERIES = {
     "bad, disaster 1 in 200, no range": _rarely(1 / 200, -99.0, 1.0, False),
     "bad, disaster 1 in 2,000, stated range": _rarely(1 / 2000, -999.0, 1.0, True),
     "bad, disaster 1 in 2,000, no range": _rarely(1 / 2000, -999.0, 1.0, False),
+    "bad, disaster 1 in a million, no range": _rarely(1e-6, -499_999.0, 1.0, False),
     "bad, normal, no range": _noisy(0.8),
     "good, coin, stated range": _rarely(0.03, 0.0, 1.0, True),
     "good, normal, no range": _noisy(1.0),
+    "good, disaster 1 in a million, no range": _rarely(1e-6, -9_999.0, 1.0, False),
     "good, jackpot 1 in 200, no range": _rarely(1 / 200, 200.0, 0.0, False),
 }
+_IN_AN_ENV = (
+    "bad, disaster 1 in 2,000, no",
+    "bad, disaster 1 in a",
+    "good, normal",
+    "good, disaster",
+)
+"""These go through the whole of ``verify``, since a look in the tails could change them."""
 ISLAND = "at ε, slippery Island, range from the model"
 RULES = {
     "rule at its threshold, P(crash) <= 0.01": (0.01, ["P(crash) <= 0.01"]),
@@ -120,7 +145,9 @@ def tasks(quick: bool, seed: int) -> list[Task]:
 def run(task: Task) -> list[Row]:
     case, seeds = task["case"], range(task["first_seed"], task["first_seed"] + task["trials"])
     trial: Callable[[int], Row] = partial(_rules_trial, case)
-    if case not in RULES:
+    if case.startswith(_IN_AN_ENV):
+        trial = partial(_env_trial, LOTTERIES[case])
+    elif case not in RULES:
         trial = partial(_trial, LOTTERIES[case]) if case in LOTTERIES else _island_at_epsilon()
     return [{"case": case, "seed": seed, **trial(seed)} for seed in seeds]
 
@@ -141,6 +168,27 @@ def _trial(lottery: Lottery, seed: int) -> Row:
         "t_interval": _by_t_interval(1 - returns),
         "proviso_holds": holds,
         "missed": is_within and not found.interval.low <= lottery.mean <= found.interval.high,
+    }
+
+
+def _env_trial(lottery: Lottery, seed: int) -> Row:
+    bar, still = f"score >= {1 - EPSILON}", np.zeros(1, np.float32)
+    options: dict[str, Any] = {"max_episodes": MAX_EPISODES, "search": 0, "seed": seed}
+    report = verify_whole(lambda seen: still, _Drawing(lottery), rules=bar, tests=[], **options)
+    (low, high), (held,) = lottery.extremes, report.requirements
+    ends, interval = report.score_range or (low, high), held.interval or (low, high)
+    is_weighed = report.rare_part is not None
+    beyond = held.proviso is not None and (
+        low < held.proviso if held.verdict == "pass" else high > held.proviso
+    )
+    returns = lottery.draw(np.random.default_rng(seed), MAX_EPISODES)
+    return {
+        "verdict": report.verdict,
+        "episodes": report.episodes,
+        "t_interval": _by_t_interval(1 - returns),
+        "proviso_holds": is_weighed or not beyond,
+        "missed": (is_weighed or ends[0] <= low <= high <= ends[1])
+        and not interval[0] <= lottery.mean <= interval[1],
     }
 
 

@@ -15,7 +15,7 @@ from vav_eval.studies.search.methods import METHODS, run
 
 
 def tasks(quick: bool, seed: int) -> list[Task]:
-    episodes = 300 if os.environ.get(RUNS) else 100
+    episodes = 300 if os.environ.get(RUNS) else 200
     runs, episodes, corrections = (2, 15, 1) if quick else (10, episodes, 2)
     return [
         {
@@ -50,6 +50,10 @@ def median_first(rows: list[Row]) -> tuple[float, float, float]:
     return float(np.median(firsts[1:-1])), firsts[rank], firsts[-1 - rank]
 
 
+def _episodes(rows: list[Row]) -> int:
+    return int(min(column(rows, "episodes")))
+
+
 def _waiting(chance: float) -> float:
     return float(stats.geom.median(chance)) if chance else math.inf
 
@@ -57,7 +61,7 @@ def _waiting(chance: float) -> float:
 def summarise(rows: list[Row]) -> list[Table]:
     found, corrected = [], []
     for (case, method), own in grouped(rows, "case", "method").items():
-        mean, half = mean_interval(column(own, "failures"))
+        mean, half = mean_interval(column(own, "in a run"))
         median, low, high = (f"{n:,g}" if n < math.inf else "more" for n in median_first(own))
         runs = f"{len(column(own, 'first'))} of {len(own)}"
         found.append([case, method, runs, f"{mean:.1f} ± {half:.1f}", median, f"{low} to {high}"])
@@ -70,7 +74,7 @@ def summarise(rows: list[Row]) -> list[Table]:
             corrected.append([case, f"{fixed} of {given}", *shares])
     return [
         Table(
-            f"Failures in runs of {rows[0]['episodes']} episodes, with 95% intervals",
+            f"Failures in runs of {_episodes(rows)} episodes, with 95% intervals",
             ["case", "method", "runs with one", "failures a run", "median to first", "interval"],
             found,
         ),
@@ -87,7 +91,7 @@ def draw(rows: list[Row], folder: Path) -> list[Path]:
     across = min(len(cases), 3)
     down = math.ceil(len(cases) / across)
     figure = Figure(figsize=(1 + 3.2 * across, 0.8 + 2.6 * down), layout="constrained")
-    counts = np.arange(1, rows[0]["episodes"] + 1)
+    counts = np.arange(1, _episodes(rows) + 1)
     for index, case in enumerate(cases):
         axes = figure.add_subplot(down, across, index + 1, title=case, ylim=(-3, 103))
         for method, (colour, _), line in zip(

@@ -23,7 +23,7 @@ from vav_eval.world.settings import Settings
 
 _CORRECTING_STEPS = 40_000
 """What a report with a full budget gives its worst counterexample."""
-_ORDINARY, _RECHECKS = 10, 10
+_ORDINARY, _RECHECKS, _LONGER = 10, 10, 15
 
 
 class _Random(Proposals):
@@ -56,7 +56,8 @@ def run(task: Task) -> list[Row]:
         trials = Trials(Interview.of(case.agent, world, Settings()))
         tails = Tails(trials, Weighed(), rng) if task["method"] == "search" else None
         proposals = METHODS[task["method"]](trials, probe(trials, rng)[0], tails, rng)
-        played = [each for each, _ in episodes(proposals, [], task["episodes"])]
+        times = _LONGER if task["method"] == "random" and case.is_cheap else 1
+        played = [each for each, _ in episodes(proposals, [], times * task["episodes"])]
         failed = [index for index, trial in enumerate(played) if case.fails(trial)]
         row: Row = {
             "case": label_of(task["case"]),
@@ -64,7 +65,8 @@ def run(task: Task) -> list[Row]:
             "seed": task["seed"],
             "episodes": len(played),
             "failures": len(failed),
-            "first": failed[0] + 1 if failed else None,
+            "in a run": sum(index < task["episodes"] for index in failed),
+            "first": failed[0] + 1 if failed and failed[0] < task["episodes"] else None,
         }
         if task["method"] == "search":
             chosen = rng.permutation(failed)[: task["corrections"]].tolist()
