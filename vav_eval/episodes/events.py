@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from vav_envs.advice import option
 from vav_envs.arrays import Floats
 from vav_envs.control.episode import copied
 from vav_envs.errors import InputError
@@ -99,10 +98,10 @@ class EventWatch:
             given = [value for value in values if value is not None]
             total = sum(given)
             is_sum = math.isclose(handed_on or 0, total, rel_tol=1e-6)
-            if name in self._summed and not is_sum and handed_on != values[-1]:
+            if name in self._summed and not is_sum and (handed_on or 0) != (values[-1] or 0):
                 raise InputError(
                     f"A wrapper changes {name!r} over several frames, so it is not clear what adds "
-                    f"up. Let it give a key of its own, or compute that with {option('events')}."
+                    "up. Let it hand on the sum, or give its number under a key of its own."
                 )
             given += [] if handed_on is None or (is_sum and total) else [handed_on]
             if given:
