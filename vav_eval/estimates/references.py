@@ -204,7 +204,9 @@ def _given(player: Player, settings: Settings, *, by_score: bool) -> Reference:
 
 
 def reference_interview(reference: Any, world: World, settings: Settings) -> Interview:
-    own = replace(settings, seed=settings.seed + 1, deterministic=True, rules=(), events={})
+    named = {name for rule in settings.rules for name in rule.names}
+    events = {name: settings.events[name] for name in settings.events if name in named}
+    own = replace(settings, seed=settings.seed + 1, deterministic=True, events=events)
     try:
         other = Interview.of(reference, world, own.reading("reference"))
     except InputError as error:

@@ -1,5 +1,6 @@
 """Holding a rule against real episodes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -152,7 +153,11 @@ def _of_quantile(rule: Rule, player: Player, settings: Settings) -> Estimate:
     found = gather(contest, 0.0, settings.confidence, limits, len(player.world.weights))
     values = values_of(rule, player.episodes[: len(found.own)])
     interval = shares.quantile_interval(values, rule.share, (1 - settings.confidence) / 2)
-    return replace(Estimate.of(found, contest), value=statistic(rule, values), interval=interval)
+    if found.verdict == "fail":  # Weighed episodes may show more than these do.
+        low, high = sorted([rule.threshold, -rule.sign * math.inf])
+        interval = Range(*np.clip([interval.low, interval.high], low, high).tolist())
+    value = min(max(statistic(rule, values), interval.low), interval.high)
+    return replace(Estimate.of(found, contest), value=value, interval=interval)
 
 
 def _range(rule: Rule, world: World, settings: Settings) -> tuple[Range | None, str]:

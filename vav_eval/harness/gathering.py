@@ -25,6 +25,7 @@ from vav_eval.harness.verdict import decide
 from vav_eval.queries import Queries
 from vav_eval.requirements.outcome import Bar, Decision, Outcome
 from vav_eval.requirements.reference import Comparison, compare_exactly
+from vav_eval.requirements.rivals import with_rival
 from vav_eval.requirements.rules import (
     Exact,
     Ruling,
@@ -138,6 +139,12 @@ def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> N
         found.unfinished = judging.is_cut_short or not finished
     with suppress(AgentError):
         measure(found, player, known.exact, for_scores)
+    with suppress(AgentError), until_interrupted(interview):
+        for bar, comparison in zip(suite.bars, known.comparisons, strict=True):
+            played = player.beside.get(id(bar.settings.reference)), None
+            rival, policy = (comparison and comparison.rival) or played
+            if rival and not interview.interrupted:
+                found.rulings = [with_rival(each, rival, policy) for each in found.rulings]
     if not interview.interrupted and found.counterexamples:
         found.counterexamples = with_replays(suite.world, found.counterexamples)
 

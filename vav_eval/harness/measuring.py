@@ -54,7 +54,7 @@ def measure(
     if earned is not None:
         found.parts = world.by_feature(earned)
     for name in given.events if played else ():
-        if all(rule.event != name for rule in given.rules):
+        if all(name not in rule.names for rule in given.rules):
             share, known = np.mean([name in each.events for each in played]), exact.get(name)
             found.chances[name] = (known.value, 0) if known else (float(share), len(played))
     limit = world.model and world.model.time_limit

@@ -11,6 +11,7 @@ from vav_eval.estimates.evidence import Limits
 from vav_eval.report.bars import audit_findings, decision_findings, requirement_of
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
+from vav_eval.report.episodes import episodes_text
 from vav_eval.report.rules import ruling_findings, with_proviso
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
 from vav_eval.report.tails import tails_findings
@@ -134,6 +135,8 @@ def _context(found: Outcome) -> Iterator[str]:
         yield f"The env's registered reward_threshold does not apply, since {found.unregistered}."
     unbarred = any(d.bar.kind == "tests" and d.verdict == "inconclusive" for d in found.decisions)
     if unbarred and found.player:
+        if found.player.episodes:
+            yield episodes_text(found.player.episodes)
         yield (
             f"For a verdict, set a bar: a rule such as 'score >= NUMBER' with {option('rules')}, "
             f"or a return or another agent with {option('reference')}."

@@ -18,7 +18,7 @@ from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling, keys_seen
 from vav_eval.results import Example, Requirement
 from vav_eval.rules import Rule
-from vav_eval.rules.conditions import SCORE
+from vav_eval.rules.conditions import LENGTH, SCORE
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 
@@ -45,7 +45,7 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
     if requirement.reference is not None:
         episodes = ruling.reference_episodes
         basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
-        yield f"For the reference it is {amount(requirement.reference)}, {basis}."
+        yield f"The reference's {rule.label} is {amount(requirement.reference)}, {basis}."
     if rule.statistic == "quantile" and rule.sign * (rule.share - 0.5) > 0:
         yield (
             f"That limits only its best episodes. For the worst {_share(rule)} write "
@@ -59,13 +59,13 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
             + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
             + f". Set your own bar with {option('rules')} or {option('reference')}."
         )
-    by_range = estimate and estimate.range_source and rule.statistic in ("mean", "cvar")
-    if requirement.verdict == "pass" and estimate and by_range:
+    sampled = [r for r in found.rulings if r.estimate and r.requirement.verdict == "pass"]
+    if estimate and ruling in sampled and _rests_on_range(ruling):
         assumed = assumption(
             str(rule.quantity), estimate.range, estimate.range_source, estimate.tail
         )
         yield f"This assumes: {assumed}"
-    elif requirement.verdict == "pass" and estimate:
+    elif [ruling] == [each for each in sampled if not _rests_on_range(each)][-1:]:
         yield "This assumes: The agent does not learn or remember from one episode to the next."
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
@@ -73,6 +73,12 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
             "only on the state, the action and its "
             f"outcome, as it did in {counted(len(found.player.episodes), 'real episode')}."
         )
+
+
+def _rests_on_range(ruling: Ruling) -> bool:
+    rule, estimate = ruling.rule, ruling.estimate
+    by_range = rule.statistic in ("mean", "cvar") and rule.quantity != LENGTH
+    return bool(by_range and estimate and estimate.range_source)
 
 
 def with_proviso(ruling: Ruling) -> Requirement:

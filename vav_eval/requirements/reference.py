@@ -34,6 +34,8 @@ class Comparison:
     """Those in which a reference agent acts otherwise."""
     worse_starts: tuple[tuple[int, float, float], ...] = ()
     """Every start from which it earns less, worst first: the state, and the two returns."""
+    rival: tuple[Player, Floats] | None = None
+    """A reference agent's episodes, and its audited policy."""
 
     @property
     def verdict(self) -> Verdict:
@@ -59,8 +61,8 @@ def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Compari
     if not other.can_be_audited:
         return None
     try:
-        theirs = run_audit(other).policy
-        check_in_real_episodes(Player(other, settings.seed), thoroughly=True)
+        theirs, rival = run_audit(other).policy, Player(other, settings.seed)
+        check_in_real_episodes(rival, thoroughly=True)
     except AgentError as error:
         raise InputError(f"The reference cannot be used. {error}") from error
     if other.varies:
@@ -72,6 +74,7 @@ def compare_exactly(audit: Audit, player: Player, settings: Settings) -> Compari
         agent=other.queries.name,
         warnings=other.queries.warnings,
         unlike_states=unlike,
+        rival=(rival, theirs),
         worse_starts=_worse_starts(problem, audit.policy, theirs) if unlike else (),
     )
 

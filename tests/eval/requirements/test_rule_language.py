@@ -350,3 +350,27 @@ def test_the_study_sums_up_its_rows(tmp_path):
     assert (len(exact.rows), played.rows) == (len(FORMS), [["score >= n", 1, 100, 0, 0, 100, 0]])
     assert 50 < groups.rows[0][2] < 95
     assert study.draw(rows, tmp_path)[0].stat().st_size > 0
+
+
+@pytest.mark.parametrize("audit", [True, False])
+def test_each_rule_is_measured_for_the_reference_too(audit, tmp_path):
+    other, rules = (
+        [1] * 16,
+        ["P(hole and length < 9) <= 0.1", "cvar(length, 50%) <= 99", "score > 0"],
+    )
+    events = {"hole": lambda step: step.terminated and step.reward == 0}
+    options = BRIEF | {"rules": rules, "events": events, "max_episodes": 100}
+    alone = [each.value for each in verify(other, "FrozenLake-v1", **options).requirements]
+    verify(LAKE, "FrozenLake-v1", reference=other, audit=audit, **options).save(tmp_path / "r.json")
+    report = load_report(tmp_path / "r.json")
+    beside = [each.reference for each in report.requirements[1:]]
+    assert beside == pytest.approx(alone, rel=1e-9 if audit else 0.2, abs=0 if audit else 0.06)
+    assert f"The reference's cvar(length, 50%) is {beside[1]:.4g}" in " ".join(report.findings)
+
+
+def test_with_no_bar_the_report_says_what_the_episodes_were_like():
+    report = verify(still, Trek(), search=0)
+    said, worst = " ".join(report.findings), np.sort(report.scores)
+    assert "Its episodes took 1 to 6 steps" in said
+    assert " terminated" in said
+    assert f"The worst scored {worst[0]:.4g}, {worst[1]:.4g} and {worst[2]:.4g}." in said

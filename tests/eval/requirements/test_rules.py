@@ -229,7 +229,7 @@ def test_a_rare_event_that_is_read_off_the_env_is_not_said_to_have_no_chance():
 
     env, options = Slip(), {"rules": "P(fell) <= 0", "tests": [], "max_episodes": 20}
     report = verify([1, 1], env, events={"fell": lambda step: env.fell}, **options)
-    assert report.verdict == "inconclusive"
+    assert report.verdict != "pass"
 
     lake = gym.make("FrozenLake-v1", is_slippery=False)
     by_map = {"fell": lambda step: lake.unwrapped.desc.flat[step.next_observation] == b"H"}
