@@ -25,6 +25,7 @@ nav:
       - rules.md
       - rollout.md
       - search.md
+      - tails.md
       - comparing.md
       - rewards.md
       - across.md

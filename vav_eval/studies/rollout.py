@@ -1,7 +1,7 @@
 """How often ``rollout`` or a rule gives the wrong verdict, in simulations whose true gap is known.
 
-Most lotteries' returns are drawn in arrays and given to the test's own bounds and stopping rule, which
-is far faster than stepping an env. The Island case runs the whole test, and rules and tails ``verify``.
+Most lotteries' returns are drawn in arrays and given to the test's own bounds and stopping rule,
+which is far faster than stepping an env. The other cases run the whole test, or ``verify``.
 """
 
 from collections.abc import Callable
