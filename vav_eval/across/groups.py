@@ -33,6 +33,10 @@ class Group:
     runs: Runs
     iqm: Resampled
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.runs))
+
 
 @dataclass(frozen=True)
 class League:
@@ -100,7 +104,8 @@ def leagues_of(entries: Sequence[Entry]) -> list[League]:
     envs_of: dict[frozenset[str], list[str]] = {}
     for env, groups in scores.items():
         envs_of.setdefault(frozenset(groups), []).append(env)
-    return [_league({env: scores[env] for env in envs}, *terms) for envs in envs_of.values()]
+    leagues = [_league({env: scores[env] for env in envs}, *terms) for envs in envs_of.values()]
+    return [each for each in leagues if any(group.size > 1 for group in each.groups)]
 
 
 def _league(scores: dict[str, dict[str, list[float]]], confidence: float, seed: int) -> League:

@@ -148,7 +148,7 @@ def _group_tables(leagues: Sequence[League]) -> list[tuple[tuple[str, ...], list
         interval = f"{percent(league.confidence)} interval"
         where = f" on {listed(league.envs)}" * (len(leagues) > 1)
         mean = "interquartile mean" + ", scaled" * (len(league.envs) > 1)
-        rows = [[g.name, sum(map(len, g.runs)), *cells(g.iqm)] for g in league.groups]
+        rows = [[g.name, g.size, *cells(g.iqm)] for g in league.groups]
         tables.append(((f"group{where}", "runs", mean, interval), rows))
         if rows := [[*pair, *cells(found)] for pair, found in league.chances.items()]:
             tables.append((("a run of", "beats one of", "with chance", interval), rows))
@@ -158,7 +158,7 @@ def _group_tables(leagues: Sequence[League]) -> list[tuple[tuple[str, ...], list
 def _group_fields(leagues: Sequence[League]) -> dict[str, Any]:
     return {
         "groups": [
-            {"group": g.name, "envs": league.envs, "runs": sum(map(len, g.runs))} | g.iqm._asdict()
+            {"group": g.name, "envs": league.envs, "runs": g.size} | g.iqm._asdict()
             for league in leagues
             for g in league.groups
         ],
@@ -174,7 +174,7 @@ def _group_notes(entries: Sequence[Entry], leagues: Sequence[League]) -> list[st
     if not leagues:
         return []
     notes = ["A group's intervals come from drawing its runs again, and are no verdict."]
-    sizes = [sum(map(len, group.runs)) for league in leagues for group in league.groups]
+    sizes = [group.size for league in leagues for group in league.groups]
     if min(sizes) < _ENOUGH_RUNS:
         notes.append(f"With fewer than {_ENOUGH_RUNS} runs in a group they are too narrow.")
     if any(len(league.envs) > 1 for league in leagues):

@@ -118,7 +118,7 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
     seen = sign * _seen(rule, player, settings, is_open=known is None)
     target, bounds = sign * rule.threshold, known and _turned(known, sign)
     if rule.statistic == "quantile":
-        return _of_quantile(rule, player, settings)
+        return _of_quantile(rule, player, settings, None if source == "tester" else known)
     runner, reference = _RuleRunner(player, rule), Reference(rule.text, target)
     contest = Contest(runner, reference, bounds, source, player, seen, by_score=True)
     can_pass = bounds is None or target != bounds.high or bounds.low == bounds.high
@@ -145,14 +145,16 @@ def estimate(rule: Rule, player: Player, settings: Settings) -> Estimate:
     return result
 
 
-def _of_quantile(rule: Rule, player: Player, settings: Settings) -> Estimate:
-    """It needs no range."""
+def _of_quantile(rule: Rule, player: Player, settings: Settings, known: Range | None) -> Estimate:
+    """It needs no range. A ``known`` one only closes an end of the interval that is still open."""
     kept = Reference(rule.text, 1 - rule.share if rule.sign > 0 else rule.share)
     contest = Contest(_RuleRunner(player, rule), kept, Range(0.0, 1.0), "env", player)
     limits = Limits.for_contest(settings, contest, None)
     found = gather(contest, 0.0, settings.confidence, limits, len(player.world.weights))
     values = values_of(rule, player.episodes[: len(found.own)])
     interval = shares.quantile_interval(values, rule.share, (1 - settings.confidence) / 2)
+    if known and not len(known.excludes(values)):
+        interval = Range(max(interval.low, known.low), min(interval.high, known.high))
     if found.verdict == "fail":  # Weighed episodes may show more than these do.
         low, high = sorted([rule.threshold, -rule.sign * math.inf])
         interval = Range(*np.clip([interval.low, interval.high], low, high).tolist())

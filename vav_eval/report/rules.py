@@ -42,10 +42,6 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         yield lead
     elif not found.interview.errors:
         yield f"{lead} That needs an agent that can act, and an env to act in."
-    if requirement.reference is not None:
-        episodes = ruling.reference_episodes
-        basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
-        yield f"The reference's {rule.label} is {amount(requirement.reference)}, {basis}."
     if rule.statistic == "quantile" and rule.sign * (rule.share - 0.5) > 0:
         yield (
             f"That limits only its best episodes. For the worst {_share(rule)} write "
@@ -53,6 +49,10 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         )
     if requirement.episode:
         yield _example_text(world, rule, requirement.episode)
+    if requirement.reference is not None:
+        episodes = ruling.reference_episodes
+        basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
+        yield f"The reference's {rule.label} is {amount(requirement.reference)}, {basis}."
     if registered:
         yield (
             f"That is the reward_threshold that {world.name} is registered with"
