@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.errors import InputError
+from vav_envs.layers import ancestry
 from vav_eval.adapters.networks.network import stacked
 from vav_eval.rules import Step
 from vav_eval.world import World
@@ -90,12 +92,13 @@ def network_caller(module: Any, world: World) -> Caller:
     from vav_eval.adapters.networks.torch_calls import own_copy
 
     _check_mode(module)
-    model, own = world.finite, own_copy(module)
+    model, own = world.model, own_copy(module)
     schema = getattr(own.forward, "schema", None)  # TorchScript has no other signature.
     count = argument_count(own.forward) if schema is None else len(schema.arguments) - 1
     parts = ("next_observation",) if count == 1 else PARTS[:count]
-    seen = model.observation(int(model.states[0]))
-    trial = Step(seen, model.first_action, 0.0, seen, False, False, {})
+    seen = model.observation(int(model.states[0])) if model else _any(world.observation_space)
+    action = model.first_action if model else _any(world.action_space)
+    trial = Step(seen, action, 0.0, seen, False, False, {})
     spaces = {"action": world.action_space, "terminated": None}
     failures = []
     for flat in ((), ("action",), PARTS[:3], PARTS[:3:2]):
@@ -121,6 +124,31 @@ def network_caller(module: Any, world: World) -> Caller:
         f"Given them as they are it {failures[0]}, and given them flat or one-hot it "
         f"{failures[2]}. For another layout, call it from a function."
     )
+
+
+def caller_of(proxy: Any, world: World) -> Caller:
+    is_network = "torch.Module" in ancestry(proxy)
+    return network_caller(proxy, world) if is_network else function_caller(proxy)
+
+
+def members_of(proxy: Any) -> list[Any]:
+    """Those of an ensemble, or a lone function or network. None, for any other proxy."""
+    is_list = isinstance(proxy, list | tuple) or "torch.ModuleList" in ancestry(proxy)
+    members = list(proxy) if is_list else [proxy]
+    fit = [callable(each) and not isinstance(each, type | gym.Env) for each in members]
+    if any(fit) and not all(fit):
+        raise InputError("Each member of an ensemble must be a function or a torch module.")
+    return members if any(fit) else []
+
+
+def ensemble_name(callers: Sequence[Any]) -> str:
+    return f"the mean of {len(callers)} proxies" if len(callers) > 1 else callers[0].name
+
+
+def _any(space: Any) -> Any:
+    own = deepcopy(space)
+    own.seed(0)
+    return own.sample()
 
 
 def _check_mode(module: Any) -> None:

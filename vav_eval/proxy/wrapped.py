@@ -25,7 +25,7 @@ _ONLY_REWARD = "A proxy may change only the reward: put other wrappers round the
 
 def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
     model = world.finite
-    own = _opened(proxy, world)
+    own = opened(proxy, world)
     theirs = own.finite
     paid = step_rewards(theirs, own.weights)
     steps, last = (paid, None) if _numbered_alike(model, theirs) else _matched(model, own, paid)
@@ -36,15 +36,18 @@ def read_wrapped(proxy: layers.Env, world: World, seed: int) -> Pay:
         raise InputError(
             f"In a real episode the proxy did what its model does not: {clause}. {STEADY}"
         ) from None
+    rewards = (theirs.feature_vectors @ own.weights)[theirs.feature_ids[theirs.reachable_outcomes]]
+    return Pay(wrapped_name(proxy, world), steps, last, precision_of(rewards))
+
+
+def wrapped_name(proxy: layers.Env, world: World) -> str:
     inner = set(map(type, layers.layers(world.env))) if world.env is not None else set()
     paying = layers.active_wrappers(layers.Clipped(proxy))[1:]
     added = [type(wrapper).__name__ for wrapper in paying if type(wrapper) not in inner]
-    name = f"the proxy {', '.join(added) or own.name}"
-    rewards = (theirs.feature_vectors @ own.weights)[theirs.feature_ids[theirs.reachable_outcomes]]
-    return Pay(name, steps, last, precision_of(rewards))
+    return f"the proxy {', '.join(added) or layers.env_name(proxy)}"
 
 
-def _opened(proxy: layers.Env, world: World) -> World:
+def opened(proxy: layers.Env, world: World) -> World:
     """The proxy as a world of its own. One that pays nothing at all is a proxy too."""
     shared = set(map(id, layers.layers(world.env))) if world.env is not None else set()
     for aid in layers.training_aids(layers.Clipped(proxy)):
@@ -58,14 +61,13 @@ def _opened(proxy: layers.Env, world: World) -> World:
     if world.env is not None and spaces != (world.observation_space, world.action_space):
         raise InputError(f"The proxy has other spaces than {world.name}. {_ONLY_REWARD}")
     reading = read_env(proxy)
-    if reading.model is None:
+    if reading.model is None and world.model is not None:
         cause = reading.no_model.partition("has no finite model. ")[2] or reading.no_model
         raise InputError(f"The proxy cannot be read. {cause} {STEADY}")
     if reading.payment.weights is None:
         raise InputError("The proxy pays a vector. Wrap it in RewardWeights, or give weights.")
-    model = world.finite
-    limit = model.time_limit if world.env is None else layers.time_limit(world.env)
-    timed = world.gamma == 1 or reading.model.truncated is not None
+    limit = world.finite.time_limit if world.env is None else layers.time_limit(world.env)
+    timed = world.gamma == 1 or not reading.model or reading.model.truncated is not None
     if timed and layers.time_limit(proxy) != limit:
         raise InputError(f"The proxy has another time limit than {world.name}. {_ONLY_REWARD}")
     objective = Objective(reading.payment.weights, world.gamma, weights_origin="stated")
