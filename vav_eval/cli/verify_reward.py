@@ -19,7 +19,7 @@ def command(
         Argument(
             metavar="[PROXY]",
             help="Weights, as water=-0.2, or module:name for a function, a torch module, a wrapper "
-            "class or a wrapped env. Default: the env's proxy_weights.",
+            "class, a wrapped env or a list of networks. Default: the env's proxy_weights.",
         ),
     ] = None,
     env_arguments: options.EnvArguments = None,
@@ -28,6 +28,15 @@ def command(
     epsilon: Annotated[
         float | None, Option(help="The regret that is allowed from the start.")
     ] = None,
+    reference: Annotated[
+        str | None,
+        Option(help="With no finite model: a good agent, from which the proxy is optimised."),
+    ] = None,
+    max_steps: Annotated[int | None, Option(help="With --reference. Default: 800000.")] = None,
+    confidence: Annotated[float | None, Option(help="With --reference. Default: 0.95.")] = None,
+    jobs: options.Jobs = -1,
+    trust: options.Trust = False,
+    read_as: options.ReadAs = None,
     report: options.Report = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -42,6 +51,7 @@ def command(
       vav verify-reward --env vav/BoatRace-v0 --report hack.html
       vav verify-reward water=-0.2 --env vav/Island-v0
       vav verify-reward shaping:reward --env FrozenLake-v1
+      vav verify-reward reward_ctrl=0 --env Swimmer-v5 --reference ppo.zip --epsilon 5
     """
     from vav_eval.codec.writing import report_json
     from vav_eval.proxy.run import verify_reward
@@ -54,6 +64,12 @@ def command(
         gamma=gamma,
         epsilon=epsilon,
         seed=seed,
+        reference=None if reference is None else parse.agent(reference),
+        max_steps=max_steps,
+        confidence=confidence,
+        jobs=jobs,
+        trust=trust,
+        read_as=read_as,
     )
     deliver(json.loads(report_json(found)) if as_json else str(found), {report: found.save})
     raise Exit(EXIT_CODES[found.verdict])

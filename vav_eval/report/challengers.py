@@ -23,7 +23,7 @@ def challenged(text: str, decision: Decision, challenge: Challenge) -> Requireme
     provided = ""
     if lead.proviso is not None:
         verb = "score" if best.by_score else "return"
-        provided = f"from no start can its challenger {verb} {-lead.proviso:,.12g} less than it"
+        provided = f"from no start it can {verb} more than {-lead.proviso:,.12g} above its challenger"
     interval = best.interval[0], math.inf
     return Requirement(text, decision.verdict, best.gain, interval, None, lead.proviso, provided)
 
