@@ -23,7 +23,9 @@ def challenged(text: str, decision: Decision, challenge: Challenge) -> Requireme
     provided = ""
     if lead.proviso is not None:
         verb = "score" if best.by_score else "return"
-        provided = f"from no start it can {verb} more than {-lead.proviso:,.12g} above its challenger"
+        provided = (
+            f"from no start it can {verb} more than {-lead.proviso:,.12g} above its challenger"
+        )
     interval = best.interval[0], math.inf
     return Requirement(text, decision.verdict, best.gain, interval, None, lead.proviso, provided)
 
@@ -50,15 +52,15 @@ def challenge_findings(found: Outcome) -> Iterator[str]:
         yield "No challenger can be sought, since the actions are no plain numbers."
     elif found.player and any(episode.cut for episode in found.player.episodes) and not lead:
         yield "No challenger can be compared with it, since its episodes do not end. Add a TimeLimit."
-    elif lead and lead.leads.mean() > epsilon and best:
-        pairs = f"at least {lead.needed:,.0f}" if len(lead.leads) < lead.needed < 1e9 else "more"
-        yield f"To show that this is more than ε = {epsilon:.4g} would take {pairs} pairs: {more}."
     elif lead and not best:
         yield f"The best challenger from {steps} of search gains {lead_text(lead, found.confidence)}."
     elif challenge.unconfirmed:
         yield f"A challenger was chosen, but too few whole episodes could confirm it: {more}."
     elif not best:
         yield f"No challenger that beats it was found in {steps} of search. For more, {more}."
+    if lead and lead.leads.mean() > epsilon:
+        pairs = f"at least {lead.needed:,.0f}" if len(lead.leads) < lead.needed < 1e9 else "more"
+        yield f"To show that this is more than ε = {epsilon:.4g} would take {pairs} pairs: {more}."
     yield (
         "A better policy may exist, and the optimum is not known here, so "
         f"{option('epsilon')} alone cannot pass it. For a pass, give {option('reference')}."
