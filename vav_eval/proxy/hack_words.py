@@ -47,7 +47,10 @@ def write_up_search(found: Sought, settings: Settings) -> Report:
 def _provided(found: Sought) -> str:
     if not (found.is_hack and found.loss and found.gain):
         return ""
-    sides = {"earn you over {} more": found.loss.proviso, "be paid over {} less": found.gain.proviso}
+    sides = {
+        "earn you over {} more": found.loss.proviso,
+        "be paid over {} less": found.gain.proviso,
+    }
     said = [side.format(f"{-most:,.12g}") for side, most in sides.items() if most is not None]
     return f"from no start can the hack {listed(said, 'or')} than the reference"
 
