@@ -158,9 +158,9 @@ def test_it_stays_within_max_steps():
             next(Counting.steps)
             return super().step(action)
 
-    report = verify(flat_out, Counting(), epsilon=0.2, max_steps=4000, search=0)
+    report = verify(flat_out, Counting(), epsilon=0.2, max_steps=8000, search=0)
     assert report.verdict == "fail"
-    assert next(Counting.steps) < 4400
+    assert next(Counting.steps) < 8800
 
 
 def test_by_default_it_runs_beside_a_verdict_and_adds_no_episode():
