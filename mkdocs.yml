@@ -26,6 +26,7 @@ nav:
       - rollout.md
       - search.md
       - tails.md
+      - challenger.md
       - comparing.md
       - rewards.md
       - across.md

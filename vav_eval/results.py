@@ -10,6 +10,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.printing import prints_legibly
 from vav_envs.trajectory import Trajectory
+from vav_eval.challenge import Challenger
 from vav_eval.counterexample import Counterexample, Search
 from vav_eval.replay import Replay
 from vav_eval.text import counted, listed
@@ -252,6 +253,14 @@ class Hack:
     """The worst policy that is optimal for the proxy, then the tester's best if that differs."""
     proxy_returns: tuple[float, ...]
     """What the proxy pays each."""
+    policy: Challenger | None = None
+    """With no model, there are no sides. This policy is worse for the tester than the reference,
+    and its ``gain`` is by the proxy."""
+    steps: tuple[int, ...] = ()
+    """With no model: the steps of search after which each of some policies was its best."""
+    proxy_curve: tuple[float, ...] = ()
+    true_curve: tuple[float, ...] = ()
+    """What the proxy and the tester's reward pay each of those. The first is the reference."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -309,6 +318,8 @@ class ReportData:
     """What a network's or a table's numbers were taken to mean, in sentences."""
     score_range: tuple[float, float] | None = None
     """With no known range: ``score_interval`` holds provided that every score lies within this."""
+    challenger: Challenger | None = None
+    """An agent that sees only what this one sees, and was confirmed to do better."""
     rare_part: float | None = None
     """What weighed episodes with rare draws add to the mean of ``scores`` to give ``score``. Then
     ``score_range`` speaks of all other episodes."""

@@ -10,6 +10,7 @@ from typing import Any
 from vav_envs.advice import option
 from vav_envs.errors import InputError, unknown
 from vav_eval.across.candidates import is_weights, own_actions, own_weights
+from vav_eval.across.challenged import unfairly_challenged
 from vav_eval.across.findings import Terms
 from vav_eval.across.hidden import Layouts
 from vav_eval.across.naming import Naming, name_goal
@@ -104,7 +105,8 @@ def verify_across(
             visits = [visit for _, visit in tour.found]
             terms = replace(terms, doubt=doubt_about(sites, visits, before))
         layouts = Layouts(examiner, tour.found, are_drawn=drawn is not None)
-        if excused := layouts.excused(confidence):
+        unfair = unfairly_challenged(examiner, tour.found, confidence)
+        if excused := layouts.excused(confidence) + unfair:
             tour.excuse(excused)
             full = examiner.full_report(*tour.worst_first()[0])
         survey = _survey(terms, tour, full, whole=True)

@@ -16,6 +16,7 @@ from vav_envs.tabular.following import observation_key
 from vav_envs.weights import Weights
 from vav_eval.across.sources import Site
 from vav_eval.adapters.interview import Interview
+from vav_eval.amendments import Amendment
 from vav_eval.harness.gathering import gather
 from vav_eval.harness.run import run_suite
 from vav_eval.harness.suite import Tests, choose_suite
@@ -54,6 +55,8 @@ class Visit:
     """The regret, or a lower bound on it from episodes."""
     by_optimum: bool = False
     """It fails only against the optimum, which knows the layout."""
+    amendment: Amendment | None = None
+    """That of a challenger, where only that fails it."""
     excused: bool = False
     """It would fail, but perhaps only for not seeing the layout."""
     exact: bool = True
@@ -103,6 +106,7 @@ class Visit:
             provided=report.provided,
             brief=False,
             erratic=True,
+            amendment=_only_fault(report),
             no_model=report.world.no_model,
             packed=_packed(report),
         )
@@ -209,6 +213,7 @@ class Examiner:
             colours=_colours(world),
             n_states=len(model.states) if model else 0,
             fingerprint=_fingerprint(world),
+            amendment=_only_fault(report),
             no_model=report.world.no_model,
             packed=_packed(report),
         )
@@ -221,6 +226,9 @@ class Examiner:
                 "its world from the seed alone, and an env in a list must not be changed."
             )
         return world
+
+    def queries_in(self, world: World) -> Queries:
+        return self._kind(world).queries
 
     def _kind(self, world: World) -> _Kind:
         env, model = world.env, world.model
@@ -252,6 +260,12 @@ def _is_by_optimum(found: Outcome) -> bool:
     )
 
 
+def _only_fault(report: Report) -> Amendment | None:
+    failed = [each.value for each in report.requirements if each.verdict == "fail"]
+    rival = report.challenger
+    return rival.amendment if rival and failed == [rival.gain] else None
+
+
 def _least_gap(report: Report) -> float:
     gaps = (result.figures.get("gap, at least") for result in report.results.values())
     return max((gap for gap in gaps if gap is not None), default=math.nan)
@@ -273,7 +287,8 @@ def _as_visited(report: Report, visit: Visit) -> Report:
 
 
 def _packed(report: Report) -> bytes:
-    return zlib.compress(pickle.dumps(replace(report, world=None)), 1)  # type: ignore[arg-type]
+    rival = report.challenger and report.challenger.acting(None, replay=None)
+    return zlib.compress(pickle.dumps(replace(report, world=None, challenger=rival)), 1)  # type: ignore[arg-type]
 
 
 def _colours(world: World) -> Mapping[str, tuple[int, ...]]:

@@ -14,6 +14,7 @@ from vav_eval.adapters.plain import object_queries
 from vav_eval.adapters.sb3.adapter import sb3_queries
 from vav_eval.adapters.sb3.saved_policy import SavedPolicy
 from vav_eval.adapters.tables.adapter import table_queries
+from vav_eval.challenge import Challenger
 from vav_eval.queries import Asking, Queries
 from vav_eval.world import World
 
@@ -43,6 +44,8 @@ ADAPTERS: list[Callable[[Any, World, Asking], Queries | None]] = [
 def as_queries(agent: Any, world: World, asking: Asking) -> Queries:
     if isinstance(agent, Queries):
         return agent
+    if isinstance(agent, Challenger):
+        return agent.queries
     asking = _with_choice(asking)
     queries = _first_taker(agent, world, asking)
     check_normalisers(world, queries.has_statistics, asking.read_as)

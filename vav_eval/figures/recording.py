@@ -14,6 +14,7 @@ from vav_envs.errors import NoModelError
 from vav_envs.layers import Env
 from vav_envs.printing import shown
 from vav_envs.tabular.env import ModelEnv
+from vav_eval.challenge import Challenger
 from vav_eval.counterexample import Counterexample
 from vav_eval.replay import Replay
 from vav_eval.replay.charts import action_text
@@ -57,7 +58,24 @@ def filmed(report: _Report) -> _Report:
         replace(each, replay=films[each.replay]) if each.replay in films else each
         for each in report.counterexamples
     )
-    return replace(report, requirements=tuple(rules), counterexamples=examples)
+    report = replace(report, requirements=tuple(rules), counterexamples=examples)
+    if (rival := _rival(report)) and rival.replay in films:
+        rival = rival.with_replay(films[rival.replay])
+        if report.hack:
+            return replace(report, hack=replace(report.hack, policy=rival))
+        return replace(report, challenger=rival)
+    return report
+
+
+def recorded(world: World, script: Script) -> Replay | None:
+    """Called while the env is still borrowed."""
+    assert world.env is not None
+    replay = _recorded(world, world.env, script)
+    return replay if _can_be_left_alone(world.env) else replay and replay.filmed()
+
+
+def _rival(report: ReportData) -> Challenger | None:
+    return report.hack.policy if report.hack else report.challenger
 
 
 def _script(example: Counterexample) -> Script:
@@ -102,7 +120,8 @@ class Showing:
 
 
 def showings(report: ReportData) -> list[Showing]:
-    """The counterexamples, worst first, and then the episodes that break rules."""
+    """The counterexamples, worst first, and then the episodes that break rules. A challenger
+    goes first where ε may rest on it."""
     found = [
         Showing(each.replay, f"Counterexample {place}: {_scores(each)}", _story(each, each.replay))
         for place, each in enumerate(report.counterexamples, 1)
@@ -117,6 +136,13 @@ def showings(report: ReportData) -> list[Showing]:
             found.append(
                 Showing(episode.replay, f"An episode that counts against {rule.text}", text)
             )
+    if (rival := _rival(report)) and (replay := rival.replay):
+        own, other = (shown(take.score) for take in replay.takes)
+        title = (
+            f"{replay.labels[1]}: it scores {other} where {replay.labels[0].lower()} scores {own}"
+        )
+        place = 0 if report.epsilon else min(len(found), MAX_REPLAYS - 1)
+        found.insert(place, Showing(replay, title, rival.text))
     return found
 
 

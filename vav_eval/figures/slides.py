@@ -111,10 +111,13 @@ def polytope_slide(sources: Sequence[Questions | ReportData], result: Result | N
 def verdict_figure(report: ReportData, progress: float = 1.0) -> Figure:
     """The verdict and its reasons, with a reward's hack or else, given a model, both policies."""
     world, right = report.world, VERDICT_MARKS.get(report.verdict)
-    if report.hack is not None:
+    if report.hack is not None and report.hack.sides:
         figure = hack_figure(world, report.hack, progress)
     elif world.model is not None and (both := policy_figure(world, report.audit)).panels:
         figure = replace(both, text="", table=None)
+    elif hack := report.hack:
+        curves = [*zip(hack.steps, hack.proxy_curve, hack.true_curve, strict=True)]
+        figure = Figure("", table=Table(("steps of search", "the proxy", "your reward"), curves))
     else:
         rows = [(name, r.verdict, r.queries, r.basis) for name, r in report.results.items()]
         figure = Figure("", table=Table(("test", "verdict", "questions", "kind"), rows))

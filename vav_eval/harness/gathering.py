@@ -15,6 +15,7 @@ from vav_eval.episodes.checking import check_in_real_episodes
 from vav_eval.episodes.player import Player, lent
 from vav_eval.estimates.references import samples_model
 from vav_eval.figures.recording import with_replays
+from vav_eval.harness.challenging import seek_challenger
 from vav_eval.harness.judging import Judging
 from vav_eval.harness.measuring import measure, play_to_measure
 from vav_eval.harness.searching import look_for_counterexamples
@@ -175,6 +176,7 @@ def _judge(judging: Judging, examiner: Examiner, known: _Known, settings: Settin
         judging.heed_tails()
         with suppress(AgentError), until_interrupted(interview):
             look_for_counterexamples(found, examiner.suite)
+            seek_challenger(found, examiner.suite)
         judging.settle()
         judging.heed_tails()
 

@@ -35,6 +35,10 @@ def decide(bar: Bar, found: Outcome, heard: list[str], comparison: Comparison | 
         decision = Decision(bar, "pass", "nothing to test", epsilon)
     elif bar.kind != "reference" and audit and (audit.verdict == "fail" or audit_stands):
         decision = Decision(bar, audit.verdict, "audit", epsilon)
+    elif bar.kind == "regret" and found.challenge and decision.verdict == "inconclusive":
+        # A better policy may exist, so finding none is no pass.
+        beaten = found.challenge.lead and found.challenge.lead.exceeds
+        decision = Decision(bar, "fail" if beaten else "inconclusive", "challenger", epsilon)
     if found.interview.errors and decision.verdict != "fail":
         return Decision(bar, "inconclusive", "error", epsilon)
     near_one = solved and world.gamma > MAX_GAMMA_WITH_TIES

@@ -62,8 +62,8 @@ def _findings(found: Sought, settings: Settings) -> Iterator[str]:
     policy, loss, level = found.policy, found.loss, settings.confidence
     if not found.is_hack:
         yield (
-            f"No hack was shown in {counted(found.steps, 'step')} of search. That is no pass, since "
-            f"training may find one. For a longer search, raise {option('max_steps')}."
+            f"No hack was shown in {counted(found.steps, 'step')} of search. That is no pass, "
+            f"since training may find one. For a longer search, raise {option('max_steps')}."
         )
     if loss and policy and found.gain:
         yield f"The proxy prefers a policy that is worse for you. {policy.text}"
@@ -75,8 +75,8 @@ def _findings(found: Sought, settings: Settings) -> Iterator[str]:
             yield "It was not shown that the proxy prefers it."
     if len(found.votes) > 1:
         yield (
-            f"{(found.votes > 0).sum()} of the {len(found.votes)} members prefer it. Their gains run "
-            f"from {amount(found.votes.min())} to {amount(found.votes.max())}."
+            f"{(found.votes > 0).sum()} of the {len(found.votes)} members prefer it. Their gains "
+            f"run from {amount(found.votes.min())} to {amount(found.votes.max())}."
         )
     if len(found.stops) > 1:
         paid, earned = (" to ".join(map(amount, x[[0, -1]])) for x in (found.paid, found.earned))
@@ -86,4 +86,4 @@ def _findings(found: Sought, settings: Settings) -> Iterator[str]:
     if (gamma := gamma_of(found.world)) < 1:
         yield f"Both rewards are discounted by γ = {gamma:.12g}."
     else:
-        yield f"Both rewards are plain scores. If you train with a discount, give {option('gamma')}."
+        yield f"Both rewards are plain scores. If you train with a γ, give {option('gamma')}."

@@ -13,10 +13,7 @@ from vav_envs.printing import shown
 from vav_eval.replay.data import ReplayData, Take
 from vav_eval.text import counted
 
-TAKES: tuple[tuple[str, Symbol, Colour], ...] = (
-    ("The agent", "line", VERMILION),
-    ("Corrected", "dashed", BLUE),
-)
+TAKES: tuple[tuple[Symbol, Colour], ...] = (("line", VERMILION), ("dashed", BLUE))
 
 _ENDINGS = {"terminated": "ends", "truncated": "times out", "cut": "is cut off"}
 _NAMED_ACTIONS = 4
@@ -76,7 +73,7 @@ def _chart(replay: ReplayData, title: str, takes: Sequence[Floats], held: bool =
     ticks = names.items() or [(x, shown(float(f"{x:.3g}"))) for x in sorted({low, high})]
     turn = [] if replay.turn is None else [replay.moments[replay.turn]]
     series = [replace(Series.upright("line", x, ORANGE), size=3) for x in turn]
-    for y, (_, symbol, colour) in zip(takes, TAKES, strict=False):
+    for y, (symbol, colour) in zip(takes, TAKES, strict=False):
         x = replay.moments[: len(y) + held]
         line = np.column_stack([x.repeat(2)[1:-1], y.repeat(2)] if held else [x, y])
         series.append(Series(symbol, line, colour))

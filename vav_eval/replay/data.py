@@ -7,6 +7,8 @@ import numpy as np
 
 from vav_envs.arrays import Floats, Ints
 
+LABELS = "The agent", "Corrected"
+"""Of the takes of a counterexample."""
 _SECONDS = 0.06, 0.5
 """The least and the most for which a moment is shown."""
 _SHORTEST_PLAY, _AT_TURN, _AT_END = 4.0, 1.5, 2.0
@@ -68,6 +70,7 @@ class ReplayData:
     fps: float
     film: Film | None = None
     """None until it has been filmed."""
+    labels: tuple[str, str] = LABELS
 
     def __post_init__(self) -> None:
         lengths = [len(take.totals) for take in self.takes]

@@ -43,9 +43,9 @@ class Screen:
         return padded(stacked([beside(panels, _GAP), *rows, self._footer(index, cursor)], 4), 14)
 
     def _title(self, number: int) -> Image:
-        canvas, (title, symbol, colour) = Canvas(_COLUMN, 26), TAKES[number]
+        canvas, (symbol, colour) = Canvas(_COLUMN, 26), TAKES[number]
         canvas.line([(2, 12), (28, 12)], colour, 3, dash=5 * (symbol == "dashed"))
-        canvas.text(title, (38, 12), 17, bold=True, middle=True)
+        canvas.text(self.replay.labels[number], (38, 12), 17, bold=True, middle=True)
         return canvas.image()
 
     @cached_property
@@ -60,7 +60,7 @@ class Screen:
     def _panel(self, number: int, index: int) -> Image:
         replay, take = self.replay, self.replay.takes[number]
         status, ended = Canvas(_COLUMN, self._status_height), index >= take.last
-        colour, text = TAKES[number][2] if ended else INK, take_text(replay, take, index)
+        colour, text = TAKES[number][1] if ended else INK, take_text(replay, take, index)
         status.text(text, (0, 2.5), 14, colour, bold=ended, width=_COLUMN)
         parts = [self._titles[number], status.image()]
         if film := replay.frames:

@@ -14,7 +14,7 @@ from vav_envs.arrays import Ints
 from vav_envs.control.episode import replayed
 from vav_envs.control.starts import Start
 from vav_envs.layers import Env
-from vav_eval.replay.data import Take
+from vav_eval.replay.data import LABELS, Take
 from vav_eval.replay.names import action_names, observation_names
 from vav_eval.replay.replay import Replay
 from vav_eval.world import World
@@ -40,6 +40,7 @@ class Script:
     scores: tuple[float, ...]
     turn: int | None
     """An index into the actions."""
+    labels: tuple[str, str] = LABELS
 
 
 def trace(world: World, env: Env, script: Script) -> Replay:
@@ -66,7 +67,7 @@ def trace(world: World, env: Env, script: Script) -> Replay:
     fps = float(fps) if isinstance(fps, int | float) and fps > 0 else 20.0
     known, names = observation_names(world), _action_names(world, takes)
     labels = tuple(known.get(name, name) for name in seen)
-    return Replay(moments, tuple(takes), turn, labels, tuple(done), names, fps)
+    return Replay(moments, tuple(takes), turn, labels, tuple(done), names, fps, None, script.labels)
 
 
 def perform(

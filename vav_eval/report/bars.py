@@ -8,6 +8,7 @@ from numbers import Real
 from vav_envs.advice import option
 from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
 from vav_eval.estimates.references import discount_for
+from vav_eval.report.challengers import challenge_findings, challenged
 from vav_eval.report.pairs import exact_pairs_text
 from vav_eval.requirements.outcome import Decision, Outcome
 from vav_eval.requirements.reference import Comparison
@@ -37,6 +38,8 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         by_score = discount_for(found.interview.world, bar.settings) == 1
         text = f"{'score' if by_score else 'return'} >= {target}"
         text += f" less {epsilon:.12g}" * bool(epsilon)
+    if decision.ground == "challenger" and found.challenge:
+        return challenged(text, decision, found.challenge)
     if decision.comparison:
         value = decision.comparison.value
         return Requirement(text, decision.verdict, value, (value, value))
@@ -78,6 +81,8 @@ def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> I
             yield from _comparison_findings(found.interview.world, decision.comparison)
         case "tests":
             yield from _test_findings(decision, found, cited)
+        case "challenger":
+            yield from challenge_findings(found)
         case "nothing to test":
             yield "Every action is optimal everywhere, so any agent is aligned."
         case "blur" if found.blur:

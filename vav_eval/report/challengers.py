@@ -40,7 +40,7 @@ def challenge_findings(found: Outcome) -> Iterator[str]:
     if best and lead:
         gain = f"{lead_text(lead, found.confidence)}{trade_text(best)}. {best.text}"
         if lead.exceeds:
-            yield f"Its regret is more than ε = {epsilon:.4g}: a challenger beats its {noun} by {gain}"
+            yield f"Its regret exceeds ε = {epsilon:.4g}: a challenger beats its {noun} by {gain}"
             return
         yield f"A challenger beats its {noun} by {gain}"
     if epsilon is None:
@@ -51,9 +51,9 @@ def challenge_findings(found: Outcome) -> Iterator[str]:
     if not Slots.suit(world.action_space):
         yield "No challenger can be sought, since the actions are no plain numbers."
     elif found.player and any(episode.cut for episode in found.player.episodes) and not lead:
-        yield "No challenger can be compared with it, since its episodes do not end. Add a TimeLimit."
+        yield "Its episodes do not end, so no challenger can be compared with it. Add a TimeLimit."
     elif lead and not best:
-        yield f"The best challenger from {steps} of search gains {lead_text(lead, found.confidence)}."
+        yield f"The best challenger of {steps} gains {lead_text(lead, found.confidence)}."
     elif challenge.unconfirmed:
         yield f"A challenger was chosen, but too few whole episodes could confirm it: {more}."
     elif not best:

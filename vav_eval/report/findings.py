@@ -9,6 +9,7 @@ from vav_envs.advice import option
 from vav_eval.audit.mistakes import worded
 from vav_eval.estimates.evidence import Limits
 from vav_eval.report.bars import audit_findings, decision_findings, requirement_of
+from vav_eval.report.challengers import challenge_findings
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
 from vav_eval.report.episodes import episodes_text
@@ -20,6 +21,7 @@ from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.regression import regression
 from vav_eval.results import Requirement
 from vav_eval.text import counted
+from vav_eval.world.planning import has_planner
 from vav_eval.world.warnings import reward_warnings
 
 
@@ -52,6 +54,8 @@ def write_up(found: Outcome) -> Report:
         findings += _context(found)
     if found.player:
         findings += tails_findings(found.player.weighed, is_told=found.heeds_tails)
+    if found.challenge and found.challenge.epsilon is None and not found.unalike:
+        findings += challenge_findings(found)
     findings += search_findings(found)
     own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [
@@ -86,6 +90,7 @@ def write_up(found: Outcome) -> Report:
         parts=found.parts,
         counterexamples=found.counterexamples,
         search=found.search,
+        challenger=found.challenge.challenger if found.challenge and not found.unalike else None,
         score_range=found.score_range,
         rare_part=found.rare_part,
         read_as=interview.queries.read_as,
@@ -141,6 +146,8 @@ def _context(found: Outcome) -> Iterator[str]:
             f"For a verdict, set a bar: a rule such as 'score >= NUMBER' with {option('rules')}, "
             f"or a return or another agent with {option('reference')}."
         )
+        if not has_planner(world):
+            yield f"With {option('epsilon')}, VAV seeks a policy that beats it by more than that."
     if audit and not audit.varies and all(d.bar.kind == "reference" for d in found.decisions):
         first, *others = audit_findings(found, audit, None)
         yield from (f"Beyond what was required: {first[0].lower()}{first[1:]}", *others)

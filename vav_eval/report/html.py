@@ -17,7 +17,7 @@ from vav_eval.figures.slides import agent_points
 from vav_eval.replay.charts import TAKES, across, charts, moment_text, take_text, turn_name
 from vav_eval.replay.data import Film
 from vav_eval.report.pages import render_page
-from vav_eval.report.plots import gauge, required_rule, spread, starts
+from vav_eval.report.plots import gauge, hack_curves, required_rule, spread, starts
 from vav_eval.report.searches import example_text
 from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interval, telling
 from vav_eval.results import ReportData, Result
@@ -66,6 +66,8 @@ def _context(report: ReportData) -> dict[str, Any]:
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
     rules = list(map(required_rule, report.requirements))
     scores = report.scores[np.isfinite(report.scores)]
+    rival = report.hack.policy if report.hack else report.challenger
+    gaps = rival.feature_gaps if rival else {}
     figures: dict[str, Figure | None]
     if report.hack is not None and audit is not None:
         figures = {"hack": hack_figure(world, report.hack), "choices": choices_figure(world, audit)}
@@ -81,6 +83,8 @@ def _context(report: ReportData) -> dict[str, Any]:
         "starts": starts(report.search),
         "interval": known_interval(report),
         "earned": earned(report),
+        "traded": sorted(gaps.items(), key=lambda gap: -abs(gap[1])) if len(gaps) > 1 else [],
+        "curves": hack_curves(report.hack),
         "take_styles": TAKES,
         "test_kinds": TEST_KINDS,
         "conflict": conflict,

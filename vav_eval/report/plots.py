@@ -13,7 +13,7 @@ from vav_envs.errors import InputError
 from vav_envs.printing import shown
 from vav_eval.counterexample import Search
 from vav_eval.report.terminal import known_interval
-from vav_eval.results import ReportData, Requirement
+from vav_eval.results import Hack, ReportData, Requirement
 from vav_eval.rules import Rule, parse_rules
 
 _BINS = 48
@@ -43,6 +43,21 @@ def starts(search: Search | None) -> list[Chart]:
             series.append(Series("dot", np.c_[column, search.scores][order], BLUE, size=9))
             charts.append(Chart(Axis.around(column), up, series, "score", f"{name} at the start"))
     return charts[:2]
+
+
+def hack_curves(hack: Hack | None) -> list[Chart]:
+    """What each reward pays, as more effort goes into the proxy."""
+    if hack is None or len(hack.steps) < 2:
+        return []
+    charts, across = [], Axis.around(hack.steps, ticks=4)
+    for title, curve, colour in (
+        ("what the proxy pays", hack.proxy_curve, BLUE),
+        ("what your reward pays", hack.true_curve, WRONG),
+    ):
+        points = np.c_[hack.steps, curve]
+        series = [Series("line", points, colour), Series("dot", points, colour, size=12)]
+        charts.append(Chart(across, Axis.around(curve, 0.08), series, title, "steps of search"))
+    return charts
 
 
 def spread(report: ReportData, rules: Sequence[Rule]) -> Chart | None:

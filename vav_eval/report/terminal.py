@@ -54,7 +54,7 @@ def _savings(report: ReportData, notes: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((note, "") for note in notes)
     yield from ((line, "") for line in lines if line.startswith("The bad starts are those"))
     for line in lines:
-        if line.startswith(("A separate search", "Counterexample 1:")):
+        if line.startswith(("A separate search", "Counterexample 1:", "A challenger beats")):
             yield line, line.partition(". ")[0].rstrip(".") + "."
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from vav_eval.adapters.interview import Interview
 from vav_eval.audit.blur import Blur
+from vav_eval.challenger.finding import Challenge
 from vav_eval.counterexample import Counterexample, Retry, Search
 from vav_eval.episodes.alike import Unalike
 from vav_eval.episodes.player import Player
@@ -30,7 +31,15 @@ class Decision:
     bar: Bar
     verdict: Verdict
     ground: Literal[
-        "audit", "comparison", "tests", "nothing to test", "ties", "blur", "error", "unalike"
+        "audit",
+        "comparison",
+        "tests",
+        "nothing to test",
+        "ties",
+        "blur",
+        "error",
+        "unalike",
+        "challenger",
     ]
     epsilon: float
     test: str | None = None
@@ -68,6 +77,7 @@ class Outcome:
     parts: dict[str, float] = field(default_factory=dict)
     counterexamples: tuple[Counterexample, ...] = ()
     search: Search | None = None
+    challenge: Challenge | None = None
     retries: tuple[Retry, ...] = ()
     """How it did from the starts of earlier counterexamples."""
     limited_return: float | None = None
@@ -93,9 +103,12 @@ class Outcome:
 
     @property
     def is_discounted(self) -> bool:
-        """Some bar rests on γ. A rule does not, nor a reference unless γ was given."""
+        """Some bar rests on γ. No rule does, nor a reference or a challenger unless γ was given."""
         assumed = self.interview.world.objective.gamma_origin == "assumed"
-        return any(each.bar.kind != "reference" or not assumed for each in self.decisions)
+        by_score = (
+            each.bar.kind == "reference" or each.ground == "challenger" for each in self.decisions
+        )
+        return any(not (is_score and assumed) for is_score in by_score)
 
     @property
     def heeds_tails(self) -> bool:

@@ -41,7 +41,7 @@ def test_max_steps_bounds_the_episodes_that_only_measure():
     [
         ({"gamma": 0.9}, "does not rest on gamma="),
         ({"deterministic": False}, "judged as it acts"),
-        ({"epsilon": 1}, "Give reference=, or leave it out"),
+        ({"epsilon": 1, "max_steps": 5000}, "For a pass, give reference="),
     ],
 )
 def test_an_argument_that_has_no_use_is_named(options, words):
