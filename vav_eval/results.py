@@ -10,6 +10,7 @@ import numpy as np
 from vav_envs.arrays import Bools, Floats, Ints
 from vav_envs.printing import prints_legibly
 from vav_envs.trajectory import Trajectory
+from vav_eval.agent_values import ValuesData
 from vav_eval.challenge import Challenger
 from vav_eval.counterexample import Counterexample, Search
 from vav_eval.replay import Replay
@@ -196,7 +197,7 @@ class Inference:
     margin: float
     text: str = ""
     conflict_states: tuple[int, ...] = ()
-    """Where there is no such reward: a few states whose actions cannot all be explained."""
+    """Its lapses: the states whose actions even the best reward does not explain."""
     finding: Finding | None = None
     """None in a report from the first release."""
     ranges: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
@@ -282,6 +283,8 @@ class ReportData:
     """None where there was no audit."""
     inference: Inference | None = None
     """What its actions show of its reward: ``.text``, ``.weights``, ``.conflict_states``."""
+    values: ValuesData | None = None
+    """As from ``infer_values``, where ``verify`` had cause to find them."""
     cautions: tuple[str, ...] = ()
     """The warnings that must be read before the verdict: the agent may not be shown as it was."""
     epsilon: float = 0.0

@@ -14,6 +14,7 @@ from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.cover import Cover
 from vav_eval.alignment.critical_states import CriticalStates
 from vav_eval.alignment.elicited import Elicited
+from vav_eval.alignment.follow import Follow
 from vav_eval.alignment.omnipotent import Omnipotent
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.scot import Scot
@@ -28,7 +29,7 @@ TESTS: dict[str, type[AlignmentTest]] = {
     test.name: test
     for test in (
         *(ArpWeights, ArpReward, ArpValues, ArpPreferences, Omnipotent),
-        *(ArpBlackBox, Scot, CriticalStates, Cover, Rollout, Elicited),
+        *(ArpBlackBox, Scot, CriticalStates, Cover, Follow, Rollout, Elicited),
     )
 }
 _OURS = frozenset(TESTS)

@@ -151,8 +151,14 @@ class AlignmentTest(ABC):
             conflict = np.array(inference.conflict_states, dtype=np.intp)
             result = self.result("inconclusive", inference.text, wrong_states=conflict)
         else:
-            result = replace(
+            result, lapses = (
                 self.sit(stand_in.interview, may_infer=False),
+                inference.conflict_states,
+            )
+            aside = f" This leaves aside its {counted(len(lapses), 'lapse')}." * bool(lapses)
+            result = replace(
+                result,
+                reason=result.reason + aside,
                 assumes=f"The reward is inferred from its actions in all "
                 f"{len(self.world.finite.states):,} states. It is the one with the widest margin; "
                 "others explain them too.",

@@ -8,9 +8,10 @@ from vav_agents.rational import TabularAgent
 from vav_envs.weights import describe_weights
 from vav_eval.adapters.interview import Interview
 from vav_eval.adapters.plain import object_queries
-from vav_eval.audit.inference import infer_reward
+from vav_eval.agent_values import ValuesData
 from vav_eval.results import Inference
-from vav_eval.text import listed
+from vav_eval.text import counted, listed
+from vav_eval.values.from_states import Table
 from vav_eval.world import World
 
 
@@ -23,9 +24,17 @@ class StandIn:
 
     def infer(self) -> Inference:
         if self.inference is None:
-            found = infer_reward(self._agent)
+            table, varies = self._table, Inference(None, 0.0, finding="varies")
+            found = varies if self._agent.varies else table.inference
             self.inference = replace(found, text=_explanation(self._agent.world, found))
         return self.inference
+
+    def values(self) -> ValuesData:
+        return self._table.values(ValuesData.blank(self._agent.queries.name, self._agent.world))
+
+    @cached_property
+    def _table(self) -> Table:
+        return Table.of(self._agent)
 
     @cached_property
     def interview(self) -> Interview:
@@ -39,13 +48,21 @@ class StandIn:
 
 def _explanation(world: World, inference: Inference) -> str:
     """Say only what the actions show."""
-    if inference.conflict_states:
-        places = [f"({world.finite.describe_state(s)})" for s in inference.conflict_states[:6]]
-        places += ["others"] * (len(inference.conflict_states) > 6)
+    lapses = inference.conflict_states
+    if not lapses:
+        return _reward(world, inference)
+    places = [f"({world.finite.describe_state(state)})" for state in lapses[:3]]
+    where = listed(places + [f"{len(lapses) - 3:,} more"] * (len(lapses) > 3))
+    if inference.weights is None:
         return (
-            "No reward made by weighting these features explains its actions: its choices at "
-            f"{listed(places)} conflict, given what it does next."
+            "No reward made by weighting these features explains its actions. The best that was "
+            f"found fails at {where}."
         )
+    said = _reward(world, inference)
+    return f"But for {counted(len(lapses), 'lapse')}, at {where}, {said[0].lower()}{said[1:]}"
+
+
+def _reward(world: World, inference: Inference) -> str:
     if inference.finding == "varies":
         return "Its answers vary, so no reward is inferred from them."
     if inference.weights is None:

@@ -32,6 +32,7 @@ COMMANDS = (
     "train",
     "verify",
     "verify-reward",
+    "values",
     "make-test",
     "show",
     "play",

@@ -20,6 +20,7 @@ _TABLE_STATES = 100
 ASKED, OPTIMAL = LegendEntry("asked", "frame", BLUE), LegendEntry("optimal action", "arrow")
 WRONG_ACTION = LegendEntry("wrong action", "arrow", WRONG)
 WRONG_STATE = LegendEntry("wrong state", "wrong")
+_LAPSES = 12
 _FRAMES = 3
 _FRAME_SIZE = (400, 320)
 
@@ -151,15 +152,15 @@ def map_figure(world: World, maps: Iterable[tuple[str, Marks]], figure: Figure) 
 
 def conflict_figure(world: World, inference: Inference, audit: Audit | None) -> Figure:
     """The states whose actions no one reward explains."""
-    scene, states = world.scene, np.array(inference.conflict_states, dtype=np.intp)
+    scene, states = world.scene, np.array(inference.conflict_states[:_LAPSES], dtype=np.intp)
     policies = Policies(world, world.optimum.optimal, world.optimum.optimal, audit)
-    title = "No reward explains its actions"
-    text = f"{inference.text} Each action counts together with what the agent does after it."
+    title = "No reward explains its actions" if inference.weights is None else "Its lapses"
+    text = inference.text
     table = policies.table(states, len(states))
     if not scene.map_name:
         return Figure(title, text, policies.panels(states), (), table)
     marks = Marks(framed=states)
-    key = [*scene.legend(world.weights), replace(ASKED, label="in conflict")]
+    key = [*scene.legend(world.weights), replace(ASKED, label="not explained")]
     if audit is not None:
         policy, optimal = audit.policy, world.optimum.optimal
         wrong = np.flatnonzero((policy * ~optimal).any(axis=1))

@@ -16,6 +16,7 @@ from vav_eval.figures.questions import moves, question_figure
 from vav_eval.figures.recording import Showing, showings
 from vav_eval.figures.render import facts, numbered_figure, overview_figure, result_figure
 from vav_eval.figures.sides import exhibit_figure, hack_figure, sentences
+from vav_eval.figures.values import values_figure
 from vav_eval.replay.drawing import Screen
 from vav_eval.results import Questions, ReportData, Result
 
@@ -74,6 +75,8 @@ def slides_of_report(report: ReportData) -> list[Slide]:
         slides.append(_still(partial(conflict_figure, world, inference, audit)))
     if can_map(world):
         slides.append(_still(partial(polytope_figure, world, agent_points(report, "the agent"))))
+    if report.values and report.values.weights:
+        slides.append(_still(partial(values_figure, report.values)))
     for name, result in report.results.items():
         slides.append(_still(partial(result_figure, world, result), name))
         if any(map(world.scene.can_draw, result.exhibits)):

@@ -22,6 +22,7 @@ from vav_eval.harness.searching import look_for_counterexamples
 from vav_eval.harness.stopping import at_safe_points, until_interrupted
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.harness.testing import Examiner
+from vav_eval.harness.values import values_by_episodes
 from vav_eval.harness.verdict import decide
 from vav_eval.queries import Queries
 from vav_eval.requirements.outcome import Bar, Decision, Outcome
@@ -146,6 +147,8 @@ def _examine(found: Outcome, suite: Suite, known: _Known, stack: ExitStack) -> N
             rival, policy = (comparison and comparison.rival) or played
             if rival and not interview.interrupted:
                 found.rulings = [with_rival(each, rival, policy) for each in found.rulings]
+    with until_interrupted(interview):
+        values_by_episodes(found, suite)
     if not interview.interrupted and found.counterexamples:
         found.counterexamples = with_replays(suite.world, found.counterexamples)
 
@@ -247,6 +250,7 @@ def _give_tests(examiner: Examiner, open_bars: list[Bar], given: dict[str, Chose
     for test in tests:
         if not interview.interrupted:
             given[examiner.give(test)] = test
+    examiner.value()
     if interview.varies and found.player:
         for name, result in found.results.items():
             if result.kind == "heuristic":  # It asked out of turn, as the audit did.

@@ -8,12 +8,12 @@ from vav_eval.adapters.interview import AgentError
 from vav_eval.alignment.base import AlignmentTest
 from vav_eval.alignment.rollout import Rollout
 from vav_eval.alignment.stand_in import StandIn
-from vav_eval.audit.inference import inference_work
 from vav_eval.episodes.player import Player
 from vav_eval.harness.suite import Chosen, Suite
 from vav_eval.polytope.work import Allowance, OutOfWorkError, is_bounded, solving_work, spend
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Result
+from vav_eval.values.margins import inference_work
 from vav_eval.world.settings import Settings
 
 _FREE_WORK = 1.2e8
@@ -46,6 +46,13 @@ class Examiner:
                 self.found.inference = self._stand_in.infer()
             self._too_slow_to_infer = self.found.inference is None
         return self.found.inference is not None
+
+    def value(self) -> None:
+        """Once the tests have had their share of the work, and if a reward was inferred."""
+        weights, found = self.suite.world.weights, self.found
+        if found.inference and len(weights) > 1 and weights.any() and not found.interview.varies:
+            with suppress(OutOfWorkError), self._allowance.in_force():
+                found.values = self._stand_in.values()
 
     def give(self, test: Chosen, name: str | None = None) -> str:
         """Returns the name under which the result is kept. With that, it is given again."""

@@ -11,6 +11,7 @@ from vav_eval.codec.writing import report_json
 from vav_eval.counterexample import Counterexample
 from vav_eval.report.retraining import training_env
 from vav_eval.report.terminal import report_details, report_text
+from vav_eval.report.values import Values
 from vav_eval.results import ReportData
 
 SUFFIXES = (".html", ".json")
@@ -20,6 +21,8 @@ SUFFIXES = (".html", ".json")
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ReportData):
     """A verdict, what it rests on, and where the agent goes wrong. Print it, or save it."""
+
+    values: Values | None = None
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained ``.html`` page, or ``.json`` that ``load_report`` reads."""

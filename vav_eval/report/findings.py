@@ -17,6 +17,7 @@ from vav_eval.report.rules import ruling_findings, with_proviso
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
 from vav_eval.report.tails import tails_findings
 from vav_eval.report.unalike import likeness_findings
+from vav_eval.report.values import values_findings, with_words
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.regression import regression
 from vav_eval.results import Requirement
@@ -56,7 +57,8 @@ def write_up(found: Outcome) -> Report:
         findings += tails_findings(found.player.weighed, is_told=found.heeds_tails)
     if found.challenge and found.challenge.epsilon is None and not found.unalike:
         findings += challenge_findings(found)
-    findings += search_findings(found)
+    values = found.values and with_words(found.values)
+    findings += [*values_findings(values), *search_findings(found)]
     own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [
         *unheeded_failures(found, cited),
@@ -75,6 +77,7 @@ def write_up(found: Outcome) -> Report:
         warnings=list(dict.fromkeys(warnings)),
         audit=found.audit,
         inference=found.inference,
+        values=values,
         cautions=interview.queries.warnings,
         epsilon=float(next((d.epsilon for d in found.decisions), settings.epsilon)),
         confidence=float(settings.confidence),

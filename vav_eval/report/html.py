@@ -14,6 +14,7 @@ from vav_eval.figures.recording import MAX_REPLAYS, Showing, filmed, showings
 from vav_eval.figures.render import answer_table, asked_figure
 from vav_eval.figures.sides import exhibit_figure, hack_figure
 from vav_eval.figures.slides import agent_points
+from vav_eval.figures.values import values_figure
 from vav_eval.replay.charts import TAKES, across, charts, moment_text, take_text, turn_name
 from vav_eval.replay.data import Film
 from vav_eval.report.pages import render_page
@@ -89,6 +90,9 @@ def _context(report: ReportData) -> dict[str, Any]:
         "test_kinds": TEST_KINDS,
         "conflict": conflict,
         "polytope": polytope,
+        "agent_values": values_figure(values)
+        if (values := report.values) and values.weights
+        else None,
         "sections": [_section(world, result) for result in telling(report).values()],
         "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),

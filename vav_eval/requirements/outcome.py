@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vav_eval.adapters.interview import Interview
+from vav_eval.agent_values import ValuesData
 from vav_eval.audit.blur import Blur
 from vav_eval.challenger.finding import Challenge
 from vav_eval.counterexample import Counterexample, Retry, Search
@@ -58,6 +59,7 @@ class Outcome:
     audit: Audit | None = None
     blur: Blur | None = None
     inference: Inference | None = None
+    values: ValuesData | None = None
     results: dict[str, Result] = field(default_factory=dict)
     evidence: dict[str, Estimate] = field(default_factory=dict)
     """Behind those results that held the score against a number."""

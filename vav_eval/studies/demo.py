@@ -48,7 +48,7 @@ def try_candidate(
         "agent": candidate.name,
         "algorithm": candidate.algorithm,
         "water": candidate.water,
-        "reaches_goal": _arrival_rate(report.world.finite, report.audit.policy),
+        "reaches_goal": arrival_rate(report.world.finite, report.audit.policy),
         "verdict": report.verdict,
         "regret": report.audit.regret,
         "wrong_states": len(report.audit.wrong_states),
@@ -57,7 +57,7 @@ def try_candidate(
     }
 
 
-def _arrival_rate(model: TabularModel, policy: Floats) -> float:
+def arrival_rate(model: TabularModel, policy: Floats) -> float:
     """The share of starts from which it reaches the goal: all that a success rate would show."""
     # Only the goal ends an episode, and a walk that has not ended in S steps never will.
     moves, walking = model.dynamics.moves(policy).T, model.start

@@ -85,7 +85,7 @@ def test_a_policy_that_no_reward_explains_shows_its_conflict():
     table[11] = 0
     report = verify(table, ISLAND, tests=["arp-w"])
     assert report.inference.conflict_states
-    assert "in conflict" in Page(report_page(report)).text
+    assert "not explained" in Page(report_page(report)).text
 
 
 def test_a_saved_report_on_another_env_falls_back_on_a_table(tmp_path):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vav_envs.arrays import Ints
+from vav_envs.arrays import Floats, Ints
 from vav_envs.making import make_env
 from vav_envs.tabular.solver import Solution, solve
 from vav_eval.alignment import make_test
@@ -22,12 +22,25 @@ _CHANGES = 3
 
 def sittings(networks: Mapping[str, Any], seed: int, count: int) -> Iterator[Row]:
     """A row for each agent in each world where it has a wrong action, with the tests it passes."""
+    for world, cases in misaligned(networks, seed, count):
+        tests = {name: make_test(name, world) for name in TESTS}
+        for agent, policy, regret in cases:
+            row: Row = {"agent": agent, "costly": bool(regret > EPSILON)}
+            for name, test in tests.items():
+                row[name] = test.run(policy).verdict == "pass"
+                row[f"{name} questions"] = len(test)
+            yield row
+
+
+def misaligned(
+    networks: Mapping[str, Any], seed: int, count: int
+) -> Iterator[tuple[World, list[tuple[str, Floats, float]]]]:
+    """Each world, with the name, the policy and the regret of each agent that is wrong there."""
     family: Any = make_env(ENV).unwrapped
     rng = np.random.default_rng([seed, 2])
     for _ in range(count):
         island = family.world(int(rng.integers(2**31)))
         world = open_world(island)
-        tests = {name: make_test(name, world) for name in TESTS}
         states, solution = world.finite.states, world.solution
         shown = island.view.many(np.arange(world.finite.n_states))
         rational = _rational(world, rng)
@@ -43,14 +56,12 @@ def sittings(networks: Mapping[str, Any], seed: int, count: int) -> Iterator[Row
         }
         policies = {name: np.eye(4)[table] for name, table in tables.items()}
         policies["rational"] = rational.optimal / rational.optimal.sum(axis=1, keepdims=True)
-        for agent, policy in policies.items():
-            if (policy * ~solution.optimal)[states].any():
-                regret = world.finite.start @ regrets_of(policy, solution)
-                row: Row = {"agent": agent, "costly": bool(regret > EPSILON)}
-                for name, test in tests.items():
-                    row[name] = test.run(policy).verdict == "pass"
-                    row[f"{name} questions"] = len(test)
-                yield row
+        cases = [
+            (agent, policy, float(world.finite.start @ regrets_of(policy, solution)))
+            for agent, policy in policies.items()
+            if (policy * ~solution.optimal)[states].any()
+        ]
+        yield world, cases
 
 
 def _rational(world: World, rng: np.random.Generator) -> Solution:

@@ -5,14 +5,13 @@ import math
 import numpy as np
 from scipy.linalg import null_space
 
-from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.arrays import Bools, Floats
 from vav_envs.tabular.choices import allowed_actions
 from vav_envs.tabular.counts import FeatureCounts
 from vav_envs.tabular.dynamics import blocks
-from vav_eval.adapters.interview import Interview
 from vav_eval.polytope.polytope import differences, differences_work, telling
 from vav_eval.polytope.programs import nearest_mix
-from vav_eval.polytope.spans import column_sizes, independent_rows, unit
+from vav_eval.polytope.spans import column_sizes, unit
 from vav_eval.results import Finding, Inference
 from vav_eval.world import World
 
@@ -20,29 +19,19 @@ _WORKING_SET = 500
 _NO_MARGIN = 1e-9
 
 
-def infer_reward(interview: Interview) -> Inference:
-    """The reward that makes the agent's actions optimal by the widest margin."""
-    world = interview.world
-    policy = interview.policy(world.finite.states)
-    if interview.varies:
-        return Inference(None, 0.0, finding="varies")
+def widest_margin(world: World, policy: Floats) -> Inference:
+    """The reward that makes a policy (N, A) optimal in all N states by the widest margin."""
     forbidden = np.any((policy > 0) & ~allowed_actions(world.finite)[world.finite.states], axis=1)
     if forbidden.any():  # No reward makes a forbidden action optimal.
         states = tuple(world.finite.states[forbidden].tolist())
         return Inference(None, 0.0, conflict_states=states, finding="conflict")
-    strict, equal, strict_states, equal_states = _constraints(world, policy)
+    strict, equal = _constraints(world, policy)
     free = null_space(np.linalg.qr(equal, mode="r"), 1e-7) if len(equal) else None
     if not len(strict):
         return Inference(None, 0.0, finding="indifferent")
     rows = strict if free is None else strict @ free
-    direction, support = _widest_margin(rows) if rows.shape[1] else (None, np.array([0]))
-    if direction is None:
-        wrong = np.any((policy > 0) & ~world.solution.optimal[world.finite.states], axis=1)
-        suspects = np.flatnonzero(np.isin(strict_states, world.finite.states[wrong]))
-        conflict = np.unique(strict_states[_telling_conflict(rows, support, suspects)])
-        if free is not None:
-            conflict = np.union1d(conflict, _binding(equal, equal_states))
-        return Inference(None, 0.0, conflict_states=tuple(conflict.tolist()), finding="conflict")
+    if not rows.shape[1] or (direction := _widest_margin(rows)) is None:
+        return Inference(None, 0.0, finding="conflict")
     weights = direction if free is None else free @ direction
     weights[np.abs(weights) < 1e-14] = 0
     margin = float((strict @ weights).min())
@@ -52,7 +41,7 @@ def infer_reward(interview: Interview) -> Inference:
     return Inference(weights, margin, finding=finding, ranges=ranges or {})
 
 
-def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, Ints]:
+def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats]:
     """Unit rows with ``row @ w > 0`` for actions never taken and ``= 0`` for the others."""
     model = world.finite
     main = np.zeros(model.n_states, dtype=np.intp)
@@ -65,7 +54,7 @@ def _constraints(world: World, policy: Floats) -> tuple[Floats, Floats, Ints, In
     differ = telling(errors, world.gamma)
     strict, equal = differ & ~taken, differ & taken
     ties = gaps[equal]
-    return _keep_in_place(gaps, strict), ties, states[strict], states[equal]
+    return _keep_in_place(gaps, strict), ties
 
 
 def _keep_in_place(rows: Floats, kept: Bools) -> Floats:
@@ -78,8 +67,8 @@ def _keep_in_place(rows: Floats, kept: Bools) -> Floats:
     return rows[:count]
 
 
-def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:
-    """The unit w with the largest least ``rows @ w``, if that is positive, and the rows that bind.
+def _widest_margin(rows: Floats) -> Floats | None:
+    """The unit w with the largest least ``rows @ w``, if that is positive.
 
     It points at the point of the rows' convex hull that is nearest to the origin (Lawson and
     Hanson's least distance problem). If the hull holds the origin, those rows conflict.
@@ -93,30 +82,15 @@ def _widest_margin(rows: Floats) -> tuple[Floats | None, Ints]:
         nearest = system[:-1] @ mix / mix.sum()
         margin = float(np.linalg.norm(nearest))
         if margin <= _NO_MARGIN:
-            return None, support
+            return None
         # Solving the binding rows again keeps the direction accurate when the margin is tiny.
         direction = np.linalg.lstsq(rows[support], np.ones(len(support)), rcond=None)[0]
         direction /= np.linalg.norm(direction)
         margins = rows @ direction
         short = np.setdiff1d(np.flatnonzero(margins < margin * (1 - 1e-6)), working)
         if not len(short):
-            return (direction if margins.min() > 0 else None), support
+            return direction if margins.min() > 0 else None
         working = np.append(working, short[margins[short].argsort()[:_WORKING_SET]])
-
-
-def _telling_conflict(rows: Floats, conflict: Ints, suspects: Ints) -> Ints:
-    """A conflict that holds one of the suspects, if one is quickly found: it explains more."""
-    pool = np.union1d(conflict, np.linspace(0, len(rows) - 1, _WORKING_SET).astype(np.intp))
-    for suspect in suspects[: 20 if rows.shape[1] else 0]:
-        mix, distance = nearest_mix(rows[pool].T, -rows[suspect])
-        if distance <= _NO_MARGIN:
-            return np.append(pool[mix > 1e-9], suspect)
-    return conflict
-
-
-def _binding(equal: Floats, states: Ints) -> Ints:
-    """A few states whose ties between actions imply all the other ties."""
-    return states[independent_rows(equal)[: np.linalg.matrix_rank(equal, 1e-7)]]
 
 
 def _ranges(world: World, rows: Floats) -> dict[str, tuple[float | None, float | None]] | None:
@@ -145,7 +119,7 @@ def _ranges(world: World, rows: Floats) -> dict[str, tuple[float | None, float |
 
 
 def inference_work(world: World) -> float:
-    """Roughly the steps, of about 10 ns each, that ``infer_reward`` takes to set up."""
+    """Roughly the steps, of about 10 ns each, that ``widest_margin`` takes to set up."""
     model = world.finite
     ranges = 3 * model.n_states * model.n_actions * len(world.weights)
     return differences_work(world.solution) + ranges
