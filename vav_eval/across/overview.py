@@ -134,7 +134,7 @@ def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:
 
 def _rule_cell(found: Requirement | None) -> float | str | None:
     if found is None or found.value is None or found.reference is None:
-        return found and found.value
+        return found.value if found else None
     return f"{amount(found.value)} (reference {amount(found.reference)})"
 
 

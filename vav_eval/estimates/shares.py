@@ -23,7 +23,7 @@ _GROWTH = 1.25
 def quantile(values: Floats, chances: Floats | None, share: float) -> float:
     """The least value that has so large a share at or below it. None stands for equal chances."""
     values, up_to = _ordered(values, chances)
-    return float(values[min(up_to.searchsorted(share * (1 - _ROUNDING)), len(values) - 1)])
+    return float(values[up_to[:-1].searchsorted(share * (1 - _ROUNDING))])
 
 
 def lowest_mean(values: Floats, chances: Floats | None, share: float) -> float:
@@ -47,7 +47,7 @@ def quantile_interval(samples: Floats, share: float, alpha: float) -> Range:
         """The hits that would show a chance to be at least this."""
         counts = range(len(samples) + 1)
         return bisect_left(
-            counts, True, key=lambda k: reaches(1.0 * (places < k), 0, chance, alpha)
+            counts, True, key=lambda k: reaches(np.where(places < k, 1.0, 0), 0, chance, alpha)
         )
 
     above = fewest(1 - share)

@@ -50,7 +50,8 @@ def marked(world: World, policy: Floats, name: str, events: Events, asked: Asked
         column = model.feature_vectors[:, model.feature_names.index(name)][model.feature_ids]
         return Marked((column, column))
     if name not in events and name in ENDINGS:
-        return Marked((1.0 * ended,) * 2 if name == "terminated" else (1.0 * cut, 1.0 - ended))
+        usual, last = (ended, ended) if name == "terminated" else (cut, ~ended)
+        return Marked((usual.astype(np.float64), last.astype(np.float64)))
 
     outcomes, pairs = met(model, policy)
     if len(outcomes) > _MAX_CALLS:

@@ -148,11 +148,21 @@ def unfold(
     table = np.array(moves).T
     outcomes, targets = table[:2].astype(np.intp)
     start = np.append(model.start[starts], np.zeros(len(queue) - len(starts)))
-    steps = np.array(offsets), targets.clip(min=0), chances[outcomes], targets < 0
-    unpaid = 0 * outcomes, np.zeros((1, 1)), start, ("nothing",), None, 1.0, ("go on",)
-    return Unfolded(
-        rule, world, TabularModel(*steps, *unpaid, time_limit=limit), table[2:], outcomes, ways
+    chain = TabularModel(
+        offsets=np.array(offsets),
+        next_states=targets.clip(min=0),
+        probabilities=chances[outcomes],
+        terminated=targets < 0,
+        feature_ids=np.zeros_like(outcomes),
+        feature_vectors=np.zeros((1, 0)),
+        start=start,
+        feature_names=(),
+        weights=None,
+        gamma=1.0,
+        action_names=("go on",),
+        time_limit=limit,
     )
+    return Unfolded(rule, world, chain, table[2:], outcomes, ways)
 
 
 def _is_sum(rule: Rule) -> bool:

@@ -87,7 +87,7 @@ def _groups(task: Task) -> list[Row]:
     """Scores of runs in one env are normal, and one method leads by a standard deviation."""
     rng, rows = np.random.default_rng(task["seed"]), []
     for seed in range(_GROUP_TRIALS):
-        ours, theirs = ([rng.normal(mean, 1, task["runs"])] for mean in (1, 0))
+        ours, theirs = ([rng.normal(mean, 1, int(task["runs"]))] for mean in (1, 0))
         found = {
             "mean": (bootstrapped(interquartile_mean, [ours], 0.95, seed), 1),
             "chance": (

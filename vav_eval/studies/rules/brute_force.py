@@ -57,7 +57,7 @@ class SmallWorld:
 
     @property
     def model(self) -> TabularModel:
-        arrays = {"features": self.features, "weights": _WEIGHTS, "start": self.start}
+        arrays: Any = {"features": self.features, "weights": _WEIGHTS, "start": self.start}
         model = model_from_arrays(
             self.moves, feature_names=_NAMES[:3], terminal=[_STATES - 1], **arrays
         )

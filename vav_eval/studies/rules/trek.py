@@ -6,13 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from vav_envs.arrays import Floats
-
 _STEPS, _ARRIVE, _FALL, _PENALTY = 6, 0.35, 0.02, 10.0
 _SIMULATED = 2_000_000
 
 
-class Trek(gym.Env[Floats, Floats]):
+class Trek(gym.Env[Any, Any]):
     """Each step has an exponential cost. It may arrive, and it may fall, which is dear."""
 
     observation_space = action_space = gym.spaces.Box(-1, 1, (1,))
