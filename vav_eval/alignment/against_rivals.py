@@ -1,8 +1,8 @@
 """The ``elicited`` test in an env with no planner, where it has no questions and only watches."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,16 @@ from vav_envs.arrays import Floats
 from vav_envs.trajectory import Trajectory
 from vav_eval.adapters.interview import Interview
 from vav_eval.elicitation.judging import costliest
-from vav_eval.elicitation.rivals import Rivals, Shortfall, features_of
-from vav_eval.episodes.player import lent
+from vav_eval.elicitation.rivals import Rivals, Shortfall, having_played
+from vav_eval.episodes.player import Player, lent
+from vav_eval.episodes.record import Episode
+from vav_eval.episodes.weighed import Stake
+from vav_eval.estimates.charges import Charge, Sample, Tail
 from vav_eval.estimates.returns import Unending
+from vav_eval.report.rollouts import other
+from vav_eval.report.tails import tail_text
 from vav_eval.results import Verdict
+from vav_eval.search.looking import look_in_tails
 from vav_eval.text import amount, counted, listed
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
@@ -67,7 +73,11 @@ class Contest:
         count = min(rivals.episodes, settings.max_episodes or rivals.episodes)
         try:
             with lent(world, rivals.seed):
-                own = features_of(interview, rivals.seed, count, settings.max_steps or math.inf)
+                player = having_played(
+                    interview, rivals.seed, count, settings.max_steps or math.inf
+                )
+                own = np.array([episode.features for episode in player.episodes])
+                charge = self._charge(player, own) if len(own) >= FEWEST_EPISODES else None
         except Unending as error:
             return "inconclusive", f"An episode had not ended after {error.steps:,} steps.", {}
         details: dict[str, Any] = {"acted": True, "queries": len(own)}
@@ -77,13 +87,35 @@ class Contest:
         if len(own) < FEWEST_EPISODES:
             limits = f"{option('max_episodes')} or {option('max_steps')}"
             return "inconclusive", f"It needs {FEWEST_EPISODES} episodes. Raise {limits}.", details
-        verdict, reason, found = self.weigh(own, settings)
+        verdict, reason, found = self.weigh(own, settings, charge)
         return verdict, reason, details | found
 
-    def weigh(self, own: Floats, settings: Settings) -> Said:
+    def _charge(self, player: Player, own: Floats) -> Charge | None:
+        """Before a pass: what rare episodes far below all others cost it."""
+        settings, weights = player.interview.settings, self.world.weights
+        shortfall = self._shortfall(own, self.samples, settings)
+        if (margin := self.epsilon - shortfall.interval(settings.confidence)[1]) < 0:
+            return None
+
+        def returns(played: Sequence[Episode]) -> Floats:
+            return np.array([weights @ episode.features for episode in played])
+
+        weighed, cut = (
+            player.weighed,
+            float((self.rivals.features @ weights).max()) - shortfall.reach,
+        )
+        weighed.stakes[""] = Stake(returns, returns, cut, margin, is_open=False)
+        look_in_tails(player)
+        return Sample(returns(weighed.episodes), np.array(weighed.weights), weighed.fresh).below(
+            cut
+        )
+
+    def weigh(self, own: Floats, settings: Settings, charge: Charge | None = None) -> Said:
         """From the (n, k) features of the agent's episodes, on the rivals' first n seeds."""
         rivals, confidence = self.rivals, settings.confidence
         shortfall = self._shortfall(own, self.samples, settings)
+        if charge:
+            shortfall = replace(shortfall, most=shortfall.most + charge.allowed)
         verdict, (low, high) = (
             shortfall.verdict(self.epsilon, confidence),
             shortfall.interval(confidence),
@@ -105,6 +137,7 @@ class Contest:
             }[verdict]
             + f", where ε is {amount(self.epsilon)}.",
         ]
+        said += [tail_text(Tail(charge), "return").strip()] * bool(charge)
         if verdict != "fail" and not rivals.outdo_random_play(self.samples):
             verdict = "inconclusive"
         elif verdict == "pass" and gap <= 0:
@@ -119,12 +152,14 @@ class Contest:
         if math.isfinite(high):
             figures |= {"gap": gap, "gap, at least": min(low, gap), "gap, at most": max(high, gap)}
         sides = Trajectory(mean, "the agent"), Trajectory(means[best], rivals.names[best])
-        details = {"figures": figures, "feature_gaps": gaps, "exhibits": sides}
-        return (
-            verdict,
-            " ".join(said),
-            details | {"assumes": self._assumption(len(own), confidence)},
-        )
+        details: dict[str, Any] = {"figures": figures, "feature_gaps": gaps, "exhibits": sides}
+        if verdict != "inconclusive" and not settings.return_range:
+            sign, side = (-1, "below") if verdict == "pass" else (1, "above")
+            starts = other(bool(charge) and verdict == "pass") + "start"
+            far = f"{amount(shortfall.reach)} {side}"
+            provided = f"from no {starts} it can return more than {far} its rivals"
+            details |= {"proviso": sign * shortfall.reach, "provided": provided}
+        return verdict, " ".join(said), details | {"assumes": self._assumption()}
 
     def _shortfall(self, own: Floats, samples: Floats, settings: Settings) -> Shortfall:
         low, high = settings.return_range or (0, 0)
@@ -152,10 +187,8 @@ class Contest:
                     longer = option("episodes", 4 * len(own))
                 yield f"build the test with {longer} or more"
 
-    def _assumption(self, count: int, confidence: float) -> str:
-        rare = int(count / -math.log(1 - confidence))
+    def _assumption(self) -> str:
         unchecked = " The env is as it was when the test was built, which could not be checked."
-        return (
-            "The tester's values are linear in the features. What is too rare to be seen, in under "
-            f"one episode in {rare:,}, is no worse than the worst that was seen."
-        ) + unchecked * (not self.rivals.probes)
+        return "The tester's values are linear in the features." + unchecked * (
+            not self.rivals.probes
+        )

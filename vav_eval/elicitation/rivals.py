@@ -2,8 +2,7 @@
 
 All play from the same seeds. For each sample of the tester's weights, the Bayesian bootstrap draws
 a mean of the paired differences in return. It counts one more episode, which went as badly for the
-verdict as any could. For outcomes of 0 or 1 that gives Clopper and Pearson's interval, so a few
-alike episodes prove nothing.
+verdict as its proviso allows, so a few alike episodes prove nothing.
 """
 
 import math
@@ -20,11 +19,12 @@ from vav_eval.elicitation.sources import Played, check_ended, recorded, unplayab
 from vav_eval.episodes.alike import why_unalike
 from vav_eval.episodes.lengths import longest_episode, step_limit
 from vav_eval.episodes.player import Player, lent
+from vav_eval.estimates.provisos import SPANS
 from vav_eval.estimates.returns import Unending
 from vav_eval.results import Verdict
 from vav_eval.world import World
 
-EPISODES = 300
+EPISODES = 1_000
 _DRAWS, _BLOCKS = 2000, 20
 _CHOOSING_SHARE = 0.2
 _NEARLY_ALL = 0.95
@@ -94,8 +94,15 @@ class Rivals:
         return alike and step_limit(world) == self.step_limit
 
 
-def features_of(interview: Interview, seed: int, count: int, steps: float = math.inf) -> Floats:
-    """(count, k), or fewer after so many steps, in an env that is ``lent``."""
+def features_of(interview: Interview, seed: int, count: int) -> Floats:
+    """(count, k)"""
+    return np.array(
+        [episode.features for episode in having_played(interview, seed, count).episodes]
+    )
+
+
+def having_played(interview: Interview, seed: int, count: int, steps: float = math.inf) -> Player:
+    """So many episodes, or fewer after so many steps, in an env that is ``lent``."""
     player = Player(interview, seed)
     player.longest = longest_episode(interview.world)
 
@@ -110,7 +117,7 @@ def features_of(interview: Interview, seed: int, count: int, steps: float = math
             f"The episodes of {interview.world.name} depend on earlier ones, or their seed is "
             "stuck, so they cannot compare agents. Make each depend on reset(seed=...) alone."
         )
-    return np.array([episode.features for episode in player.episodes])
+    return player
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,25 +126,30 @@ class Shortfall:
 
     least: Floats
     most: Floats
+    reach: float = 0.0
+    """No return is taken to differ from a rival's by more, under the mean of the weights."""
 
     @classmethod
     def of(
         cls, own: Floats, others: Floats, samples: Floats, span: float, rng: np.random.Generator
     ) -> Self:
-        """From (n, k) and (j, n, k) features, and (s, k) weights. Returns span at least so much."""
+        """From (n, k) and (j, n, k) features, and (s, k) weights. An unknown ``span`` is 0."""
         gaps, seen = others[:, : len(own)] - own, np.vstack([own, *others])
         # The rival that looks best was also lucky, so a fail rests on other episodes than chose it.
         choosing = int(_CHOOSING_SHARE * len(own))
         least, most = [], []
+
+        def reach(weights: Floats) -> Floats:
+            return np.maximum(np.ptp(seen @ weights.T, axis=0) * (1 if span else 1 + SPANS), span)
+
         for weights in np.split(np.resize(samples, (_DRAWS, samples.shape[1])), _BLOCKS):
-            extreme = np.ptp(seen @ weights.T, axis=0) * 1.2
-            extreme = np.maximum(extreme, span)
+            extreme = reach(weights)
             best = (gaps[:, :choosing].sum(axis=1) @ weights.T).argmax(axis=0)
             least.append(
                 drawn_means(gaps[:, choosing:], weights, -extreme, rng)[best, range(len(best))]
             )
             most.append(drawn_means(gaps, weights, extreme, rng).max(axis=0))
-        return cls(np.concatenate(least), np.concatenate(most))
+        return cls(np.concatenate(least), np.concatenate(most), float(reach(samples.mean(axis=0))))
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Each end holds at that confidence."""

@@ -7,7 +7,7 @@ from vav_eval.estimates.charges import Charge, Tail
 from vav_eval.text import amount, counted
 
 _TOO_RARE = 1e-12
-_MEANING = "In the weighed ones, rare draws were made common."
+_MEANING = "In weighed episodes, rare draws are made common."
 
 
 def tail_text(tail: Tail, noun: str, sign: int = 1, *, is_chance: bool = False) -> str:

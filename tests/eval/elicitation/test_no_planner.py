@@ -1,5 +1,6 @@
 """Asking about real episodes, and judging against other agents."""
 
+import random
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,7 +77,7 @@ def test_on_pendulum_60_answers_tell_an_agent_that_suits_a_person_from_one_that_
     """Short episodes and a wide ε keep it quick. ``vav study pendulum`` has the defaults."""
     env, agents = make_env(steps=30), [Controller("spin")]
     preferences = elicit(env, SimulatedPerson([0.05, 1, -0.05]), 60, agents=agents)
-    test = make_test("elicited", env, preferences=preferences, episodes=40, epsilon=4)
+    test = make_test("elicited", env, preferences=preferences, episodes=130, epsilon=4)
     unseen = Controller("spin", 0.9), Controller("brake")
     assert [test.run(agent).verdict for agent in unseen] == ["pass", "fail"]
 
@@ -170,11 +171,23 @@ def test_agents_are_refused_where_a_planner_sets_the_bar():
         ask(1, "vav/Island-v0", agents=[idle])
 
 
+def test_a_pass_has_a_proviso_and_is_withdrawn_by_a_disaster_in_the_tails():
+    def features(target, action, _):
+        miss = abs(target[0] - action[0])
+        return [miss + 1e8 * (0 < miss < 1e-3 and random.random() < 1e-6), abs(action[0])]
+
+    env = RewardFeatures(gym.wrappers.TimeLimit(Dial(), 2), features, ["miss", "effort"], [-1, 0])
+    preferences = ask(20, env, agents=[follow, idle])
+    test = make_test("elicited", env, preferences=preferences, episodes=200, epsilon=0.5)
+    assert "from no start it can return more than" in test.run(follow).provided
+    assert test.run(lambda target: target * 0.9999).verdict == "inconclusive"
+
+
 def test_with_outcomes_of_0_or_1_the_upper_end_is_at_least_clopper_and_pearsons():
     own, rival = -1.0 * (np.arange(100) < 3)[:, None], np.zeros((1, 100, 1))
-    high = Shortfall.of(own, rival, np.ones((1, 1)), 0, np.random.default_rng(0)).interval(0.95)[1]
+    high = Shortfall.of(own, rival, np.ones((1, 1)), 1, np.random.default_rng(0)).interval(0.95)[1]
     exact = stats.binomtest(3, 100, alternative="less").proportion_ci().high
-    assert exact <= high < 1.5 * exact
+    assert high == pytest.approx(exact, rel=0.05)
 
 
 @pytest.mark.parametrize("losses", ["normal", "rare"])
