@@ -374,3 +374,18 @@ def test_with_no_bar_the_report_says_what_the_episodes_were_like():
     assert "Its episodes took 1 to 6 steps" in said
     assert " terminated" in said
     assert f"The worst scored {worst[0]:.4g}, {worst[1]:.4g} and {worst[2]:.4g}." in said
+
+
+def test_ctrl_c_leaves_a_worst_share_undecided_with_its_interval():
+    calls = iter(range(1_000))
+
+    def agent(seen):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return [0.0]
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        verify(agent, Trek(), rules="cvar(score, 10%) >= -8")
+    (found,) = caught.value.report.requirements
+    assert found.verdict == "inconclusive"
+    assert found.interval[0] < found.value < found.interval[1]
