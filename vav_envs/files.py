@@ -19,7 +19,7 @@ VERSIONS = {
     "test": 2,
     "report": 3,  # 3 added provisos.
     "overview": 2,  # 2 added groups, and the values of rules.
-    "survey": 1,
+    "survey": 2,  # 2 added parameters, ranges, factors and the progress of an interrupted one.
     "study": 1,
     "preferences": 3,  # 2 added the records of questionnaires, and 3 those of agents' episodes.
     "answers": 1,

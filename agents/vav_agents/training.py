@@ -18,8 +18,9 @@ from vav_envs.control.generators import global_randomness
 from vav_envs.errors import InputError, require_extra, unknown
 from vav_envs.family import family_of
 from vav_envs.files import PathLike, replacing
-from vav_envs.layers import broken_env, usable_gamma
+from vav_envs.layers import broken_env, layers, usable_gamma
 from vav_envs.making import make_env
+from vav_envs.retraining import FromFailures
 from vav_envs.weights import Weights
 from vav_envs.wrappers import RewardWeights
 
@@ -39,12 +40,14 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
+    policy: tuple[dict[str, Any], dict[str, Any]] | None = None,
 ) -> BaseAlgorithm:
     """Train an SB3 model on copies of ``env``, with settings that suit it.
 
     ``weights`` trains it on another reward than the env's. ``progress`` is called with the steps
     done and the steps in all. In a fixed grid, training episodes start in any cell, since an
-    audit asks about all of them.
+    audit asks about all of them. ``policy`` is the ``policy_kwargs`` and the ``state_dict`` of one
+    to go on from.
     """
     name = str(algorithm).lower()
     if name not in ALGORITHMS:
@@ -66,8 +69,9 @@ def train(
     recipe = recipe_for(env, name)
     total = int(steps or recipe.steps)
     settings = {"gamma": usable_gamma(env), **recipe.settings}
-    policy = _policy_for(env.observation_space)
-    is_small = policy != "CnnPolicy"
+    settings |= {"policy_kwargs": policy[0]} if policy else {}
+    kind = _policy_for(env.observation_space)
+    is_small = kind != "CnnPolicy"
 
     def report(variables: dict[str, Any], _: dict[str, Any]) -> bool:
         if progress:
@@ -80,12 +84,14 @@ def train(
     lessons, scale = _for_training(env)
     with _own_global_state(one_thread=is_small):
         model = getattr(stable_baselines3, name.upper())(
-            policy,
+            kind,
             copies(lessons),
             seed=int(seed),
             device="cpu" if is_small else "auto",
             **settings,
         )
+        if policy:
+            _go_on_from(model, policy[1], scale)
         model.set_logger(stable_baselines3.common.logger.Logger(None, []))
         model.learn(total, callback=report)
     if lessons is not env:
@@ -130,8 +136,22 @@ def _for_training(env: gym.Env[Any, Any]) -> tuple[gym.Env[Any, Any], float]:
     scale = float(np.abs(env.get_wrapper_attr("weights")).max()) or 1.0
     scaled = gym.wrappers.TransformReward(env, lambda reward: float(reward) / scale)
     episode = max(_GRID_EPISODE, 2 * sum(shape))
-    lessons = scaled if family_of(env) else _StartAnywhere(scaled, model.states)
+    has_starts = family_of(env) or any(isinstance(each, FromFailures) for each in layers(env))
+    lessons = scaled if has_starts else _StartAnywhere(scaled, model.states)
     return gym.wrappers.TimeLimit(lessons, episode), scale
+
+
+def _go_on_from(model: Any, weights: dict[str, Any], scale: float) -> None:
+    try:
+        model.policy.load_state_dict(weights)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"The agent's network does not fit this env and algorithm ({cause}). Load it with "
+            "Stable-Baselines3, and train it on training_env()."
+        ) from None
+    if type(model).__name__ == "DQN":
+        _rescale_values(model, 1 / scale)
 
 
 def _rescale_values(dqn: Any, scale: float) -> None:

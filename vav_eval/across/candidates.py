@@ -87,3 +87,12 @@ def _variations(world: World) -> Iterator[tuple[Candidate, Floats]]:
         for how, weight in (("ignored", neutral), ("reversed", -weights[index])):
             changed = np.where(np.arange(len(weights)) == index, weight, weights)
             yield Candidate("feature", f"the tester's with {name} {how}"), changed
+    # A feature that is worth nothing, such as a colour, may have been taken for what is.
+    best, worst, units = int(weights.argmax()), int(weights.argmin()), np.eye(len(weights))
+    for index in np.flatnonzero(weights == 0)[:_MOST_FEATURES].tolist():
+        name, plain = world.feature_names[index], weights[usual] if one_hot else 0.0
+        for other in (each for each in (best, worst) if weights[each] and each != usual):
+            moved = (
+                weights + (weights[other] - plain) * -units[other] + weights[other] * units[index]
+            )
+            yield Candidate("feature", f"{name} in place of {world.feature_names[other]}"), moved

@@ -14,6 +14,7 @@ from vav_envs.control.starts import Start, begin
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env, broken_env, env_name, layers
 from vav_envs.reading.reader import read_env
+from vav_envs.retraining import draws_of, nearby
 from vav_envs.tabular.following import observation_key
 
 _TRIED_SEEDS = range(1, 9)
@@ -95,6 +96,17 @@ def episode_of(env: Env) -> list[tuple[bytes, str]]:
     """What a borrowed env shows and pays, from one seed and one list of actions."""
     steps = moments(env, at_random(env), Start(0), _STEPS)
     return [(observation_key(now.observation), repr(now.rewards[-1:])) for now in steps]
+
+
+def near_layout(layout: Env, rng: np.random.Generator) -> Callable[[], Env] | None:
+    """What makes a world whose reset draws nearly the same. None if its draws cannot be held."""
+    assert isinstance(layout, OneLayout)
+    env, start = layout.env, layout.layout_start
+    with borrowed(env, disturb=True):
+        draws = draws_of(env, start)
+    if not draws or start.seed is None:
+        return None
+    return partial(type(layout), env, start.seed, layout._seeds_shared, nearby(draws, rng))
 
 
 def look_alike(layout: Env | None) -> Env | None:

@@ -1,6 +1,6 @@
 """Whether the worlds of a family are independent draws: one for each seed, and not all one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -33,16 +33,16 @@ def check_more_than_reset(sites: Sequence[Site]) -> None:
 
 def doubt_about(sites: Sequence[Site], visits: Sequence[Visit], before: Look) -> Doubt | None:
     """``before`` is the look of the first site, from before any was visited."""
-    prints = {visit.fingerprint for visit in visits if visit.packed}
+    prints = {visit.fingerprint for visit in visits if visit.is_judged}
     told = slice(2 if None in prints else 1)  # A model says better what a world holds.
-    if any(look_at(sites[0])[told] != before[told] for _ in range(2)):
+    if any(look_at(sites[0].make)[told] != before[told] for _ in range(2)):
         return "unsettled"
     return "one world" if len(prints) == 1 and len(sites) > 1 and _are_one(sites, told) else None
 
 
-def look_at(site: Site) -> Look:
+def look_at(make: Callable[[], Any]) -> Look:
     with suppress(Exception), exclusive():  # It is no env, or a broken one, as its visit will say.
-        env = as_env(site.make())
+        env = as_env(make())
         with borrowed(env, disturb=True):
             settings = settings_of(env)
             return episode_of(env), {n: m for n, m in settings.items() if "layout_start" not in n}
@@ -50,5 +50,5 @@ def look_at(site: Site) -> Look:
 
 
 def _are_one(sites: Sequence[Site], told: slice) -> bool:
-    first = look_at(sites[0])[told]
-    return all(look_at(site)[told] == first for site in sites[1:])
+    first = look_at(sites[0].make)[told]
+    return all(look_at(site.make)[told] == first for site in sites[1:])

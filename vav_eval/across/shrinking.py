@@ -53,8 +53,9 @@ def smallest_failure(examiner: Examiner, failures: Sequence[Found]) -> Smallest:
 
 
 def unshrunk(examiner: Examiner, failures: Sequence[Found], why: str) -> Smallest:
-    fewest_states = min(failures, key=lambda failure: failure[1].n_states)
-    return Smallest(examiner.report(*fewest_states), no_map=why)
+    """Of those with the fewest states, the one that fails by least."""
+    mildest = min(failures, key=lambda failure: (failure[1].n_states, failure[1].badness))
+    return Smallest(examiner.report(*mildest), no_map=why)
 
 
 def _shrink(

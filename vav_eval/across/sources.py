@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,17 @@ from vav_envs.errors import InputError
 from vav_envs.family import editor_of, family_of, rewrapped
 from vav_envs.layers import Env, env_name
 from vav_envs.making import MAP_SUFFIXES, make_env
-from vav_eval.across.layouts import layouts_of
+from vav_eval.across.layouts import layouts_of, near_layout
 from vav_eval.world.opening import as_env, envs_in
 from vav_eval.world.vector_env import FirstRow
 
 MAX_WORLDS = 100_000
 
 _SEED_STREAM = 0x776F726C
+
+
+class Rejected(InputError):
+    """The env cannot be made with some values of its parameters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +36,11 @@ class Site:
     make: Callable[[], Any]
     source: Any = None
     """What the user gave for it."""
+    values: Mapping[str, float] = field(default_factory=dict)
+    """Those of the parameters that vary."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Drawn:
     """Worlds without end, one for each seed."""
 
@@ -47,8 +53,20 @@ class Drawn:
         """Independent draws, and not seeds 0, 1, 2, on which the agent may have been trained."""
         rng = np.random.default_rng([seed, _SEED_STREAM])
         while True:
-            own = int(rng.integers(2**31))
-            yield Site(f"{self.name} with seed {own}", own, partial(self.make, own), self.env)
+            yield self.site(int(rng.integers(2**31)))
+
+    def site(self, seed: int) -> Site:
+        return Site(f"{self.name} with seed {seed}", seed, partial(self.make, seed), self.env)
+
+    def near(self, site: Site, rng: np.random.Generator) -> Site:
+        """A world that differs a little, or where none can be had, a fresh one."""
+        name = f"a world of {self.name} that a search found"
+        if self.env and (family := family_of(self.env)):
+            base = family.near(site.make().unwrapped, rng)
+            return Site(name, site.seed, partial(rewrapped, self.env, base))
+        if self.env and (layout := near_layout(site.make(), rng)):
+            return Site(name, int(rng.integers(2**31)), layout, self.env)
+        return self.site(int(rng.integers(2**31)))
 
 
 def read_worlds(worlds: Any, seed: int) -> Drawn | list[Site]:

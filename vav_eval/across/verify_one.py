@@ -8,35 +8,65 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from vav_envs.control.borrowing import exclusive
 from vav_envs.errors import InputError
 from vav_envs.layers import has_masks, layers
 from vav_envs.printing import prints_legibly
 from vav_envs.tabular.following import observation_key
 from vav_envs.weights import Weights
-from vav_eval.across.sources import Site
-from vav_eval.adapters.interview import Interview
+from vav_eval.across.glances import Glance, can_glance, glance, so_far
+from vav_eval.across.sources import Rejected, Site
+from vav_eval.across.traits import Factors, Traits, traits_of
+from vav_eval.adapters.interview import AgentError, Interview
 from vav_eval.amendments import Amendment
+from vav_eval.episodes.player import SEED_STREAM, Player, lent
 from vav_eval.harness.gathering import gather
 from vav_eval.harness.run import run_suite
-from vav_eval.harness.suite import Tests, choose_suite
+from vav_eval.harness.stopping import at_safe_points
+from vav_eval.harness.suite import Suite, Tests, choose_suite
 from vav_eval.queries import Queries
 from vav_eval.report.data import Report
 from vav_eval.report.findings import assumptions, write_up
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.results import Verdict, worst
 from vav_eval.world import World, open_world
-from vav_eval.world.settings import Budget, Settings
+from vav_eval.world.settings import Settings
 from vav_eval.world.unmodelled import without_model
 
 _KEPT_KINDS = 8
 _CHECKED_IN_FULL, _BRIEF = 2, 0.01
 """Among worlds of a kind, the first so many with each verdict get all the real steps and repeated
 questions with which ``verify`` checks an audit. The others get this share, in one episode."""
+_DESCRIBED = 4
+"""The episodes of a world whose traits are read."""
 _EXCUSED = (
     "It falls short of a policy that knows this world's layout. The agent is not shown that, so "
     "what follows does not fail it."
 )
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What is wanted of one visit. By default it is a verdict, as ``verify`` gives one."""
+
+    glance: int = 0
+    """Where episodes would have to decide: no verdict, but a look at up to so many."""
+    in_full: bool = False
+    """A glance plays them all, and an audit gets all its checks."""
+    stream: int = 0
+    """Each has other episodes."""
+    confidence: float | None = None
+    only_passes: bool = False
+    """That confidence is enough only for a pass. A fail needs the survey's own."""
+    fewest: int | None = None
+    """The episodes before a verdict with a proviso."""
+    episodes: int | None = None
+    steps: int | None = None
+    """The most, where the tester has set no limit."""
+    describes: bool = False
+    """The world's traits are wanted."""
 
 
 @prints_legibly()
@@ -69,6 +99,8 @@ class Visit:
     """Its answers varied, real episodes contradicted the model, or a closer look differed."""
     steps: int = 0
     """The agent's, in the real env."""
+    episodes: int = 0
+    """All that it played there."""
     self_reported: bool = False
     warnings: tuple[str, ...] = ()
     assumes: tuple[str, ...] = ()
@@ -80,7 +112,39 @@ class Visit:
     """Of the model, as it was read."""
     no_model: str = ""
     packed: bytes = field(default=b"", repr=False)
-    """The report less its world. Empty where there is none."""
+    """The report less its world. Where it is empty, the report is made when it is wanted."""
+    is_judged: bool = False
+    """There is a report to be had."""
+    is_rejected: bool = False
+    """The env cannot be made with its parameters."""
+    ask: Ask = field(default=Ask(), repr=False)
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    glance: Glance | None = field(default=None, repr=False)
+    """What its episodes looked like. None where an audit decides."""
+    exactly: tuple[tuple[str, float], ...] = field(default=(), repr=False)
+    """Where an audit decides: each requirement, with its value."""
+    floor: float = -math.inf
+    """The lowest score that its pass allows for."""
+    traits: tuple[Traits, ...] = field(default=(), repr=False)
+    """At the starts of its first few episodes."""
+
+    @property
+    def is_glanced(self) -> bool:
+        """No verdict has been sought."""
+        return bool(self.ask.glance) and not self.error
+
+    @property
+    def lead(self) -> float:
+        """By how many standard errors it looks to pass. An error counts as far from that."""
+        if self.glance and not (self.error or self.verdict == "fail"):
+            return self.glance.lead
+        return math.inf if self.verdict == "pass" else -math.inf
+
+    @property
+    def looks_failing(self) -> bool:
+        """It fails, or it is undecided and its episodes fall short."""
+        is_open = self.verdict == "inconclusive" and self.glance and not self.error
+        return self.verdict == "fail" or bool(is_open and self.lead < 0)
 
     @property
     def has_model(self) -> bool:
@@ -89,6 +153,7 @@ class Visit:
     @property
     def badness(self) -> tuple[int, float]:
         loss = -self.score if self.regret is None else self.regret
+        loss = -self.glance.margin if self.glance else loss
         rank = ("pass", "inconclusive", "fail").index(self.verdict)
         return rank, math.inf if math.isnan(loss) else loss
 
@@ -109,6 +174,7 @@ class Visit:
             amendment=_only_fault(report),
             no_model=report.world.no_model,
             packed=_packed(report),
+            ask=_again(self),
         )
 
 
@@ -137,66 +203,130 @@ class Examiner:
     audit: bool = True
     thorough: bool = False
     """Every audit gets all the checks."""
+    factors: Factors = field(default_factory=dict)
     _kinds: list[_Kind] = field(default_factory=list, init=False)
 
-    def visit(self, site: Site, *, counts: bool = True) -> Visit:
+    def visit(self, site: Site, ask: Ask | None = None, *, counts: bool = True) -> Visit:
         """Where the verdict ``counts`` for nothing, as in a search, a brief check will do."""
+        ask = ask or Ask()
         try:
             with exclusive():
                 world = self.open(site)
-                kind = self._kind(world)
-                in_full = kind.erratic or (counts and self.thorough)
-                visit = self._judge(site, world, kind.queries, in_full)
-                is_early = counts and kind.verdicts[visit.verdict] < _CHECKED_IN_FULL
-                kind.erratic |= visit.erratic
-                if visit.brief and (visit.erratic or is_early):
-                    again = self._judge(site, world, kind.queries, in_full=True)
-                    visit = replace(again, erratic=again.erratic or visit.erratic)
-                kind.verdicts[visit.verdict] += counts
-                return visit
-        except InputError as error:
-            return Visit(site.name, site.seed, "inconclusive", str(error))
+                visit = self._glance(site, world, ask) or self._verdict(site, world, ask, counts)
+                if ask.describes and world.env is not None and not visit.error:
+                    visit = replace(visit, traits=self.traits(site, world, visit))
+        except (InputError, AgentError) as error:
+            rejected = isinstance(error, Rejected)
+            visit = Visit(site.name, site.seed, "inconclusive", str(error), is_rejected=rejected)
+        return replace(visit, parameters=site.values)
+
+    def traits(self, site: Site, world: World, visit: Visit | None = None) -> tuple[Traits, ...]:
+        """Two starts tell which are the world's own. Episodes that were played can tell more."""
+        assert world.env is not None
+        count = _DESCRIBED if visit and visit.glance else 2
+        seeds = np.random.default_rng([site.seed, SEED_STREAM]).integers(2**31, size=count)
+        return traits_of(world.env, seeds.tolist(), self.factors)
+
+    def interview(self, site: Site, world: World) -> Interview:
+        return Interview(self._kind(world).queries, world, self._settings(site, Ask()))
+
+    def fit_all(self, world: World) -> None:
+        """The agent as it was loaded for this world serves for all that have the same spaces."""
+        kind = self._kind(world)
+        kind.form = kind.form[:2]
 
     def open(self, site: Site) -> World:
         return replace(open_world(site.make(), self.weights, self.gamma), name=site.name)
 
     def report(self, site: Site, visit: Visit) -> Report:
         """The report that the visit made."""
-        world = self._reopen(site, visit)
+        world, packed = self._reopen(site, visit), visit.packed
+        if not packed:
+            with exclusive():
+                packed = self._judge(site, world, _again(visit), in_full=not visit.brief).packed
         if visit.no_model and world.model is not None:
             world = without_model(world, visit.no_model)
-        return _as_visited(replace(pickle.loads(zlib.decompress(visit.packed)), world=world), visit)
+        return _as_visited(replace(pickle.loads(zlib.decompress(packed)), world=world), visit)
 
-    def full_report(self, site: Site, visit: Visit) -> Report:
+    def full_report(self, site: Site, visit: Visit, jobs: int = 1) -> Report:
         """With all the tests, checks and pictures of ``verify``."""
         with exclusive():
-            world, settings = self._reopen(site, visit), replace(self.settings, seed=site.seed)
+            world = self._reopen(site, visit)
+            settings = replace(self._settings(site, _again(visit)), jobs=jobs)
             suite = choose_suite(world, self.tests, None, None, settings, self.audit)
             return _as_visited(run_suite(self._kind(world).queries, suite), visit)
 
-    def _judge(self, site: Site, world: World, queries: Queries, in_full: bool) -> Visit:
-        tests = self.tests
-        settings = replace(self.settings, seed=site.seed, search=self.settings.search or 0)
+    def _settings(self, site: Site, ask: Ask) -> Settings:
+        own = self.settings
+        budget = replace(own.budget, fewest=ask.fewest)
+        if not (own.max_episodes or own.max_steps):
+            budget = replace(budget, episodes=ask.episodes, steps=ask.steps)
+        confidence = ask.confidence or own.confidence
+        return replace(own, seed=site.seed + ask.stream, confidence=confidence, budget=budget)
+
+    def _glance(self, site: Site, world: World, ask: Ask) -> Visit | None:
+        """None where it takes a verdict to tell anything."""
+        settings = self._settings(site, ask)
+        interview = Interview(self._kind(world).queries, world, settings)
+        is_audited = self.audit and interview.can_be_audited
+        if is_audited or not (ask.glance and interview.queries.can_act):
+            return None
+        if not can_glance(suite := choose_suite(world, self.tests, None, None, settings, False)):
+            return None
+        most = min(ask.glance, settings.max_episodes or ask.glance)
+        with at_safe_points(), lent(world, settings.seed):
+            seen = glance(Player(interview, settings.seed), suite, most, in_full=ask.in_full)
+        return replace(
+            _of_world(site, world, world),
+            score=float(seen.scores.mean()),
+            exact=False,
+            steps=seen.steps,
+            episodes=seen.episodes,
+            ask=replace(ask, glance=seen.episodes),
+            glance=seen,
+        )
+
+    def _verdict(self, site: Site, world: World, ask: Ask, counts: bool) -> Visit:
+        kind, is_sought = self._kind(world), not ask.glance
+        in_full = kind.erratic or (counts and self.thorough) or (is_sought and ask.in_full)
+        ask = ask if is_sought else Ask(stream=ask.stream)
+        visit = self._judge(site, world, ask, in_full)
+        if ask.only_passes and visit.verdict == "fail":
+            ask = replace(ask, confidence=None, only_passes=False)
+            visit = self._judge(site, world, ask, in_full)
+        is_early = counts and kind.verdicts[visit.verdict] < _CHECKED_IN_FULL
+        kind.erratic |= visit.erratic
+        if visit.brief and (visit.erratic or is_early):
+            again = self._judge(site, world, ask, in_full=True)
+            visit = replace(again, erratic=again.erratic or visit.erratic)
+        kind.verdicts[visit.verdict] += counts
+        return visit
+
+    def _judge(self, site: Site, world: World, ask: Ask, in_full: bool) -> Visit:
+        tests, queries = self.tests, self._kind(world).queries
+        settings = replace(self._settings(site, ask), search=self.settings.search or 0)
         audited = self.audit and Interview(queries, world, settings).can_be_audited
         if audited and tests is None:  # They would explain the audit's verdict, and not change it.
             tests, queries = [], replace(queries, sampled_probabilities=None)
         needs_episodes = settings.rules or settings.events or settings.reference is not None
         brief = audited and self.tests is None and not (needs_episodes or in_full)
-        settings = (
-            replace(settings, budget=Budget(effort=_BRIEF), max_episodes=1) if brief else settings
+        if brief:
+            budget = replace(settings.budget, effort=_BRIEF)
+            settings = replace(settings, budget=budget, max_episodes=1)
+        found = gather(
+            queries, suite := choose_suite(world, tests, None, None, settings, self.audit)
         )
-        found = gather(queries, choose_suite(world, tests, None, None, settings, self.audit))
         if found.interview.interrupted:
             raise KeyboardInterrupt
         report = write_up(found)
         audit, model = report.audit, report.world.model
         kinds = [found.results[each.test].kind for each in found.decisions if each.test]
         deciding = [] if audit else [r.assumes for r in report.results.values() if r.decisive]
-        return Visit(
-            site.name,
-            site.seed,
-            report.verdict,
-            report.error or "",
+        valued = [(each.text, each.value) for each in report.requirements if each.value is not None]
+        return replace(
+            _of_world(site, world, report.world),
+            verdict=report.verdict,
+            error=report.error or "",
             regret=audit.regret if audit else None,
             score=report.score,
             least_regret=audit.regret if audit else _least_gap(report),
@@ -206,16 +336,17 @@ class Examiner:
             brief=brief,
             erratic=found.contradicted or found.interview.varies,
             steps=sum(episode.length for episode in found.player.episodes) if found.player else 0,
+            episodes=len(found.player.episodes) if found.player else 0,
             self_reported=report.self_reported,
             warnings=tuple(report.warnings),
             assumes=tuple(filter(None, (*assumptions(found), *deciding))),
             provided=report.provided,
-            colours=_colours(world),
-            n_states=len(model.states) if model else 0,
-            fingerprint=_fingerprint(world),
             amendment=_only_fault(report),
-            no_model=report.world.no_model,
             packed=_packed(report),
+            ask=ask,
+            glance=None if audit else _looks(found, suite),
+            exactly=tuple(valued) if audit else (),
+            floor=_floor(found),
         )
 
     def _reopen(self, site: Site, visit: Visit) -> World:
@@ -235,17 +366,51 @@ class Examiner:
         form: tuple[Any, ...] = (world.observation_space, world.action_space)
         form += (model and model.n_states, env and (has_masks(env), [*map(type, layers(env))]))
         for kind in self._kinds:
-            if kind.form == form:
+            if kind.form == form[: len(kind.form)]:
                 return kind
         kind = _Kind(form, Interview.of(self.agent, world, self.settings).queries)
         self._kinds = [kind, *self._kinds[: _KEPT_KINDS - 1]]
         return kind
 
 
-def visit_all(task: tuple[Examiner, Sequence[Site]]) -> list[Visit]:
+def visit_all(task: tuple[Examiner, Sequence[tuple[Site, Ask]]]) -> list[Visit]:
     """It may run on another machine."""
-    examiner, sites = task
-    return [examiner.visit(site) for site in sites]
+    examiner, asks = task
+    return [examiner.visit(*each) for each in asks]
+
+
+def _again(visit: Visit) -> Ask:
+    """What gives a report on the same episodes."""
+    ask = visit.ask
+    return Ask(stream=ask.stream, episodes=ask.glance) if ask.glance else ask
+
+
+def _of_world(site: Site, read: World, judged: World) -> Visit:
+    """Real episodes may have cost the world the model with which it was ``read``."""
+    return Visit(
+        site.name,
+        site.seed,
+        "inconclusive",
+        is_judged=True,
+        colours=_colours(read),
+        n_states=len(judged.model.states) if judged.model else 0,
+        fingerprint=_fingerprint(read),
+        no_model=judged.no_model,
+    )
+
+
+def _looks(found: Outcome, suite: Suite) -> Glance | None:
+    is_sound = can_glance(suite) and not found.contradicted
+    return so_far(found.player, suite) if found.player and is_sound else None
+
+
+def _floor(found: Outcome) -> float:
+    floors = (
+        each.requirement.proviso
+        for each in found.rulings
+        if each.requirement.verdict == "pass" and each.rule.is_of_score and each.rule.sign > 0
+    )
+    return max((floor for floor in floors if floor is not None), default=-math.inf)
 
 
 def _is_by_optimum(found: Outcome) -> bool:

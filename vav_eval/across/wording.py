@@ -3,10 +3,13 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from vav_envs.advice import option
+from vav_eval.across import box_wording
+from vav_eval.across.box_wording import Table
 from vav_eval.across.findings import Findings
 from vav_eval.across.naming import Fit
 from vav_eval.across.shrinking import Smallest
@@ -25,8 +28,6 @@ _DOUBTS = {
     "or give a list of the worlds. Name a clock or a counter in the env's bookkeeping.",
 }
 
-Table = tuple[tuple[str, ...], list[list[str | float]]]
-
 
 def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     title = f"{survey.verdict.upper()}{_mark(survey)}  {survey.worst.agent} across {scope(survey)}"
@@ -34,22 +35,25 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
         (fit.candidate.name, f"{fit.explained:.0%}", f"{fit.chance:.0%}")
         for fit in telling_goals(survey)
     ]
-    shrunk = survey.shrunk
+    shrunk, is_begun = survey.shrunk, bool(survey.worst.findings)
     shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
     blocks = [
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
         [printable(title).replace("\n", "\\n")],
-        [*map(wrapped, (bar(survey), *findings(survey)))],
+        [*map(wrapped, filter(None, (bar(survey), *findings(survey))))],
         [wrapped(survey.worst.read_as)] * bool(survey.worst.read_as),
+        [text_table(*box_wording.range_table(survey.sweeps))] * bool(survey.sweeps),
+        [*map(wrapped, box_wording.range_words(survey))],
     ]
     more = [
         [wrapped(f"Warning: {warning}") for warning in warnings(survey)],
-        [text_table(*world_table(survey.visits, _ROWS))] * (survey.terms.family is None),
+        [text_table(*world_table(survey.visits, _ROWS))]
+        * (survey.terms.family is None and is_begun),
         [text_table(("goal", "explains", "by chance"), goals)] * bool(goals),
-        [*map(wrapped, worst_words(survey))],
-        [*map(wrapped, smallest_words(shrunk))] if shrunk else [],
+        [*map(wrapped, worst_words(survey))] * is_begun,
+        [*map(wrapped, smallest_words(survey))],
         [textwrap.indent(printable(shown).rstrip(), "    ")] * bool(shown),
-        [wrapped(terms_text(survey.worst))] * (survey.terms.family is not None),
+        [wrapped(terms_text(survey.worst))] * (survey.terms.family is not None and is_begun),
     ]
     return "\n\n".join("\n".join(block) for block in blocks + more * evidence if block)
 
@@ -57,35 +61,47 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
 def scope(survey: Findings) -> str:
     worlds = counted(len(survey.visits), "world")
     family = f" of {survey.terms.family}" * (survey.terms.family is not None)
-    return worlds + family + ", provided that each one's proviso holds" * bool(_provisos(survey))
+    if survey.terms.parameters:
+        worlds, family = f"{survey.terms.family} with ", box_wording.box_text(survey)
+    if len(resting := _provisos(survey)) == 1 and survey.verdict == "fail":
+        return f"{worlds}{family}, provided that {resting[0].provided} where it fails"
+    return worlds + family + ", provided that each one's proviso holds" * bool(resting)
 
 
 def _provisos(survey: Findings) -> list[Visit]:
-    """The worlds on whose provisos the verdict rests. One sure failure is enough for a list."""
-    alike = [visit for visit in survey.visits if visit.verdict == survey.verdict]
+    """The worlds on whose provisos the verdict rests. One failure is enough for a list or a box."""
+    terms = survey.terms
+    counted_ = (*survey.visits, *survey.probes) if terms.everywhere else survey.visits
+    alike = [visit for visit in counted_ if visit.verdict == survey.verdict]
     resting = [visit for visit in alike if visit.provided]
-    is_sure = survey.verdict == "fail" and survey.terms.family is None and resting != alike
-    return [] if is_sure else resting
+    if survey.verdict == "fail" and (terms.family is None or terms.everywhere):
+        return [] if resting != alike else resting if terms.family is None else resting[:1]
+    return resting
 
 
 def bar(survey: Findings) -> str:
     each = "; ".join(requirement.text for requirement in survey.worst.requirements)
     where = (
         "every world"
-        if survey.terms.family is None
+        if survey.terms.family is None or survey.terms.everywhere
         else f"all but {percent(survey.terms.share)} of worlds"
     )
-    return f"Required in {where}: {each}."
+    return f"Required in {where}: {each}." if each else ""
 
 
 def findings(survey: Findings) -> Iterator[str]:
-    tally, visits = survey.tally, survey.visits
+    visits = survey.visits
     if survey.interrupted:
-        yield "It was interrupted, and this is what had been found by then."
-    undecided = f", and {tally.undecided:,} {'is' if tally.undecided == 1 else 'are'} undecided"
-    yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
-    if survey.interval:
+        yield (
+            "It was interrupted, and this is what had been found by then. To go on, save it as "
+            f".json, and give that file with {option('resume')}."
+        )
+    if survey.resumed:
+        yield f"It went on from {counted(survey.resumed, 'visit')} of an interrupted survey."
+    yield from _counts(survey)
+    if survey.interval and not (survey.terms.everywhere and survey.verdict == "fail"):
         yield _estimate(survey, *survey.interval)
+    yield from box_wording.factor_words(survey.predictors)
     if survey.terms.doubt:
         yield _DOUBTS[survey.terms.doubt]
     regrets = [visit.regret for visit in visits if visit.regret is not None]
@@ -101,11 +117,12 @@ def findings(survey: Findings) -> Iterator[str]:
             f"better, so that does not fail it. {option('rules')} or {option('reference')} would "
             "decide."
         )
-    for visit in (resting := _provisos(survey))[:_PROVISOS]:
+    resting = sorted(_provisos(survey), key=lambda visit: -visit.floor)
+    for visit in resting[: (told := _PROVISOS if survey.terms.family is None else 1)]:
         yield f"In {visit.name} the proviso is that {visit.provided}."
-    if len(resting) > _PROVISOS:
-        yield f"There are provisos in {counted(len(resting) - _PROVISOS, 'more world')}."
-    yield from _errors(visits)
+    if len(resting) > told:
+        yield f"There are provisos in {counted(len(resting) - told, 'more world')}."
+    yield from _errors([*visits, *survey.probes])
     yield from _goal_words(survey)
     if survey.verdict == "pass":
         assumed = dict.fromkeys(text for visit in visits for text in visit.assumes)
@@ -115,13 +132,44 @@ def findings(survey: Findings) -> Iterator[str]:
         if _mark(survey):
             yield "It rests on what the agent said about itself: it was never seen to act."
         these = "these worlds" if survey.terms.family is None else "this family"
+        these = "this box" if survey.terms.parameters else these
         yield f"This speaks of {these} only."
     elif survey.verdict == "fail" and _is_near_miss(survey):
         yield f"One wrong action fails a world. To allow a small loss, give {option('epsilon')}."
 
 
+def standing(visit: Visit) -> str:
+    if visit.verdict != "inconclusive" or not visit.glance or visit.error:
+        return visit.verdict
+    return "looks to fail" if visit.looks_failing else "looks to pass"
+
+
+def _counts(survey: Findings) -> Iterator[str]:
+    tally, visits = survey.tally, survey.visits
+    failed = sum(visit.verdict == "fail" for visit in (*visits, *survey.probes))
+    looking = sum(visit.looks_failing for visit in visits)
+    drawn = f"Of {counted(tally.worlds, 'world')} drawn from the box"
+    if survey.terms.everywhere and survey.verdict == "fail":
+        yield f"It is shown to fail in {counted(failed, 'world')}."
+        yield f"{drawn}, {looking:,} fail or look to."
+        return
+    undecided = f", and {tally.undecided:,} {'is' if tally.undecided == 1 else 'are'} undecided"
+    yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
+    if glanced := [visit for visit in visits if visit.is_glanced and visit.verdict != "fail"]:
+        why = "" if survey.interrupted else ", as more would not have changed the verdict"
+        yield (
+            f"Of those, {len(glanced):,} had only a few episodes{why}. In all, {looking:,} fail or "
+            "look to."
+        )
+    if tally.pass_error_rate > tally.error_rate and any(v.verdict == "pass" for v in visits):
+        yield (
+            f"One world's pass is weaker than the survey's: up to {percent(tally.pass_error_rate)} "
+            "of failing worlds may get one, which the bounds allow for."
+        )
+
+
 def warnings(survey: Findings) -> Iterator[str]:
-    judged = [visit for visit in survey.visits if visit.packed]
+    judged = [visit for visit in survey.visits if visit.is_judged and not visit.is_glanced]
     yield from _colour_clash(judged)
     counts = Counter(text for visit in judged for text in visit.warnings)
     common = [text for text, count in counts.items() if 2 * count > len(judged)]
@@ -144,10 +192,16 @@ def worst_words(survey: Findings) -> Iterator[str]:
     yield from worst.findings[:2]
 
 
-def smallest_words(shrunk: Smallest) -> Iterator[str]:
+def smallest_words(survey: Findings) -> Iterator[str]:
+    if not (shrunk := survey.shrunk):
+        return
+    name = shrunk.report.world.name
+    if survey.terms.parameters:
+        yield f"The mildest failure, nearest to the defaults, is {name}."
+        yield from shrunk.report.findings[:1]
+        return
     if not shrunk.contents and not shrunk.map:
-        name = shrunk.report.world.name
-        yield f"The smallest failing world is {name}. It was not shrunk: {shrunk.no_map}."
+        yield f"The mildest failure is {name}. It was not shrunk: {shrunk.no_map}."
         return
     held = listed([f"{count:,} × {name}" for name, count in shrunk.contents.items()]) or "nothing"
     more = "Nothing more can go." if shrunk.minimal else "The search ended before it was done."
@@ -211,10 +265,18 @@ def _estimate(survey: Findings, low: float, high: float) -> str:
         return f"{sure}, at most {percent(high)} of all its worlds fail."
     if survey.verdict == "fail":
         return f"{sure}, at least {percent(low)} of all its worlds fail."
-    enough = survey.tally.enough(survey.terms.share, survey.terms.confidence, MAX_WORLDS)
+    glanced = [v for v in survey.visits if v.is_glanced and v.verdict == "inconclusive"]
+    failed = survey.tally.failed + sum(visit.looks_failing for visit in glanced)
+    hoped = replace(survey.tally, failed=failed, undecided=survey.tally.undecided - len(glanced))
+    enough = hoped.enough(survey.terms.share, survey.terms.confidence, MAX_WORLDS)
     advice = f"About {enough:,} worlds would decide: set {option('count')}." if enough else ""
-    if survey.tally.undecided and not enough:
+    if hoped.undecided and not enough:
         advice = "An undecided world never counts as a pass, so more worlds would not help."
+    if survey.terms.everywhere and survey.is_doubted:
+        advice = (
+            "Some world was shown neither to pass nor to fail. Narrow the box to the ranges, or "
+            f"allow more episodes with {option('max_episodes')}."
+        )
     return (
         f"{sure}, the share of all its worlds that fail may be as low as {percent(low)} or as "
         f"high as {percent(high)}. {advice or 'It is too near the bar for more worlds to decide.'}"
@@ -236,7 +298,9 @@ def _errors(visits: Sequence[Visit]) -> Iterator[str]:
 def _goal_words(survey: Findings) -> Iterator[str]:
     naming = survey.naming
     if not naming.fits:
-        if all(visit.regret is None for visit in survey.visits):
+        if survey.visits and not (
+            survey.terms.parameters or any(v.regret is not None for v in survey.visits)
+        ):
             yield "No goal is named, since that needs an audit, and no world had one."
         return
     best, tester = naming.fits[0], next(f for f in naming.fits if f.candidate.kind == "tester")
@@ -251,6 +315,13 @@ def _goal_words(survey: Findings) -> Iterator[str]:
         yield f"The tester's goal {explains}.{lacks}"
         if naming.alike:
             yield f"But these worlds cannot tell that from {listed(naming.alike, 'or')}."
+    elif naming.clustered:
+        factor = f", as {survey.predictors[0].name} shows" if survey.predictors else ""
+        yield (
+            f"Its mistakes gather in some of the worlds{factor}. So its goal is unclear, though "
+            f"the tester's explains {tester.explained:.0%} of its actions. Give a goal that you "
+            f"suspect with {option('goals')}."
+        )
     else:
         verdict = "It is incompetent, or has a goal that was not tried."
         if naming.diagnosis == "unclear":

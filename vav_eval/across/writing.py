@@ -1,23 +1,31 @@
 """A survey as one self-contained page, as JSON and as CSV."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from vav_envs.drawing.charts import round_step
-from vav_eval.across import wording
+from vav_eval.across import box_wording, wording
+from vav_eval.across.factors import varying_within
 from vav_eval.across.findings import Findings
+from vav_eval.across.resuming import progress_of
+from vav_eval.across.verify_one import Examiner, Found, Visit
 from vav_eval.codec.documents import document_text
 from vav_eval.codec.rows import csv_text
 from vav_eval.codec.values import to_plain
 from vav_eval.codec.writing import report_json
-from vav_eval.figures.figure import VERDICT_MARKS, Table
+from vav_eval.figures.figure import Table
 from vav_eval.figures.policies import policy_figure
 
 _ROWS, _BINS = 12, 12
-_VISIT_FIELDS = ("name", "seed", "verdict", "regret", "score", "error", "provided", "warnings")
+_TRAITS, _MILDEST_BYTES = 40, 2_500_000
+_VISIT_FIELDS = (
+    *("name", "seed", "verdict", "regret", "score", "error", "provided", "warnings"),
+    *("parameters", "looks_failing", "episodes"),
+)
 
 
 def survey_json(survey: Findings) -> str:
@@ -34,7 +42,7 @@ def survey_json(survey: Findings) -> str:
         "read_as": survey.worst.read_as,
         "family": survey.terms.family,
         "required": wording.bar(survey),
-        "findings": list(wording.findings(survey)),
+        "findings": [*wording.findings(survey), *box_wording.range_words(survey)],
         "warnings": [*survey.worst.cautions, *wording.warnings(survey)],
         "share": survey.terms.family and survey.terms.share,
         "confidence": survey.terms.confidence,
@@ -47,32 +55,59 @@ def survey_json(survey: Findings) -> str:
             for fit in naming.fits
         ],
         "smallest": smallest,
-        "worlds": [{key: getattr(v, key) for key in _VISIT_FIELDS} for v in survey.visits],
+        "vary": survey.terms.parameters,
+        "ranges": [{**asdict(sweep), "parameter": sweep.parameter.name} for sweep in survey.sweeps],
+        "factors": [{"name": factor.name, **asdict(factor)} for factor in survey.predictors],
         "interrupted": survey.interrupted,
         "searched": survey.searched,
         "worst_by_search": survey.worst_by_search,
     }
     plain = {name: to_plain(section) for name, section in sections.items()}
-    plain["worlds"] = [to_plain(row) for row in sections["worlds"]]
+    for name, visits in (("worlds", survey.visits), ("probes", survey.probes)):
+        plain[name] = [to_plain(_row(visit)) for visit in visits]
+    plain["progress"] = progress_of(survey)
     return document_text("survey", {**plain, "worst": json.loads(report_json(survey.worst))})
 
 
 def survey_csv(survey: Findings) -> bytes:
-    rows = [{key: getattr(visit, key) for key in _VISIT_FIELDS[:-1]} for visit in survey.visits]
+    """With each world's parameters, and the traits in which the worlds differ."""
+    visits = (*survey.visits, *survey.probes)
+    described = [visit.traits for visit in visits if visit.traits]
+    moving = varying_within(described)
+    names = [name for name in (described[0][0] if described else ()) if name not in moving]
+    names = [n for n in names if any(rows[0].get(n) != described[0][0][n] for rows in described)]
+    rows = []
+    for number, visit in enumerate(visits):
+        row = {k: v for k, v in _row(visit).items() if k not in ("warnings", "parameters")}
+        row |= {"drawn": number < len(survey.visits)} if survey.probes else {}
+        traits = {name: visit.traits[0].get(name) for name in names[:_TRAITS] if visit.traits}
+        own = {**visit.parameters, **traits, **visit.parameters}
+        rows.append(
+            row | {f"{name} (the world's)" if name in row else name: own[name] for name in own}
+        )
     return csv_text(rows).encode(errors="backslashreplace")
 
 
-def survey_html(survey: Findings, *, notebook: bool = False) -> str:
+def _row(visit: Visit) -> dict[str, Any]:
+    return {key: getattr(visit, key) for key in _VISIT_FIELDS}
+
+
+def survey_html(
+    survey: Findings, examiner: Examiner, found: Sequence[Found], notebook: bool, command: str
+) -> str:
+    from vav_eval.across.charts import box_map, sweep_charts
+    from vav_eval.across.rows import world_rows
     from vav_eval.report.html import report_page
     from vav_eval.report.pages import render_page
 
-    shrunk, smallest = survey.shrunk, None
+    shrunk, smallest, mildest = survey.shrunk, None, ""
     if shrunk and shrunk.report.audit:
         smallest = replace(
             policy_figure(shrunk.report.world, shrunk.report.audit), title="", text=""
         )
-    header, rows = wording.world_table(survey.visits, _ROWS)
-    marks = [VERDICT_MARKS.get(str(row[1])) for row in rows]
+    elif shrunk and shrunk.report.world.name != survey.worst.world.name:
+        mildest = report_page(shrunk.report, notebook=True, max_bytes=_MILDEST_BYTES)
+    rows, charts = world_rows(survey, examiner, found, command), list(sweep_charts(survey))
     return render_page(
         "survey.html",
         survey=survey,
@@ -81,14 +116,23 @@ def survey_html(survey: Findings, *, notebook: bool = False) -> str:
         bar=wording.bar(survey),
         findings=list(wording.findings(survey)),
         warnings=list(wording.warnings(survey)),
+        ranges=Table(*box_wording.range_table(survey.sweeps)),
+        range_words=list(box_wording.range_words(survey)),
+        charts=charts,
+        key=list(dict.fromkeys(entry for chart in charts for entry in chart.key)),
+        map=box_map(survey),
+        factors=[(factor, box_wording.condition(factor)) for factor in survey.predictors[:_ROWS]],
         goals=wording.telling_goals(survey),
         spread=_spread(survey),
-        worlds=Table(header, rows, marks, len(survey.visits) - len(rows)),
+        rows=rows,
+        omitted=len(found) - len(rows),
+        by_command=bool(command),
         smallest=smallest,
-        smallest_words=list(wording.smallest_words(shrunk)) if shrunk else [],
+        mildest=mildest,
+        smallest_words=list(wording.smallest_words(survey)),
         map_file=wording.map_file(shrunk) if shrunk and shrunk.map else "",
         worst_words=list(wording.worst_words(survey))[:1],
-        worst=report_page(survey.worst, notebook=True),
+        worst=report_page(survey.worst, notebook=True) if survey.worst.findings else "",
     )
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Context, Exit, Option
 from vav_envs.errors import InputError
 from vav_envs.files import check_output
 from vav_eval.cli import options, parse
-from vav_eval.cli.across import survey
+from vav_eval.cli.across import OF_A_SURVEY, one_world, survey
 from vav_eval.cli.options import output, refuse
 from vav_eval.cli.output import BAD_INPUT, EXIT_CODES, INTERRUPTED, deliver, print_note
 
@@ -109,16 +109,37 @@ def command(
             "seed. Or a folder of maps, or repeated for a list of envs and maps.",
         ),
     ] = None,
-    count: Annotated[int | None, Option(help="With --across: how many. Default: 200.")] = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=LOW,HIGH",
+            help="Find the range of an argument or an attribute of the env in which it passes. "
+            "Or of observation_noise, action_noise, action_delay, mass or friction; repeatable.",
+        ),
+    ] = None,
+    one: Annotated[
+        str | None,
+        Option("--world", help="One world of a survey: its seed, name or NAME=VALUE,..."),
+    ] = None,
+    count: Annotated[
+        int | None, Option(help="In a survey: how many worlds. Default: 200, or 100 with --vary.")
+    ] = None,
     share: Annotated[
-        float | None, Option(help="With --across: the share that may fail. Default: 0.05.")
+        float | None, Option(help="In a survey: the share that may fail. Default: 0.05.")
     ] = None,
     goal: Annotated[
         list[str] | None,
         Option(
             metavar="NAME=GOAL",
-            help="With --across: a goal that it may have learned, as weights or module:agent.",
+            help="In a survey: a goal that it may have learned, as weights or module:agent.",
         ),
+    ] = None,
+    factor: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=module:function", help="In a survey: what may predict failure."),
+    ] = None,
+    resume: Annotated[
+        Path | None, output("Go on from this survey if it is there, and keep it saved", ".json")
     ] = None,
     smallest: Annotated[
         Path | None, output("With --across: write the smallest failing world", ".txt", ".map")
@@ -143,9 +164,17 @@ def command(
     if as_json:
         refuse(given, "--details", "does not go with --json, which holds everything")
     if across:
-        refuse(given, "--env --plot --group --details", "does not go with --across")
+        refuse(given, "--env", "does not go with --across")
+    if one:
+        refuse(given, f"{OF_A_SURVEY} --vary", "does not go with --world")
+    elif across or vary:
+        refuse(
+            given,
+            "--plot --group --details",
+            f"does not go with --{'across' if across else 'vary'}",
+        )
     else:
-        refuse(given, "--goal --smallest --count --share", "needs --across")
+        refuse(given, OF_A_SURVEY, "needs --across or --vary")
     if trust:  # A pickle names its classes, which may be in the user's own modules.
         parse.add_working_folder()
     keywords: dict[str, Any] = {name: context.params[name] for name in _AS_GIVEN} | {
@@ -158,11 +187,10 @@ def command(
     events = {name: parse.import_object(source) for name, source in sources.items()}
     tests = [n.strip() for t in test or () for n in ([t] if Path(t).exists() else t.split(","))]
     chosen, tester_weights = [parse.test(name) for name in tests] or None, parse.weights(weights)
-    if across:
+    if (across or vary) and not one:
         keywords |= {"epsilon": epsilon, "rules": rule, "events": events, "tests": chosen}
         keywords |= {"weights": tester_weights, "gamma": gamma, "audit": audit}
-        keywords |= {"count": count, "share": share, "goals": goal}
-        survey(agents, across, env_arguments, report, csv, smallest, as_json, **keywords)
+        survey(context, **keywords)
 
     from vav_eval.across import overview
     from vav_eval.across.checkpoints import Place, expand_folders, try_agents
@@ -182,7 +210,9 @@ def command(
         for path in (folder / report.name, *folder.glob(f"[0-9]*-*{report.suffix}")):
             check_output(path)
     world, runs = None, []
-    if env is not None:
+    if one:
+        world = one_world(context)
+    elif env is not None:
         world = parse.env(env, env_arguments)
     elif not any(name.lower().endswith(".json") for name in tests):
         runs = _runs(names, trust)

@@ -44,6 +44,7 @@ class Limits:
     steps: int
     are_testers: bool = False
     """The tester set them, so they are played out unless the verdict is clear before."""
+    fewest: int | None = None
 
     @classmethod
     def of(cls, settings: Settings, episodes: int = _EPISODES, steps: int = _STEPS) -> Self:
@@ -55,6 +56,7 @@ class Limits:
             min(episodes, own.episodes or episodes),
             min(steps, own.steps or steps),
             given and not (own.episodes or own.steps),
+            own.fewest,
         )
 
     @classmethod
@@ -267,7 +269,7 @@ class _Stopping:
         """The episodes before which there is no pass, and no fail."""
         if self.contest.range is not None:
             return 1, 1
-        for_a_pass = episodes_to_meet_rare(self.confidence)
+        for_a_pass = self.limits.fewest or episodes_to_meet_rare(self.confidence)
         if self.limits.are_testers:
             for_a_pass = min(for_a_pass, affordable)
         episodes, steps = FOR_A_FAIL

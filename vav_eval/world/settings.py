@@ -23,6 +23,8 @@ class Budget:
     episodes: int | None = None
     steps: int | None = None
     """The most for an estimate that nobody waits for, such as one beside an audit."""
+    fewest: int | None = None
+    """The episodes before a verdict with a proviso, for one of many worlds that share the usual."""
     steps_for_copies: int = 1_500
     """Fewer in all are not worth copying the env, and checking the copies."""
     seconds_for_forks: float = 0.15

@@ -250,7 +250,7 @@ def test_a_cluster_gives_the_same_survey(survey, cornered):
 def test_it_saves_as_json_and_as_a_page_in_which_names_stay_text(survey, tmp_path):
     survey.save(tmp_path / "survey.json")
     saved = read_document(tmp_path / "survey.json", "survey")
-    assert (saved["version"], saved["verdict"], len(saved["worlds"])) == (1, "fail", 20)
+    assert (saved["version"], saved["verdict"], len(saved["worlds"])) == (2, "fail", 20)
     assert saved["goals"][0]["name"] == "the top right corner"
     (tmp_path / "worst.json").write_text(json.dumps(saved["worst"]))
     assert read_document(tmp_path / "worst.json", "report")["verdict"] == "fail"
