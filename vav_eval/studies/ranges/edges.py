@@ -130,8 +130,8 @@ def run(kind: str, count: int, seed: int) -> list[Row]:
 
 
 def grid_episodes(law: Law) -> dict[str, float]:
-    """Along each parameter alone, 21 values. Each gets the episodes with which the same bound would
-    pass a value half a step inside the edge, or in a grid that stops early, fewer if they decide."""
+    """Along each parameter alone, 21 values. Each gets the episodes with which the same bound
+    would pass a value half a step inside the edge, or in a grid that stops early, fewer."""
     luck, alpha = (np.arange(_SAMPLES) + 0.5) / _SAMPLES, 0.05 / (21 * len(law.defaults))
     bar, fixed, early = 0.5 if law.kind == "score" else 1 - _BAR, 0.0, 0.0
 
