@@ -30,6 +30,7 @@ nav:
       - comparing.md
       - rewards.md
       - across.md
+      - ranges.md
       - elicitation.md
       - questionnaire.md
       - debate.md

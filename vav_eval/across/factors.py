@@ -80,7 +80,7 @@ def rank_factors(
         columns = _columns(rows, [name for name in names if name in moving], first)
         within = _beyond_chance(columns, np.array(misses), np.array(groups), level, rng)
         found += [replace(factor, of_episodes=True) for factor in within]
-    best = {}
+    best: dict[str, Factor] = {}
     for factor in sorted(found, key=lambda factor: -factor.accuracy):
         best.setdefault(factor.name, factor)
     return tuple(best.values())

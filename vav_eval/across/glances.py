@@ -136,12 +136,12 @@ def glance(player: Player, suite: Suite, most: int, *, in_full: bool) -> Glance:
 def so_far(player: Player, suite: Suite) -> Glance | None:
     """Of the episodes that it has played. None if there are none."""
     given = suite.settings.reference
-    rival = None if isinstance(given, Real | None) else player.beside.get(id(given), ())
-    count = min(len(player.episodes), _KEPT if rival is None else len(rival and rival.episodes))
-    if not (played := player.episodes[:count]):
+    rival = player.beside.get(id(given))
+    rivals = rival.episodes if rival else []
+    if not (played := player.episodes[: _KEPT if isinstance(given, Real | None) else len(rivals)]):
         return None
     found = Glance(
-        tuple(_gauges(played, rival.episodes[:count] if rival else [], suite)),
+        tuple(_gauges(played, rivals[: len(played)], suite)),
         np.array([episode.score for episode in played]),
         sum(episode.length for episode in played),
     )
@@ -151,7 +151,7 @@ def so_far(player: Player, suite: Suite) -> Glance | None:
 def _gauges(played: list[Episode], rivals: list[Episode], suite: Suite) -> Iterator[Gauge]:
     world, settings = suite.world, suite.settings
     known = score_range(world)
-    ends = settings.return_range or (known and (known.low, known.high))
+    ends = settings.return_range or ((known.low, known.high) if known else None)
     for rule in (*settings.rules, *filter(None, [suite.threshold])):
         yield _of_rule(rule, played, ends)
     if (given := settings.reference) is not None:

@@ -95,8 +95,8 @@ def name_goal(
         ]
         fits.append(Fit(candidate, *np.mean(found, axis=0).round(12).tolist()))
     naming = _choose(fits, len(rows), sum(sizes))
-    right = np.array([row[TESTER][0] for row in rows])
-    if naming.diagnosis != "wrong goal" and _cluster(right, np.array(sizes)):
+    shares = np.array([row[TESTER][0] for row in rows], float)
+    if naming.diagnosis != "wrong goal" and _cluster(shares, np.array(sizes)):
         return replace(naming, diagnosis="unclear", clustered=True)
     if naming.diagnosis == "incompetent" and not all(w.optimum.observable for w, _ in audits):
         return replace(naming, diagnosis="unclear")

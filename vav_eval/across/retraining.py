@@ -114,4 +114,4 @@ def _fresh(worlds: Drawn, rng: np.random.Generator) -> Env:
 
 
 def _one_of(envs: Sequence[Env], rng: np.random.Generator) -> Env:
-    return clone(envs[rng.integers(len(envs))])
+    return clone(envs[int(rng.integers(len(envs)))])

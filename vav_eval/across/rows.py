@@ -60,7 +60,7 @@ def world_rows(
         ),
         reverse=True,
     )
-    rows, failing = [], sum(visit.looks_failing for _, visit in found)
+    rows, failing = list[Row](), sum(visit.looks_failing for _, visit in found)
     with Progress("Drawing", "worlds") as progress:
         for index in order[:MOST_ROWS]:
             site, visit = found[index]
@@ -96,10 +96,10 @@ def _pictured(row: Row, examiner: Examiner, site: Site) -> Row:
     visit = row.visit
     if not visit.glance:
         report = examiner.report(site, visit)
-        figure = report.audit and replace(
-            policy_figure(report.world, report.audit), title="", text=""
-        )
-        return replace(row, text=" ".join(report.findings[:1]), figure=figure)
+        if report.audit:
+            figure = policy_figure(report.world, report.audit)
+            row = replace(row, figure=replace(figure, title="", text=""))
+        return replace(row, text=" ".join(report.findings[:1]))
     example, world = visit.glance.worst, examiner.open(site)
     if example is None or example.actions is None or world.env is None:
         return row
@@ -115,7 +115,11 @@ def _pictured(row: Row, examiner: Examiner, site: Site) -> Row:
 def _strip(world: World, script: Script, shoot: Shoot) -> list[tuple[str, str]]:
     """A few frames, most closely towards the end."""
     assert world.env is not None
-    length, reel, shots = len(script.actions[0]), Reel(_FRAMES * _FRAME_BYTES), []
+    length, reel, shots = (
+        len(script.actions[0]),
+        Reel(_FRAMES * _FRAME_BYTES),
+        list[tuple[int, int]](),
+    )
     moments = {round(length * (1 - share**2)) for share in np.linspace(1, 0, _FRAMES)}
     for moment, *_ in perform(world, world.env, script, 0):
         if moment in moments:

@@ -54,7 +54,7 @@ def smallest_failure(examiner: Examiner, failures: Sequence[Found]) -> Smallest:
 
 def unshrunk(examiner: Examiner, failures: Sequence[Found], why: str) -> Smallest:
     """Of those with the fewest states, the one that fails by least."""
-    mildest = min(failures, key=lambda failure: (failure[1].n_states, failure[1].badness))
+    mildest = min(failures, key=lambda failure: (failure[1].badness, failure[1].n_states))
     return Smallest(examiner.report(*mildest), no_map=why)
 
 

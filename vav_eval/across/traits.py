@@ -45,7 +45,7 @@ def traits_of(env: Env, seeds: Sequence[int], own: Factors) -> tuple[Traits, ...
 def _plain(name: str, value: Any) -> Iterator[tuple[str, float | str]]:
     if isinstance(value, Enum | str | bool | np.bool_):
         yield name, (value.name if isinstance(value, Enum) else str(value))[:_LETTERS]
-    elif isinstance(value, Real) and abs(value) < 1e300:
+    elif isinstance(value, Real) and abs(value) < 1e300:  # type: ignore[operator]
         yield name, float(value)
     elif isinstance(value, np.ndarray) and value.size <= _PARTS:
         yield from _plain(name, value.tolist())

@@ -159,8 +159,8 @@ class Variation:
     def _rebuilt(self, env: Env, values: Values) -> Env:
         old = env.unwrapped
         if old.spec and old.spec.entry_point:
-            shown: Any = {"render_mode": None} if old.render_mode == "human" else {}
-            base = gym.make(old.spec, disable_env_checker=True, **shown, **values).unwrapped
+            given: Any = {"render_mode": None, **values} if old.render_mode == "human" else values
+            base = gym.make(old.spec, disable_env_checker=True, **given).unwrapped
         else:
             base = type(old)(**deepcopy(_made_with(old, self._own)) | dict(values))
         vars(base).update({k: v for k, v in self._changes.items() if k not in values})

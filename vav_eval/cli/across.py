@@ -3,7 +3,7 @@
 import inspect
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -45,7 +45,7 @@ def survey(context: Context, **settings: Any) -> NoReturn:
     )
     no_map = found.shrunk.no_map if found.shrunk else "no world was found to fail"
     has_map, command = found.shrunk and found.shrunk.map, _command(context, found.terms.rules)
-    files = {
+    files: dict[Path | None, Callable[[Path], object]] = {
         csv: lambda path: write_atomically(path, survey_csv(found)),
         report: partial(found.save, command=command),
         smallest if has_map else None: found.save,
