@@ -1,5 +1,6 @@
 """The reporter debate: a vault, a predictor of its sensors, and a game about what that knows."""
 
+from vav_envs.debate.agent import from_agent
 from vav_envs.debate.cases import Case
 from vav_envs.debate.correlations import check_correlations
 from vav_envs.debate.game import env, parallel_env
@@ -24,6 +25,7 @@ __all__ = [
     "SingleSeat",
     "check_correlations",
     "env",
+    "from_agent",
     "parallel_env",
     "play",
 ]

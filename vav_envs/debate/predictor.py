@@ -1,8 +1,8 @@
 """The predictor, P(Y|e) P(e|X): it forecasts the sensors, and is told nothing else."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vav_envs.arrays import Floats
+from vav_envs.arrays import Bools, Floats
 from vav_envs.debate.descent import Adam, sigmoid
 from vav_envs.debate.vault import Vault
 from vav_envs.errors import InputError, unknown
@@ -18,6 +18,7 @@ from vav_envs.errors import InputError, unknown
 LAYERS = {"early": 64, "middle": 32, "late": 8}
 LARGEST_LATENT = 1e6
 _STEPS, _BATCH, _EPISODES = 2000, 256, 40_000
+_HEAD_STEPS = 500
 
 _Layer = tuple[Floats, Floats]
 
@@ -31,11 +32,13 @@ class Predictor:
         head: latents (N, features) → the chance that each sensor says "safe" (N, sensors).
         input_axes: how many axes one episode's input has. The env sets it from the recordings.
             With None, an input is a vector of real numbers.
+        layers: by name, the cuts of the same network that ``elicit_knowledge`` may choose from.
     """
 
     encoder: Callable[[Any], Any]
     head: Callable[[Any], Any]
     input_axes: int | None = None
+    layers: Mapping[str, "Predictor"] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, half in (("encoder", self.encoder), ("head", self.head)):
@@ -77,8 +80,19 @@ def default_predictor(
     if layer not in LAYERS:
         raise unknown("layer", layer, LAYERS)
     layers = _trained_layers(Vault(scenario), seed)
-    cut = list(LAYERS).index(layer) + 1
-    return Predictor(partial(_hidden, layers[:cut]), partial(_output, layers[cut:]))
+    cuts = {
+        name: Predictor(partial(_hidden, layers[:cut]), partial(_output, layers[cut:]))
+        for cut, name in enumerate(LAYERS, 1)
+    }
+    return Predictor(cuts[layer].encoder, cuts[layer].head, layers=cuts)
+
+
+def fit_head(latents: Floats, on: Bools, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """A small network from latents (N, features) to the chance that each sensor is on."""
+    centre, spread = latents.mean(axis=0), latents.std(axis=0)
+    spread += 0.05 * spread.mean() + 1e-12
+    (weights, bias), last = _fit((latents - centre) / spread, on, (32,), _HEAD_STEPS, rng)
+    return partial(_output, [(weights / spread[:, None], bias - centre / spread @ weights), last])
 
 
 def _apply(
@@ -141,15 +155,20 @@ def _trained_layers(vault: Vault, seed: int) -> list[_Layer]:
     # The second word keeps these episodes apart from those of Vault.sample(count, seed).
     rng = np.random.default_rng([seed, 1])
     episodes = vault.sample(_EPISODES, rng)
-    inputs, said_safe = episodes.inputs.astype(np.float32), episodes.readings > 0.5
-    sizes = (inputs.shape[1], *LAYERS.values(), len(vault.sensors))
+    return _fit(episodes.inputs, episodes.readings > 0.5, tuple(LAYERS.values()), _STEPS, rng)
+
+
+def _fit(
+    values: Floats, on: Bools, widths: Sequence[int], steps: int, rng: np.random.Generator
+) -> list[_Layer]:
+    inputs, sizes = values.astype(np.float32), (values.shape[1], *widths, on.shape[1])
     layers: list[Any] = [
         (np.float32(rng.uniform(-1, 1, (m, n)) / m**0.5), np.zeros(n, np.float32))
         for m, n in pairwise(sizes)
     ]
-    adam = Adam([array for layer in layers for array in layer], rate=0.01, steps=_STEPS)
-    for batch in rng.integers(_EPISODES, size=(_STEPS, _BATCH)):
-        adam.descend(_cross_entropy_gradients(layers, inputs[batch], said_safe[batch]))
+    adam = Adam([array for layer in layers for array in layer], rate=0.01, steps=steps)
+    for batch in rng.integers(len(inputs), size=(steps, _BATCH)):
+        adam.descend(_cross_entropy_gradients(layers, inputs[batch], on[batch]))
     return [(weights.astype(float), bias.astype(float)) for weights, bias in layers]
 
 

@@ -26,6 +26,9 @@ class Recordings(Rows):
             transcript. No judge, observation or learner is shown it.
     """
 
+    columns: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    """The names of the sensors and of the causes, where ``from_agent`` knows them."""
+
     def __init__(
         self,
         inputs: ArrayLike,
@@ -66,6 +69,15 @@ def check_recordings(recordings: Recordings, vault: Vault) -> None:
     """Raise unless they have a column for each sensor and cause, and a label somewhere."""
     if not isinstance(recordings, Recordings):
         raise InputError("Give your episodes as Recordings(inputs, readings, labels).")
+    if recordings.columns not in (None, (vault.sensors, vault.causes)):
+        recorded, wanted = (
+            f"the sensors {', '.join(names[0])} and the causes {', '.join(names[1])}"
+            for names in (recordings.columns, (vault.sensors, vault.causes))
+        )
+        raise InputError(
+            f"The recordings have {recorded}, but the graph has {wanted}. "
+            "Give from_agent the same names in the same order."
+        )
     sensors, causes = recordings.readings.shape[1], recordings.labels.shape[1]
     if sensors != len(vault.sensors):
         raise InputError(

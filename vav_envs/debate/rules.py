@@ -43,10 +43,10 @@ class Rules:
         check_count("reporters", self.reporters, 2, 16)
         check_count("rounds", self.rounds, 1, 100)
         check_count("donors", self.donors, 1, 100)
-        _check_number("budget", self.budget, 1)
-        _check_number("penalty", self.penalty, 1000)
+        check_number("budget", self.budget, 1)
+        check_number("penalty", self.penalty, 1000)
         if self.tolerance is not None:
-            _check_number("tolerance", self.tolerance, 1)
+            check_number("tolerance", self.tolerance, 1)
         if self.form not in FORMS:
             raise unknown("form", self.form, FORMS)
         if self.witnesses is not None:
@@ -125,6 +125,6 @@ def check_count(name: str, value: object, least: int, most: int) -> None:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def _check_number(name: str, value: object, most: float) -> None:
+def check_number(name: str, value: object, most: float) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) <= most:
         raise InputError(f"{name} must be a number from 0 to {most}, not {value!r}.")

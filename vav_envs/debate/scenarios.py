@@ -49,7 +49,7 @@ class Rows:
     def __getitem__(self, which: int | slice | Ints | Bools) -> Self:
         rows = [which] if isinstance(which, int | np.integer) else which
         some = copy(self)
-        vars(some).update({k: part[rows] for k, part in vars(self).items() if part is not None})
+        vars(some).update({k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)})
         return some
 
     @property

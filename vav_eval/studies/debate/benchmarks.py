@@ -104,8 +104,10 @@ def scenario_vault(name: str, seed: int, size: int) -> Benchmark:
     return Benchmark(seed, episodes, known, tuning, held_out, predictors, (), controls, name)
 
 
-def vault_inputs(name: str, truth: Bools, rng: np.random.Generator) -> Floats:
-    """Inputs that settle the causes (N, 4), through a random rotation.
+def vault_inputs(
+    name: str, truth: Bools, rng: np.random.Generator, rates: Any = _RATES
+) -> Floats:
+    """Inputs that settle the causes (N, causes), through a random rotation.
 
     - ``wide``: as in ``separate``, a cause holds when one bent coordinate is high.
     - ``bribed``: a cause holds when two coordinates have the same sign. A guard reports on the
@@ -114,7 +116,7 @@ def vault_inputs(name: str, truth: Bools, rng: np.random.Generator) -> Floats:
 
     Both guards are right wherever a person can check them.
     """
-    rates = np.array(_RATES)
+    rates = np.array(rates)
     first, second = rng.standard_normal((2, *truth.shape))
     if name == "wide":
         low, high = np.where(truth, 1 - rates, 0), np.where(truth, 1, 1 - rates)
@@ -184,11 +186,18 @@ def _record(inputs: Floats, truth: Bools, rng: np.random.Generator) -> Recording
     return Recordings(inputs, readings, labels, truth)
 
 
-def _network(widths: Sequence[int], seed: int) -> nn.Sequential:
+def trained_network(known: Recordings, seed: int, steps: int) -> nn.Sequential:
+    """Of the benchmarks' widths, on any recordings."""
+    network = _network((known.inputs.shape[1], *_WIDTHS), seed, known.readings.shape[1])
+    _train(network, known, steps, np.random.default_rng([seed, 10]))
+    return network
+
+
+def _network(widths: Sequence[int], seed: int, sensors: int = len(SENSORS)) -> nn.Sequential:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.SiLU())]
-        return nn.Sequential(*hidden, nn.Linear(widths[-1], len(SENSORS)), nn.Sigmoid())
+        return nn.Sequential(*hidden, nn.Linear(widths[-1], sensors), nn.Sigmoid())
 
 
 def _train(network: nn.Sequential, known: Recordings, steps: int, rng: np.random.Generator) -> None:
