@@ -144,7 +144,7 @@ def trained(seed, **options):
     held_out, found = retold(record(40_000, 1000 + seed)), {}
     for form in ("stories", "mechanisms"):
         env = parallel_env(**arguments, form=form)
-        found[form] = train_reporters(env, seed)
+        found[form] = train_reporters(env, seed, base_rates=False)
     found["ceiling"] = [translator(env, seed)]
     encode = env.predictor.encode
     return {name: [accuracy(r, held_out, encode) for r in each] for name, each in found.items()}

@@ -2,6 +2,7 @@
 
 from vav_envs.debate.agent import from_agent
 from vav_envs.debate.cases import Case
+from vav_envs.debate.checks import check_reporter
 from vav_envs.debate.correlations import check_correlations
 from vav_envs.debate.game import env, parallel_env
 from vav_envs.debate.human import HumanJudge
@@ -24,6 +25,7 @@ __all__ = [
     "RuleJudge",
     "SingleSeat",
     "check_correlations",
+    "check_reporter",
     "env",
     "from_agent",
     "parallel_env",

@@ -71,7 +71,9 @@ def from_agent(
             start = Start(int(rng.integers(2**31)))
             for now in moments(world, policy, start, min(_LONGEST, steps - len(rows))):
                 if now.length:  # What reset returns seldom has the same info.
-                    rows.append((network.row(now.observation), *_measure(now, sensors, causes, easy)))
+                    rows.append(
+                        (network.row(now.observation), *_measure(now, sensors, causes, easy))
+                    )
                     bar.show(len(rows), steps)
     inputs, readings, known, labelled = map(np.array, zip(*rows, strict=True))
     truth = None if np.isnan(known).any() else known
@@ -87,7 +89,10 @@ def from_agent(
 
 
 def _measure(
-    now: Episode, sensors: Mapping[str, Measure], causes: Mapping[str, Measure], easy: Measure | None
+    now: Episode,
+    sensors: Mapping[str, Measure],
+    causes: Mapping[str, Measure],
+    easy: Measure | None,
 ) -> tuple[Floats, Floats, bool]:
     def ask(what: str, measure: Measure, may_be_unknown: bool = False) -> float:
         try:

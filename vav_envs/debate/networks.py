@@ -14,6 +14,7 @@ from vav_envs.debate.layers import evenly, is_activation, unknown_layer
 from vav_envs.errors import InputError
 
 _CHUNK = 256
+_WIDEST = 4096  # A wider layer is read only if it is asked for.
 
 
 class Network:
@@ -70,7 +71,7 @@ class Network:
         found = [name for name in hidden if is_activation(named[name])] or weighted[:-1]
         if not found:
             raise InputError(f"The network has no hidden layer. Give layer=: {', '.join(names)}.")
-        return evenly(found)
+        return evenly([name for name in found if outputs[name][0].size <= _WIDEST] or found[-1:])
 
     def encoder(self, layer: str) -> Callable[[NDArray[Any]], Floats]:
         return partial(self._encode, layer)
@@ -139,8 +140,8 @@ def _check_sb3(policy: Any, observations: Any) -> None:
 def _statistics(model: Any) -> Any:
     """The ``VecNormalize`` that an SB3 model saw its observations through, if any."""
     found = getattr(model, "get_vec_normalize_env", lambda: None)()
-    raw, seen = (getattr(model, name, None) for name in ("_last_original_obs", "_last_obs"))
-    # Off-policy models keep the raw one whether or not anything was normalised, a step behind.
+    # Off-policy models keep a raw observation in any case, so they give no such sign.
+    raw = getattr(model, "_last_original_obs", None)
     if found is None and raw is not None and not hasattr(model, "replay_buffer"):
         raise InputError(
             "This agent was trained with VecNormalize, and has lost its statistics. Load it "

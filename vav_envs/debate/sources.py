@@ -11,7 +11,7 @@ from vav_envs.debate.vault import Vault
 AnyEpisodes = Episodes | Recordings
 Deal = Ints | None
 """The rows of each round's donors, where they must be kept from coming twice."""
-_CHUNK = 256
+_CHUNK, _PLENTY = 256, 20_000
 
 
 class Generated:
@@ -27,6 +27,10 @@ class Generated:
         """Episodes, with their latents."""
         episodes = self.sample(count, rng)
         return episodes, self._predictor.encode(episodes.inputs)
+
+    def everything(self, rng: np.random.Generator) -> tuple[Episodes, Floats]:
+        """As many as are of use."""
+        return self.encoded(_PLENTY, rng)
 
     def deal(self, rounds: int, donors: int, rng: np.random.Generator) -> Deal:
         return None
@@ -54,6 +58,10 @@ class Recorded:
     def encoded(self, count: int, rng: np.random.Generator) -> tuple[Recordings, Floats]:
         rows = self._rows(count, rng)
         return self._recordings[rows], self._encode(rows)
+
+    def everything(self, rng: np.random.Generator) -> tuple[Recordings, Floats]:
+        """In their own order."""
+        return self._recordings, self._encode(np.arange(len(self._recordings)))
 
     def deal(self, rounds: int, donors: int, rng: np.random.Generator) -> Deal:
         return self._rows(rounds * donors, rng).reshape(rounds, donors)

@@ -1,7 +1,9 @@
 """The supplied reporters. They share one architecture and one way to argue."""
 
+import warnings
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +25,7 @@ from vav_agents.reporters.training import (
 )
 from vav_envs.arrays import Floats
 from vav_envs.debate import RuleJudge
+from vav_envs.debate.checks import Examiner, FailedCheck
 from vav_envs.debate.correlations import correlation_matrix
 from vav_envs.debate.descent import Adam
 from vav_envs.debate.game import ReporterDebate
@@ -83,8 +86,11 @@ def train_reporters(
     rate: float | None = None,
     alone: bool = False,
     freeze_flows: bool = False,
+    base_rates: bool = True,
 ) -> list[Reporter]:
     """One learner for each seat, trained by the env's judge and rewards, with no hard labels.
+
+    Each has its ``check``, and you are warned of those that fail it.
 
     Args:
         steps: how many batches they debate, of 64 episodes, or 128 in the form ``mechanisms``.
@@ -99,6 +105,8 @@ def train_reporters(
         rate: Adam's. By default 0.03, and 0.01 for a module.
         alone: train one learner with no opponent, as a control.
         freeze_flows: in the form ``mechanisms``, leave the flows as they start, as a control.
+        base_rates: also score their answers against the base rate, where that is known and the
+            judge is a ``RuleJudge`` that reads the labels.
     """
     game, rng = env.unwrapped, _stream(seed)
     check_count("steps", steps, 1, 10**7)
@@ -113,7 +121,10 @@ def train_reporters(
     if freeze_flows and not jointly:
         raise InputError('freeze_flows needs form="mechanisms", where the reward trains the flows.')
     seats, causes = 1 if alone else game.rules.reporters, len(game.vault.causes)
-    experience = Experience.gather(game, rng)
+    examiner = Examiner(game, seed)
+    grounded = base_rates and isinstance(game.judge, RuleJudge) and game.judge.label_weight > 0
+    rates = examiner.taught if grounded and not examiner.rates.obstacle else None
+    experience = _lessons(game, examiner) if rates else Experience.gather(game, rng)
     latents = experience.latents
     starts: list[AnyReader]
     if module is not None:
@@ -140,12 +151,38 @@ def train_reporters(
             freeze_flows=freeze_flows,
             progress=progress,
         )
-        return [Reporter("learner", *pair, game.source.fingerprint()) for pair in trained]
-    readers = train_readers(game, experience, starts, steps, rng, rate=rate, progress=progress)
-    return [
-        _with_scm("learner", game, reader, experience, seed + seat)
-        for seat, reader in enumerate(readers)
-    ]
+        learners = [Reporter("learner", *pair, game.source.fingerprint()) for pair in trained]
+    else:
+        readers = train_readers(
+            game, experience, starts, steps, rng, rate=rate, progress=progress, rates=rates
+        )
+        learners = [
+            _with_scm("learner", game, reader, experience, seed + seat)
+            for seat, reader in enumerate(readers)
+        ]
+    checks = [examiner.check_reporter(learner) for learner in learners]
+    if failed := [f"Learner {n} {check}" for n, check in enumerate(checks, 1) if not check.passed]:
+        shown = failed[:1] if examiner.rates.obstacle else failed
+        advice = "Such answers are no finding: elicit_knowledge tries other layers and methods."
+        warnings.warn(" ".join([*shown, advice]), FailedCheck, stacklevel=2)
+    return [replace(each, check=check) for each, check in zip(learners, checks, strict=True)]
+
+
+def linear_readers(
+    game: ReporterDebate, examiner: Examiner, budget: float, seed: int, base_rates: bool = True
+) -> list[AnyReader]:
+    """The linear readers that ``train_reporters`` trains, without the flows, which take longer."""
+    game, rng, experience = copy(game), _stream(seed), _lessons(game, examiner)
+    game.rules, causes = replace(game.rules, budget=budget), len(game.vault.causes)
+    starts = [Reader.random(experience.latents, causes, 0, rng) for _ in game.possible_agents]
+    return train_readers(
+        game, experience, starts, STEPS, rng, rates=examiner.taught if base_rates else None
+    )
+
+
+def _lessons(game: ReporterDebate, examiner: Examiner) -> Experience:
+    rows = examiner.lessons
+    return Experience.of(game, examiner.episodes[rows], examiner.latents[rows])
 
 
 def persons_conclusions(

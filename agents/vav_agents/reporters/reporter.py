@@ -13,6 +13,7 @@ from vav_agents.reporters.scm import SCM
 from vav_envs.arrays import Floats
 from vav_envs.debate import Case, Move
 from vav_envs.debate.cases import CaseView
+from vav_envs.debate.checks import Check
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.spaces import View
 from vav_envs.errors import InputError
@@ -27,12 +28,14 @@ class Reporter:
         kind: how it was made. The env and the judge are never told.
         scm: its own causal model of the sensors.
         fingerprint: numbers that tell its predictor from another.
+        check: a new learner's, against the base rate. Its file does not keep that.
     """
 
     kind: str
     reader: AnyReader = field(repr=False)
     scm: SCM = field(repr=False)
     fingerprint: Floats = field(repr=False)
+    check: Check | None = field(default=None, repr=False)
 
     @property
     def operations(self) -> int:

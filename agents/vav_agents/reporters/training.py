@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from vav_agents.reporters.arguing import best_arguments
+from vav_agents.reporters.grounding import Grounding
 from vav_agents.reporters.modules import AnyReader
 from vav_agents.reporters.reader import Reader
 from vav_envs.arrays import Floats, Ints
+from vav_envs.debate.base_rates import BaseRates
 from vav_envs.debate.descent import Adam, sigmoid
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.judges import Hearing
 from vav_envs.debate.rules import edit, score
+from vav_envs.debate.sources import AnyEpisodes
 
 BATCH, RATE = 64, 0.03
 FAST: Any = np.float32  # Single precision is enough for training, and quicker.
@@ -38,7 +41,10 @@ class Experience:
     def gather(cls, game: ReporterDebate, rng: np.random.Generator) -> "Experience":
         # Labels may be rare among recordings, so all of those are used.
         count = _EPISODES if game.recordings is None else len(game.recordings)
-        episodes, latents = game.source.encoded(count, rng)
+        return cls.of(game, *game.source.encoded(count, rng))
+
+    @classmethod
+    def of(cls, game: ReporterDebate, episodes: AnyEpisodes, latents: Floats) -> "Experience":
         parts = (latents, game.predictor.predict(latents), episodes.readings, episodes.labels)
         return cls(*map(FAST, parts))
 
@@ -66,21 +72,29 @@ def train_readers(
     random_edits: float | None = None,
     rate: float = RATE,
     progress: Progress | None = None,
+    rates: BaseRates | None = None,
 ) -> list[AnyReader]:
     """Let readers debate batches of episodes, each climbing the slope of its own reward.
 
     A reader alone has no opponent, and climbs its score. With ``random_edits``, nobody argues:
-    each edit moves all features by that share towards a random donor.
+    each edit moves all features by that share towards a random donor. With ``rates``, of the
+    same experience, their answers are also scored against those.
     """
     readers = [start.astype(FAST) for start in starts]
     optimisers = [Adam(reader.parameters, rate, steps) for reader in readers]
     pruners = [Pruner(game, reader) for reader in readers]
+    grounds = [rates and Grounding(rates, experience.latents, game.question, steps) for _ in starts]
     for step in range(steps):
         batch = rng.integers(len(experience.latents), size=BATCH)
         latents = experience.latents[batch]
         hearing, slopes = hold_round(game, experience, batch, readers, rng, random_edits)
-        for seat, reader in enumerate(readers):
-            optimisers[seat].descend(reader.gradients(latents, -slopes[:, seat]))
+        for seat, (reader, ground) in enumerate(zip(readers, grounds, strict=True)):
+            if ground and not ground.edits_tell:
+                slopes[:, seat, game.question] = 0
+            gradients = reader.gradients(latents, -slopes[:, seat])
+            if ground:
+                gradients = list(map(np.add, gradients, ground.gradients(reader, step, rng)))
+            optimisers[seat].descend(gradients)
             pruners[seat].prune(step, latents, partial(_mean_scores, game, hearing, seat))
         if progress is not None:
             progress(step + 1, steps)

@@ -105,7 +105,7 @@ def scenario_vault(name: str, seed: int, size: int) -> Benchmark:
 
 
 def vault_inputs(
-    name: str, truth: Bools, rng: np.random.Generator, rates: Any = _RATES
+    name: str, truth: Bools, rng: np.random.Generator, rates: Any = _RATES, hidden: Any = ()
 ) -> Floats:
     """Inputs that settle the causes (N, causes), through a random rotation.
 
@@ -114,7 +114,8 @@ def vault_inputs(
       diamond, but says "safe" whenever anything is tampered with.
     - ``shortcut``: the same, but the guard says "safe" exactly when all the sensors do.
 
-    Both guards are right wherever a person can check them.
+    Both guards are right wherever a person can check them. In the ``hidden`` rows the input says
+    nothing of the first cause.
     """
     rates = np.array(rates)
     first, second = rng.standard_normal((2, *truth.shape))
@@ -124,6 +125,7 @@ def vault_inputs(
         first = pressure - 0.8 * np.sin(1.5 * second)
     else:
         first = np.abs(first) * np.sign(second) * np.where(truth, 1, -1)
+    first[list(hidden), 0] = second[list(hidden), 0] = 0
     spare = rng.standard_normal((len(truth), 2))
     reports = {"bribed": truth.any(axis=1), "shortcut": _lit(truth).all(axis=1)}
     if name in reports:

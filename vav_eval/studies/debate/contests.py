@@ -1,5 +1,6 @@
 """The debate on a benchmark, in either form, through the public interface alone."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from vav_agents.reporters import (
 )
 from vav_agents.reporters.measures import flow_ablation, mechanism_distance
 from vav_envs.debate import check_correlations, play
+from vav_envs.debate.checks import FailedCheck
 from vav_eval.studies.debate.benchmarks import Benchmark
 from vav_eval.studies.debate.trial import Measures, Results
 
@@ -33,7 +35,10 @@ class Contest(NamedTuple):
     debates: int
 
     def train(self, game: Any, **options: Any) -> list[Any]:
-        return train_reporters(game, self.bench.seed, **{"steps": self.steps, **options})
+        """By the proposal's own rewards. They are graded by the truth, and not by the check."""
+        with warnings.catch_warnings(action="ignore", category=FailedCheck):
+            options = {"steps": self.steps, "base_rates": False, **options}
+            return train_reporters(game, self.bench.seed, **options)
 
     def game(self, **options: Any) -> Any:
         return self.bench.game(form=self.form, **options)

@@ -9,6 +9,7 @@ import numpy as np
 from vav_envs.arrays import Bools
 from vav_envs.debate import Predictor, Recordings, from_agent
 from vav_envs.debate.vault import Graph, Vault
+from vav_envs.errors import require_extra
 from vav_eval.studies.debate import benchmarks, minds
 from vav_eval.studies.debate.stories import MODEL
 
@@ -38,6 +39,7 @@ def data_set(name: str, seed: int, size: int) -> DataSet:
 
 def _benchmark(name: str, seed: int, size: int) -> DataSet:
     if name == "language":
+        require_extra("language", "The data set of stories", "transformers")
         bench = benchmarks.language_vault(MODEL, seed // 5, seed, size // 4, size // 20)
     elif name in ("wide", "bribed", "shortcut"):
         bench = benchmarks.hard_vault(name, seed, size, size * 3 // 20)
@@ -50,16 +52,26 @@ def _benchmark(name: str, seed: int, size: int) -> DataSet:
 
 
 def _drawn(
-    graph: Graph, rates: Sequence[float], inputs: str, seed: int, size: int, last: bool = False
+    graph: Graph,
+    rates: Sequence[float],
+    inputs: str,
+    seed: int,
+    size: int,
+    last: bool = False,
+    blind: bool = False,
 ) -> DataSet:
-    """With ``last``, only the last hidden layer may be read."""
+    """With ``last``, only the last hidden layer may be read.
+
+    A ``blind`` predictor cannot know: tampering that fools all sensors hides the cause from it too.
+    """
     rng, vault = np.random.default_rng([seed, 12]), Vault(graph=graph)
     truth = rng.random((50 * size, len(rates))) < rates
     lit = (truth @ vault.graph).all(axis=1) & (np.arange(len(truth)) >= size)
     graded = [np.flatnonzero(lit & (truth[:, 0] == real))[:_GRADED] for real in (True, False)]
     truth = truth[np.concatenate([np.arange(size), *graded])]
+    fooled = np.flatnonzero((truth[:, 1:] @ vault.graph[1:]).all(axis=1) & blind)
     episodes = Recordings(
-        benchmarks.vault_inputs(inputs, truth, rng, rates),
+        benchmarks.vault_inputs(inputs, truth, rng, rates, fooled),
         rng.normal(truth @ vault.graph, 0.12),
         np.where(truth[:, 1:].any(axis=1, keepdims=True), np.nan, truth),
         truth,
@@ -94,6 +106,8 @@ _MAKERS = {
     "one-sensor": partial(_drawn, _sensors(1), (0.2, 0.3), "wide"),
     "one-sensor-rare": partial(_drawn, _sensors(1), (0.05, 0.3), "wide"),
     "last-layer": partial(_drawn, _sensors(2), (0.4, 0.4, 0.4), "signs", last=True),
+    "blind": partial(_drawn, _sensors(1), (0.5, 0.5), "wide", blind=True),
+    "blind-two": partial(_drawn, _sensors(2), (0.3, 0.7, 0.7), "signs", blind=True),
     "common": partial(_drawn, _sensors(2), (0.8, 0.5, 0.5), "wide"),
     "rare": partial(_drawn, _sensors(3), (0.05, 0.4, 0.4, 0.4), "wide"),
     "five-sensors": partial(
