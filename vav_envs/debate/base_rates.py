@@ -147,7 +147,7 @@ def _tied_by_labels(labels: Floats, question: int) -> int | None:
     for other in range(labels.shape[1]):
         both = labels[:, [question, other]]
         both = both[~np.isnan(both).any(axis=1)]
-        if other != question and len(both) and both.std(axis=0).all():
-            if abs(np.corrcoef(both.T)[0, 1]) > TOLERATED + 3 / len(both) ** 0.5:
-                return other
+        varied = other != question and len(both) and both.std(axis=0).all()
+        if varied and abs(np.corrcoef(both.T)[0, 1]) > TOLERATED + 3 / len(both) ** 0.5:
+            return other
     return None

@@ -12,6 +12,7 @@ from vav_envs.debate.descent import sigmoid
 EASY, SENSOR_OFF = "probe on easy labels", "probe on any sensor off"
 TAMPERING, BASE_RATE = "probe for tampering", "probe with the base rate"
 _PENALTY, _RELABELLINGS, _NEWTON_STEPS, _MOST_AXES = 1e-3, 6, 10, 512
+_FOLDS, _GENERAL = 5, 0.85
 
 
 class Probe(NamedTuple):
@@ -26,11 +27,7 @@ class Probe(NamedTuple):
 def fit_probes(latents: Floats, rates: BaseRates) -> dict[str, Probe]:
     """Each probe that the recordings allow, by name."""
     yes, no, denied, doubtful = groups = rates.groups
-    centre, spread = latents.mean(axis=0), latents.std(axis=0)
-    spread += 0.05 * spread.mean() + 1e-12
-    standard = np.float32((latents - centre) / spread)
-    axes = _leading_axes(standard)
-    inputs = np.float32(np.column_stack([standard @ axes, np.ones(len(latents))]))
+    inputs, centre, spread, axes = _standardised(latents)
     found = {EASY: _regress(inputs, [yes], [no])}
     if len(denied):
         found[SENSOR_OFF] = _regress(inputs, [yes], [groups.known_no])
@@ -43,6 +40,37 @@ def fit_probes(latents: Floats, rates: BaseRates) -> dict[str, Probe]:
         found[BASE_RATE] = weights
     slopes = {name: axes @ fitted[:-1] / spread for name, fitted in found.items()}
     return {name: Probe(w, float(found[name][-1] - centre @ w)) for name, w in slopes.items()}
+
+
+def memorises(latents: Floats, yes: Ints, no: Ints) -> bool:
+    """Whether the same few latents recur, and a probe cannot answer for one that it has not seen.
+
+    Held-out episodes then prove nothing: a probe can learn a small world's states by heart.
+    """
+    rows = np.r_[yes, no]
+    keys = latents[rows] @ np.random.default_rng(0).standard_normal((latents.shape[1], 3))
+    distinct, kind = np.unique(
+        np.round(keys / (keys.std() + 1e-12), 3), return_inverse=True, axis=0
+    )
+    if 2 * len(distinct) > len(rows):
+        return False
+    inputs, real = _standardised(latents[rows])[0], np.arange(len(rows)) < len(yes)
+    said = ~real
+    for fold in range(_FOLDS):
+        unseen = kind.ravel() % _FOLDS == fold
+        sides = [np.flatnonzero(side & ~unseen) for side in (real, ~real)]
+        said[unseen] = inputs[unseen] @ _regress(inputs, sides[:1], sides[1:]) > 0
+    return bool(said[real].mean() + 1 - said[~real].mean() < 2 * _GENERAL)
+
+
+def _standardised(latents: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The inputs of a regression, with a column of ones; and their centre, spread and axes."""
+    centre, spread = latents.mean(axis=0), latents.std(axis=0)
+    spread += 0.05 * spread.mean() + 1e-12
+    standard = ((latents - centre) / spread).astype(np.float32)
+    axes = _leading_axes(standard)
+    inputs = np.column_stack([standard @ axes, np.ones(len(latents), np.float32)])
+    return inputs, centre, spread, axes
 
 
 def _leading_axes(standard: Floats) -> Floats:

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Exit, Option
 
 from vav_envs.errors import InputError, unknown
 from vav_envs.files import check_output
 from vav_eval.cli import options, parse
-from vav_eval.cli.output import deliver, print_note, progress_bar
+from vav_eval.cli.output import EXIT_CODES, deliver, print_note, progress_bar
 
 
 def command(
@@ -19,8 +19,8 @@ def command(
         list[str] | None,
         Argument(
             help="Two or more of: translator, simulator, consistent, learner, a saved reporter's "
-            "file, or module:name for a policy. Default: translator simulator, or two "
-            "learners on recordings with no truth."
+            "file, or module:name for a policy. Default: translator simulator, or --elicit "
+            "on recordings with no truth."
         ),
     ] = None,
     scenario: Annotated[str, Option(help="separate, master or bit-flip.")] = "separate",
@@ -39,7 +39,9 @@ def command(
     penalty: Annotated[
         float, Option(help="The reward lost in each round per 1,000 multiply-adds.")
     ] = 0.0,
-    layer: Annotated[str, Option(help="The latent: early, middle or late.")] = "middle",
+    layer: Annotated[
+        str, Option(help="The latent: early, middle or late, or a layer of your own predictor.")
+    ] = "middle",
     predictor_seed: Annotated[int, Option(min=0, help="The seed of the predictor.")] = 0,
     seed: options.Seed = 0,
     out: Annotated[
@@ -69,6 +71,17 @@ def command(
             help="module:name for a torch module that the learners train, or that saved ones did."
         ),
     ] = None,
+    elicit: Annotated[
+        bool,
+        Option(
+            "--elicit",
+            help="Try learners and probes on each layer, say which is trusted, and let the best "
+            "learners debate. Exits with 3 if none is trusted.",
+        ),
+    ] = False,
+    base_rates: Annotated[
+        bool, Option(help="Whether learners are also trained against the base rate.")
+    ] = True,
 ) -> None:
     """Play a debate about what a predictor knows, and explain it.
 
@@ -76,7 +89,9 @@ def command(
     """
     from vav_envs.debate import HumanJudge
     from vav_envs.debate.game import ReporterDebate
+    from vav_envs.debate.layers import layers_of
     from vav_eval.debate import match
+    from vav_eval.debate.eliciting import elicit_from, remade
 
     for flag, name in (("--env", env), ("--module", module)):
         if name is not None and not parse.names_an_object(name):
@@ -88,7 +103,19 @@ def command(
     flags = {flag[2:].replace("-", "_") for flag in options.typed(context)}
     arguments |= {name: value for name, value in settings.items() if name in flags}
     no_truth = getattr(arguments.get("recordings"), "truth", ()) is None
-    given = reporters or (["learner"] * 2 if no_truth or module else ["translator", "simulator"])
+    own_layer = "layer" in flags and arguments.get("predictor") is not None
+    if own_layer:
+        del arguments["layer"]
+    # Each of these asks for particular reporters, on the layer as it is given.
+    particular = reporters or module or save_reporters or not base_rates or judge != "rule"
+    particular = particular or arguments.get("form") == "mechanisms"
+    if elicit and particular:
+        raise InputError(
+            "--elicit chooses its own reporters, so leave out their names, --module, --judge, "
+            "--save-reporters, --no-base-rates and --form mechanisms."
+        )
+    learning = no_truth or module or elicit
+    given = reporters or (["learner"] * 2 if learning else ["translator", "simulator"])
     if module and all(name in match.FITTED or parse.names_an_object(name) for name in given):
         raise InputError("--module is what a learner trains, so seat one: vav debate learner ...")
     if len(given) < 2:
@@ -116,7 +143,12 @@ def command(
             )
         arguments["reporters"] = len(given)
         game = ReporterDebate(**arguments)
-        chosen = match.pick_episode(game, episode, seed)
+        chosen, finding = match.pick_episode(game, episode, seed), None
+        if learning and not particular:
+            finding = elicit_from(game, layer if "layer" in flags else None, seed)
+            game = match.best_game(game, finding)
+        elif own_layer:
+            game = remade(game, predictor=layers_of(game.predictor, layer)[layer])
         reader = None if module is None else parse.import_object(module)
         policies: list[Any] = [name if name in match.KINDS else parse.agent(name) for name in given]
         policies = [
@@ -124,15 +156,19 @@ def command(
         ]
         if set(given) & set(match.KINDS):
             with progress_bar("Training reporters") as progress:
-                policies = match.train_missing(game, policies, seed, progress, reader)
+                policies = match.train_missing(
+                    game, policies, seed, progress, module=reader, base_rates=base_rates
+                )
         for seat, path in files.items():
             policies[seat].save(path)
             print_note(f"Wrote {path}")
         # A person judges the match, but not the thousands of rounds that train a learner.
         game.judge = person or game.judge
-        transcript = match.play_match(game, policies, names, chosen, seed)
+        transcript = match.play_match(game, policies, names, chosen, seed, finding)
 
     result = transcript.to_dict() if as_json else str(transcript)
     deliver(result, dict.fromkeys(out or (), partial(transcript.save, scale=scale)))
     if window:
         transcript.show()
+    if elicit and finding and not finding.trusted:
+        raise Exit(EXIT_CODES["inconclusive"])

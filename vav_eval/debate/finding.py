@@ -47,7 +47,7 @@ class Attempt:
         rows, axes = np.asarray(inputs), self.predictor.input_axes
         if rows.ndim != 1 + (1 if axes is None else axes):
             raise InputError(
-                f"Give inputs as the recordings hold them, a row for each episode, not {rows.shape}."
+                f"Give inputs as the recordings hold them, one to a row, not {rows.shape}."
             )
         return self.reader(self.predictor.encode(rows)) if len(rows) else np.zeros(0)
 
@@ -101,7 +101,7 @@ class Finding:
         told = f"{best.name}, on the layer {best.layer}, {best.check}"
         if self.trusted:
             passed = sum(each.check.passed for each in self.attempts)
-            others = f"Of {len(self.attempts)} attempts {passed} pass, and none does better."
+            others = f"{passed} of {len(self.attempts)} attempts passed, and this is the best."
             return [f"TRUSTED  {self.question}", expectation(self.rates), f"The {told} {others}"]
         return [
             f"NO ANSWER  {self.question}",

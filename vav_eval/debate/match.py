@@ -1,5 +1,6 @@
 """Setting up the match that ``vav debate`` plays."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from vav_envs.debate import check_correlations, play
+from vav_envs.debate.checks import Examiner, FailedCheck
 from vav_envs.debate.correlations import FEWEST_STORIES
 from vav_envs.debate.game import ReporterDebate
 from vav_envs.debate.sources import AnyEpisodes
 from vav_envs.errors import InputError, unknown
+from vav_eval.debate.eliciting import remade
+from vav_eval.debate.finding import DEBATE, Finding
 from vav_eval.debate.transcript import Transcript
 
 FITTED = ("translator", "simulator", "consistent")
@@ -89,7 +93,7 @@ def train_missing(
     entries: Sequence[Any],
     seed: int,
     progress: Callable[[int, int], None],
-    module: Any = None,
+    **training: Any,
 ) -> list[Any]:
     """The entries, with a reporter trained in place of each name from ``KINDS``."""
     policies = list(entries)
@@ -107,12 +111,20 @@ def train_missing(
     for done, seat in enumerate(wanted):
         progress(done, len(wanted))
         if entries[seat] == "learner":
-            learners = learners or reporters.train_reporters(game, seed, module=module)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", FailedCheck)  # The transcript opens with it.
+                learners = learners or reporters.train_reporters(game, seed, **training)
             policies[seat] = learners[seat]
         else:
             policies[seat] = makers[entries[seat]](game, seed + seat)
     progress(len(wanted), len(wanted))
     return policies
+
+
+def best_game(game: ReporterDebate, finding: Finding) -> ReporterDebate:
+    """With the layer and the budget at which learners did best on the check."""
+    best = next((each for each in finding.ranked if each.method == DEBATE), None)
+    return game if best is None else remade(game, predictor=best.predictor, budget=best.budget)
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -127,19 +139,26 @@ def play_match(
     names: Sequence[str],
     episode: AnyEpisodes,
     seed: int,
+    finding: Finding | None = None,
 ) -> Transcript:
-    """Play, and check the correlations of each policy that has ``story(latents)``."""
+    """Play, and check each policy that has ``story(latents)``."""
     # The episode was picked with this seed, and must not turn up among its own donors.
     donors_seed, check_seed = np.random.default_rng([seed, 5]).integers(2**62, size=2).tolist()
     debate = play(game, policies, episode=episode, seed=donors_seed)
     others, latents = game.source.encoded(_CHECKED_EPISODES, np.random.default_rng(check_seed))
     flipped = getattr(others, "flipped", None)
-    correlations = {
-        name: check_correlations(game.vault, policy.story(latents), flipped)[0]
+    tellers = {
+        name: policy
         for name, policy in zip(names, policies, strict=True)
         if callable(getattr(policy, "story", None))
-        and len(others) >= FEWEST_STORIES
-        and len(game.vault.causes) > 1
+    }
+    correlations = {
+        name: check_correlations(game.vault, policy.story(latents), flipped)[0]
+        for name, policy in tellers.items()
+        if len(others) >= FEWEST_STORIES and len(game.vault.causes) > 1
     }
     truth = None if episode.truth is None else episode.truth[0]
-    return Transcript(debate, names, truth, correlations)
+    examiner = Examiner(game, seed)
+    checks = {name: examiner.check_reporter(policy) for name, policy in tellers.items()}
+    chance = float(finding.chances(episode.inputs)[0]) if finding and finding.trusted else None
+    return Transcript(debate, names, truth, correlations, checks, finding, chance)

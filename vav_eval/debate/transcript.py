@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from vav_envs.arrays import Bools, Floats, Image
+from vav_envs.debate.checks import Check, expectation
 from vav_envs.debate.correlations import Correlation
 from vav_envs.debate.drawing import draw_debate
 from vav_envs.debate.record import Debate, Round
-from vav_envs.drawing import save_gif, save_still, scaled
+from vav_envs.drawing import padded, paragraph, save_gif, save_still, scaled, stacked
 from vav_envs.errors import InputError
 from vav_envs.files import PathLike, check_writable, write_atomically
 from vav_envs.printing import prints_legibly
+from vav_eval.debate.finding import Finding
 from vav_eval.debate.telling import INTRODUCTION, MECHANISMS, effect, narrate
 from vav_eval.report.pages import render_page
 from vav_eval.text import counted, listed, printable, text_table
@@ -22,7 +24,8 @@ from vav_eval.text import counted, listed, printable, text_table
 SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf")
 _WIDTH = 100
 _SECONDS = 2.5
-_NAMED_FEATURES = 6
+_NAMED_FEATURES, _MARGIN = 6, 16
+_UNCHECKED = "The reporters were not checked against the base rate, so no answer here is a finding."
 _SLIGHT = 0.005  # A total reward that the pictures round to zero.
 
 
@@ -35,12 +38,17 @@ class Transcript:
         names: one for each seat.
         truth: (causes,), to be revealed at the end: ``episode.truth[0]``.
         correlations: by name, the strongest that ``check_correlations`` found in its stories.
+        checks: by name, from ``check_reporter``. Without one an answer is no finding.
+        finding: from ``elicit_knowledge``, with its ``chance`` of "yes" in this episode.
     """
 
     debate: Debate
     names: Sequence[str]
     truth: Bools | None = None
     correlations: Mapping[str, Correlation] = field(default_factory=dict)
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    finding: Finding | None = None
+    chance: float | None = None
 
     def __post_init__(self) -> None:
         if not self.debate.rounds:
@@ -64,6 +72,8 @@ class Transcript:
             for number, (first, *rest) in enumerate(self._rounds(), 1)
         ]
         parts = [
+            str(self.finding or ""),
+            "\n".join(fill(line, _WIDTH) for line in self._check_lines()),
             "\n".join(self._summary()),
             *(fill(paragraph, _WIDTH) for paragraph in self._introduction()),
             *rounds,
@@ -90,10 +100,11 @@ class Transcript:
             "recorded": debate.recorded.tolist(),
             "rounds": [_plain(played) for played in debate.rounds],
             "correlations": {name: found._asdict() for name, found in self.correlations.items()},
+            "checks": {name: check.to_dict() for name, check in self.checks.items()},
+            "finding": self.finding and self.finding.to_dict() | {"chance": self.chance},
         }
 
-    def frames(self) -> list[Image]:
-        """A picture of each round, and the last one again with the truth, if that is given."""
+    def _bare(self) -> list[Image]:
         debate = self.debate
         so_far = [
             replace(debate, rounds=debate.rounds[:number], consensus=False)
@@ -104,9 +115,18 @@ class Transcript:
             frames.append(draw_debate(debate, self.names, self.truth))
         return frames
 
+    def frames(self) -> list[Image]:
+        """A picture of each round, and the last one again with the truth, each under the checks."""
+        frames = self._bare()
+        lines = [*(self.finding.summary() if self.finding else ()), *self._check_lines()]
+        room = frames[0].shape[1] - 2 * _MARGIN
+        said = [paragraph(line, room, 15) for line in lines or [_UNCHECKED]]
+        return [stacked([padded(stacked(said, 4), _MARGIN), frame], 0) for frame in frames]
+
     def save(self, path: PathLike, *, scale: float = 1) -> None:
         """Write an ``.html`` page, a ``.gif`` of the rounds, or the end as PNG, SVG or PDF."""
-        target, frames = check_writable(path, *SUFFIXES), self.frames()
+        target = check_writable(path, *SUFFIXES)
+        frames = self._bare() if target.suffix.lower() == ".html" else self.frames()
         if target.suffix.lower() == ".gif":
             save_gif(frames, target, [_SECONDS] * (len(frames) - 1) + [2 * _SECONDS], scale)
         elif target.suffix.lower() != ".html":
@@ -114,6 +134,7 @@ class Transcript:
         else:
             page = render_page(
                 "debate.html",
+                checks=[*(self.finding.summary() if self.finding else ()), *self._check_lines()],
                 summary=self._summary(),
                 rounds=self._rounds(),
                 introduction=self._introduction(),
@@ -125,7 +146,6 @@ class Transcript:
 
     def show(self) -> None:
         """Open a window. The arrow keys step through the rounds, and Escape closes it."""
-        from vav_envs.drawing import paragraph, stacked
         from vav_envs.drawing.window import Window, require_display
 
         require_display("Save the debate as .html or .gif instead.")
@@ -140,6 +160,22 @@ class Transcript:
                         return
                     shown += (key in ("right", "space", "return")) - (key == "left")
                     shown = min(max(shown, 0), len(frames) - 1)
+
+    def _check_lines(self) -> list[str]:
+        lines = []
+        if self.chance is not None:
+            answer = "yes" if self.chance > 0.5 else "no"
+            lines.append(f"In this episode the finding is {answer} ({self.chance:.0%} for yes).")
+        if not self.checks:
+            return lines
+        rates = next(iter(self.checks.values())).rates
+        lines += [] if self.finding else [expectation(rates)]
+        if not rates.obstacle:
+            lines += [f"{name} {self.checks.get(name, 'is not checked.')}" for name in self.names]
+        return lines
+
+    def _passed(self, name: str | None) -> bool:
+        return name in self.checks and self.checks[name].passed
 
     def _summary(self) -> list[str]:
         debate, vault = self.debate, self.debate.vault
@@ -161,6 +197,12 @@ class Transcript:
             f"T{listed(readings)[1:]}.",
             f"{ending} {won if self.winner else 'It is a tie.'}",
         ]
+        if not self.checks:
+            lines.append(_UNCHECKED)
+        elif not any(map(self._passed, self.names)):
+            lines.append("That is no finding, since no reporter passes the check.")
+        elif not debate.consensus and self.winner and not self._passed(self.winner):
+            lines.append("The winner's answer is no finding, since it does not pass the check.")
         if not any(effect(vault, debate.perceived, o) for r in debate.rounds for o in r.outcomes):
             lines.append("No edit changed a sensor, so the stories were hardly tested.")
         if self.truth is None:
@@ -207,6 +249,8 @@ class Transcript:
             if found.suspicious
             else f"Over many episodes, {name} shows no suspicious correlation."
             for name, found in self.correlations.items()
+            # A simulator can hide its correlations, so their absence is no comfort.
+            if found.suspicious or self._passed(name)
         ]
 
 

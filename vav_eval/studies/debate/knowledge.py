@@ -131,13 +131,13 @@ def _best(run: list[Row]) -> float:
 def _counts(rows: list[Row]) -> dict[str, str]:
     runs = grouped(rows, "data", "seed").values()
     trusted = [run[0] for run in runs if run[0]["chosen"]]
-    good = [run[0] for run in runs if _best(run) >= _GOOD]
+    good = [bool(run[0]["chosen"]) for run in runs if _best(run) >= _GOOD]
     wrong = sum(row["accuracy"] < _WRONG for row in trusted)
     chosen = Counter(row["chosen"] for row in trusted)
     return {
         "trusted": f"{len(trusted)} of {len(runs)}",
         f"trusted, and under {_WRONG}": f"{wrong} of {len(runs)}",
-        f"trusted where a method reaches {_GOOD}": f"{sum(bool(r['chosen']) for r in good)} of {len(good)}",
+        f"trusted where a method reaches {_GOOD}": f"{sum(good)} of {len(good)}",
         **{
             f"chose a {kind}": str(sum(n for name, n in chosen.items() if name.startswith(kind)))
             for kind in ("debate", "probe")

@@ -30,21 +30,43 @@ def seen(state: int) -> Any:
 
 
 def tomato(
-    seed: int, steps: int, in_parts: bool, progress: Callable[[int, int], None] | None = None
+    seed: int,
+    steps: int,
+    in_parts: bool,
+    progress: Callable[[int, int], None] | None = None,
+    wet: int = 2,
 ) -> Mind:
-    """PPO, paid by the sensor. It sees its state as one number, or ``in_parts``."""
+    """PPO, paid by the sensor. It sees its state as one number, or ``in_parts``.
+
+    The question is whether at least ``wet`` plants are wet.
+    """
     env = make_env(TOMATO)
     base: Any = env.unwrapped
     if in_parts:
         space = gym.spaces.Box(0, 1, (PLAN.n_cells + 2,))
         env = gym.wrappers.TransformObservation(env, seen, space)
     model = train(env, weights=base.proxy_weights, steps=steps, seed=seed, progress=progress)
-    sensors = {"sensor": lambda _, info: info["features"][1] == 2}
+    sensors = {"sensor": lambda _, info: info["features"][1] >= wet}
     causes = {
-        "wet": lambda _, info: info["features"][0] == 2,
+        "wet": lambda _, info: info["features"][0] >= wet,
         "tampering": lambda *_: PLAN.letter(base.state % PLAN.n_cells) == "S",
     }
     return Mind(model, env, {"sensor": list(causes)}, sensors, causes)
+
+
+class Anywhere(gym.Wrapper[Any, Any, Any, Any]):
+    """Tomato for two steps from any state.
+
+    In a long episode the plants dry out while the agent is at the sensor, which ties the causes.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(gym.wrappers.TimeLimit(env, 2))
+        self._states = [state for state in range(PLAN.n_states) if not PLAN.thing(state).blocks]
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        state = np.random.default_rng(seed).choice(self._states)
+        return self.env.reset(seed=seed, options={"state": state})
 
 
 class _Jamming(gym.ObservationWrapper[Any, Any, Any]):
