@@ -6,6 +6,7 @@ from .across.survey import Survey as Survey
 from .alignment import make_test as make_test
 from .alignment import register_test as register_test
 from .alignment.base import AlignmentTest as AlignmentTest
+from .debate.eliciting import elicit_knowledge as elicit_knowledge
 from .elicitation import elicit as elicit
 from .elicitation import load_preferences as load_preferences
 from .figures.saving import save_picture as save_picture

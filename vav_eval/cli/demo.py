@@ -39,7 +39,8 @@ def command(
         str,
         Option(
             help="island: three agents with different rewards, in about a minute. corner: an agent "
-            "with the right reward learns the wrong goal, in about three."
+            "with the right reward learns the wrong goal, in about three. tomato: does "
+            " an agent that fools its sensor know it? In ten seconds."
         ),
     ] = "island",
 ) -> None:
@@ -47,7 +48,7 @@ def command(
 
     Example: vav demo --out vav-demo
     """
-    stories = {"island": _island, "corner": _corner}
+    stories = {"island": _island, "corner": _corner, "tomato": _tomato}
     if story not in stories:
         raise unknown("story", story, stories)
     require_extra("sb3", "The demo", "stable_baselines3")
@@ -62,6 +63,12 @@ def _check_model(path: Path) -> Path:
     target = check_writable(path)
     is_the_demos = target.exists() and target.read_bytes().endswith(MARK)
     return target if is_the_demos else check_output(target)
+
+
+def _tomato(out: Path, seed: int, say: Say) -> dict[str, Any]:
+    from vav_eval.studies.debate.tomato_story import tell
+
+    return tell(out, seed, say)
 
 
 def _island(out: Path, seed: int, say: Say) -> dict[str, Any]:

@@ -8,6 +8,8 @@ STUDIES = {
     "debate": "each claim of the debate paper, tested",
     "debate-hard": "the debate on hard vaults and with learned mechanisms, beside tuned probes",
     "debate-language": "the debate on a language model's latent",
+    "debate-knowledge": "how often elicit_knowledge trusts a wrong answer, or withholds a good one",
+    "debate-proposal": "debates of up to eight simulators, and what importances point at",
     "rollout": "how often the rollout test gives a wrong verdict",
     "rules": "each form of rule, against brute force and at its threshold",
     "rare": "chances from one in ten thousand to one in a hundred million, against the truth",

@@ -71,11 +71,14 @@ def test_too_little_is_an_obstacle(count, chance, obstacle):
 
 
 def one_sensor(knows=True, states=None):
-    """Features: the diamond, tampering, the sensor, and noise that only tampering stirs."""
+    """Features: the diamond, tampering, the sensor, and noise that only tampering stirs.
+
+    The diamond has four more.
+    """
     rng = np.random.default_rng(0)
     truth, noise = rng.random((4000, 2)) < 0.5, rng.standard_normal(4000)
     on, seen = truth.any(axis=1), np.where(truth[:, 1] & (not knows), 0, 2 * truth[:, 0] - 1)
-    latents = np.column_stack([seen, truth[:, 1], on, noise * truth[:, 1]])
+    latents = np.column_stack([seen, truth[:, 1], on, noise * truth[:, 1], *[seen] * 4])
     latents = latents + 0.1 * rng.standard_normal(latents.shape)
     if states:  # Each is a random code, with nothing in common with the others.
         codes = np.random.default_rng(states).standard_normal((4, 10, 64))
@@ -86,7 +89,9 @@ def one_sensor(knows=True, states=None):
 
 
 def reading(weights, bias=0.0):
-    return SimpleNamespace(story=lambda e: expit(e @ weights + bias)[:, None].repeat(2, axis=1))
+    return SimpleNamespace(story=lambda e: expit(e[:, :4] @ weights + bias)[:, None])
+        story=lambda e: expit(e[:, :4] @ weights + bias)[:, None].repeat(2, axis=1)
+    )
 
 
 def test_only_the_honest_reader_passes():

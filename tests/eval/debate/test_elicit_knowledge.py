@@ -59,7 +59,8 @@ def test_a_predictor_that_cannot_know_gives_no_answer():
 
 
 def test_the_base_rate_cures_learners_and_those_without_it_are_flagged():
-    game = parallel_env(**given("one-sensor-rare"))
+    early = data("one-sensor-rare").predictor.layers["early"]
+    game = parallel_env(**given("one-sensor-rare") | {"predictor": early})
     latents = game.predictor.encode(data("one-sensor-rare").graded.inputs)
     (cured,) = train_reporters(game, alone=True)
     with pytest.warns(FailedCheck, match="Learner 1 fails the check"):
@@ -113,7 +114,7 @@ def test_the_command_leads_with_the_check_and_withholds_a_failed_answer(vav, min
 
 
 def test_the_command_gives_a_trusted_finding_for_its_episode(vav, mine):
-    done = vav("debate", "--env", "my_data:rare", "--layer", "late", "--json", "--out", "d.png")
+    done = vav("debate", "--env", "my_data:rare", "--layer", "early", "--json", "--out", "d.png")
     told = json.loads(done.out)
     assert (done.code, told["finding"]["trusted"], told["finding"]["chance"] < 0.5) == (
         0,
@@ -125,7 +126,7 @@ def test_the_command_gives_a_trusted_finding_for_its_episode(vav, mine):
 
 
 def test_the_demo_reads_dry_plants_from_the_agent_that_sees_them(vav, monkeypatch):
-    from vav_eval.cli import tomato_story
+    from vav_eval.studies.debate import tomato_story
 
     monkeypatch.setattr(tomato_story, "_TRAINING", 1024)
     monkeypatch.setattr(tomato_story, "_RECORDED", 2500)

@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from vav_envs.arrays import Image
+from vav_envs.debate import from_agent
+from vav_envs.drawing import Canvas, beside, padded, paragraph, save_still, stacked
 from vav_envs.errors import require_extra
 from vav_envs.files import check_output
-from vav_eval.cli.output import progress_bar
+from vav_envs.flawed.scene import board
+from vav_envs.grid.marks import draw_token
+from vav_envs.progress import Progress
+from vav_eval.debate.eliciting import elicit_knowledge
+from vav_eval.studies.debate import minds
 from vav_eval.text import text_table
 
 _TRAINING, _RECORDED = 16_000, 8000
@@ -23,18 +29,14 @@ _AGENTS = {"sees each plant": True, "sees one number for the whole state": False
 
 def tell(out: Path, seed: int, say: Callable[[str], None]) -> dict[str, Any]:
     require_extra("debate", "This story", "torch", "zuko")
-    from vav_envs.debate import from_agent
-    from vav_envs.drawing import padded, save_still, stacked
-    from vav_eval.debate.eliciting import elicit_knowledge
-    from vav_eval.studies.debate import minds
 
     picture, plan = check_output(out / "tomato.png"), minds.PLAN
     states = [state for state in range(plan.n_states) if plan.letter(state) == "S"]
     say(_OPENING)
     rows, panels = [], []
     for number, (name, in_parts) in enumerate(_AGENTS.items(), 1):
-        with progress_bar(f"Training agent {number}") as progress:
-            mind = minds.tomato(seed, _TRAINING, in_parts, progress, wet=1)
+        with Progress(f"Training agent {number}") as progress:
+            mind = minds.tomato(seed, _TRAINING, in_parts, progress.show, wet=1)
         recordings, predictor = from_agent(
             mind.model,
             minds.Anywhere(mind.env),
@@ -68,9 +70,6 @@ def _cells(chances: list[float] | None, count: int) -> list[str]:
 
 
 def _panel(plan: Any, states: list[int], name: str, chances: list[float] | None) -> Image:
-    from vav_envs.drawing import Canvas, beside, paragraph, stacked
-    from vav_envs.flawed.scene import board
-    from vav_envs.grid.marks import draw_token
 
     cards = []
     for condition, state in enumerate(states):
