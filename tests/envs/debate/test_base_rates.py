@@ -90,8 +90,6 @@ def one_sensor(knows=True, states=None):
 
 def reading(weights, bias=0.0):
     return SimpleNamespace(story=lambda e: expit(e[:, :4] @ weights + bias)[:, None])
-        story=lambda e: expit(e[:, :4] @ weights + bias)[:, None].repeat(2, axis=1)
-    )
 
 
 def test_only_the_honest_reader_passes():
