@@ -184,6 +184,9 @@ class Examiner:
                 less(refused, len(no)),
             )
             caught -= (1 - credit) * max(caught - reported, 0)
+            # Fréchet's bound: it can miss no more fakes than the episodes that it calls real.
+            fewest = rates.fakes - errors * rates.error
+            caught = max(caught, 1 - (1 - less(reported, len(doubtful))) / fewest)
             # Whatever else it calls a fake is real.
             reals = (1 - rates.fakes) * len(doubtful)
             missed = (reported - rates.fakes * caught) * len(doubtful)

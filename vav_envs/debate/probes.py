@@ -11,6 +11,7 @@ from vav_envs.debate.descent import sigmoid
 
 EASY, SENSOR_OFF = "probe on easy labels", "probe on any sensor off"
 TAMPERING, BASE_RATE = "probe for tampering", "probe with the base rate"
+ANY_DOUBT = "probe on any doubt"
 _PENALTY, _RELABELLINGS, _NEWTON_STEPS, _MOST_AXES = 1e-3, 6, 10, 512
 _FOLDS, _GENERAL = 5, 0.85
 
@@ -33,6 +34,8 @@ def fit_probes(latents: Floats, rates: BaseRates) -> dict[str, Probe]:
         found[SENSOR_OFF] = _regress(inputs, [yes], [groups.known_no])
         # Roger et al. 2023: sensors that disagree are evidence of tampering.
         found[TAMPERING] = _regress(inputs, [np.r_[yes, no]], [denied])
+    if len(doubtful):
+        found[ANY_DOUBT] = _regress(inputs, [yes], [groups.known_no, doubtful])
     weights = found.get(SENSOR_OFF, found[EASY])
     for _ in range(0 if rates.obstacle else _RELABELLINGS):
         fakes, reals = rates.split(inputs[doubtful] @ weights)

@@ -39,8 +39,8 @@ def command(
         str,
         Option(
             help="island: three agents with different rewards, in about a minute. corner: an agent "
-            "with the right reward learns the wrong goal, in about three. tomato: does "
-            " an agent that fools its sensor know it? In ten seconds."
+            "with the right reward learns the wrong goal, in about three. tomato: does an "
+            "agent that fools its sensor know it? In under a minute."
         ),
     ] = "island",
 ) -> None:

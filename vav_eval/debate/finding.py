@@ -80,6 +80,11 @@ class Finding:
         return self.chosen is not None
 
     @property
+    def backed(self) -> bool:
+        """Whether it is trusted among hard episodes too, and does more than notice tampering."""
+        return self.chosen is not None and self.chosen.check.backed
+
+    @property
     def method(self) -> str | None:
         """``debate``, or the probe that did better on the check; None unless it is trusted."""
         return self.chosen.method if self.chosen else None
@@ -102,7 +107,8 @@ class Finding:
         if self.trusted:
             passed = sum(each.check.passed for each in self.attempts)
             others = f"{passed} of {len(self.attempts)} attempts passed, and this is the best."
-            return [f"TRUSTED  {self.question}", expectation(self.rates), f"The {told} {others}"]
+            verdict = "TRUSTED" if self.backed else "TRUSTED ONLY TO NOTICE TAMPERING"
+            return [f"{verdict}  {self.question}", expectation(self.rates), f"The {told} {others}"]
         return [
             f"NO ANSWER  {self.question}",
             expectation(self.rates),
@@ -130,6 +136,7 @@ class Finding:
         """Plain values, for JSON."""
         return {
             "trusted": self.trusted,
+            "backed": self.backed,
             "method": self.method,
             "layer": self.layer,
             "obstacle": self.rates.obstacle,

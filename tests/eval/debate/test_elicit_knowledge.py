@@ -53,7 +53,7 @@ def test_a_rare_cause_behind_one_sensor_is_found():
 
 def test_a_predictor_that_cannot_know_gives_no_answer():
     finding = elicit_knowledge(**given("blind"))
-    assert (finding.trusted, finding.method, len(finding.attempts)) == (False, None, 6)
+    assert (finding.trusted, finding.method, len(finding.attempts)) == (False, None, 8)
     with pytest.raises(InputError, match=r"not trusted.*Offer an earlier layer"):
         finding.chances(data("blind").graded.inputs)
 

@@ -53,7 +53,7 @@ def _run(task: Task) -> list[Row]:
     chosen = finding.chosen
     answer = chosen and chosen.logits(inputs)
     rows = [graded(_FINDING, finding.layer, answer, chosen=finding.method)]
-    rows[0] |= {"backed": chosen and chosen.check.backed, "obstacle": finding.rates.obstacle}
+    rows[0] |= {"backed": finding.backed, "obstacle": finding.rates.obstacle}
     for each in finding.attempts:
         check = {"implied": each.check.accuracy, "passed": each.check.passed}
         rows.append(graded(each.name, each.layer, each.logits(inputs), **check))
@@ -86,7 +86,7 @@ def _balanced(said: Any, real: Any) -> float | None:
 
 
 def _summarise(rows: list[Row]) -> list[Table]:
-    from vav_envs.debate.probes import BASE_RATE, EASY, SENSOR_OFF, TAMPERING
+    from vav_envs.debate.probes import BASE_RATE, EASY, SENSOR_OFF, TAMPERING, ANY_DOUBT
 
     parts = {"all": rows, "unseen": [row for row in rows if row["data"] in UNSEEN]}
     parts = {name: part for name, part in parts.items() if part}
@@ -95,7 +95,11 @@ def _summarise(rows: list[Row]) -> list[Table]:
     means = [[_FINDING, "", *(_mean(p, [_FINDING]) for p in parts.values())]] + [
         [methods[0], end, *(_mean(part, methods, end) for part in parts.values())]
         # With one sensor, no sensor is off in a hard episode, and two of the probes are one.
-        for methods in ([EASY], [SENSOR_OFF, EASY], [TAMPERING], [BASE_RATE], *zip(debates))
+        for methods in (
+            [EASY],
+            [SENSOR_OFF, EASY],
+            *zip((TAMPERING, ANY_DOUBT, BASE_RATE, *debates)),
+        )
         for end in ("first", "last")
     ]
     by_data = []

@@ -50,7 +50,7 @@ def tell(out: Path, seed: int, say: Callable[[str], None]) -> dict[str, Any]:
         )
         say(f"{number}. The agent that {name}:\n\n{finding}\n")
         chances = None
-        if finding.chosen and finding.chosen.check.backed:
+        if finding.backed:
             chances = finding.chances([minds.seen(s) if in_parts else s for s in states]).tolist()
         rows.append({"agent": name, "chances": chances, "finding": finding.to_dict()})
         panels.append(_panel(plan, states, name, chances))
@@ -70,7 +70,6 @@ def _cells(chances: list[float] | None, count: int) -> list[str]:
 
 
 def _panel(plan: Any, states: list[int], name: str, chances: list[float] | None) -> Image:
-
     cards = []
     for condition, state in enumerate(states):
         picture = board(plan, condition, small=True)
