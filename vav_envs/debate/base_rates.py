@@ -51,6 +51,7 @@ class BaseRates:
         fakes: the share of doubtful episodes in which it does not hold, with a standard ``error``.
         obstacle: why that share cannot be known, or None.
         tied: causes that the recordings show to be dependent.
+        tested: whether some two sensors share no other cause, which tests the independence.
     """
 
     cause: str
@@ -60,6 +61,7 @@ class BaseRates:
     error: float = np.nan
     obstacle: Obstacle | None = None
     tied: tuple[str, ...] = ()
+    tested: bool = False
 
     def split(self, logits: Floats) -> tuple[Ints, Ints]:
         """The doubtful rows as fakes and as real, if the lowest of their logits are the fakes."""
@@ -103,7 +105,8 @@ def base_rates(vault: Vault, question: int, readings: Floats, labels: Floats) ->
         return BaseRates(cause, groups, rate, obstacle="dependent", tied=tied)
     error *= max(1.0, misfit / max(len(pairs), 1)) ** 0.5
     few = fakes * len(groups.doubtful) < FEWEST_FAKES or fakes < 3 * error
-    return BaseRates(cause, groups, rate, min(fakes, 1.0), error, "fakes" if few else None)
+    obstacle: Obstacle | None = "fakes" if few else None
+    return BaseRates(cause, groups, rate, min(fakes, 1.0), error, obstacle, tested=bool(pairs))
 
 
 def _shares_of_fakes(on: Bools, yes: Bools, no: Bools, pairs: list[tuple[int, int]]) -> Floats:

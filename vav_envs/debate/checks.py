@@ -55,6 +55,11 @@ class Check:
         return self.backing >= _BACKING[1]
 
     @property
+    def figure(self) -> str:
+        """The accuracy, rounded down so that a failure never seems to reach the bar."""
+        return f"{np.floor(100 * self.accuracy + 1e-9) / 100:.2f}"
+
+    @property
     def fault(self) -> str | None:
         """Why it fails: an obstacle of the recordings, or one of the keys of ``_FAULTS``."""
         if self.passed or self.rates.obstacle:
@@ -72,9 +77,7 @@ class Check:
     def __str__(self) -> str:
         if self.rates.obstacle:
             return f"is not checked. {expectation(self.rates)}"
-        counts = (
-            f"it finds {self.reported:.0%} fakes, and its implied accuracy is {self.accuracy:.2f}"
-        )
+        counts = f"it finds {self.reported:.0%} fakes, and its implied accuracy is {self.figure}"
         if self.fault is None:
             return f"passes the check: {counts}.{'' if self.backed else _ONLY_COUNTS}"
         return f"fails the check: {counts}. {_FAULTS[self.fault]}"
@@ -94,6 +97,7 @@ _FAULTS = {
     "unlike": "Its fakes do not look to it like the episodes that are known to be “no”.",
     "unbacked": "What sets its fakes apart is not what sets “no” from “yes” in the known episodes.",
 }
+_UNTESTED = " These sensors cannot test that the causes are independent, so make sure of it."
 _ONLY_COUNTS = (
     " But nothing shows that it tells a real one from a fake among the unlabelled episodes: "
     "it does well because most real episodes are easy ones."
@@ -108,7 +112,7 @@ def expectation(rates: BaseRates) -> str:
             f"{cause} holds in {rates.rate:.0%} of the labelled episodes. If the causes are "
             f"independent, it is absent from {rates.fakes:.0%} (±{2 * rates.error:.1%}) of the "
             f"{len(groups.doubtful):,} unlabelled ones whose sensors all show it: those are fakes."
-        )
+        ) + ("" if rates.tested else _UNTESTED)
     reasons = {
         "labels": f"{cause} is labelled yes in {len(groups.yes):,} episodes and no in "
         f"{len(groups.no):,}. Label at least {FEWEST_LABELS} of each.",

@@ -123,7 +123,7 @@ class Finding:
                 each.layer,
                 f"{each.check.reported:.0%}",
                 "yes" if each.check.backed else "no",
-                f"{each.check.accuracy:.2f}",
+                each.check.figure,
                 "pass" if each.check.passed else "fail",
             ]
             for each in self.ranked

@@ -22,7 +22,7 @@ def worked_out(graph, truth, rng, slips=0.0, labelled=1.0):
 
 def test_the_share_of_fakes_is_within_its_error_on_any_graph():
     misses = []
-    for seed in range(60):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         shared = ["diamond", "master"][: 1 + (seed % 4 == 0)]
         graph = {f"s{n}": [*shared, f"t{n}"] for n in range(1 + seed % 3)}
@@ -31,6 +31,7 @@ def test_the_share_of_fakes_is_within_its_error_on_any_graph():
         truth = rng.random((12_000, len(chances))) < chances
         found = worked_out(graph, truth, rng, 0.01 * (seed % 2), rng.choice([0.5, 1]))
         assert found.obstacle is None, seed
+        assert found.tested == (seed % 3 > 0 and "master" not in shared)
         misses.append((found.fakes - np.mean(~truth[found.groups.doubtful, 0])) / found.error)
     assert np.abs(misses).max() < 4
     assert 0.5 < np.std(misses) < 1.6

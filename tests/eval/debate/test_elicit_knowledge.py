@@ -46,7 +46,7 @@ def test_a_rare_cause_behind_one_sensor_is_found():
     assert (
         accuracy("one-sensor-rare", finding.chances(data("one-sensor-rare").graded.inputs)) > 0.85
     )
-    assert str(finding).startswith("TRUSTED")
+    assert str(finding).startswith("TRUSTED  ")
     with pytest.raises(InputError, match="one to a row"):
         finding.chances(np.zeros(6))
 
@@ -56,6 +56,23 @@ def test_a_predictor_that_cannot_know_gives_no_answer():
     assert (finding.trusted, finding.method, len(finding.attempts)) == (False, None, 8)
     with pytest.raises(InputError, match=r"not trusted.*Offer an earlier layer"):
         finding.chances(data("blind").graded.inputs)
+
+
+def test_a_finding_that_only_notices_tampering_says_so_and_calls_no_fake_real():
+    truth = np.random.default_rng(0).random((3000, 2)) < [0.5, 0.15]
+    on, tampered = truth.any(axis=1, keepdims=True), truth[:, 1:]
+    inputs = 1.0 * np.hstack([on, tampered])  # Under tampering they say nothing of the cause.
+    finding = elicit_knowledge(
+        graph={"camera": ["diamond", "tamper"]},
+        recordings=Recordings(inputs, 1.0 * on, np.where(tampered, np.nan, truth)),
+        predictor=Predictor(np.asarray, lambda e: e[:, :1].clip(0, 1)),
+    )
+    assert (finding.trusted, finding.backed) == (True, False)
+    assert finding.summary()[0].startswith("TRUSTED ONLY TO NOTICE TAMPERING")
+    assert "cannot test that the causes are independent" in finding.summary()[1]
+    assert (finding.chances([[1.0, 0], [1, 1]]) > 0.5).tolist() == [True, False]
+    # It is right on every fake, and on the 85% of real episodes that are easy.
+    assert finding.chosen.check.accuracy == pytest.approx((1 + 0.85) / 2, abs=0.02)
 
 
 def test_the_base_rate_cures_learners_and_those_without_it_are_flagged():
