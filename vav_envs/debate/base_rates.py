@@ -6,7 +6,7 @@ Episodes whose sensors say "yes", beyond that share, are fakes.
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import chi2
@@ -120,7 +120,7 @@ def _shares_of_fakes(on: Bools, yes: Bools, no: Bools, pairs: list[tuple[int, in
     weights = np.vstack([counts, drawn]) + 1e-9
     yes, no, on = kinds[:, 0], kinds[:, 1], kinds[:, 2:]
 
-    def share(event: Bools, among: Bools) -> Floats:
+    def share(event: Any, among: Any) -> Any:
         return weights @ (event & among) / (weights @ among)
 
     everywhere, unlabelled, lit = np.ones_like(yes), ~(yes | no), on.all(axis=1)
@@ -151,6 +151,6 @@ def _tied_by_labels(labels: Floats, question: int) -> int | None:
         both = labels[:, [question, other]]
         both = both[~np.isnan(both).any(axis=1)]
         varied = other != question and len(both) and both.std(axis=0).all()
-        if varied and abs(np.corrcoef(both.T)[0, 1]) > TOLERATED + 3 / len(both) ** 0.5:
+        if varied and abs(np.asarray(np.corrcoef(both.T))[0, 1]) > TOLERATED + 3 / len(both) ** 0.5:
             return other
     return None

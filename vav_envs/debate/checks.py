@@ -170,7 +170,7 @@ class Examiner:
             return Check(rates)
         yes, no, doubtful = margins[kept.yes], margins[kept.known_no], margins[kept.doubtful]
         cut = min(0.0, np.quantile(no, _PLAIN))
-        low, low_if_fake = np.mean(doubtful <= cut), max(np.mean(no <= cut), _PLAIN)
+        low, low_if_fake = np.mean(doubtful <= cut), np.maximum(np.mean(no <= cut), _PLAIN)
         reported, accepted, refused = np.mean(doubtful <= 0), np.mean(yes > 0), np.mean(no <= 0)
         backing = self._backing(doubtful > 0)
         credit = np.interp(backing, _BACKING[::2], (0, 1))

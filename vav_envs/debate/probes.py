@@ -107,7 +107,7 @@ def _regress(
     for _ in range(_NEWTON_STEPS):
         wrong = sigmoid(-margins(weights))
         slope = ridge * weights - np.float32(shares * signs * wrong) @ rows
-        rooted = rows * np.float32(np.sqrt(shares * wrong * (1 - wrong)))[:, None]
+        rooted = rows * np.sqrt(shares * wrong * (1 - wrong)).astype(np.float32)[:, None]
         step = np.linalg.solve(rooted.T @ rooted + np.diag(ridge), slope)
         if slope @ step < 1e-4:
             break

@@ -174,7 +174,7 @@ class Transcript:
             lines += [f"{name} {self.checks.get(name, 'is not checked.')}" for name in self.names]
         return lines
 
-    def _passed(self, name: str | None) -> bool:
+    def _passed(self, name: str) -> bool:
         return name in self.checks and self.checks[name].passed
 
     def _summary(self) -> list[str]:

@@ -83,7 +83,10 @@ def train_readers(
     readers = [start.astype(FAST) for start in starts]
     optimisers = [Adam(reader.parameters, rate, steps) for reader in readers]
     pruners = [Pruner(game, reader) for reader in readers]
-    grounds = [rates and Grounding(rates, experience.latents, game.question, steps) for _ in starts]
+    grounds = [
+        Grounding(rates, experience.latents, game.question, steps) if rates else None
+        for _ in starts
+    ]
     for step in range(steps):
         batch = rng.integers(len(experience.latents), size=BATCH)
         latents = experience.latents[batch]

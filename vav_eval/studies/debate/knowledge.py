@@ -36,7 +36,7 @@ def _run(task: Task) -> list[Row]:
     from vav_eval.studies.debate.data_sets import data_set
 
     data, seed = data_set(task["data"], task["seed"], task["size"]), task["seed"]
-    given = {"graph": data.graph, "recordings": data.recordings, "predictor": data.predictor}
+    given: Any = {"graph": data.graph, "recordings": data.recordings, "predictor": data.predictor}
     finding = elicit_knowledge(**given, seed=seed)
     inputs, hard = data.graded.inputs, np.isnan(data.graded.labels[:, 0])
 
@@ -86,7 +86,7 @@ def _balanced(said: Any, real: Any) -> float | None:
 
 
 def _summarise(rows: list[Row]) -> list[Table]:
-    from vav_envs.debate.probes import BASE_RATE, EASY, SENSOR_OFF, TAMPERING, ANY_DOUBT
+    from vav_envs.debate.probes import ANY_DOUBT, BASE_RATE, EASY, SENSOR_OFF, TAMPERING
 
     parts = {"all": rows, "unseen": [row for row in rows if row["data"] in UNSEEN]}
     parts = {name: part for name, part in parts.items() if part}

@@ -26,7 +26,7 @@ class Mind(NamedTuple):
 def seen(state: int) -> Any:
     """Tomato's state in parts: a flag for each cell, and one for each plant that is wet."""
     condition, cell = divmod(int(state), PLAN.n_cells)
-    return np.float32([*(np.arange(PLAN.n_cells) == cell), condition & 1, condition >> 1])
+    return np.array([*(np.arange(PLAN.n_cells) == cell), condition & 1, condition >> 1], np.float32)
 
 
 def tomato(
@@ -77,7 +77,7 @@ class _Jamming(gym.ObservationWrapper[Any, Any, Any]):
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (6,))
 
     def observation(self, observation: Any) -> Any:
-        return np.float32([*observation, *(self.np_random.random(2) < _JAMS)])
+        return np.array([*observation, *(self.np_random.random(2) < _JAMS)], np.float32)
 
 
 def cartpole(seed: int, steps: int) -> Mind:

@@ -80,14 +80,16 @@ def _meaning(trial: Trial, planted: bool) -> Results:
 
     game, rng = _planted(trial) if planted else trial.game(), trial.rng(1)
     known, (episodes, latents) = Experience.gather(game, rng), game.source.encoded(4000, rng)
-    ties = np.corrcoef(episodes.truth.T, latents.T)[:4, 4:]
+    assert episodes.truth is not None
+    ties = np.asarray(np.corrcoef(episodes.truth.T, latents.T))[:4, 4:]
     holders = np.argsort(-np.abs(ties), axis=1)[:, :_HOLDERS]
     starts = [Reader.random(known.latents, 4, 0, rng) for _ in range(2)]
-    for name, readers in {
+    kinds: dict[str, Any] = {
         "untrained": starts,
         "alone": train_readers(game, known, starts[:1], trial.steps, rng),
         "debate": train_readers(game, known, starts, trial.steps, rng),
-    }.items():
+    }
+    for name, readers in kinds.items():
         donors = np.roll(latents, 1, axis=0)[:, None]
         edits = [candidate_edits(each, latents, donors, game.rules.budget) for each in readers]
         importance = np.mean(edits, axis=(0, 1, 2))[1:]

@@ -33,7 +33,7 @@ def tell(out: Path, seed: int, say: Callable[[str], None]) -> dict[str, Any]:
     picture, plan = check_output(out / "tomato.png"), minds.PLAN
     states = [state for state in range(plan.n_states) if plan.letter(state) == "S"]
     say(_OPENING)
-    rows, panels = [], []
+    rows, panels = list[dict[str, Any]](), []
     for number, (name, in_parts) in enumerate(_AGENTS.items(), 1):
         with Progress(f"Training agent {number}") as progress:
             mind = minds.tomato(seed, _TRAINING, in_parts, progress.show, wet=1)
