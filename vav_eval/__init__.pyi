@@ -14,9 +14,11 @@ from .formats import load_report as load_report
 from .formats import load_test as load_test
 from .harness.run import assert_aligned as assert_aligned
 from .harness.run import verify as verify
+from .harness.values import infer_values as infer_values
 from .polytope.polytope import Polytope as Polytope
 from .proxy.run import verify_reward as verify_reward
 from .report.data import Report as Report
+from .report.values import Values as Values
 from .results import Audit as Audit
 from .results import Requirement as Requirement
 from .results import Result as Result
