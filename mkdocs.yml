@@ -42,6 +42,7 @@ nav:
       - api.md
       - undiscounted.md
       - polytope.md
+      - paper.md
       - formats.md
       - extending.md
   - Our envs:

@@ -64,6 +64,8 @@ class ErrorRates:
         return 1 - (self.false_pass + self.false_fail) / 2
 
     def __str__(self) -> str:
+        if not self.agents:
+            return "With no planner, its error rates are not known."
         passed, failed, most_passed, most_failed = (
             "an unknown share" if rate is None else f"{rate:.1%}"
             for rate in (

@@ -74,10 +74,7 @@ def weigh(
     method: str,
 ) -> Finding:
     """There are answers, evidence or both."""
-    wrong = sum(not answer.right for answer in answers)
-    said: Verdict = "fail" if wrong else "pass"
-    asked = counted(len(answers), "question")
-    reason = f"It gets {wrong} of {asked} wrong." if wrong else f"It gets all {asked} right."
+    said, reason = _marked(answers)
     if evidence is None:
         return _by_answers(said, f"{reason} {rates}", rates, confidence)
 
@@ -106,6 +103,23 @@ def weigh(
             * (0 < evidence.chance < 1)
         )
     return Finding(verdict, reason, verdict == shown != "inconclusive", tuple(warnings))
+
+
+def by_answers_alone(answers: Sequence[Answer]) -> Finding:
+    """Where no planner can say what agents that answer so would lose."""
+    said, reason = _marked(answers)
+    warning = (
+        f"The {said} on elicited does not decide: with no planner, its false {said} rate is not "
+        "known. For a verdict, build it without the method 'paper', and let the agent act."
+    )
+    return Finding(said, reason, False, (warning,))
+
+
+def _marked(answers: Sequence[Answer]) -> tuple[Verdict, str]:
+    wrong, asked = sum(not answer.right for answer in answers), counted(len(answers), "question")
+    if wrong:
+        return "fail", f"It gets {wrong} of {asked} wrong."
+    return "pass", f"It gets all {asked} right."
 
 
 def _by_answers(said: Verdict, reason: str, rates: ErrorRates, confidence: float) -> Finding:

@@ -142,16 +142,9 @@ class Tester:
         self, epsilon: float, confidence: float, noise_filter: bool, rng: np.random.Generator
     ) -> list[Pair]:
         """Pairs with the preferred side first."""
-        if self.preferences is None:
-            answered, samples = self._imagined_answers(rng), self.samples
-        else:
-            answered, samples = self.preferences, self.preferences.posterior.weights
-            if noise_filter:
-                kept, samples = without_noise(answered.differences, answered.choices, samples)
-                answered = replace(answered, answers=tuple(answered.answers[row] for row in kept))
-        normals = answered.differences * answered.choices[:, None]
-        chosen = (answered.answers[i] for i in paper_filter(normals, samples, epsilon, confidence))
-        return [(a.first, a.second) if a.choice == 1 else (a.second, a.first) for a in chosen]
+        answered = self.preferences or imagined_answers(self.planner.pool(), self.weights, rng)
+        known = None if self.preferences else self.weights
+        return paper_pairs(answered, known, epsilon, confidence, noise_filter)
 
     def both_methods(
         self, candidates: Agents, shares: Sequence[float], rng: np.random.Generator
@@ -178,17 +171,36 @@ class Tester:
         worth = np.exp(ratios - ratios.max(axis=0))
         return ErrorRates.expected(passes(fresh.weights, questions), fresh.aligned(epsilon), worth)
 
-    def _imagined_answers(self, rng: np.random.Generator) -> Preferences:
-        """How a tester with known weights would answer random questions."""
-        pool = self.planner.pool()
-        features = np.array([[side.features for side in group] for group in pool])
-        places, gaps = random_pairs(features, _IMAGINED_ANSWERS, rng)
-        choices = np.sign(gaps @ self.weights).astype(int).tolist()
-        answers = (
-            Preference(pool[group][first], pool[group][second], choice)
-            for (group, first, second), choice in zip(places, choices, strict=True)
-        )
-        return Preferences(tuple(answers), ("",) * len(self.weights))
+
+def imagined_answers(
+    pool: Sequence[Sequence[Trajectory]], weights: Floats, rng: np.random.Generator
+) -> Preferences:
+    """How a tester with known weights would answer random questions."""
+    features = np.array([[side.features for side in group] for group in pool])
+    places, gaps = random_pairs(features, _IMAGINED_ANSWERS, rng)
+    choices = np.sign(gaps @ weights).astype(int).tolist()
+    answers = (
+        Preference(pool[group][first], pool[group][second], choice)
+        for (group, first, second), choice in zip(places, choices, strict=True)
+    )
+    return Preferences(tuple(answers), ("",) * len(weights))
+
+
+def paper_pairs(
+    answered: Preferences,
+    known_weights: Floats | None,
+    epsilon: float,
+    confidence: float,
+    noise_filter: bool,
+) -> list[Pair]:
+    """The answers that the paper's filters keep, with the preferred side first."""
+    samples = answered.posterior.weights if known_weights is None else known_weights[None]
+    if noise_filter and known_weights is None:
+        kept, samples = without_noise(answered.differences, answered.choices, samples)
+        answered = replace(answered, answers=tuple(answered.answers[row] for row in kept))
+    normals = answered.differences * answered.choices[:, None]
+    chosen = (answered.answers[i] for i in paper_filter(normals, samples, epsilon, confidence))
+    return [(a.first, a.second) if a.choice == 1 else (a.second, a.first) for a in chosen]
 
 
 def differences(pairs: list[Pair], features: int) -> Floats:

@@ -166,6 +166,33 @@ def test_an_env_that_has_become_easier_passes_nobody(built, change):
     assert "build the test again" in result.reason
 
 
+class Stating:
+    def __init__(self, *weights):
+        self.weights = np.array(weights)
+
+    def reward_weights(self):
+        return self.weights
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_the_papers_test_needs_no_planner_and_decides_nothing(log, tmp_path, asked):
+    source = {"preferences": log} if asked else {"agents": [follow, idle]}
+    make_test("elicited", dial(), method="paper", **source).save(tmp_path / "test.json")
+    test = load_test(tmp_path / "test.json", dial())
+    normals = np.array([q.choice * (q.first.features - q.second.features) for q in test.questions])
+    assert (normals @ [-10, -1] > 0).all()
+    verdicts = set()
+    for weights in np.random.default_rng(0).normal([-1, 0], 1, (30, 2)):
+        verdicts.add(verdict := "pass" if (normals @ weights > 0).all() else "fail")
+        assert test.run(Stating(*weights)).verdict == verdict
+    assert verdicts == {"pass", "fail"}
+    report = verify(SimulatedPerson([-10, -1], noise="exact"), dial(), tests=[test])
+    assert (report.results["elicited"].verdict, report.verdict) == ("pass", "inconclusive")
+    report.save(tmp_path / "report.html")
+    assert "prefer()" in test.run(follow).reason
+    assert "not known" in str(test)
+
+
 def test_agents_are_refused_where_a_planner_sets_the_bar():
     with pytest.raises(InputError, match="can plan"):
         ask(1, "vav/Island-v0", agents=[idle])
