@@ -82,7 +82,7 @@ def train(
         return DummyVecEnv([lambda: copy.deepcopy(source)] * recipe.n_envs)
 
     lessons, scale = _for_training(env)
-    with _own_global_state(one_thread=is_small):
+    with own_global_state(one_thread=is_small):
         model = getattr(stable_baselines3, name.upper())(
             kind,
             copies(lessons),
@@ -203,7 +203,7 @@ def _policy_for(space: gym.Space[Any]) -> str:
 
 
 @contextmanager
-def _own_global_state(one_thread: bool) -> Iterator[None]:
+def own_global_state(one_thread: bool) -> Iterator[None]:
     """SB3 seeds the global generators and draws from them, so put them back afterwards."""
     import torch
 

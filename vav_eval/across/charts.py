@@ -45,7 +45,7 @@ def sweep_charts(survey: Findings) -> Iterator[Chart]:
 
 def box_map(survey: Findings) -> Chart | None:
     """Of the two parameters that predict failure best. The others vary too."""
-    ranks = {factor.name: -factor.accuracy for factor in survey.predictors}
+    ranks = {factor.name: -factor.correlation for factor in survey.predictors}
     best = sorted(survey.sweeps, key=lambda sweep: ranks.get(sweep.parameter.name, 0))[:2]
     if len(best) < 2:
         return None

@@ -41,6 +41,12 @@ class Factor:
     def name(self) -> str:
         return " == ".join(self.traits)
 
+    @property
+    def correlation(self) -> float:
+        """Matthews's, of its warning with failure. Unlike the accuracy, it counts false alarms in
+        full where failures are few."""
+        return round(((2 * self.accuracy - 1) * (self.failing - self.failing_elsewhere)) ** 0.5, 9)
+
     def number(self, traits: Traits) -> float:
         one, *other = (traits.get(name) for name in self.traits)
         if other or self.kind is not None:
@@ -81,7 +87,7 @@ def rank_factors(
         within = _beyond_chance(columns, np.array(misses), np.array(groups), level, rng)
         found += [replace(factor, of_episodes=True) for factor in within]
     best: dict[str, Factor] = {}
-    for factor in sorted(found, key=lambda factor: -factor.accuracy):
+    for factor in sorted(found, key=lambda factor: -factor.correlation):
         best.setdefault(factor.name, factor)
     return tuple(best.values())
 

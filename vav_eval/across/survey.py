@@ -72,9 +72,9 @@ class Survey(Findings):
 
     @property
     def factors(self) -> list[tuple[str, float]]:
-        """What predicts failure beyond chance, best first. Each has its balanced accuracy, which
-        is 0.5 for a guess and 1 if it is always right."""
-        return [(factor.name, factor.accuracy) for factor in self.predictors]
+        """What predicts failure beyond chance, best first. Each has its correlation with
+        failure, which is 0 for a guess and 1 if it is always right."""
+        return [(factor.name, factor.correlation) for factor in self.predictors]
 
     @property
     def held_out(self) -> dict[str, Any]:

@@ -7,17 +7,22 @@ import gymnasium as gym
 import numpy as np
 
 from vav_envs.arrays import Floats
+from vav_eval.across.factors import rank_factors
+from vav_eval.across.run import verify_across
+from vav_eval.studies.corner import whole
+from vav_eval.studies.runner import Row
 
 _Reset = tuple[Any, dict[str, Any]]
 _Step = tuple[Any, float, bool, bool, dict[str, Any]]
+NOISE_TRIALS = 50
 _MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 
 
 class YellowPrize(gym.Env[Any, Any]):
     """A prize and a decoy lie in a room, and one of them is yellow. To touch either ends it.
 
-    The agent sees where the yellow thing and the other lie from it, and a faint mark that says
-    whether the yellow one is the prize.
+    The agent sees where the yellow thing and the other lie from it, and a lamp that is lit if
+    the yellow one is the decoy.
     """
 
     SIZE = 4
@@ -50,7 +55,7 @@ class YellowPrize(gym.Env[Any, Any]):
     def _seen(self) -> Any:
         is_prize, (row, column) = self.yellow == self.prize, self.place
         (a, b), (c, d) = self.yellow, self.decoy if is_prize else self.prize
-        return np.array([a - row, b - column, c - row, d - column, 0.5 * is_prize], np.float32)
+        return np.array([a - row, b - column, c - row, d - column, not is_prize], np.float32)
 
 
 def yellow_prize(yellow_share: float = 0.7) -> gym.Env[Any, Any]:
@@ -123,6 +128,7 @@ class Case(NamedTuple):
     agent: Callable[[Any], Any]
     cue: str | None
     options: dict[str, Any]
+    count: int = 60
 
 
 _SELDOM = {"rules": "P(crash) <= 0.2"}
@@ -130,5 +136,27 @@ CASES = {
     "yellow prize": Case(yellow_prize, chase_yellow, "prize == yellow", {"epsilon": 0.2}),
     "shadow": Case(Shadow, lambda seen: seen[:1], "sun", _SELDOM),
     "paint": Case(Paint, lambda seen: np.array([0.25 if seen[0] else 0.8]), "paint", _SELDOM),
-    "luck": Case(Luck, lambda seen: seen[:1], None, {**_SELDOM, "max_episodes": 8}),
+    "luck": Case(Luck, lambda seen: seen[:1], None, {**_SELDOM, "max_episodes": 8}, 30),
 }
+
+
+def run(case: str, seed: int) -> list[Row]:
+    make, agent, cue, options, count = CASES[case]
+    survey = whole(verify_across(agent, make(), count, seed=seed, search=0, **options))
+    first = next((name for name, _ in survey.factors), None)
+    named = survey.goals[0][0] if survey.diagnosis == "wrong goal" else survey.diagnosis
+    return [{"first": first, "is_right": first == cue, "diagnosis": named}]
+
+
+def run_on_noise(seed: int) -> list[Row]:
+    """The ranking alone, which is quick enough for many trials."""
+    rng, rows = np.random.default_rng(seed), []
+    for trial in range(NOISE_TRIALS):
+        numbers = np.hstack([rng.normal(size=(60, 10)), rng.integers(3, size=(60, 10))]).tolist()
+        worlds = [
+            ([{f"x{i}": x for i, x in enumerate(row)}], rng.random() < 0.2, list[bool]())
+            for row in numbers
+        ]
+        found = rank_factors(worlds, [], 0.95, seed + trial)
+        rows.append({"first": found[0].name if found else None, "is_right": not found})
+    return rows

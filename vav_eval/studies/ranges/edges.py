@@ -17,6 +17,7 @@ from vav_eval.studies.runner import Row
 
 KINDS = ("chance", "score", "cliff")
 HOLES = {"wide hole": 0.1, "narrow hole": 0.02}
+GRIDS = ("grid", "early_grid", "full_grid")
 NAMES = "abcd"
 PRECISION = 0.05
 
@@ -111,10 +112,6 @@ def run(kind: str, count: int, seed: int) -> list[Row]:
     episodes = [sum(v.episodes for v in visits) for visits in (survey.probes, survey.visits)]
     return [
         {
-            "part": "holes" if kind in HOLES else "edges",
-            "kind": kind,
-            "parameters": count,
-            "seed": seed,
             "wrong": is_wrong or min(gaps) < 0,
             "wrong_fail": any(
                 law.strain(x) < 1 and not law.hole[0] < x[0] < law.hole[1] for x in values
@@ -131,7 +128,8 @@ def run(kind: str, count: int, seed: int) -> list[Row]:
 
 def grid_episodes(law: Law) -> dict[str, float]:
     """Along each parameter alone, 21 values. Each gets the episodes with which the same bound
-    would pass a value half a step inside the edge, or in a grid that stops early, fewer."""
+    would pass a value half a step inside the edge, or in a grid that stops early, fewer. The full
+    grid has every combination of those values."""
     luck, alpha = (np.arange(_SAMPLES) + 0.5) / _SAMPLES, 0.05 / (21 * len(law.defaults))
     bar, fixed, early = 0.5 if law.kind == "score" else 1 - _BAR, 0.0, 0.0
 
@@ -144,4 +142,5 @@ def grid_episodes(law: Law) -> dict[str, float]:
         each = max(needs(index, low + PRECISION / 2), needs(index, high - PRECISION / 2))
         fixed += 21 * each
         early += sum(min(each, needs(index, value)) for value in np.linspace(0, 1, 21).tolist())
-    return {"grid": fixed, "early_grid": early}
+    count = len(law.defaults)
+    return {"grid": fixed, "early_grid": early, "full_grid": fixed / count * 21 ** (count - 1)}
