@@ -196,7 +196,10 @@ def _sample_payment(env: Env) -> Payment:
     outcomes, numbers = [], []
     if not ours or layers.active_wrappers(env):
         # An env that cannot be sampled is taken at its word, which each rollout then checks.
-        is_plain = not (declared or layers.active_wrappers(env))
+        is_plain = not declared and all(
+            layers.has_methods_of(wrapper, gym.Wrapper, ["step"])
+            for wrapper in layers.active_wrappers(env)
+        )
         count = _STEPS_FOR_PARTS if is_plain else _SAMPLED_STEPS
         with suppress(Exception), borrowed(env, time_limit=False), Beneath().listening(base) as own:
             for now in random_steps(env, count):

@@ -173,6 +173,13 @@ def test_a_factor_that_each_reset_draws_is_found_too_and_so_is_the_users_own():
             verify_across(idle, icy, 3, factors={"mine": factor}, **RULE)
 
 
+def test_a_cue_outranks_an_echo_that_catches_more_failures_but_with_many_false_alarms():
+    worlds = [([{"echo": float(n < 18), "cue": float(n < 8)}], n < 10, []) for n in range(60)]
+    first, second = rank_factors(worlds, [], 0.95, 0)
+    assert (first.name, second.name) == ("cue", "echo")
+    assert first.correlation == pytest.approx(np.corrcoef(np.arange(60) < [[8], [10]])[0, 1])
+
+
 def test_luck_is_seldom_given_a_factor_however_many_are_tried():
     rng, named = np.random.default_rng(0), 0
     for seed in range(60):
