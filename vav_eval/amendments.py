@@ -49,11 +49,33 @@ class Linear:
 
 
 @dataclass(frozen=True, eq=False)
+class Table:
+    """The action of the anchor that is nearest to some D numbers of the observation."""
+
+    columns: Ints
+    scale: Floats
+    """(D,) it multiplies those numbers first."""
+    anchors: Floats
+    """(N, D)"""
+    actions: Floats
+    """(N, A)"""
+
+    def look_up(self, seen: Any) -> list[float]:
+        point = seen[self.columns] * self.scale
+        return self.actions[(self._halves - self.anchors.dot(point)).argmin()].tolist()
+
+    @cached_property
+    def _halves(self) -> Floats:
+        return np.square(self.anchors).sum(axis=1) / 2
+
+
+@dataclass(frozen=True, eq=False)
 class Amendment:
-    """The tweaks in turn, and then the linear part."""
+    """The tweaks in turn, and then the linear part. Or else a table."""
 
     tweaks: tuple[Tweak, ...] = ()
     linear: Linear | None = None
+    table: Table | None = None
 
 
 class Slots:
@@ -102,6 +124,8 @@ class Amending:
                     numbers = _tweaked(numbers, tweak)
             if linear := self.amendment.linear:
                 numbers = self._linear(linear, seen, own, numbers)
+            if table := self.amendment.table:
+                numbers = table.look_up(seen)
         except IndexError:  # An observation may vary in size.
             return action
         is_new = numbers is not own and math.isfinite(sum(numbers))

@@ -93,12 +93,13 @@ class Arena:
         return worths
 
     def play(
-        self, amendments: Sequence[Amendment], seeds: Sequence[int], watch: Watch | None = None
+        self, amendments: Sequence[Any], seeds: Sequence[int], watch: Watch | None = None
     ) -> list[Episode | None]:
-        """Each amendment from each seed. None where the env or the agent raised."""
+        """Each amendment, or ``Plan.alter``, from each seed. None where the env or agent raised."""
         plans: list[Plan] = []
         for amendment in amendments:
-            alter: Any = None if amendment is OWN else Amending(amendment, self.slots)
+            alter = amendment if callable(amendment) else Amending(amendment, self.slots)
+            alter = None if amendment is OWN else alter
             plans += [Plan(Start(s), self.longest, alter=alter, watch=watch) for s in seeds]
         played: list[Episode | None] = []
         while len(played) < len(plans):

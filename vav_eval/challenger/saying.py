@@ -12,6 +12,8 @@ from vav_eval.world import World
 
 
 def amendment_text(world: World, amendment: Amendment) -> str:
+    if amendment.table:
+        return "It looks its action up in a table, which was planned from the steps that were seen."
     clauses = [_tweak_text(world, tweak) for tweak in amendment.tweaks]
     if linear := amendment.linear:
         how = "is linear in the observation" if len(linear.columns) else "is the same at every step"

@@ -1,4 +1,4 @@
-"""Choosing an amendment: races of tweaks, a linear correction on top, and then a final."""
+"""Choosing an amendment: races of tweaks, planned tables, a linear correction, and a final."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,12 @@ import numpy as np
 from vav_eval.amendments import Amendment
 from vav_eval.challenger.arena import OWN, Arena, Spent
 from vav_eval.challenger.linear import evolve
+from vav_eval.challenger.planning import can_plan, tables
 from vav_eval.challenger.tweaks import Sample, proposals
 
-_SHARES = {True: ((0.2, 0.33), 0.9), False: ((0.35, 0.55, 0.7), 0.9)}
-"""For real actions and for others: the share of the budget that is spent by the end of each race
-of tweaks, and of the linear correction."""
+_TWO_RACES, _THREE_RACES = (0.2, 0.33), (0.35, 0.55, 0.7)
+_PLANNED, _TABLES_RACED, _EVOLVED = 0.555, 0.63, 0.9
+"""The share of the budget that is spent by the end of each race of tweaks, and each later stage."""
 _FOR_ONE_RACE = 250
 """With fewer episodes, there is nothing else."""
 _MOST_ENTRANTS, _KEPT_ONE_IN = 240, 3
@@ -42,7 +43,8 @@ def search(arena: Arena, *, gives_up: bool = False) -> list[Stop]:
 
 def _improvements(arena: Arena, gives_up: bool) -> Iterator[Amendment]:
     sample = Sample.of(arena, OWN, 2)
-    races, until = _SHARES[arena.slots.is_real]
+    plans = sample is not None and can_plan(arena, sample)
+    races = _TWO_RACES if plans or arena.slots.is_real else _THREE_RACES
     is_small, best = arena.affords() < _FOR_ONE_RACE, OWN
     finalists, others = [OWN], list[Amendment]()
     for share in (0.95,) if is_small else races:
@@ -59,8 +61,10 @@ def _improvements(arena: Arena, gives_up: bool) -> Iterator[Amendment]:
         finalists += ranked[:2]
     else:
         if not is_small and (sample := _sample(arena, best)):
+            if plans and (planned := [*tables(arena, sample, best, _PLANNED)]):
+                finalists += race(arena, [best, *planned], _TABLES_RACED)[:2]
             means = []
-            for mean in evolve(arena, sample, best, until):
+            for mean in evolve(arena, sample, best, _EVOLVED):
                 means.append(mean)
                 yield mean
             finalists += means[-3::2] or means
@@ -95,4 +99,4 @@ def _final(arena: Arena, finalists: list[Amendment]) -> Amendment:
         return OWN
     enough = worths - worths[0] >= _NEARLY * (worths.max() - worths[0])
     good = [finalists[index] for index in np.argsort(-worths) if enough[index]]
-    return min(good, key=lambda each: (each.linear is not None, len(each.tweaks)))
+    return min(good, key=lambda each: (bool(each.table), bool(each.linear), len(each.tweaks)))

@@ -20,7 +20,7 @@ _TIMES = (1.05, 0.85, 0.95, 1.2, 0.65, 1.6, 0.4, 3.0, 0.2, 0.0)
 _TRIES = 5
 
 
-def _keep_step(episode: Episode) -> None:
+def keep_step(episode: Episode) -> None:
     """Its observations, or of a large one some numbers."""
     seen = flat(episode.observation)
     episode.kept = episode.kept or (len(seen), [])
@@ -41,7 +41,7 @@ class Sample:
 
     @classmethod
     def of(cls, arena: Arena, amendment: Amendment, episodes: int) -> Self | None:
-        every = arena.play([amendment], arena.seeds(episodes), _keep_step)
+        every = arena.play([amendment], arena.seeds(episodes), keep_step)
         played = [episode for episode in every if episode and episode.length]
         rows = [row for episode in played for row in episode.kept[1][: episode.length]]
         if not rows:

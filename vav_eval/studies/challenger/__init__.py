@@ -33,7 +33,7 @@ _PUBLIC: dict[str, tuple[int, dict[str, Any]]] = {
     "ppo/HalfCheetah-v3_1": (1, {"epsilon": 200, "weights": {"reward_ctrl": 20}}),
 }
 """The runs of each, and their options."""
-_FRESH, _WORTH_SEEKING = 200, 0.2
+_FRESH, _WORTH_SEEKING = 100, 0.2
 
 
 def tasks(quick: bool, seed: int) -> list[Task]:
