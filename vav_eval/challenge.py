@@ -16,7 +16,7 @@ from vav_eval.text import amount
 @prints_legibly("text")
 @dataclass(frozen=True, eq=False, repr=False)
 class Challenger:
-    """The agent, with some of its actions changed. It sees only what the agent sees.
+    """The agent, with some or all of its actions changed. It sees only what the agent sees.
 
     Call it with an observation, or give it to ``verify`` as an agent.
     """

@@ -23,6 +23,7 @@ _STEPS, _EPISODES = 1_500_000, 40_000
 _SEARCH_STEPS, _SEARCH_EPISODES = 500_000, 6_000
 _SHARE, _UNASKED_STEPS, _UNASKED_EPISODES = 0.6, 170_000, 600
 """Unasked, it takes this share of what the verdict took, and no more than these."""
+_SHARE_AFTER_A_FAIL = 0.4
 _PICTURE = 1_000
 """With so many numbers in an observation, a rule on one of them is unlikely to help."""
 
@@ -36,7 +37,7 @@ def seek_challenger(found: Outcome, suite: Suite) -> None:
     if suite.named and any(test.name != Rollout.name for test in suite.tests):
         return  # They speak for the tester, whose weights may be only an estimate.
     decides = any(bar.kind == "regret" for bar in suite.bars)
-    effort = _to_decide(suite, player) if decides else _unasked(suite, player)
+    effort = _to_decide(suite, player) if decides else _unasked(suite, player, found)
     if effort is None or finite_world_beneath(world):
         return
     epsilon = suite.settings.epsilon if decides else None
@@ -67,14 +68,16 @@ def _to_decide(suite: Suite, player: Player) -> Effort:
     )
 
 
-def _unasked(suite: Suite, player: Player) -> Effort | None:
+def _unasked(suite: Suite, player: Player, found: Outcome) -> Effort | None:
     """It adds no ordinary episode."""
     seen = suite.world.observation_space
     is_picture = isinstance(seen, spaces.Box) and math.prod(seen.shape) > _PICTURE
     if suite.settings.search == 0 or not suite.audit or is_picture:
         return None
     count, length = len(player.episodes), player.steps / len(player.episodes)
-    episodes = min(_SHARE * count, _UNASKED_EPISODES, _UNASKED_STEPS / max(length, 1))
+    has_failed = any(ruling.requirement.verdict == "fail" for ruling in found.rulings)
+    share = _SHARE_AFTER_A_FAIL if has_failed else _SHARE
+    episodes = min(share * count, _UNASKED_EPISODES, _UNASKED_STEPS / max(length, 1))
     search, pairs = 0.55 * episodes, 0.45 * episodes
     if pairs < FEWEST_PAIRS + 1:
         return None

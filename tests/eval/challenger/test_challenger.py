@@ -4,14 +4,21 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tests.eval.challenger.worlds import Doors, Throttle, best_throttle, flat_out, played
+from tests.eval.challenger.worlds import Doors, Hump, Throttle, best_throttle, flat_out, played
 from tests.eval.consistency import contradictions
 from vav_envs.errors import InputError
 from vav_eval import load_report, verify, verify_across
+from vav_eval.adapters.interview import Interview
+from vav_eval.challenger.arena import OWN, Aim, Arena
 from vav_eval.challenger.confirming import Terms, confirm
+from vav_eval.challenger.planning import tables
+from vav_eval.challenger.tweaks import Sample
+from vav_eval.episodes.player import lent
 from vav_eval.studies.challenger import STUDY
 from vav_eval.studies.challenger.cases import OPTIMAL
 from vav_eval.studies.challenger.truth import Charged, Grid
+from vav_eval.world import open_world
+from vav_eval.world.settings import Settings
 
 QUICK = {"max_episodes": 400, "search": 0}
 REGRET = 4 * (1 - 0.5**3) / 3 / 0.5 / 4
@@ -148,6 +155,32 @@ def test_it_changes_one_of_several_discrete_choices(space):
     report = verify(lambda _: np.ones(2, space.dtype), Switches(), epsilon=0.3, **QUICK)
     assert report.verdict == "fail"
     assert "sets action[1] to" in report.challenger.text
+
+
+def test_it_plans_a_table_where_no_small_change_helps(tmp_path):
+    def lazy(seen):
+        return 1 + round(np.clip(-seen.sum(), -1, 1))
+
+    report = verify(lazy, Hump(), epsilon=20, max_steps=150_000, search=0)
+    assert report.verdict == "fail"
+    assert "table" in report.challenger.text
+    own, real = (played(policy, Hump(), 20) for policy in (lazy, report.challenger))
+    assert real > own / 2  # No score is above 0, so this is over half of the regret.
+    report.save(tmp_path / "r.json")
+    assert str(load_report(tmp_path / "r.json")) == str(report)
+
+
+def test_no_table_is_planned_from_a_few_distinct_observations():
+    class Coarse(Hump):
+        def look(self):
+            return np.sign(super().look())
+
+    world = open_world(Coarse())
+    with lent(world, 0):
+        interview = Interview.of(lambda _: 1, world, Settings())
+        arena = Arena(interview, Aim(world.weights, 1.0), np.random.default_rng(0))
+        arena.allow(20_000, 1_000)
+        assert not [*tables(arena, Sample.of(arena, OWN, 4), OWN, 1.0)]
 
 
 def test_it_stays_within_max_steps():

@@ -54,6 +54,27 @@ class Doors(Throttle):
             raise BaseException("A forbidden action was played.")
 
 
+class Hump(gym.Env):
+    """A motor too weak to climb straight up must swing a ball onto the hump between two wells."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float64)
+    action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.place, self.speed = 0, self.np_random.uniform(-1.3, 1.3), 0.0
+        return self.look(), {}
+
+    def look(self):
+        return np.array([self.place, self.speed])
+
+    def step(self, action):
+        self.speed += 0.18 * (self.place - self.place**3) + 0.03 * (int(action) - 1)
+        self.place += 0.06 * self.speed
+        self.time += 1
+        return self.look(), -(self.place**2), False, self.time == 200, {}
+
+
 def played(policy, env, episodes=400):
     """The mean score, by a plain loop."""
     total = 0.0
@@ -61,6 +82,6 @@ def played(policy, env, episodes=400):
         (seen, _), over = env.reset(seed=seed), False
         getattr(policy, "begin_episode", lambda: None)()
         while not over:
-            seen, reward, over, _, _ = env.step(policy(seen))
-            total += reward
+            seen, reward, *ends, _ = env.step(policy(seen))
+            total, over = total + reward, any(ends)
     return total / episodes
