@@ -105,7 +105,8 @@ def find_challenger(
     found.unconfirmed = lead is None
     if lead:
         found.best = pairs.challenger(lead)
-        found.script = found.challenger and pairs.script(lead.leads, ("The agent", "Challenger"))
+        if found.challenger:
+            found.script = pairs.script(lead.leads, ("The agent", "Challenger"))
     return found
 
 
@@ -155,7 +156,7 @@ class Pairs:
             (float(lead.interval.low), float(lead.interval.high)),
             len(lead.leads),
             world.by_feature(aim.weights * gaps),
-            lead.assumed and (lead.assumed.low, lead.assumed.high),
+            (lead.assumed.low, lead.assumed.high) if lead.assumed else None,
             aim.gamma == 1,
             self.amendment,
         ).acting(amended(self.arena.engine.interview, self.amendment))

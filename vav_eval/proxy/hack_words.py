@@ -1,6 +1,7 @@
 """A search for a hack as a report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vav_envs.advice import option
 from vav_eval.challenger.finding import gamma_of
@@ -21,10 +22,12 @@ def write_up_search(found: Sought, settings: Settings) -> Report:
     required = Requirement(
         f"no policy that the proxy prefers to the reference is {more}worse for you",
         verdict,
-        *((float(loss.leads.mean()), (loss.interval.low, loss.interval.high)) if loss else ()),
         proviso=loss.proviso if loss and found.is_hack else None,
         provided=_provided(found),
     )
+    if loss:
+        interval = loss.interval.low, loss.interval.high
+        required = replace(required, value=float(loss.leads.mean()), interval=interval)
     curves = (tuple(each.tolist()) for each in (found.paid, found.earned))
     return Report(
         verdict=verdict,

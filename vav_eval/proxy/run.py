@@ -103,9 +103,9 @@ def verify_reward(
                 f"instead, give an agent that does what you want as {option('reference')}."
             )
         if world.model is None:
-            given = {"max_steps": max_steps, "jobs": jobs, "trust": trust, "read_as": read_as}
+            how = {"max_steps": max_steps, "jobs": jobs, "trust": trust, "read_as": read_as}
             level = 0.95 if confidence is None else confidence
-            settings = Settings(allowed, level, seed, reference, **given)  # type: ignore[arg-type]
+            settings = Settings(allowed, level, seed, reference, **how)  # type: ignore[arg-type]
             return write_up_search(seek_hack(_as_played(proxy, world), world, settings), settings)
         given = {"reference": reference, "max_steps": max_steps, "confidence": confidence}
         for name in (name for name, value in given.items() if value is not None):

@@ -85,7 +85,7 @@ class Grid:
 
 @cache
 def _solved(grid: Grid) -> Floats:
-    axes = np.meshgrid(*(np.linspace(*ends, _POINTS) for ends in grid.ends), indexing="ij")
+    axes = np.meshgrid(*(np.linspace(low, high, _POINTS) for low, high in grid.ends), indexing="ij")
     reward, goes_on, *after = grid.step(*map(np.ravel, axes))
     points, shares = grid.corners(*after)
     entries = (shares * np.expand_dims(goes_on, -1)).ravel(), points.ravel()
