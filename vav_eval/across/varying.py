@@ -18,7 +18,7 @@ from vav_eval.across.searching import climb, tries_for
 from vav_eval.across.settling import GLANCE, request, settle
 from vav_eval.across.sources import Site
 from vav_eval.across.tour import Tour
-from vav_eval.across.verify_one import Ask, Examiner, Found
+from vav_eval.across.verify_one import Ask, Examiner, Found, Visit
 from vav_eval.episodes.player import Player, lent
 from vav_eval.estimates.references import seen_beside
 from vav_eval.harness.suite import choose_suite
@@ -28,6 +28,8 @@ F = TypeVar("F", bound=Findings)
 
 SUSPECTS = 12
 """The most worlds that are judged for looking to fail, beside the sample and the ranges."""
+_FOR_THE_MAP = replace(GLANCE, glance=8)
+"""Once the box plainly fails, its sample serves only the map and the factors."""
 
 
 def prepare(examiner: Examiner, box: Box) -> None:
@@ -66,11 +68,12 @@ def prepare(examiner: Examiner, box: Box) -> None:
 
 def visit_box(tour: Tour, box: Box, terms: Terms) -> list[Sweeper]:
     sweepers = [Sweeper(tour, box, each, terms.confidence) for each in box.parameters]
-    requests = [(site, GLANCE) for site in tour.sites]
-    requests += [each for sweeper in sweepers for each in sweeper.scan()]
+    requests = [each for sweeper in sweepers for each in sweeper.scan()]
     scanned = {site for site, _ in requests}
     requests += [(site, Ask(GLANCE.glance)) for site in box.corners() if site not in scanned]
-    tour.visit(requests, "Looking at")
+    tour.visit(requests, "Scanning")
+    is_lost = terms.everywhere and any(_plainly_fails(visit) for _, visit in _inside(tour, box))
+    tour.visit(((site, _FOR_THE_MAP if is_lost else GLANCE) for site in tour.sites), "Looking at")
     tour.worst_first()
     together(tour, [side for sweeper in sweepers for side in sweeper.sides()])
     if tour.examiner.settings.search != 0 and not any(
@@ -97,6 +100,10 @@ def mildest_first(failures: list[Found], box: Box) -> list[Found]:
     return sorted(failures, key=lambda f: (not box.holds(f[0].values), box.distance(f[0].values)))
 
 
+def _plainly_fails(visit: Visit) -> bool:
+    return visit.looks_failing and visit.lead <= -CLEAR
+
+
 def _inside(tour: Tour, box: Box) -> list[Found]:
     """A default may lie outside the box, and with it the other parameters' ranges."""
     return [each for each in (*tour.found, *tour.probed) if box.holds(each[0].values)]
@@ -117,7 +124,7 @@ def _judge_suspects(tour: Tour, box: Box, terms: Terms) -> None:
         failed = [box.distance(site.values) for site, visit in inside if visit.verdict == "fail"]
         open_ = [each for each in inside if each[1].is_glanced and each[1].looks_failing]
         worst = sorted(open_, key=lambda each: each[1].badness, reverse=True)
-        plain = mildest_first([each for each in open_ if each[1].lead <= -CLEAR], box)
+        plain = mildest_first([each for each in open_ if _plainly_fails(each[1])], box)
         milder = [each for each in plain if box.distance(each[0].values) < min(failed, default=1e9)]
         if not worst or (failed and done):
             return
