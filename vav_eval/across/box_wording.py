@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from vav_envs.advice import option
 from vav_eval.across.factors import Factor
 from vav_eval.across.findings import Findings
 from vav_eval.across.ranges import Sweep
@@ -48,8 +49,11 @@ def range_words(survey: Findings) -> Iterator[str]:
         name = sweep.parameter.name
         if sweep.provided:
             yield f"The range of {name} holds provided that at its ends {sweep.provided}."
-        if not (sweep.passes or sweep.fails):
-            yield f"Nothing could be shown of {name} in the episodes that were allowed."
+        if not sweep.passes and any(visit.lead >= 0 for visit in survey.along(name)):
+            yield (
+                f"Some values of {name} look to pass, but none was shown to. Allow more with "
+                f"{option('max_episodes')} and {option('max_steps')}, or ease the bar."
+            )
 
 
 def factor_words(factors: Sequence[Factor]) -> Iterator[str]:

@@ -26,14 +26,8 @@ _MOST_POINTS = 1_000
 
 def sweep_charts(survey: Findings) -> Iterator[Chart]:
     """One for each parameter and requirement."""
-    defaults = {each.name: each.default for each in survey.terms.parameters}
     for sweep in survey.sweeps:
-        name = sweep.parameter.name
-        along = [
-            visit
-            for visit in (*survey.visits, *survey.probes)
-            if visit.parameters == defaults | {name: visit.parameters[name]} and not visit.error
-        ]
+        along = survey.along(name := sweep.parameter.name)
         for label, bar in {k: b for v in along for k, (_, b) in _measured(v).items()}.items():
             points = {
                 v: (v.parameters[name], _measured(v)[label][0])

@@ -17,6 +17,8 @@ from vav_eval.across.traits import Traits
 _SHUFFLES, _ROWS = 999, 2_000
 _KINDS, _PAIRED = 12, 30
 _BINS = 32
+_SECOND_END = 0.15
+"""A range gets two ends only if the second gives this share of its strength."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,8 @@ def _walks(shares: Floats, column: Floats) -> tuple[Floats, Floats]:
 def _described(factor: Factor, column: Floats, fails: Bools, shares: Floats) -> Factor:
     (walk,), tops = _walks(shares[None], column)
     walk = walk.round(12)
-    one, other = sorted((int(walk.argmin()), int(walk.argmax())))
+    lesser, greater = sorted((int(walk.argmin()), int(walk.argmax())), key=lambda at: abs(walk[at]))
+    one, other = sorted((lesser if abs(walk[lesser]) > _SECOND_END * np.ptp(walk) else 0, greater))
     within = ~(column <= np.append(np.nan, tops)[one]) & (column <= tops[other - 1])
     side = within if walk[other] > walk[one] else ~within
     inside = side is within or one == 0
@@ -177,7 +180,7 @@ def _described(factor: Factor, column: Floats, fails: Bools, shares: Floats) -> 
         low=-np.inf if low == column.min() else low,
         high=np.inf if high == column.max() else high,
         inside=bool(inside),
-        accuracy=round((1 + float(np.ptp(walk))) / 2, 9),
+        accuracy=round((1 + float(abs(walk[other] - walk[one]))) / 2, 9),
         failing=float(fails[side].mean()),
         failing_elsewhere=float(fails[~side].mean()) if not side.all() else 0.0,
     )

@@ -67,3 +67,12 @@ class Findings:
     """The visits that were taken over from an interrupted survey."""
     log: Log = field(default_factory=dict)
     """If it was interrupted: the visits so far."""
+
+    def along(self, name: str) -> list[Visit]:
+        """The worlds in which all parameters but this one are at their defaults."""
+        defaults = {each.name: each.default for each in self.terms.parameters}
+        return [
+            visit
+            for visit in (*self.visits, *self.probes)
+            if visit.parameters == defaults | {name: visit.parameters[name]} and not visit.error
+        ]

@@ -14,6 +14,7 @@ from vav_envs.control.episode import at_random, moments
 from vav_envs.control.lasting import slots
 from vav_envs.control.origin import VARIED
 from vav_envs.control.starts import Start
+from vav_envs.disturbances import DISTURBANCES
 from vav_envs.errors import InputError
 from vav_envs.layers import Env
 
@@ -22,6 +23,7 @@ Factors = Mapping[str, Callable[[Env], Any]]
 
 _MOST, _PARTS, _LETTERS = 200, 16, 60
 _OURS = ("_np_random_seed", "layout_start", "layout_seed", "_saved_kwargs", VARIED)
+_DISTURBANCES = tuple(f"{wrapper.__name__}." for wrapper, _ in DISTURBANCES.values())
 
 
 def traits_of(env: Env, seeds: Sequence[int], own: Factors) -> tuple[Traits, ...]:
@@ -33,10 +35,9 @@ def traits_of(env: Env, seeds: Sequence[int], own: Factors) -> tuple[Traits, ...
             traits = {name: _asked(name, function, env) for name, function in own.items()}
             for name, slot in slots(env).items():
                 short = name.partition(".")[2]
-                is_other = (
-                    short.startswith(_OURS) or ".env." in name or DISPLAY.search(short.lower())
-                )
-                if slot.is_leaf and not is_other:
+                is_ours = short.startswith(_OURS) or name.startswith(_DISTURBANCES)
+                is_other = ".env." in name or DISPLAY.search(short.lower())
+                if slot.is_leaf and not (is_ours or is_other):
                     traits |= {k: v for k, v in _plain(short, slot.value) if k not in own}
             found.append(dict(list(traits.items())[:_MOST]))
     return tuple(found)

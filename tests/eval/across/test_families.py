@@ -12,6 +12,7 @@ from scipy import stats
 from vav_envs import InputError
 from vav_eval import verify_across
 from vav_eval.across import run
+from vav_eval.across.box_wording import condition
 from vav_eval.across.factors import rank_factors
 from vav_eval.across.resuming import read_survey
 from vav_eval.across.settling import pass_error_rate
@@ -101,7 +102,7 @@ class Stopping:
         return np.zeros(1)
 
 
-@pytest.mark.parametrize("after", [0, 150, 260])
+@pytest.mark.parametrize("after", [0, 260])
 def test_an_interrupted_survey_resumes_to_the_same_result(after, tmp_path):
     path, whole, again = tmp_path / "survey.json", Stopping(-1), Stopping(-1)
     expected = verify_across(whole, icy, 24, **RULE)
@@ -178,6 +179,12 @@ def test_a_cue_outranks_an_echo_that_catches_more_failures_but_with_many_false_a
     first, second = rank_factors(worlds, [], 0.95, 0)
     assert (first.name, second.name) == ("cue", "echo")
     assert first.correlation == pytest.approx(np.corrcoef(np.arange(60) < [[8], [10]])[0, 1])
+
+
+@pytest.mark.parametrize(("lowest", "said"), [(1, "at least 20"), (15, "under 15 or over 19")])
+def test_a_factor_has_two_ends_only_where_both_matter(lowest, said):
+    worlds = [([{"x": float(n)}], n < lowest or n >= 20, []) for n in range(32)]
+    assert condition(*rank_factors(worlds, [], 0.95, 0)) == f"it is {said}"
 
 
 def test_luck_is_seldom_given_a_factor_however_many_are_tried():

@@ -118,6 +118,12 @@ def test_a_range_stops_before_a_hole_and_starts_elsewhere_if_the_default_fails()
     assert verify_across(idle, Bridge(), vary={"load": (7, 9)}, **RULE).ranges == {"load": None}
 
 
+def test_too_few_episodes_show_no_range_and_the_survey_says_so():
+    found = verify_across(idle, Bridge, vary={"load": (0, 9)}, max_episodes=4, **RULE)
+    assert found.ranges == {"load": None}
+    assert "Some values of load look to pass, but none was shown to" in said(found)
+
+
 def test_a_noisy_range_holds_no_failing_value():
     (row,) = edges.run("score", 1, seed=7_000)
     assert not row["wrong"]

@@ -128,7 +128,7 @@ class Case(NamedTuple):
     agent: Callable[[Any], Any]
     cue: str | None
     options: dict[str, Any]
-    count: int = 60
+    worlds: int = 60
 
 
 _SELDOM = {"rules": "P(crash) <= 0.2"}
