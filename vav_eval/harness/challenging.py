@@ -52,9 +52,25 @@ def seek_challenger(found: Outcome, suite: Suite) -> None:
             interview, None, effort, epsilon=epsilon, fair=player.first, found=challenge
         )
     finally:
-        player.searched += challenge.earned
+        player.searched += _bearing(challenge.earned, found, player)
     if challenge.best and challenge.script:
         challenge.best = challenge.best.with_replay(recorded(world, challenge.script))
+
+
+def _bearing(
+    earned: list[tuple[float, float]], found: Outcome, player: Player
+) -> list[tuple[float, float]]:
+    """A fail rests on how high a score can be, of which a spoiled policy's low ones say nothing."""
+    held = [ruling.requirement for ruling in found.rulings]
+    has_floor = any(r.proviso is not None and r.proviso < (r.value or 0) for r in held)
+    if has_floor or not _has_failed(found):
+        return earned
+    lowest = min(episode.score for episode in player.episodes)
+    return [each for each in earned if not each[0] < lowest]
+
+
+def _has_failed(found: Outcome) -> bool:
+    return any(ruling.requirement.verdict == "fail" for ruling in found.rulings)
 
 
 def _to_decide(suite: Suite, player: Player) -> Effort:
@@ -75,8 +91,7 @@ def _unasked(suite: Suite, player: Player, found: Outcome) -> Effort | None:
     if suite.settings.search == 0 or not suite.audit or is_picture:
         return None
     count, length = len(player.episodes), player.steps / len(player.episodes)
-    has_failed = any(ruling.requirement.verdict == "fail" for ruling in found.rulings)
-    share = _SHARE_AFTER_A_FAIL if has_failed else _SHARE
+    share = _SHARE_AFTER_A_FAIL if _has_failed(found) else _SHARE
     episodes = min(share * count, _UNASKED_EPISODES, _UNASKED_STEPS / max(length, 1))
     search, pairs = 0.55 * episodes, 0.45 * episodes
     if pairs < FEWEST_PAIRS + 1:
