@@ -15,6 +15,8 @@ STUDIES = {
     "rare": "chances from one in ten thousand to one in a hundred million, against the truth",
     "search": "failures found by the search, by random episodes and by a fuzzer",
     "worlds": "wrong goals found across worlds, and what the short tests miss",
+    "values": "the weights of planners and networks, found again, and what follow catches",
+    "challenger": "what a challenger gains of the true regret, and the hacks that it finds",
     "ranges": "ranges against known edges, planted cues, and training on failures",
     "speed": "time and memory, each beside its baseline",
 }
