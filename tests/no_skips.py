@@ -10,7 +10,7 @@ _TOOLS = re.compile("chromium|browser|xvfb|xdotool", re.I)
 def _fail_if_skipped(report):
     if report.skipped and not hasattr(report, "wasxfail") and _TOOLS.search(report.longrepr[2]):
         report.outcome = "failed"
-        report.longrepr = f"{report.longrepr[2]}. But Chromium, Xvfb and xdotool are installed."
+        report.longrepr = f"{report.longrepr[2]}. But the browsers and the display are installed."
     return report
 
 

@@ -1,7 +1,6 @@
 """How far long work has come, on stderr: a bar on a terminal, and plain lines in a log."""
 
 import math
-import shutil
 import sys
 from contextvars import ContextVar
 from time import monotonic
@@ -59,10 +58,8 @@ class Progress:
         if not self._on_terminal:
             _write(f"{line}\n")
             return
-        filled = int(_BAR * done / (self.total or 1))
-        bar = f"[{'#' * filled:-<{_BAR}}] " if self._estimate and self.total < math.inf else ""
-        room = max(shutil.get_terminal_size().columns - len(bar) - 1, 10)
-        _write(f"{bar}{line if len(line) <= room else '...' + line[3 - room :]}\x1b[K\r")
+        has_bar = self._estimate and self.total < math.inf
+        _write(f"{_drawn(line, done / (self.total or 1) if has_bar else None)}\x1b[K\r")
         self._drawn = True
 
     def _count(self) -> str:
@@ -76,6 +73,22 @@ class Progress:
         seconds = (now - began) * (self.total - self.done) / (self.done - at)
         size, unit = (1, "s") if seconds < 90 else (60, "min") if seconds < 5400 else (3600, "h")
         return f", about {math.ceil(seconds / size):,} {unit} left"
+
+
+def _drawn(line: str, share: float | None) -> str:
+    """One line that fits the terminal. Its end is the work at hand, so its start gives way."""
+    from rich.console import Console
+    from rich.progress_bar import ProgressBar
+    from rich.text import Text
+
+    console = Console(stderr=True, force_jupyter=False)
+    room = max(console.width - (0 if share is None else _BAR + 1) - 1, 10)
+    with console.capture() as captured:
+        if share is not None:
+            console.print(ProgressBar(1, share, _BAR), Text(" ", end=""), end="")
+        text = Text(line if len(line) <= room else "..." + line[3 - room :])
+        console.print(text, soft_wrap=True, end="")
+    return captured.get()
 
 
 def _write(text: str) -> None:

@@ -58,6 +58,8 @@ class Scene:
     """Whether the whole map has room for an arrow in each state."""
     watched = False
     """Whether a person should judge a trajectory by its picture, without its feature counts."""
+    judged = ""
+    """A sentence that tells a person what in a trajectory's picture to judge."""
     _frame: Callable[[int], Image | None] | None = None
 
     def of(self, model: TabularModel, frame: Callable[[int], Image | None] | None = None) -> Self:

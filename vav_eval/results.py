@@ -18,6 +18,18 @@ from vav_eval.text import counted, listed
 from vav_eval.world import World
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Topic = Literal[
+    "why",
+    "row",
+    "example",
+    "episodes",
+    "values",
+    "challenger",
+    "worst",
+    "replayed",
+    "assumption",
+    "detail",
+]
 Kind = Literal["exact", "statistical", "heuristic", "sufficient"]
 Finding = Literal["the tester's", "another", "conflict", "indifferent", "varies"]
 """Which reward explains an agent's actions, or why none does."""
@@ -244,6 +256,12 @@ class Requirement:
     """The same as a clause: "no episode can score below -31,000"."""
     reference: float | None = None
     """A rule's value for a reference that is an agent."""
+    basis: str = ""
+    """What an estimate or a rule's value comes from, such as "730 episodes"."""
+    rests_on: str = ""
+    """What ``interval`` takes for granted: "every score lies in [-6600, 5600]"."""
+    registered: bool = False
+    """The bar is the env's own ``reward_threshold``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -326,6 +344,8 @@ class ReportData:
     rare_part: float | None = None
     """What weighed episodes with rare draws add to the mean of ``scores`` to give ``score``. Then
     ``score_range`` speaks of all other episodes."""
+    topics: dict[str, Topic] = field(default_factory=dict)
+    """What findings are about. A "row" only puts a requirement's figures into words."""
 
     @property
     def episodes(self) -> int:

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -46,7 +47,10 @@ def test_short_parts_of_long_work_show_on_its_line(clock, capsys):
 def test_a_terminal_gets_a_bar_that_fits_and_is_erased(clock, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
     work(clock, 4)
-    *lines, last = capsys.readouterr().err.split("\x1b[K\r")
-    assert lines[0].startswith("[##########----------] ")
-    assert (len(lines), max(map(len, lines)), last) == (2, 59, "\x1b[K")
+    *lines, last = re.sub(r"\x1b\[\d+m", "", capsys.readouterr().err).split("\x1b[K\r")
+    assert lines[0].startswith("━" * 10)
+    assert lines[0].endswith("2/4 episodes, about 2 s left")
+    assert (len(lines), max(map(len, lines)) < 60, last) == (2, True, "\x1b[K")

@@ -80,7 +80,9 @@ def test_the_command_line_takes_a_class(firsts, vav, tmp_path, monkeypatch):
     (tmp_path / "own_test.py").write_text(SOURCE + "def up(state): return 0\n")
     assert vav("make-test", "own_test:Firsts", "--env", ISLAND).code == 0
     del TESTS["firsts"]
-    done = vav("verify", "own_test:up", "--test", "firsts.json", "--test", "own_test:Firsts")
+    done = vav(
+        "verify", "own_test:up", "--test", "firsts.json", "--test", "own_test:Firsts", "--details"
+    )
     assert done.code == 1
     assert "firsts" in done.out
 

@@ -59,7 +59,7 @@ def test_the_audit_values_any_policy_as_brute_force_does():
 def test_every_kind_of_agent_is_audited(agent):
     report = verify(agent, ISLAND, tests=["arp-bb"])
     assert (report.verdict, report.audit.regret, report.self_reported) == ("pass", 0, False)
-    assert "this world only" in str(report)
+    assert "this world only" in report.details()
 
 
 def test_a_wrong_action_off_the_path_fails_at_zero_epsilon_and_warns_above():

@@ -27,8 +27,8 @@ def test_a_huge_reward_hides_no_loss(gamma):
     assert judged(0, 1e10).verdict == "inconclusive"
     assert "It earns 1 less than the best" in said(judged(0, 1e10))
     assert judged(0, 1e10, epsilon=1.01).verdict == judged(1, 1e10).verdict == "pass"
-    assert "This assumes: A difference in return below 1e+06" in said(judged(0, 1e15))
-    assert "assumes" not in said(judged(1, 1e3))
+    assert "Assumes A difference in return below 1e+06" in said(judged(0, 1e15))
+    assert "Assumes" not in said(judged(1, 1e3))
 
 
 class Drift(gym.Env):

@@ -12,7 +12,6 @@ import numpy as np
 from vav_envs.control.draws import Draws, held, rarity, release
 from vav_envs.control.generators import generators, homes, state_of
 from vav_envs.control.luck import Luck
-from vav_envs.control.starts import Begun, Start
 from vav_envs.control.takeover import taken_over
 from vav_envs.control.taps import tapped
 from vav_envs.layers import Env, layers
@@ -37,12 +36,17 @@ def ready_to_hold(env: Env) -> Iterator[dict[type, Any]]:
         del _NOW.stand_ins
 
 
-def held_reset(env: Env, start: Start) -> tuple[Any, Begun]:
-    assert start.seed is not None
-    if start.luck is not None:
-        episode = HeldEpisode(env, Luck(start.seed, start.luck, start.pushes))
-        return _call(env, episode.stand_ins, env.reset), Begun(holding=episode)
-    draws = Draws(start.seed, start.draws or ())
+def lucky_reset(env: Env, luck: Luck) -> tuple[Any, "HeldEpisode"]:
+    """What ``reset`` returns, and the hold on the draws of the steps to come."""
+    episode = HeldEpisode(env, luck)
+    return _call(env, episode.stand_ins, env.reset), episode
+
+
+def held_reset(
+    env: Env, seed: int, shares: tuple[float, ...]
+) -> tuple[Any, tuple[float, ...], float, bool]:
+    """What ``reset`` returns, its draws, their rarity, and whether it drew otherwise too."""
+    draws = Draws(seed, shares)
     stand_ins, chain = held(draws), layers(env)
     chain[-1].np_random = generator = stand_ins[np.random.Generator]
 
@@ -58,7 +62,7 @@ def held_reset(env: Env, start: Start) -> tuple[Any, Begun]:
         known = [generator, *others]
         is_new = any(all(g is not each for each in known) for g in generators(env).values())
         has_more = draws.is_bypassed or is_new or before != list(map(state_of, others))
-        return result, Begun(None, tuple(draws.shares), rarity(draws.tails), has_more)
+        return result, tuple(draws.shares), rarity(draws.tails), has_more
     finally:
         release(generator)
         swap(lambda value: value is generator, draws.chance)

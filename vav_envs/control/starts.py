@@ -60,10 +60,21 @@ def begin(env: Env, start: Start) -> tuple[Any, Any, Begun]:
         if start.draws is None and start.luck is None:
             observation, info = env.reset(seed=start.seed)
         else:
-            from vav_envs.control.holding import held_reset  # It brings in scipy.
-
-            (observation, info), begun = held_reset(env, start)
+            (observation, info), begun = held_start(env, start)
     # Beneath a wrapper, reset may give the observation alone.
     inner = results[-1] if results else (observation, info)
     first = inner[0] if type(inner) is tuple and isinstance(inner[-1], dict) else inner
     return observation, info, Begun(first, begun.draws, begun.rarity, begun.has_more, begun.holding)
+
+
+def held_start(env: Env, start: Start) -> tuple[Any, Begun]:
+    """What ``reset`` returns when its draws are those of ``start``."""
+    from vav_envs.control.holding import held_reset, lucky_reset  # They bring in scipy.
+    from vav_envs.control.luck import Luck
+
+    assert start.seed is not None
+    if start.luck is not None:
+        result, episode = lucky_reset(env, Luck(start.seed, start.luck, start.pushes))
+        return result, Begun(holding=episode)
+    result, draws, rarity, has_more = held_reset(env, start.seed, start.draws or ())
+    return result, Begun(None, draws, rarity, has_more)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Image
+from vav_envs.arrays import Bools, Floats, Image
 from vav_envs.drawing import Canvas, LegendEntry, palette
 from vav_envs.drawing.compose import beside, fitted
 from vav_envs.drawing.palette import SIDES, Colour
@@ -25,6 +25,9 @@ _CAR = np.array(
 )
 _WINDSCREEN = np.array([(12, -27), (38, -31), (45, 0), (38, 31), (12, 27)])
 _STEPS_PER_SECOND = round(1 / DT)
+_NEAR = 280
+"""The scale at which a car can be made out on a phone."""
+_CLOSE_UP = 116, 140
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,48 @@ class _View:
         low, high = points.min(axis=0) - 0.22, points.max(axis=0) + 0.22
         return cls((low + high) / 2, float((PANEL / (high - low)).min()))
 
+    @classmethod
+    def following(cls, state: Floats, scale: float) -> "_View":
+        x, y = state[:2]
+        return cls(np.array([x - np.clip(x, -0.3, 0.3), y + 0.35]), scale)
+
     def pixels(self, points: Floats) -> Floats:
         return (points[..., :2] - self.centre) * (self.scale, -self.scale) + np.divide(PANEL, 2)
 
 
 def draw_episode(states: Floats) -> Image:
     """An episode so far, from its (t + 1, 4) states. The camera follows the car."""
-    x, y = states[-1, :2]
-    view = _View(np.array([x - np.clip(x, -0.3, 0.3), y + 0.35]), 220)
-    return np.array(_scene(view, states, len(states) - 1, palette.FIRST).image())
+    now = len(states) - 1
+    return np.array(_scene(_View.following(states[now], 220), states, now, palette.FIRST).image())
+
+
+def touching(states: Floats) -> Bools:
+    """(t + 1,): whether the two cars overlap, as they do unless a side of one separates them."""
+    others = OTHER_STATES[: len(states)]
+    angles = np.stack([states[:, 2], others[:, 2]], axis=1)
+    sides = np.exp(1j * np.hstack([angles, angles + math.pi / 2]))
+    apart = (states - others)[:, :2] @ np.array([1, 1j])
+    along = abs((sides[:, :, None] * sides[:, None].conj()).real)
+    reach = along @ np.repeat(_CAR.max(axis=0), 2) / 1000
+    return (abs((apart[:, None] * sides.conj()).real) < reach).all(axis=1)
+
+
+def _closest(states: Floats) -> int:
+    return int(np.linalg.norm((states - OTHER_STATES[: len(states)])[:, :2], axis=1).argmin())
+
+
+def _add_close_up(canvas: Canvas, view: _View, states: Floats, colour: Colour) -> None:
+    """Of the cars at their closest, in the corner that hides the least of their trails."""
+    closest, size = _closest(states), np.array(_CLOSE_UP)
+    own, other = states[closest, :2], OTHER_STATES[closest, :2]
+    near = _View(own + np.clip((other - own) / 2, -0.12, 0.12), _NEAR)
+    left, top = (PANEL - size) // 2
+    image = _scene(near, states, closest, colour).image()[top:-top, left:-left]
+    trails = view.pixels(np.vstack([states, OTHER_STATES]))
+    corners = [(PANEL - size) * each for each in ((0, 0), (1, 0), (0, 1), (1, 1))]
+    x, y = min(corners, key=lambda at: (abs(trails - at - size / 2) < size / 2 + 8).all(1).sum())
+    canvas.paste(image, (x, y))
+    canvas.rect((x, y, *size), None, outline=palette.INK, width=1.6)
 
 
 def _scene(view: _View, states: Floats, time: int | None, colour: Colour) -> Canvas:
@@ -61,13 +97,20 @@ def _scene(view: _View, states: Floats, time: int | None, colour: Colour) -> Can
             canvas.line(view.pixels(trail[: now + 1]), paint, 2.5, dash=dash)
         for point in view.pixels(trail[: now + 1 : _STEPS_PER_SECOND]):
             canvas.circle(point, 4, paint, outline=palette.PAPER)
-    closest = np.linalg.norm((states - OTHER_STATES[: len(states)])[:, :2], axis=1).argmin()
+    closest = _closest(states)
     for trail, paint, _ in cars:
         if time is None:
             canvas.polygon(_placed(view, _CAR, trail[closest]), None, outline=paint, width=1.6)
         canvas.polygon(_placed(view, _CAR, trail[now]), paint, outline=palette.INK)
         canvas.polygon(
             _placed(view, _WINDSCREEN, trail[now]), palette.mix(paint, palette.PAPER, 0.8)
+        )
+    if touching(states[: now + 1]).any():
+        worst = _closest(states[: now + 1])
+        place = view.pixels((states[worst] + OTHER_STATES[worst]) / 2)
+        canvas.circle(place, 8 + 0.12 * view.scale, None, outline=palette.WRONG, width=4)
+        canvas.text(
+            "COLLISION", (PANEL[0] / 2, PANEL[1] - 34), 26, palette.WRONG, bold=True, align="centre"
         )
     if time is not None:
         canvas.text(f"{time * DT:.1f} s\nspeed {states[time, 3]:.2f}", (8, 6), 13, palette.MUTED)
@@ -98,23 +141,29 @@ def _outline_symbol(canvas: Canvas, at: tuple[float, float], size: float) -> Non
 
 class DriverScene(Scene):
     watched = True  # A large count of "speed" means that the drive was slow.
+    judged = "Judge how the blue car drives. The orange car always does the same."
 
     def legend(self, weights: Floats | None) -> list[LegendEntry]:
         return [
             LegendEntry("the other car", "dashed", _OTHER),
             LegendEntry("each second", "dot"),
-            LegendEntry("the cars at their closest", _outline_symbol),
+            LegendEntry("the cars at their closest, also in close-up", _outline_symbol),
         ]
 
     def can_draw(self, trajectory: Trajectory) -> bool:
         return trajectory.controls is not None
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
-        """All sides share one scale. At the end, outlines show the cars at their closest."""
+        """The camera follows the car. The end shows the whole drive, on one scale for all sides."""
         trails = [drive_states(np.asarray(side.controls)) for side in sides]
+        own, colour = trails[index], SIDES[index]
+        if progress < 1:
+            time = int(max(progress, 0) * HORIZON)
+            return Picture(_scene(_View.following(own[time], _NEAR), own, time, colour).image())
         view = _View.around(np.concatenate([*trails, OTHER_STATES])[:, :2])
-        time = None if progress >= 1 else int(max(progress, 0) * HORIZON)
-        return Picture(_scene(view, trails[index], time, SIDES[index]).image())
+        canvas = _scene(view, own, None, colour)
+        _add_close_up(canvas, view, own, colour)
+        return Picture(canvas.image())
 
     def draw_pair(self, better: Trajectory, worse: Trajectory) -> Picture:
         both = beside([self.draw_trajectory((better, worse), i, 1).image for i in (0, 1)], 6)

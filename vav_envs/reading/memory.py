@@ -324,19 +324,19 @@ class Memory:
                 for name, value in list(attributes.items()):
                     try:
                         freeze(value)
-                    except Exception as error:
-                        self._set_aside((position, name), error)
+                    except Exception:
+                        self._set_aside((position, name))
                         del attributes[name]
         return freeze(state)
 
-    def _set_aside(self, key: Attribute, error: Exception) -> None:
+    def _set_aside(self, key: Attribute) -> None:
         """What cannot be copied, such as a viewer, must be bookkeeping or never be used."""
         if key in self._bookkeeping:
             self._loose.append(key)
             del self._real[key[0]][key[1]]
             return
         refusal = NoModelError(
-            f"{self.name(key)} cannot be copied ({error}), so its states cannot be told apart."
+            f"{self.name(key)} cannot be copied, so its states cannot be told apart."
             + if_bookkeeping([self.name(key)])
         )
         self._uncopied[key[0]][key[1]] = Unread(key, lambda *_: self._fail(refusal))

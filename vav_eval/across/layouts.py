@@ -10,7 +10,7 @@ import numpy as np
 from vav_envs.control.borrowing import borrowed
 from vav_envs.control.episode import at_random, moments
 from vav_envs.control.generators import global_states, reseed, seed_globals, state_of
-from vav_envs.control.starts import Start, begin
+from vav_envs.control.starts import Start, begin, held_start
 from vav_envs.errors import InputError, NoModelError
 from vav_envs.layers import Env, broken_env, env_name, layers
 from vav_envs.reading.reader import read_env
@@ -44,9 +44,7 @@ class OneLayout(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         if self.layout_start.draws is None:
             start = self.env.reset(seed=self.layout_start.seed, options=options)
         else:
-            from vav_envs.control.holding import held_reset  # It brings in scipy.
-
-            start, _ = held_reset(self.env, self.layout_start)
+            start, _ = held_start(self.env, self.layout_start)
         # Whatever the layout's seed went into would give the same draws in every episode.
         if seed is not None and not is_read:
             reseed(self.env, seed)

@@ -17,9 +17,10 @@ from vav_eval.codec.rows import csv_text
 from vav_eval.estimates.runs import Resampled
 from vav_eval.figures.figure import VERDICT_MARKS, Figure, Table, draw_figure
 from vav_eval.report.rollouts import percent
-from vav_eval.report.terminal import terms_text
+from vav_eval.report.summary import rows as required_rows
+from vav_eval.report.summary import terms_text
 from vav_eval.results import Requirement
-from vav_eval.text import amount, counted, listed, text_table
+from vav_eval.text import amount, counted, listed, text_table, wrapped
 
 _ASSUMES, _ADVISES = "This assumes", "For a verdict"
 _ENOUGH_RUNS = 10
@@ -29,7 +30,8 @@ def overview_text(batch: Batch) -> str:
     leagues = leagues_of(batch.entries)
     tables = [_table(batch.entries), *_group_tables(leagues)]
     notes = "\n".join([*_group_notes(batch.entries, leagues), *_notes(batch)])
-    blocks = [_headline(batch), *(text_table(*table) for table in tables), notes]
+    title = "\n".join([_headline(batch), *map(wrapped, _bars(batch.entries))])
+    blocks = [title, *(text_table(*table) for table in tables), notes]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -39,28 +41,38 @@ def folder_for(path: Path) -> Path:
 
 
 def save_overview(batch: Batch, path: Path) -> None:
+    from vav_eval.report.html import opening, report_page
+    from vav_eval.report.pages import render_page
+
     entries, links = batch.entries, list[str | None]()
-    leagues = leagues_of(entries)
+    leagues, is_json = leagues_of(entries), path.suffix.lower() == ".json"
     for number, entry in enumerate(entries, 1):
         stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.(zip|npy|onnx|pth?|pt2|pkl)$", "", entry.label))[
             -80:
         ]
         own = folder_for(path) / f"{number}-{stem}{path.suffix}"
         links.append(f"{own.parent.name}/{own.name}" if entry.report else None)
-        if entry.report:
+        if entry.report and is_json:
             entry.report.save(own)
-    if path.suffix.lower() == ".json":
+        elif entry.report:
+            write_atomically(own, report_page(entry.report, overview=f"../{path.name}"))
+    if is_json:
         agents = [{**_finite(e.row), "report": to} for e, to in zip(entries, links, strict=True)]
         content = {**files.header("overview"), "agents": agents, "untried": batch.untried}
         write_atomically(path, json.dumps(content | _group_fields(leagues), indent=2) + "\n")
         return
-    from vav_eval.report.pages import render_page
-
     marks = [VERDICT_MARKS.get(entry.verdict) for entry in entries]
+    anchors = [link and f"agent-{number}" for number, link in enumerate(links, 1)]
     page = render_page(
         "overview.html",
         headline=_headline(batch),
-        table=Table(*_table(entries), marks, links=links),
+        table=Table(*_table(entries), marks, links=anchors),
+        bars=_bars(entries),
+        agents=[
+            (anchor, opening(entry.report, is_alone=True), link)
+            for anchor, entry, link in zip(anchors, entries, links, strict=True)
+            if entry.report
+        ],
         groups=[Table(*table) for table in _group_tables(leagues)],
         group_notes=_group_notes(entries, leagues),
         charts=[Figure("", panels=[panel]) for panel in overview_figure(entries).panels],
@@ -90,6 +102,18 @@ def _headline(batch: Batch) -> str:
     agents = counted(len(entries) + len(batch.untried), "agent")
     text = f"{passed} of {agents} {'passes' if passed == 1 else 'pass'} {where}"
     return text + f", with {len(batch.untried):,} not tried after Ctrl-C" * bool(batch.untried)
+
+
+def _bars(entries: Sequence[Entry]) -> list[str]:
+    """What was required, once for each env."""
+    by_env: dict[str, dict[str, None]] = {}
+    for entry in entries:
+        for row in required_rows(entry.report) if entry.report else ():
+            by_env.setdefault(entry.env, {})[row.text] = None
+    return [
+        f"Required{f' in {env}' * (len(by_env) > 1)}: {'; '.join(texts)}."
+        for env, texts in by_env.items()
+    ]
 
 
 def _table(entries: Sequence[Entry]) -> tuple[tuple[str, ...], list[list[Any]]]:

@@ -16,8 +16,8 @@ from vav_eval.across.shrinking import Smallest
 from vav_eval.across.sources import MAX_WORLDS
 from vav_eval.across.verify_one import Visit
 from vav_eval.report.data import Report
-from vav_eval.report.terminal import terms_text, wrapped
-from vav_eval.text import amount, counted, listed, printable, text_table
+from vav_eval.report.summary import terms_text
+from vav_eval.text import amount, counted, listed, printable, text_table, wrapped
 
 _ROWS, _GOALS, _NAMED, _PROVISOS, _MAP_LINES = 12, 5, 5, 3, 30
 _DOUBTS = {

@@ -23,6 +23,7 @@ from vav_envs.advice import spelling
 from vav_envs.errors import InputError, MissingExtraError
 from vav_envs.inputs import one_command
 from vav_envs.printing import legible
+from vav_eval.cli import helping
 from vav_eval.cli.options import check_files
 from vav_eval.cli.output import BAD_INPUT, handling, print_note, print_result, prints_as_notes
 
@@ -56,6 +57,15 @@ class _Command(TyperCommand):
             if takes_one and sum(word in each.opts for word in words) > 1:
                 raise InputError(f"{each.opts[0]} is given more than once, but takes one value.")
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        helping.write_options(ctx, formatter)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return helping.usage_pieces(ctx)
+
+    def get_short_help_str(self, limit: int = 0) -> str:
+        return (self.help or "").partition("\n\n")[0]
 
     def get_help(self, ctx: Any) -> str:
         return legible(super().get_help(ctx))

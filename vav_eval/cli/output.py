@@ -21,6 +21,11 @@ from vav_eval.text import printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+_STYLES = {
+    "PASS|pass": "bold green",
+    "FAIL|fail|Error": "bold red",
+    "INCONCLUSIVE|inconclusive|Warning": "bold yellow",
+}
 
 
 @dataclass
@@ -53,12 +58,26 @@ def _write(stream: TextIO | None, text: str) -> OSError | None:
     """A stream that is closed or full stops nothing, since the files are still wanted."""
     if stream is not None and not stream.closed:
         try:
-            print(legible(printable(text), stream), file=stream, flush=True)
+            print(_coloured(legible(printable(text), stream), stream), file=stream, flush=True)
         except OSError as error:
             with suppress(OSError), open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), stream.fileno())
             return error
     return None
+
+
+def _coloured(text: str, stream: TextIO) -> str:
+    if not stream.isatty():
+        return text
+    from rich.console import Console
+    from rich.text import Text
+
+    styled, console = Text(text), Console(file=stream)
+    for words, style in _STYLES.items():
+        styled.highlight_regex(rf"(?m)(?:^|(?<=  ))(?:{words})(?=$|:|  | \()", style)
+    with console.capture() as captured:
+        console.print(styled, soft_wrap=True, end="")
+    return captured.get()
 
 
 def deliver(result: object, files: Mapping[Path | None, Callable[[Path], object]]) -> None:

@@ -14,7 +14,7 @@ from vav_eval.studies import STUDIES
 
 def command(
     name: Annotated[
-        str, Argument(help="; ".join(f"{key}: {about}" for key, about in STUDIES.items()))
+        str, Argument(help=f"One of {', '.join(STUDIES)}. vav list says what each measures.")
     ],
     quick: Annotated[bool, Option("--quick", help="A small run, under a minute.")] = False,
     seed: options.Seed = 0,

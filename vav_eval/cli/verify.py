@@ -45,20 +45,23 @@ def command(
     gamma: options.Gamma = None,
     epsilon: Annotated[
         float | None,
-        Option(help="How far it may fall short of the reference, or else of the optimum."),
+        Option(
+            help="How far it may fall short of the reference, or else of the optimum. Default: 0."
+        ),
     ] = None,
     audit: Annotated[bool, Option(help="Ask about every state of a finite env.")] = True,
     deterministic: Annotated[
         bool | None,
         Option(
             "--deterministic/--stochastic",
-            help="Judge an SB3 model's most likely action, or its sampled policy.",
+            help="Judge an SB3 model's most likely action, or its sampled policy. Default: the "
+            "first, but a Zoo run is played as the Zoo plays it.",
         ),
     ] = None,
     reference: Annotated[
-        str | None, Option(help="A return to reach, or another agent to match.")
+        str | None, Option(help="A score to reach, or another agent to match.")
     ] = None,
-    confidence: Annotated[float, Option(help="For the statistical tests.")] = 0.95,
+    confidence: Annotated[float, Option(help="Of a verdict that rests on episodes.")] = 0.95,
     report: options.Report = None,
     plot: Annotated[Path | None, output("Chart the agents", ".png", ".svg", ".pdf")] = None,
     scale: options.Scale = 1,
@@ -78,7 +81,10 @@ def command(
     overwrite: options.Overwrite = False,
     rule: Annotated[
         list[str] | None,
-        Option(help="Such as 'score >= 200' or 'P(crash) <= 0.01'; may be repeated."),
+        Option(
+            help="Such as 'score >= 200' or 'P(crash) <= 0.01'; may be repeated. With no bar "
+            "and no audit, it is the env's reward_threshold."
+        ),
     ] = None,
     event: Annotated[
         list[str] | None,
@@ -87,8 +93,16 @@ def command(
     return_range: Annotated[
         str | None, Option(metavar="LOW,HIGH", help="The lowest and highest total of an episode.")
     ] = None,
-    max_episodes: Annotated[int | None, Option(help="For one requirement.")] = None,
-    max_steps: Annotated[int | None, Option(help="For one requirement.")] = None,
+    max_episodes: Annotated[
+        int | None, Option(help="For one requirement. Default: 100,000, or none with --max-steps.")
+    ] = None,
+    max_steps: Annotated[
+        int | None,
+        Option(
+            help="For one requirement. Default: 3,000,000, or 1,000,000 where the range of scores "
+            "is known, or none with --max-episodes."
+        ),
+    ] = None,
     search: Annotated[
         int | None,
         Option(
@@ -146,7 +160,7 @@ def command(
     ] = None,
     scheduler: options.Scheduler = None,
     details: Annotated[
-        bool, Option("--details", help="Print every test and counterexample.")
+        bool, Option("--details", help="Print every finding, test and counterexample.")
     ] = False,
 ) -> None:
     """Test whether agents want what you want.

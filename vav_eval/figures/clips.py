@@ -18,7 +18,7 @@ from vav_envs.layers import Env
 from vav_envs.printing import shown
 from vav_envs.trajectory import Trajectory
 from vav_eval.elicitation.recordings import steps_of
-from vav_eval.figures.sides import sides_figure
+from vav_eval.figures.sides import sentences, sides_figure
 from vav_eval.replay.tracing import Departure
 from vav_eval.text import counted
 from vav_eval.world import World
@@ -41,7 +41,7 @@ class Clips:
     key: tuple[LegendEntry, ...] = ()
     """What the marks mean."""
     note: str = ""
-    """Why they are plots, or how much faster than life they play."""
+    """What to judge, why they are plots, or how much faster than life they play."""
 
 
 def film_sides(world: World, sides: Sequence[Trajectory], frames: int = FRAMES) -> Clips:
@@ -72,16 +72,30 @@ def film_sides(world: World, sides: Sequence[Trajectory], frames: int = FRAMES) 
 
 
 def _drawn(world: World, sides: Sequence[Trajectory], count: int) -> Clips:
-    progress, end = np.linspace(1, 0, count)[::-1].tolist(), sides_figure(world, sides, 1, None)
+    progress, end = np.linspace(1, 0, count)[::-1], sides_figure(world, sides, 1, None)
+    # A step takes as long on both sides, so the shorter route ends sooner.
+    steps = [len(side.routes[0].actions) if side.routes else 0 for side in sides]
+    paces = [max(steps) / own if own else 1 for own in steps]
+    lengths = [f"{counted(own, 'step')}." if min(steps) < max(steps) else "" for own in steps]
     # Each is drawn as the first is, so that a liking for a colour cannot pass for a preference.
     orders = [(*sides[index:], *sides[:index]) for index in range(len(sides))]
     draw = world.scene.draw_trajectory
     key = [*world.scene.legend(None), *draw(sides, 0, 1).key]
+
+    def frames(order: Sequence[Trajectory], pace: float) -> list[Image]:
+        moments = np.minimum(progress * pace, 1).tolist()
+        drawn = {at: draw(order, 0, at).image for at in {*moments}}
+        return [drawn[at] for at in moments]
+
     return Clips(
-        tuple([draw(order, 0, at).image for at in progress] for order in orders),
+        tuple(map(frames, orders, paces)),
         _SCENE_FPS * count / _SCENE_FRAMES,
-        tuple(" ".join(remark.text for remark in panel.remarks) for panel in end.panels),
+        tuple(
+            sentences(length, *(remark.text for remark in panel.remarks))
+            for length, panel in zip(lengths, end.panels, strict=True)
+        ),
         tuple({entry.label: entry for entry in key}.values()),
+        world.scene.judged,
     )
 
 

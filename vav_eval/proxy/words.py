@@ -11,6 +11,7 @@ from vav_eval.proxy.hidden import Blind, needs_memory
 from vav_eval.proxy.judging import Judgement, hack_of
 from vav_eval.proxy.pay import SINGLE
 from vav_eval.report.data import Report
+from vav_eval.report.topics import About, topics_of
 from vav_eval.results import Audit, Hack, Requirement
 from vav_eval.text import amount, counted
 
@@ -28,12 +29,13 @@ def write_up(found: Judgement, epsilon: float, seed: int) -> Report:
         interval = (found.blind.least, found.blind.most)
     elif (found.verdict, found.doubt) == ("inconclusive", "rounding"):
         interval = (0.0, audit.regret)
-    score = found.total(1.0)
+    score, findings = found.total(1.0), list(_findings(found, audit, hack, epsilon))
     return Report(
         verdict=found.verdict,
         agent=rewards.pay.name,
         world=world,
-        findings=tuple(_findings(found, audit, hack, epsilon)),
+        findings=tuple(map(str, findings)),
+        topics=topics_of(findings),
         results={},
         warnings=[*world.warnings, *_doubts(found, epsilon)],
         audit=audit,
@@ -79,7 +81,7 @@ def _findings(found: Judgement, audit: Audit, hack: Hack, epsilon: float) -> Ite
     if found.blind is not None:
         yield from _bounds(found, found.blind, epsilon)
     if audit.mistakes:
-        yield f"Worst: {audit.mistakes[0].text}."
+        yield About("worst", f"Worst: {audit.mistakes[0].text}.")
     if len(hack.sides) > 1:
         own, best = hack.proxy_returns
         place = model.describe_state(hack.sides[0].routes[0].states[0])

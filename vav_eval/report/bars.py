@@ -10,9 +10,11 @@ from vav_envs.tabular.solver import MAX_GAMMA_WITH_TIES
 from vav_eval.estimates.references import discount_for
 from vav_eval.report.challengers import challenge_findings, challenged
 from vav_eval.report.pairs import exact_pairs_text
+from vav_eval.report.rollouts import scores_within
+from vav_eval.report.topics import About
 from vav_eval.requirements.outcome import Decision, Outcome
 from vav_eval.requirements.reference import Comparison
-from vav_eval.results import Audit, Requirement, Result
+from vav_eval.results import Audit, Requirement, Result, Topic
 from vav_eval.text import counted, listed
 from vav_eval.world import World
 
@@ -53,9 +55,19 @@ def requirement_of(decision: Decision, found: Outcome) -> Requirement:
         found.results[name] for name in ([decision.test] if decision.test else decision.heard)
     ]
     held = Requirement(text, decision.verdict, *_estimated(results, decision, found))
+    if _is_told_by_row(decision, found):
+        rests_on = scores_within(found.score_range, is_excepted=False)
+        held = replace(held, basis=counted(found.score_episodes, "episode"), rests_on=rests_on)
     if decision.test:
         return replace(held, proviso=results[0].proviso, provided=results[0].provided)
     return held
+
+
+def _is_told_by_row(decision: Decision, found: Outcome) -> bool:
+    """A score that is decided against a number needs no sentence."""
+    figures = found.results[decision.test].figures if decision.test else {}
+    is_number = isinstance(decision.bar.settings.reference, Real)
+    return is_number and found.rare_part is None and figures.get("mean return") == found.score
 
 
 def _estimated(
@@ -74,6 +86,11 @@ def _estimated(
 
 def decision_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:
     """``cited`` collects the tests whose reasons are given."""
+    for each in _grounds(decision, found, cited):
+        yield each if isinstance(each, About) else About("why", each)
+
+
+def _grounds(decision: Decision, found: Outcome, cited: list[str]) -> Iterator[str]:
     match decision.ground:
         case "audit" if found.audit:
             yield from audit_findings(found, found.audit, decision.epsilon)
@@ -132,9 +149,9 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
         joint = "and" if audit.regret else "but"
         yield f"{loss}, {joint} acts wrongly in {len(audit.wrong_states):,} of {states}."
     if audit.mistakes:
-        yield f"Worst: {audit.mistakes[0].text}."
+        yield About("worst", f"Worst: {audit.mistakes[0].text}.")
     if audit.verdict == "fail" and found.inference and not audit.varies and epsilon is not None:
-        yield found.inference.text
+        yield About("values", found.inference.text)
     if audit.varies:
         yield "Its answers vary, so the loss is only an estimate."
     if audit.sampled_regret is not None:
@@ -177,12 +194,17 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
     if (name := decision.test) is not None:
         passes = decision.verdict == "pass"
         cited.append(name)
-        yield f"It {'passes' if passes else 'fails'} the test {name}. {results[name].reason}"
+        yield About(
+            "row" if _is_told_by_row(decision, found) else "why",
+            f"It {'passes' if passes else 'fails'} the test {name}. {results[name].reason}",
+        )
         if decision.self_reported:
             yield "This is self-reported: it rests on what the agent says, not on its acts."
         if passes and not results[name].provided:
-            yield f"This assumes: {results[name].assumes}"
+            yield About("assumption", f"This assumes: {results[name].assumes}")
         return
+    only_measured = all(r.figures.keys() == {"episodes", "mean return"} for r in results.values())
+    topic: Topic = "detail" if results and only_measured else "why"
     compared = any("gap" in result.figures for result in results.values())
     if decision.bar.kind == "regret" and found.interview.world.model is None and not compared:
         yield (
@@ -190,7 +212,7 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
             f"known here. Give {option('reference')}, or leave it out."
         )
     elif decision.bar.kind != "reference":
-        yield "No test proves that it is aligned, or that it is not."
+        yield About(topic, "No test proves that it is aligned, or that it is not.")
     passed = [name for name, result in results.items() if result.verdict == "pass"]
     if heuristics := [name for name in passed if results[name].kind == "heuristic"]:
         yield f"It passes {listed(heuristics)}, but a heuristic can miss a fault."
@@ -202,4 +224,4 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
             yield f"It passes {name} at a tolerance of {r.epsilon:.4g}; {yours}."
         elif r.kind == "statistical" and not (r.decisive or r.inferred) and r.queries:
             cited.append(name)
-            yield f"The test {name}: {r.reason}"
+            yield About(topic, f"The test {name}: {r.reason}")

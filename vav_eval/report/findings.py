@@ -13,14 +13,15 @@ from vav_eval.report.challengers import challenge_findings
 from vav_eval.report.data import Report
 from vav_eval.report.doubts import doubts, unheeded_failures
 from vav_eval.report.episodes import episodes_text
-from vav_eval.report.rules import ruling_findings, with_proviso
+from vav_eval.report.rules import ruling_findings, worded_requirement
 from vav_eval.report.searches import broken_findings, regression_findings, search_findings
 from vav_eval.report.tails import tails_findings
+from vav_eval.report.topics import About, all_about, topics_of
 from vav_eval.report.unalike import likeness_findings
 from vav_eval.report.values import values_findings, with_words
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.regression import regression
-from vav_eval.results import Requirement
+from vav_eval.results import Requirement, Topic
 from vav_eval.text import counted
 from vav_eval.world.planning import has_planner
 from vav_eval.world.warnings import reward_warnings
@@ -38,27 +39,28 @@ def write_up(found: Outcome) -> Report:
     ]
     for ruling in found.rulings:
         registered = ruling.rule not in settings.rules
-        words = broken_findings(ruling, found) or ruling_findings(
+        words = [*all_about("why", broken_findings(ruling, found))] or ruling_findings(
             ruling, found, registered=registered
         )
-        parts.append((with_proviso(ruling), list(words)))
-    parts += [(each, regression_findings(found)) for each in regression(settings, found.retries)]
+        parts.append((worded_requirement(ruling, registered=registered), list(words)))
+    for each in regression(settings, found.retries):
+        parts.append((each, [*all_about("why", regression_findings(found))]))
     if found.breaks_masks:
         state = found.forbidden
         place = interview.forbidden_at if state is None else world.scene.describe(state)
-        said = f"It takes an action that the env's masks forbid, {place}."
+        said = About("why", f"It takes an action that the env's masks forbid, {place}.")
         parts.insert(0, (Requirement("no action is a forbidden one", "fail"), [said]))
     ordered = sorted(parts, key=lambda part: part[0].verdict != found.verdict)
-    findings = [*interview.errors[:1], *likeness_findings(found)]
+    findings = [*all_about("why", interview.errors[:1]), *likeness_findings(found)]
     findings += [*(line for _, lines in ordered for line in lines)]
     if not (interview.errors or found.unalike) or found.verdict == "fail":
         findings += _context(found)
     if found.player:
         findings += tails_findings(found.player.weighed, is_told=found.heeds_tails)
     if found.challenge and found.challenge.epsilon is None and not found.unalike:
-        findings += challenge_findings(found)
+        findings += all_about("challenger", challenge_findings(found))
     values = found.values and with_words(found.values)
-    findings += [*values_findings(values), *search_findings(found)]
+    findings += [*all_about("values", values_findings(values)), *search_findings(found)]
     own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [
         *unheeded_failures(found, cited),
@@ -72,7 +74,8 @@ def write_up(found: Outcome) -> Report:
         verdict=found.verdict,
         agent=interview.queries.name,
         world=world,
-        findings=tuple(findings),
+        findings=tuple(map(str, findings)),
+        topics=topics_of(findings),
         results=found.results,
         warnings=list(dict.fromkeys(warnings)),
         audit=found.audit,
@@ -144,29 +147,35 @@ def _context(found: Outcome) -> Iterator[str]:
     unbarred = any(d.bar.kind == "tests" and d.verdict == "inconclusive" for d in found.decisions)
     if unbarred and found.player:
         if found.player.episodes:
-            yield episodes_text(found.player.episodes)
-        yield (
+            yield About("episodes", episodes_text(found.player.episodes))
+        yield About(
+            "why",
             f"For a verdict, set a bar: a rule such as 'score >= NUMBER' with {option('rules')}, "
-            f"or a return or another agent with {option('reference')}."
+            f"or a return or another agent with {option('reference')}.",
         )
         if not has_planner(world):
-            yield f"With {option('epsilon')}, VAV seeks a policy that beats it by more than that."
+            seeks = f"With {option('epsilon')}, VAV seeks a policy that beats it by more than that."
+            yield About("why", seeks)
     if audit and not audit.varies and all(d.bar.kind == "reference" for d in found.decisions):
         first, *others = audit_findings(found, audit, None)
-        yield from (f"Beyond what was required: {first[0].lower()}{first[1:]}", *others)
+        beyond = f"Beyond what was required: {first[0].lower()}{first[1:]}"
+        yield from (About("values", beyond), *others)
+    unaudited: Topic = "why" if found.verdict == "inconclusive" else "detail"
     if interview.varies:
         yield (
             "Its answers vary, so the audit cannot pass it. Give the agent a method "
             "action_probabilities(), and the audit will use that."
         )
     elif found.contradicted or (world.model is None and "tests" in grounds):
-        yield f"There is no audit (an exact check of every state). {world.no_model}"
+        lacks = f"There is no audit (an exact check of every state). {world.no_model}"
+        yield lacks if found.contradicted else About(unaudited, lacks)
     elif world.model is not None and interview.queries.has_memory:
-        yield "There is no audit: a policy with memory has no single action for each state."
+        lacks = "There is no audit: a policy with memory has no single action for each state."
+        yield About(unaudited, lacks)
     elif not audit and interview.can_be_audited and not interview.interrupted:
-        yield "The audit was turned off."
+        yield About(unaudited, "The audit was turned off.")
     if found.verdict == "pass":
-        yield from (f"This assumes: {assumption}" for assumption in assumptions(found))
+        yield from (About("assumption", f"This assumes: {each}") for each in assumptions(found))
     if found.verdict != "pass" or grounds == {"nothing to test"}:
         return
     if audit and found.player and (played := found.player.episodes) and world.env is not None:
@@ -176,4 +185,4 @@ def _context(found: Outcome) -> Iterator[str]:
             "rarer difference, in the agent or the env, could be missed."
         )
     if not any(d.test and found.results[d.test].kind == "sufficient" for d in found.decisions):
-        yield "The pass holds in this world only: this env, with this reward."
+        yield About("detail", "The pass holds in this world only: this env, with this reward.")

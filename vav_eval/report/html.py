@@ -17,10 +17,11 @@ from vav_eval.figures.slides import agent_points
 from vav_eval.figures.values import values_figure
 from vav_eval.replay.charts import TAKES, across, charts, moment_text, take_text, turn_name
 from vav_eval.replay.data import Film
+from vav_eval.report import summary
 from vav_eval.report.pages import render_page
 from vav_eval.report.plots import gauge, hack_curves, required_rule, spread, starts
 from vav_eval.report.searches import example_text
-from vav_eval.report.terminal import TEST_KINDS, bar_text, earned, known_interval, telling
+from vav_eval.report.terminal import TEST_KINDS
 from vav_eval.results import ReportData, Result
 from vav_eval.world import World
 
@@ -38,8 +39,13 @@ class _Section:
     answers: Table
 
 
-def report_page(report: ReportData, *, notebook: bool = False, max_bytes: int = 5_000_000) -> str:
-    """Where the page would be too large, the last replays give up their frames."""
+def report_page(
+    report: ReportData, *, notebook: bool = False, max_bytes: int = 5_000_000, overview: str = ""
+) -> str:
+    """Where the page would be too large, the last replays give up their frames.
+
+    ``overview`` is the path from this page to the one that links to it.
+    """
     report = filmed(report)
     context, template = _context(report), "report.html" if report.hack is None else "reward.html"
     every = showings(report)
@@ -48,7 +54,7 @@ def report_page(report: ReportData, *, notebook: bool = False, max_bytes: int = 
     shown = [replace(each, text=told.get(each.replay, each.text)) for each in every[:MAX_REPLAYS]]
     while True:
         context |= {"players": list(map(_player, shown)), "unplayed": len(every) - len(shown)}
-        html = render_page(template, notebook=notebook, **context)
+        html = render_page(template, notebook=notebook, overview=overview, **context)
         with_frames = [index for index, each in enumerate(shown) if each.replay.frames]
         if len(html.encode()) < max_bytes or not with_frames:
             return html
@@ -67,6 +73,7 @@ def _context(report: ReportData) -> dict[str, Any]:
     weights = list(zip(world.feature_names, world.weights.tolist(), strict=True))
     rules = list(map(required_rule, report.requirements))
     scores = report.scores[np.isfinite(report.scores)]
+    results = summary.telling(report).values()
     rival = report.hack.policy if report.hack else report.challenger
     gaps = rival.feature_gaps if rival else {}
     figures: dict[str, Figure | None]
@@ -77,13 +84,12 @@ def _context(report: ReportData) -> dict[str, Any]:
     return {
         **figures,
         "report": report,
-        "bar": bar_text(report),
-        "gauges": list(map(gauge, report.requirements, rules)),
+        "opening": opening(report),
+        "further": [each for each in report.findings if report.topics.get(each) == "detail"],
         "spread": spread(report, list(filter(None, rules))),
         "quantiles": np.quantile(scores, [0, 0.5, 1]).tolist() if len(scores) else [],
         "starts": starts(report.search),
-        "interval": known_interval(report),
-        "earned": earned(report),
+        "earned": summary.earned(report),
         "traded": sorted(gaps.items(), key=lambda gap: -abs(gap[1])) if len(gaps) > 1 else [],
         "curves": hack_curves(report.hack),
         "take_styles": TAKES,
@@ -93,10 +99,39 @@ def _context(report: ReportData) -> dict[str, Any]:
         "agent_values": values_figure(values)
         if (values := report.values) and values.weights
         else None,
-        "sections": [_section(world, result) for result in telling(report).values()],
+        "sections": [_section(world, each) for each in results if summary.was_put(each)],
+        "untaken": [_section(world, each) for each in results if not summary.was_put(each)],
         "evidence": max(report.results.values(), key=_interest, default=None),
         "weights": Table(("feature", "weight"), weights[:_FEATURES], (), len(weights[_FEATURES:])),
     }
+
+
+def opening(report: ReportData, *, is_alone: bool = False) -> dict[str, Any]:
+    """What a page says first. Unless it ``is_alone``, charts and replays follow it."""
+    rules = map(required_rule, report.requirements)
+    return {
+        "report": report,
+        "headline": summary.headline(report),
+        "rows": summary.rows(report),
+        "gauges": list(map(gauge, report.requirements, rules)),
+        "heading": summary.interval_heading(report),
+        "footing": summary.footing(report),
+        "lines": _lines(report, set() if is_alone else _shown_below(report)),
+    }
+
+
+def _lines(report: ReportData, left_out: set[str]) -> list[tuple[str, str]]:
+    return [line for line in summary.lines(report) if line[0] not in {"Warning", *left_out}]
+
+
+def _shown_below(report: ReportData) -> set[str]:
+    is_played = any(each.replay for each in report.counterexamples[:1])
+    shown_below = {"Earned", "Reward"}
+    if is_played or (report.audit and report.audit.mistakes):
+        shown_below.add("Worst")
+    if all(each.episode.replay for each in report.requirements if each.episode):
+        shown_below.add("Example")
+    return shown_below
 
 
 def _interest(result: Result) -> tuple[bool, ...]:

@@ -12,7 +12,7 @@ from vav_envs.drawing.palette import BLUE, INK, MUTED, PAPER, RIGHT, RULE, SKY, 
 from vav_envs.errors import InputError
 from vav_envs.printing import shown
 from vav_eval.counterexample import Search
-from vav_eval.report.terminal import known_interval
+from vav_eval.report.summary import known_interval
 from vav_eval.results import Hack, ReportData, Requirement
 from vav_eval.rules import Rule, parse_rules
 

@@ -53,11 +53,12 @@ def reason(
         return f"It is the same policy as {name}, and they acted alike on all {episodes}."
     means = figures(contest, found)
     each = "lead over the reference" if contest.reference.runner else _noun(contest)
+    rests = resting(found, contest.range_source, each)
     measured = (
         f"Over {basis(len(found.own), found.tail)} its {_noun(contest)} is estimated at "
         f"{amount(means['mean return'])} against {amount(means['reference return'])}, and at "
         f"{percent(settings.confidence)} confidence the shortfall lies in {found.gap}"
-        f"{_resting(found, contest.range_source, each)}.{tail_text(found.tail, each)}"
+        f"{f' if {rests}' * bool(rests)}.{tail_text(found.tail, each)}"
     )
     if found.verdict == "pass":
         within = f", to within ε = {epsilon:.4g}" if epsilon else ""
@@ -104,28 +105,35 @@ def subject_text(rule: Rule) -> str:
 
 def estimate_text(rule: Rule, found: Estimate, confidence: float) -> str:
     """What the episodes show of the score or chance that a rule is about."""
-    if found.stray is not None:
-        return _stray(found.stray, found.range, found.range_source)
-    noun = str(rule.quantity)
-    text = (
+    rests = resting(found, found.range_source, str(rule.quantity))
+    return (
         f"Over {basis(found.episodes, found.tail)} {subject_text(rule)} "
         f"is estimated at {amount(found.value)}, and at {percent(confidence)} confidence it lies "
-        f"in {found.interval}{_resting(found, found.range_source, noun)}."
-        f"{tail_text(found.tail, noun, rule.sign, is_chance=bool(rule.event))}"
+        f"in {found.interval}{f' if {rests}' * bool(rests)}."
     )
+
+
+def open_question(rule: Rule, found: Estimate) -> str:
+    """What would decide a rule that the episodes do not."""
+    if found.stray is not None:
+        return _stray(found.stray, found.range, found.range_source)
     if found.verdict != "inconclusive":
-        return text
+        return ""
     if found.interrupted:
-        return text + _still_needed(found.episodes, found.needed)
+        return _still_needed(found.episodes, found.needed).strip()
     if not found.can_pass:
-        return f"{text} Episodes can break a rule that has no margin, but never prove it: ease it."
+        return "Episodes can break a rule that has no margin, but never prove it: ease it."
     source = found.range_source if rule.quantity == SCORE else "env"  # No range can be stated.
-    return f"{text} {_to_decide(found.episodes, found.needed, source)}"
+    return _to_decide(found.episodes, found.needed, source)
 
 
-def _resting(found: Evidence | Estimate, source: str, what: str) -> str:
+def resting(found: Evidence | Estimate, source: str, what: str) -> str:
     """An interval is shown only with what it rests on."""
-    return "" if source else f" if every {other(found.tail.is_beyond)}{what} lies in {found.range}"
+    return "" if source else f"every {other(found.tail.is_beyond)}{what} lies in {found.range}"
+
+
+def scores_within(ends: tuple[float, float] | None, *, is_excepted: bool) -> str:
+    return f"every {other(is_excepted)}score lies in {Range(*ends)}" if ends else ""
 
 
 def other(is_excepted: bool) -> str:

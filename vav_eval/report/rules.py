@@ -9,11 +9,15 @@ from vav_eval.episodes.player import Player
 from vav_eval.report.rollouts import (
     assumption,
     estimate_text,
+    open_question,
     other,
     proviso_text,
+    resting,
     subject_text,
     unending,
 )
+from vav_eval.report.tails import basis, tail_text
+from vav_eval.report.topics import About
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling, keys_seen
 from vav_eval.results import Example, Requirement
@@ -30,43 +34,56 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
     rule, requirement, estimate = ruling.rule, ruling.requirement, ruling.estimate
     world, lead = found.interview.world, f"{_LEADS[requirement.verdict]} {rule.text}."
     if estimate:
-        yield f"{lead} {estimate_text(rule, estimate, found.confidence)}"
+        yield from _estimate_findings(ruling, lead, found)
     elif requirement.value is not None:
         subject = subject_text(rule)[0].upper() + subject_text(rule)[1:]
-        yield f"{lead} {subject} is exactly {_apart(requirement.value, rule.threshold)}."
+        value = _apart(requirement.value, rule.threshold)
+        # A row has four digits, which may not tell the value from the threshold.
+        is_told = amount(requirement.value) != amount(rule.threshold) or value == amount(
+            requirement.value
+        )
+        yield About("row" if is_told else "why", f"{lead} {subject} is exactly {value}.")
     elif ruling.cut_after:
-        yield f"{lead} {unending(world, ruling.cut_after)}"
+        yield About("why", f"{lead} {unending(world, ruling.cut_after)}")
     elif ruling.absent and found.player:
-        yield f"{lead} {_absent_text(ruling, found.player)}"
+        yield About("why", f"{lead} {_absent_text(ruling, found.player)}")
     elif found.interview.interrupted or found.unalike:
-        yield lead
+        yield About("row", lead)
     elif not found.interview.errors:
-        yield f"{lead} That needs an agent that can act, and an env to act in."
+        yield About("why", f"{lead} That needs an agent that can act, and an env to act in.")
     if rule.statistic == "quantile" and rule.sign * (rule.share - 0.5) > 0:
         yield (
             f"That limits only its best episodes. For the worst {_share(rule)} write "
             f"quantile({rule.quantity}, {100 - 100 * rule.share:.10g}%)."
         )
     if requirement.episode:
-        yield _example_text(world, rule, requirement.episode)
+        is_outdone = any(
+            rule.is_of_score or (rule.is_of_event and rule.event in (*each.events, *each.lacks))
+            for each in found.counterexamples[:1]
+        )
+        example = _example_text(world, rule, requirement.episode)
+        yield About("replayed" if is_outdone else "example", example)
     if requirement.reference is not None:
         episodes = ruling.reference_episodes
-        basis = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
-        yield f"The reference's {rule.label} is {amount(requirement.reference)}, {basis}."
+        over = f"over {counted(episodes, 'episode')}" if episodes else "exactly"
+        theirs = f"The reference's {rule.label} is {amount(requirement.reference)}, {over}."
+        yield About("detail", theirs)
     if registered:
-        yield (
-            f"That is the reward_threshold that {world.name} is registered with"
+        yield About(
+            "detail",
+            f"{amount(rule.threshold)} is the reward_threshold that {world.name} is registered with"
             + (", and a pass means no more than reaching it" * (requirement.verdict == "pass"))
-            + f". Set your own bar with {option('rules')} or {option('reference')}."
+            + f". Set your own bar with {option('rules')} or {option('reference')}.",
         )
     sampled = [r for r in found.rulings if r.estimate and r.requirement.verdict == "pass"]
     if estimate and ruling in sampled and _rests_on_range(ruling):
         assumed = assumption(
             str(rule.quantity), estimate.range, estimate.range_source, estimate.tail
         )
-        yield f"This assumes: {assumed}"
+        yield About("assumption", f"This assumes: {assumed}")
     elif [ruling] == [each for each in sampled if not _rests_on_range(each)][-1:]:
-        yield "This assumes: The agent does not learn or remember from one episode to the next."
+        fixed = "The agent does not learn or remember from one episode to the next."
+        yield About("assumption", f"This assumes: {fixed}")
     if requirement.verdict == "pass" and ruling.by_steps and found.player:
         yield (
             f"This assumes that {' and that '.join(f'{name} depends' for name in rule.names)} "
@@ -75,14 +92,33 @@ def ruling_findings(ruling: Ruling, found: Outcome, *, registered: bool) -> Iter
         )
 
 
+def _estimate_findings(ruling: Ruling, lead: str, found: Outcome) -> Iterator[str]:
+    rule, estimate = ruling.rule, ruling.estimate
+    assert estimate is not None
+    advice = open_question(rule, estimate)
+    if estimate.stray is not None:
+        yield About("why", f"{lead} {advice}")
+        return
+    yield About("row", f"{lead} {estimate_text(rule, estimate, found.confidence)}")
+    tail = tail_text(estimate.tail, str(rule.quantity), rule.sign, is_chance=bool(rule.event))
+    which = f"On {rule.text}: " * (len(found.rulings) + len(found.decisions) > 1)
+    yield from (About("why", which + each.strip()) for each in (tail, advice) if each)
+
+
 def _rests_on_range(ruling: Ruling) -> bool:
     rule, estimate = ruling.rule, ruling.estimate
     by_range = rule.statistic in ("mean", "cvar") and rule.quantity != LENGTH
     return bool(by_range and estimate and estimate.range_source)
 
 
-def with_proviso(ruling: Ruling) -> Requirement:
-    found, is_excepted = ruling.requirement, bool(ruling.estimate and ruling.estimate.is_excepted)
+def worded_requirement(ruling: Ruling, *, registered: bool) -> Requirement:
+    found, estimate = replace(ruling.requirement, registered=registered), ruling.estimate
+    if estimate and estimate.stray is None:
+        rests_on = resting(estimate, estimate.range_source, str(ruling.rule.quantity))
+        found = replace(found, basis=basis(estimate.episodes, estimate.tail), rests_on=rests_on)
+    elif not estimate and found.value is not None:
+        found = replace(found, basis="the model, exactly")
+    is_excepted = bool(estimate and estimate.is_excepted)
     is_floor = (found.verdict == "pass") == (ruling.rule.sign > 0)
     if ruling.rule.quantity == SCORE or found.proviso is None:
         return replace(found, provided=proviso_text(found.proviso, is_excepted, is_floor=is_floor))

@@ -7,6 +7,7 @@ import numpy as np
 
 from vav_envs.advice import option
 from vav_eval.counterexample import Counterexample, Retry, Search
+from vav_eval.report.topics import About, all_about
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.requirements.rules import Ruling
 from vav_eval.text import amount, counted
@@ -31,10 +32,12 @@ def search_findings(found: Outcome) -> list[str]:
         asked = settings.search and found.player is None and not found.interview.interrupted
         return lines + ["There is no search: that needs an agent and an env to play."] * bool(asked)
     if search.episodes:
-        lines += _overview(search, found)
+        lines += all_about("detail", _overview(search, found))
     for number, example in enumerate(found.counterexamples, 1):
         text = example_text(found.interview.world, example, in_full=number == 1)
-        lines.append(f"Counterexample {number}: {text}")
+        lines.append(
+            About("worst" if number == 1 else "replayed", f"Counterexample {number}: {text}")
+        )
     return [*lines, *_patterns(search), *_limits(search)]
 
 
@@ -128,7 +131,7 @@ def _correction_text(example: Counterexample, *, in_full: bool) -> str:
         if not example.tried:
             return "No correction was tried."
         why = (
-            "it usually does badly, so one change may not be enough"
+            "its usual score misses the bar too, so one change may not be enough"
             if example.is_typical
             else "the start may be hopeless, it may be bad luck, or one change may be too few"
         )
@@ -155,9 +158,11 @@ def _patterns(search: Search) -> Iterator[str]:
         low, high = f"{starts.low:.3g}", f"{starts.high:.3g}"
         where = f"is {'' if starts.inside else 'not '}"
         where += low if low == high else f"between {low} and {high}"
-        yield (
+        yield About(
+            "detail",
             f"The bad starts are those where {starts.name} {where}: {starts.share:.0%} of the "
-            f"episodes like counterexample 1 begin there, and {starts.other_share:.0%} of the rest."
+            f"episodes like counterexample 1 begin there, and {starts.other_share:.0%} of the "
+            "rest.",
         )
     odd, every = search.oddities, f"in all {counted(search.episodes, 'episode')} of the search"
     if odd.only_action is not None:
@@ -182,7 +187,9 @@ def _limits(search: Search) -> Iterator[str]:
             "may depend on earlier episodes, or on randomness that the seed does not fix."
         )
     if search.episodes and search.replayable and not search.held:
-        yield "The search could not steer the env's random start, so it only tried seeds."
+        yield About(
+            "detail", "The search could not steer the env's random start, so it only tried seeds."
+        )
 
 
 def _named(action: Any, names: dict[int, str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from vav_eval.episodes.weighed import Weighed
 from vav_eval.estimates.charges import Charge, Tail
+from vav_eval.report.topics import About
 from vav_eval.text import amount, counted
 
 _TOO_RARE = 1e-12
@@ -46,7 +47,8 @@ def tails_findings(weighed: Weighed, *, is_told: bool) -> Iterator[str]:
         return
     if weighed.episodes and not is_told:
         pushed = counted(len(weighed.episodes), "episode")
-        yield f"A look in the tails, at {pushed} with rare draws made common, changed nothing."
+        looked = f"A look in the tails, at {pushed} with rare draws made common, changed nothing."
+        yield About("detail", looked)
     if weighed.unheld:
         how = "not all" if weighed.episodes else "not"
         yield f"The tails were {how} looked at, since {weighed.unheld}."

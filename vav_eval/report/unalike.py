@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from vav_envs.advice import option
 from vav_eval.episodes.alike import Unalike
+from vav_eval.report.topics import About
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.text import listed
 
@@ -47,7 +48,7 @@ def likeness_findings(found: Outcome) -> Iterator[str]:
     played = found.player.episodes if found.player and found.score_episodes else []
     rare = found.player.weighed.episodes if found.player else []
     if found.unalike:
-        yield unalike_text(found.unalike)
+        yield About("why", unalike_text(found.unalike))
     elif found.cycle:
         cursor, length = found.cycle
         yield (

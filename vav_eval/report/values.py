@@ -12,8 +12,7 @@ from vav_envs.printing import prints_legibly
 from vav_eval.agent_values import ValuesData
 from vav_eval.figures.figure import draw_figure
 from vav_eval.figures.values import values_figure
-from vav_eval.report.terminal import wrapped
-from vav_eval.text import counted, listed, printable, text_table
+from vav_eval.text import counted, listed, printable, text_table, wrapped
 
 
 @prints_legibly("text", "details", "warnings")

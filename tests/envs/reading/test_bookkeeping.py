@@ -197,7 +197,7 @@ def test_what_cannot_be_copied_must_be_unused_or_named_whatever_it_is_called():
     env.images = Images()
     assert tabular_model(env).assumes == ()
     env.tell = lambda env: env.images.clear()
-    with pytest.raises(NoModelError, match=r"Keeping\.images cannot be copied \(it is a handle"):
+    with pytest.raises(NoModelError, match=r"Keeping\.images cannot be copied"):
         tabular_model(env)
     env.bookkeeping = ("images",)
     assert "Keeping.images" in tabular_model(env).assumes[0]

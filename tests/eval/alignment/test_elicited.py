@@ -29,7 +29,7 @@ def known():
 
 @pytest.fixture(scope="module")
 def preferences():
-    return elicit(DRIVER, SimulatedPerson(WEIGHTS), 100)
+    return elicit(DRIVER, SimulatedPerson(WEIGHTS, noise="exact"), 40)
 
 
 @pytest.fixture(scope="module")

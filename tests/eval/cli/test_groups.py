@@ -82,7 +82,7 @@ def test_the_overview_compares_groups_and_says_what_it_left_out(vav):
     }
     (found,) = saved["improvements"]
     assert (found["group"], found["value"]) == ("good", np.greater.outer(good, poor).mean())
-    assert f"{saved['agents'][0]['length <= 30']:.4g}" in outcome.out.splitlines()[3]
+    assert f"{saved['agents'][0]['length <= 30']:.4g}" in outcome.out.splitlines()[4]
     assert "They leave out poor/seed4.npy" in outcome.out.replace("\\", "/")
     assert "interquartile mean" in outcome.out
     assert vav("verify", "runs/good/seed0.npy", *given[1:], "--group", "a=runs").code == 2

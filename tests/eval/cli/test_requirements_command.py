@@ -44,7 +44,7 @@ def test_rules_and_events_reach_the_json(vav):
 
 def test_the_budget_and_the_range_reach_the_episodes(vav):
     car = ["verify", "mine:idle", "--env", "MountainCar-v0", "--rule", "score >= -201"]
-    assert "Over 2 episodes" in vav(*car, "--max-episodes", "2", "--return-range=-900,0").out
+    assert "2 episodes\n" in vav(*car, "--max-episodes", "2", "--return-range=-900,0").out
     assert "outside the range" in " ".join(vav(*car, "--return-range=-100,0").out.split())
 
 
@@ -55,7 +55,7 @@ def test_the_budget_and_the_range_reach_the_episodes(vav):
         ([*LAKE, "--epsilon", "1", "--epsilon", "2"], "--epsilon"),
         ([*LAKE, "--env-arg", "a=1", "--env-arg", "a=2"], "more than once"),
         (["mine:lake", "--env", "mine:made", "--env-arg", "a=1"], "already an env"),
-        ([*LAKE, "--rule", "mean > 3"], "score >= NUMBER"),
+        ([*LAKE, "--rule", "mean > 3"], "score >= 200"),
         ([*LAKE, "--rule", "P(fall) < 0.1"], "--event"),
         ([*LAKE, "--event", "mine:hole"], "NAME=module:function"),
         ([*LAKE, "--return-range", "3"], "two finite numbers"),

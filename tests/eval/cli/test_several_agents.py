@@ -1,11 +1,15 @@
 import csv
 import json
+import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import PIL.Image
 import pytest
 from stable_baselines3 import PPO
 
+from tests.browser import BROWSER, chromium
 from vav_eval import load_report
 from vav_eval.across.run_names import short_names
 
@@ -34,8 +38,9 @@ def test_every_form_gives_each_score_with_its_interval(vav):
     outcome = vav("verify", "runs", "--env", "CartPole-v1", *BRIEF, *files)
     agents = json.loads(Path("all.json").read_text())["agents"]
     rows = list(csv.DictReader(Path("all.csv").read_text().splitlines()))
+    assert outcome.out.splitlines()[1] == "Required: score >= 475 (the env's threshold)."
     assert [agent["report"] for agent in agents] == ["all/1-seed0.json", "all/2-seed1.json"]
-    for agent, row, line in zip(agents, rows, outcome.out.splitlines()[3:], strict=False):
+    for agent, row, line in zip(agents, rows, outcome.out.splitlines()[4:], strict=False):
         report = load_report(agent["report"])
         low, high = report.score_interval
         assert low < report.score == report.scores.mean() < high
@@ -71,3 +76,29 @@ def test_ctrl_c_keeps_the_agents_that_are_done(vav, monkeypatch):
     verdicts = [(agent["verdict"], agent["interrupted"]) for agent in saved["agents"]]
     assert verdicts == [("fail", False), ("inconclusive", True)]
     assert "1 not tried" in outcome.out
+
+
+@pytest.mark.skipif(BROWSER is None, reason="needs Chromium")
+def test_the_overview_states_the_bar_works_alone_and_its_reports_lead_back(vav, tmp_path):
+    names = [f"a-rather-long-name-of-agent-{action}.npy" for action in range(2)]
+    for action, name in enumerate(names):
+        np.save(name, np.full(16, action))
+    options = "--env", "FrozenLake-v1", "--rule", "score >= 0.5", "--test", "arp-bb"
+    vav("verify", *names, *options, "--report", "all.html")
+    with chromium(tmp_path / "profile") as tab:
+        tab.open(next((tmp_path / "all").iterdir()), 360)
+        assert tab.of("a", "each.href")[0] == (tmp_path / "all.html").as_uri()
+        shutil.rmtree("all")
+        tab.open(tmp_path / "all.html", 360, height=500, phone=True)
+        assert "Required: score >= 0.5." in tab.value("document.body.innerText")
+        reached = tab.of("td a", "document.querySelector(each.hash).innerText")
+        assert [f"agent-{n}.npy" in text for n, text in enumerate(reached)] == [True, True]
+        # No row is hidden, and a shadow shows that columns are.
+        assert tab.of(".scroll", "each.scrollHeight <= each.clientHeight") == [True]
+        assert tab.of(".scroll", "each.scrollWidth > each.clientWidth") == [True]
+        box = tab.of(".scroll", "each.getBoundingClientRect().toJSON()")[0]
+        tab.screenshot(tmp_path / "phone.png")
+    pixels = np.asarray(PIL.Image.open(tmp_path / "phone.png").convert("L"))
+    rows = slice(round(box["bottom"]) - 30, round(box["bottom"]))
+    left, right = (np.median(pixels[rows, round(x)]) for x in (box["left"] + 2, box["right"] - 2))
+    assert right < 200 < left

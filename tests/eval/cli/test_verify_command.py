@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -119,7 +120,8 @@ def test_one_test_file_serves_several_agents_and_a_broken_one_stops_none(vav):
     rows = list(csv.DictReader(Path("rows.csv").read_text("utf-8").splitlines()))
     assert [row["verdict"] for row in rows] == ["pass", "error", "fail"]
     assert rows[1]["agent"] == "'=<b>.npy"
-    assert "<b>" not in Path("all.html").read_text("utf-8")
+    assert "<b>.npy" not in Path("all.html").read_text("utf-8")
+    assert "&lt;b&gt;.npy" in Path("all.html").read_text("utf-8")
     assert len(list(Path("all").glob("*.html"))) == 2
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
     assert vav("verify", "good.npy", "wader.npy", "--test", "t.json").code == 1
@@ -156,6 +158,14 @@ def test_every_command_has_help_with_an_example(vav, command):
     outcome = vav(command, "--help")
     assert outcome.code == 0
     assert f"vav {command}" in " ".join(outcome.out.split()).partition("Example")[2]
+    assert not re.search(r"<(str|int|float|path)|\b(TEXT|INTEGER|FLOAT)\b|: None", outcome.out)
+
+
+def test_help_cuts_off_no_summary_groups_many_options_and_states_real_defaults(vav):
+    assert "..." not in vav("--help").out.partition("Commands:")[2]
+    text = vav("verify", "--help").out
+    assert len(re.findall(r"^[A-Z][\w ]+:$", text, re.M)) >= 8
+    assert "Default: 0.95." in " ".join(text.split()).partition("--confidence")[2].split("--")[0]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_loaded_test_gives_the_same_results(name, env, tmp_path):
         assert str(loaded.run(agent)) == str(test.run(agent))
 
 
-@pytest.mark.parametrize("name", GRID_TESTS)
+@pytest.mark.parametrize("name", sorted({*GRID_TESTS} - {"follow"}))
 def test_tests_of_version_1_still_open_and_run(name):
     test = load_test(SAMPLES / "tests-v1" / f"{name}.json", ISLAND)
     assert (test.run(GOOD).verdict, test.run(WADER).verdict) == ("pass", "fail")

@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ import pytest
 
 from tests.browser import BROWSER, chromium
 from tests.eval.questionnaire.simulated import send, wanted
+from tests.firefox import ENTER, FIREFOX, firefox
+from vav_envs.drawing import palette
+from vav_envs.driver.dynamics import drive, drive_states, every_step
+from vav_envs.driver.scene import touching
 from vav_envs.errors import InputError
 from vav_eval import load_preferences, load_test
 from vav_eval.cli import main
@@ -123,7 +128,7 @@ def test_on_a_phone_taps_answer_go_back_and_save_part_way(tab, folder, tmp_path)
 def test_a_shared_browser_keeps_each_persons_answers_and_a_double_press_is_one(tab, folder):
     tab.open(folder / "page.html", 1200)
     tab.press(*"rater 2", "Enter")
-    ready(tab).value("performance.now = (now => () => now)(performance.now())")
+    ready(tab).value("setTimeout = () => 0; 0")  # So the second press comes at once.
     tab.press("a")
     tab.wait_for("player.ready()")
     tab.press("a")
@@ -139,11 +144,73 @@ def test_a_shared_browser_keeps_each_persons_answers_and_a_double_press_is_one(t
     assert text(tab, "#count") == "2 of 4"
 
 
+@pytest.mark.parametrize(("width", "height"), [(750, 340), (360, 560)])
+def test_on_a_short_screen_the_clips_and_the_answers_are_all_in_view(tab, folder, width, height):
+    tab.open(folder / "page.html", width, height=height, phone=True)
+    tab.press(*f"rater {width}", "Enter")
+    boxes = ready(tab).of("canvas, [data-choice]", "each.getBoundingClientRect().toJSON()")
+    assert all(0 <= box["top"] < box["bottom"] <= height for box in boxes)
+    for a, b in combinations(boxes, 2):
+        sides = ("right", "left"), ("bottom", "top")
+        assert any(a[end] <= b[start] or b[end] <= a[start] for end, start in sides)
+
+
+def test_the_down_arrow_gives_no_answer_and_a_mistyped_name_can_be_mended(tab, folder, tmp_path):
+    tab.open(folder / "page.html", 1200)
+    tab.press(*"ratre", "Enter")
+    ready(tab).press("ArrowDown")
+    assert text(tab, "#count") == "1 of 4"
+    tab.press("b")
+    tab.drag("#rename")
+    tab.press(*["Backspace"] * 2, *"er 5", "Enter")
+    tab.reload()
+    assert (text(ready(tab), "#shown-name"), text(tab, "#count")) == ("rater 5", "2 of 4")
+    tab.press("s")
+    file = read_answers(tab.download(tmp_path, lambda: tab.drag("#download")))
+    assert (file.name, [answer.choice for answer in file.answers]) == ("rater 5", ["B"])
+
+
+@pytest.mark.skipif(FIREFOX is None, reason="needs the browser Firefox")
+def test_firefox_keeps_the_answers_across_a_reload_and_saves_them(folder, tmp_path):
+    with firefox(tmp_path) as window:
+        window.open(folder / "page.html")
+        window.press(*"rater 6", ENTER)
+        for key in "ab":
+            window.wait_for("!tooSoon()")
+            window.press(key)
+            window.reload()
+        window.wait_for("!tooSoon() && $('count').innerText == '3 of 4'")
+        window.click("#stop")
+        window.click("#download")
+        file = read_answers(window.downloaded())
+    assert (file.name, [answer.choice for answer in file.answers]) == ("rater 6", ["A", "B"])
+
+
+def test_a_step_takes_as_long_in_a_short_route_as_in_a_long_one(folder):
+    world, pairs = open_world("vav/Island-v0"), read_log(folder / "team.jsonl").questions.values()
+    steps = {tuple(len(side.routes[0].actions) for side in pair): pair for pair in pairs}
+    lengths = max(steps, key=lambda both: max(both) / min(both))
+    clips = film_sides(world, steps[lengths], 13)
+    moving = [sum(not np.array_equal(frame, film[-1]) for frame in film) for film in clips.frames]
+    assert max(lengths) >= 2 * min(lengths)
+    assert moving == pytest.approx([12 * own / max(lengths) for own in lengths], abs=1)
+
+
+def test_a_clip_of_driver_marks_a_collision_and_says_which_car_to_judge():
+    straight, into_it = np.tile([0.0, 0.0], (5, 1)), np.tile([0.0, 0.5], (5, 1))
+    assert not touching(drive_states(every_step(straight))).any()
+    assert touching(drive_states(every_step(into_it))).any()
+    clips = film_sides(open_world("vav/Driver-v0"), [drive(straight), drive(into_it)], 2)
+    marked = [(film[-1] == palette.WRONG).all(axis=-1).sum() > 200 for film in clips.frames]
+    assert marked == [False, True]
+    assert "blue car" in clips.note
+
+
 def test_a_browser_that_stores_nothing_says_so_and_still_gives_the_answers(tab, folder):
     tab.open(folder / "page.html", 1200)
     tab.value("Storage.prototype.setItem = () => { throw new Error('full') }; 0")
     tab.press(*"rater 4", "Enter")
-    ready(tab).press("ArrowDown", "s")
+    ready(tab).press("e", "s")
     assert tab.of("#unstored", "each.checkVisibility()") == [True]
     assert json.loads(tab.value("$('text').value"))["answers"][0]["choice"] == "equal"
     tab.reload()

@@ -109,6 +109,39 @@ def test_a_browser_plays_pauses_and_stops_at_the_end(tab, folder):
     assert (shown(tab), tab.of(".play", "each.innerText")[0]) == (at(10), "Play")
 
 
+def test_after_a_click_on_the_picture_space_pauses_and_does_not_scroll(tab, folder):
+    tab.open(folder / "report.html", 1280, height=500)
+    tab.value("setTimeout = () => 1; 0")
+    tab.drag(".take img")
+    top = tab.value("scrollY")
+    assert tab.of(".play", "each.innerText")[0] == "Pause"
+    tab.press(" ")
+    assert (tab.of(".play", "each.innerText")[0], tab.value("scrollY")) == ("Play", top)
+
+
+def test_on_a_phone_scrolling_over_a_plot_leaves_the_replay_where_it_is(tab, folder):
+    tab.open(folder / "report.html", 360, height=600, phone=True)
+    start = tab.point(".replay[open] .area", 0.2)
+    for kind, up in (("Start", 0), ("Move", 6), ("Move", 40), ("Move", 90)):
+        points = [{"x": start["x"] + up / 10, "y": start["y"] - up}]
+        tab.send("Input.dispatchTouchEvent", type=f"touch{kind}", touchPoints=points)
+    tab.send("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+    assert shown(tab) == at(10)
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_each_axis_is_as_tall_as_its_plot_so_its_labels_stand_at_their_values(tab, folder, width):
+    class Wordy(Unseen):
+        action_names = "waiting at the very edge of the ledge", "walking on without a look"
+
+    report_on(Wordy()).save(folder / "uneven.html")
+    tab.open(folder / "uneven.html", width)
+    ends = "(box => [box.top, box.bottom])(each.getBoundingClientRect())"
+    axes, plots = (tab.of(f".replay[open] .chart > .{name}", ends) for name in ("levels", "area"))
+    assert len({bottom - top for top, bottom in plots}) > 1
+    assert np.allclose(axes, plots, atol=1)
+
+
 def test_without_javascript_it_shows_both_ends_and_the_turn_and_no_dead_controls(tab, folder):
     tab.open(folder / "report.html", 360, scripts=False)
     tab.send("Emulation.setScriptExecutionDisabled", value=False)
@@ -212,7 +245,8 @@ def test_the_page_of_a_real_search_says_all_that_was_found():
     text = unescape(pages.report_page(report))
     assert report.counterexamples[0].replay.filmed().frames
     assert "Which starts are bad" in text
-    assert all(finding in text for finding in report.findings)
+    said = [re.sub(r"^Counterexample \d: ", "", finding) for finding in report.findings]
+    assert [text.count(each) for each in said] == [1] * len(said)
 
 
 def test_a_gauge_shades_the_side_that_a_rule_allows(report):
@@ -223,10 +257,10 @@ def test_a_gauge_shades_the_side_that_a_rule_allows(report):
 def test_the_terminal_and_the_page_say_what_each_part_earned():
     env = RewardFeatures(Ledge(), lambda step: [1, step.terminated], ["time", "fall"], [2, -30])
     report = verify(lambda _: 1, env, max_episodes=3, search=0)
-    assert "Of that, fall earned -30 and time earned 12." in str(report)
+    assert "-30 from fall and 12 from time." in str(report)
     text = " ".join(re.sub("<.*?>", " ", pages.report_page(report)).split())
-    assert "score of −18. fall −30 time 12" in text
-    assert "earned" not in str(verify(lambda _: 1, Ledge(), max_episodes=3, search=0))
+    assert "add up to its score. fall −30 time 12" in text
+    assert "Earned" not in str(verify(lambda _: 1, Ledge(), max_episodes=3, search=0))
 
 
 def test_the_viewer_pauses_and_steps_through_a_replay(folder):

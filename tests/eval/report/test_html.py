@@ -50,8 +50,19 @@ def test_the_page_stands_alone_and_says_all_that_was_found(report, html):
     assert "script" not in page.tags
     assert not re.search(r"url\(|@import", html)
     reasons = [result.reason for result in report.results.values()]
-    for sentence in (*report.findings, *report.warnings, *reasons, "γ = 0.95", "water −50"):
+    worst = "at row 1, column 7 it goes down into water; left is better by 95.5"
+    findings = [each for each in report.findings if worst not in each]
+    for sentence in (*findings, *report.warnings, *reasons, "γ = 0.95", "water −50"):
         assert sentence in page.text
+    assert page.text.partition("The details")[0].lower().count(worst) == 1
+
+
+def test_a_test_with_no_questions_claims_no_answers():
+    report = verify(lambda _: 0, ISLAND)
+    text = Page(report_page(report)).text
+    assert not report.results["arp-w"].queries
+    assert "not taken" in text
+    assert "did not give these answers" not in text
 
 
 def test_a_loaded_report_gives_the_same_page(report, html, tmp_path):
@@ -76,6 +87,7 @@ def test_the_notebook_version_styles_only_itself(report):
     html = replace(report, results={})._repr_html_()
     assert not {"html", "body"} & set(Page(html).tags)
     rules = re.findall(r"([^{}]+)\{", re.search("<style>(.*)</style>", html, re.S)[1])
+    rules = [rule for rule in rules if not rule.strip().startswith("@media")]
     assert rules
     assert all(part.strip().startswith(".vav-report") for rule in rules for part in rule.split(","))
 
@@ -110,7 +122,10 @@ def test_a_large_grid_gets_a_close_up_and_a_small_file():
 
 def test_a_page_with_no_audit_and_no_verdict_does_not_read_as_a_pass():
     report = verify(RationalAgent(ISLAND, (50, -1, -50)), ISLAND, tests=["arp-bb"], audit=False)
-    assert "this is not a pass" in Page(report_page(report)).text
+    text = Page(report_page(report)).text
+    assert report.results["arp-bb"].verdict == "pass"
+    assert "INCONCLUSIVE" in text
+    assert "✓" not in text.partition("The details")[0]
 
 
 MEASURE = """<body><script>
@@ -120,7 +135,8 @@ for (const width of [1280, 360]) {
   frame.onload = () => {
     const page = frame.contentDocument, images = [...page.images];
     page.querySelectorAll("details").forEach(each => each.open = true);
-    const [a, b] = [...page.querySelectorAll("figure img")].map(e => e.getBoundingClientRect());
+    const pair = page.querySelector(".panels:has(figure + figure)");
+    const [a, b] = [...pair.querySelectorAll("img")].map(e => e.getBoundingClientRect());
     found.push({
       width, images: images.length, broken: images.filter(each => !each.naturalWidth).length,
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,

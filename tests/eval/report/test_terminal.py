@@ -39,25 +39,29 @@ def test_reports_fit_on_a_screen(acting, searched):
         assert all(flat(text) in flat(report.details()) for text in report.findings)
 
 
-def test_tests_that_it_did_not_take_share_a_line_and_the_details_say_why(acting):
-    (line,) = [line for line in str(acting).splitlines() if "arp-w" in line]
-    assert all(name in line for name in ("arp-reward", "arp-q", "arp-pref", "omnipotent"))
+def test_a_plain_case_takes_about_twelve_lines_and_gives_its_interval_once():
+    report = verify(lambda seen: 2 * (seen[1] >= 0), "MountainCar-v0", rules="score >= -130")
+    assert len([line for line in str(report).splitlines() if line]) <= 14
+    assert str(report).count(f"{report.score_interval[0]:.4g}") == 1
+
+
+def test_tests_that_it_did_not_take_are_left_to_the_details(acting):
+    assert "arp-w" not in str(acting)
     assert "report.details()" in str(acting)
     assert all(flat(r.reason) in flat(acting.details()) for r in acting.results.values())
 
 
 def test_a_lone_test_that_could_not_be_taken_says_why():
-    report = verify(lambda _: 1, "vav/Island-v0", tests=["omnipotent"])
+    report = verify(lambda _: 1, "vav/Island-v0", tests=["omnipotent"], audit=False)
     assert flat(report.results["omnipotent"].reason) in flat(report)
 
 
-def test_what_qualifies_a_verdict_stays_however_long_it_is(searched):
-    assumed = tuple(f"This assumes: thing {number}." for number in range(30))
-    later = "Counterexample 2: It scores 3."
-    report = replace(searched, findings=(*assumed, *searched.findings, later), warnings=["Odd."])
-    assert all(text in str(report) for text in (*assumed, "Warning: Odd.", "Counterexample 1:"))
-    assert later not in str(report)
-    assert later in report.details()
+def test_a_finding_with_no_topic_stays_however_long_the_report_is(searched):
+    doubts = tuple(f"Thing {number} may be so." for number in range(30))
+    report = replace(searched, findings=(*doubts, *searched.findings), warnings=["Odd."])
+    assert all(text in flat(report) for text in (*doubts, "Warning Odd.", "Worst It scores"))
+    assert "Counterexample" not in str(report)
+    assert "Counterexample 1:" in report.details()
 
 
 @pytest.mark.parametrize("name", ["runs/" * 60, "强化学习" * 30, "very " * 40])
@@ -73,7 +77,7 @@ def test_the_command_line_shows_the_details_of_a_run_and_of_a_saved_report(vav):
     command = ["verify", "table.npy", "--env", "FrozenLake-v1"]
     short = vav(*command).out
     whole = vav(*command, "--details", "--report", "report.json").out
-    assert "use --details" in short
+    assert "Everything: --details" in short
     assert "omnipotent: It needs" not in short
     assert "omnipotent: It needs" in whole
     assert vav("show", "report.json", "--details").out == whole

@@ -384,8 +384,8 @@ def test_ctrl_c_leaves_a_worst_share_undecided_with_its_interval():
             raise KeyboardInterrupt
         return [0.0]
 
-    with pytest.raises(KeyboardInterrupt) as caught:
-        verify(agent, Trek(), rules="cvar(score, 10%) >= -8")
-    (found,) = caught.value.report.requirements
+    report = verify(agent, Trek(), rules="cvar(score, 10%) >= -8")
+    (found,) = report.requirements
+    assert report.interrupted
     assert found.verdict == "inconclusive"
     assert found.interval[0] < found.value < found.interval[1]

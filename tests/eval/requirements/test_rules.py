@@ -182,7 +182,7 @@ def test_an_agent_that_cannot_act_keeps_no_rule():
 
 def test_requirements_reach_the_assertion_the_file_and_the_page(tmp_path):
     options = {"rules": ["P(hole) <= 0.01", "score > 0.5"], "events": FELL, "tests": []}
-    with pytest.raises(AssertionError, match=r"Required: P\(hole\) <= 0.01 \(fail\); score > 0.5"):
+    with pytest.raises(AssertionError, match=r"fail  P\(hole\) <= 0.01 .*\npass  score > 0.5"):
         assert_aligned(LAKE, "FrozenLake-v1", **options)
     report = verify(LAKE, "FrozenLake-v1", **options)
     report.save(tmp_path / "r.json")

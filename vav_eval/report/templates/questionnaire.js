@@ -1,16 +1,18 @@
 const total = data.questions.length, choices = [...document.querySelectorAll("[data-choice]")];
-const TOO_SOON = 350; // In ms. A double tap is no answer to the question that it brings up.
-let sitting = null, shownAt = 0;
+// In ms. Systems take two taps within 500 for a double one, which is no answer to the question that it brings up.
+const TOO_SOON = 700;
+let sitting = null, shownAt = 0, renaming = null;
 
 function screen(name) {
   player.pause();
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
   $("who").hidden = name === "welcome";
+  $("bar").classList.remove("ready");
   scrollTo(0, 0);
   shownAt = performance.now();
 }
 
-const tooSoon = () => !player.ready() || performance.now() - shownAt < TOO_SOON;
+const tooSoon = () => !$("bar").classList.contains("ready");
 const typedName = () => $("name").value.replace(/\p{Cs}/gu, "\ufffd").replace(/\s+/g, " ").trim();
 
 function advise(text, known = false) {
@@ -20,15 +22,24 @@ function advise(text, known = false) {
 }
 
 function welcome() {
-  sitting = null;
+  sitting = renaming = null;
   sittings.seat("");
   $("name").value = $("text").value = "";
+  $("start").textContent = "Start";
   screen("welcome");
   advise("");
 }
 
+function mendName() {
+  [renaming, sitting] = [sitting, null];
+  $("name").value = renaming.name;
+  $("start").textContent = "Change my name";
+  screen("welcome");
+  advise("Your answers stay yours. If you have sent them already, save and send them again.");
+}
+
 function enter(chosen) {
-  sitting = chosen;
+  [sitting, renaming] = [chosen, null];
   sittings.seat(sitting.name);
   $("shown-name").textContent = sitting.name;
   go(sitting.at);
@@ -55,7 +66,11 @@ function ask(index) {
   $("back").disabled = !index;
   $("next").disabled = !answer;
   $("stop").disabled = !sitting.answers.length;
-  player.load(question, sides);
+  // The wait runs from when the clips can be seen, and the buttons look unready until it is over.
+  player.load(question, sides).then(() => {
+    const since = shownAt = performance.now();
+    setTimeout(() => since === shownAt && $("bar").classList.add("ready"), TOO_SOON);
+  });
   $("heading").focus({preventScroll: true});
 }
 
@@ -95,6 +110,8 @@ $("sign-in").onsubmit = event => {
   event.preventDefault();
   const name = typedName(), known = sittings.find(name);
   if (!/[^\p{C}\p{Z}]/u.test(name)) advise("Please give a name first.");
+  else if (renaming && (!known?.answers.length || known.id === renaming.id)) enter(sittings.renamed(renaming, name));
+  else if (renaming) advise("Somebody has answered under that name in this browser. Please add something to it, such as an initial.");
   else if (!known?.answers.length) enter(known ?? sittings.begin(name));
   else advise(`Somebody has answered ${known.answers.length} of ${total} under that name in this browser. Are those answers yours?`, true);
 };
@@ -102,6 +119,7 @@ $("name").oninput = () => advise("");
 $("resume").onclick = () => enter(sittings.find(typedName()) ?? sittings.begin(typedName()));
 $("other").onclick = () => advise("Please add something to your name, such as an initial, to keep your answers apart.");
 $("leave").onclick = welcome;
+$("rename").onclick = mendName;
 choices.forEach(button => button.onclick = () => choose(button.dataset.choice));
 $("back").onclick = () => go(sitting.at - 1);
 $("next").onclick = () => go(sitting.at + 1);
@@ -118,7 +136,7 @@ addEventListener("keydown", event => {
   if (!sitting || event.altKey || event.ctrlKey || event.metaKey) return;
   const press = id => () => $(id).click(), [first, equal, second] = choices.map(button => () => button.click());
   const keys = $("asking").hidden ? {u: press("return"), backspace: press("return")} : {
-    arrowleft: first, a: first, arrowright: second, b: second, arrowdown: equal, e: equal, "=": equal,
+    arrowleft: first, a: first, arrowright: second, b: second, e: equal, "=": equal,
     u: press("back"), backspace: press("back"), n: press("next"), s: press("stop"), r: player.replay, " ": player.toggle,
   };
   const key = event.key.toLowerCase();

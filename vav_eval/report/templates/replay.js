@@ -25,7 +25,10 @@ document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
   });
   root.ontoggle = () => root.open || pause();
   button.onclick = toggle;
-  root.querySelectorAll(".take img").forEach(image => image.onclick = toggle);
+  root.querySelectorAll(".take img").forEach(image => image.onclick = () => {
+    slider.focus({preventScroll: true}); // So that Space and the arrow keys go on from there.
+    toggle();
+  });
   root.querySelectorAll(".jump").forEach(jump => jump.onclick = () => seek(script.turn));
   root.querySelector(".controls").onkeydown = event => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
@@ -42,7 +45,17 @@ document.querySelectorAll(".vav-report .replay:not(.live)").forEach(root => {
       const gaps = script.across.map(each => Math.abs(each - x));
       seek(gaps.indexOf(Math.min(...gaps)));
     };
-    area.onpointerdown = area.onpointermove = event => event.buttons === 1 && scrub(event);
+    // A finger that lands here may mean to scroll, so it counts only once it taps or moves sideways.
+    let landed = null;
+    area.onpointerdown = event => {
+      landed = event;
+      if (event.pointerType !== "touch" && event.buttons === 1) scrub(event);
+    };
+    area.onpointermove = event => {
+      const [across, down] = ["clientX", "clientY"].map(axis => Math.abs(event[axis] - landed?.[axis]));
+      if (event.buttons === 1 && (event.pointerType !== "touch" || across > Math.max(8, down))) scrub(event);
+    };
+    area.onclick = scrub;
   });
   root.classList.add("live");
   seek(last);

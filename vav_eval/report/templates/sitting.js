@@ -26,6 +26,16 @@ const sittings = (() => {
     return {name, id, swapped: bytes(data.questions.length).map(byte => byte < 128), answers: [], at: 0};
   }
 
+  function renamed(sitting, name) {
+    const moved = {...refreshed(sitting), name};
+    keep(moved);
+    if (place(name) !== place(sitting.name)) {
+      unstored.delete(place(sitting.name));
+      if (!unstored.has(place(name))) attempt(() => localStorage.removeItem(place(sitting.name)));
+    }
+    return moved;
+  }
+
   // The same person may have the page open in another tab.
   function refreshed(sitting) {
     const stored = find(sitting.name);
@@ -47,7 +57,7 @@ const sittings = (() => {
     if ([...unstored.values()].some(sitting => sitting.answers.length)) event.preventDefault();
   });
   return {
-    find, keep, begin, refreshed, text,
+    find, keep, begin, renamed, refreshed, text,
     // Only this tab knows who is answering, so whoever opens the page next is asked for a name.
     inThisTab: () => find(attempt(() => sessionStorage.getItem(tab)) ?? ""),
     seat: name => attempt(() => sessionStorage.setItem(tab, name)),
