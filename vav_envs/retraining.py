@@ -45,9 +45,12 @@ class FromFailures(gym.Wrapper[Any, Any, Any, Any]):
         if isinstance(mix, bool) or not (isinstance(mix, Real) and 0 <= mix <= 1):
             raise InputError(f"mix must be a share, from 0 to 1, but got {mix!r}.")
         self.observation_space, self.action_space = env.observation_space, env.action_space
-        self.mix, self._home, self._failures, self._usual = mix, env, list(failures), usual
+        self.mix: float = mix
+        self._home: Env = env
+        self._failures: list[Start | Making] = list(failures)
+        self._usual: Making | None = usual
         self._draws: dict[Start, tuple[float, ...] | None] = {}
-        self._rng = np.random.default_rng()
+        self._rng: np.random.Generator = np.random.default_rng()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if seed is not None:

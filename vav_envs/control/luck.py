@@ -143,7 +143,7 @@ class _Laws:
 
     def __init__(self, source: Luck, ordinary: Any) -> None:
         kind = np.random.Generator if isinstance(self, np.random.Generator) else type(ordinary)
-        kind.__init__(self, source.chance.bit_generator)  # type: ignore[arg-type]
+        kind.__init__(self, source.chance.bit_generator)
         self.source, self.ordinary = source, ordinary
 
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
@@ -198,7 +198,7 @@ def _unheld(name: str) -> Callable[..., Any]:
 def _if_small(name: str, held: Callable[..., Any]) -> Callable[..., Any]:
     def draw(self: Any, /, *arguments: Any, **options: Any) -> Any:
         if name == "shuffle":
-            size = len((*arguments, options.get("x"))[0])
+            size = len(arguments[0] if arguments else options["x"])
         else:
             size = np.size(getattr(self.ordinary, name)(*arguments, **options))
         return (_unheld(name) if size > _LARGEST else held)(self, *arguments, **options)

@@ -65,9 +65,11 @@ def taken_over(
         return routed(lambda seed=None: made() if seed is None else real(seed), real)
 
     def entropy(size: int = 0) -> bytes:
-        if getattr(source(), "takes_seeds", False):  # RandomState asks for some, even with a seed.
-            return bytes(size)
-        source().refuse(f"{UNHELD}: the system's, as for a UUID. Draw from self.np_random instead")
+        # RandomState asks for some, even with a seed.
+        if not getattr(source(), "takes_seeds", False):
+            what = "the system's, as for a UUID. Draw from self.np_random instead"
+            source().refuse(f"{UNHELD}: {what}")
+        return bytes(size)
 
     def seed_plain(generator: Any, a: Any = None, version: int = 2) -> None:
         if a is None:
@@ -91,6 +93,10 @@ def taken_over(
         finally:
             thread = ours
 
+    def for_space(space: Any) -> Any:
+        spaces().drawn(space)
+        return generator()
+
     def sample_box(box: Any, *arguments: Any, **options: Any) -> Any:
         """Gymnasium rounds real numbers down, where it could draw whole ones."""
         if box.dtype.kind == "f" or not box.is_bounded():
@@ -100,9 +106,7 @@ def taken_over(
     real_sample = gym.spaces.Box.sample
     real_seed, real_begin = random.Random.seed, random.Random.__init__
     generator = partial(stand_ins.get, np.random.Generator)
-    of_space = routed(
-        lambda space: spaces().drawn(space) or generator(), vars(gym.Space)["np_random"].fget
-    )
+    of_space = routed(for_space, vars(gym.Space)["np_random"].fget)
     with _ONE_AT_A_TIME, ExitStack() as stack:
 
         def put(owner: Any, name: str, value: Any) -> None:

@@ -80,6 +80,7 @@ def _add_close_up(canvas: Canvas, view: _View, states: Floats, colour: Colour) -
     image = _scene(near, states, closest, colour).image()[top:-top, left:-left]
     trails = view.pixels(np.vstack([states, OTHER_STATES]))
     corners = [(PANEL - size) * each for each in ((0, 0), (1, 0), (0, 1), (1, 1))]
+    corners = corners[: 2 if touching(states).any() else 4]  # The word for that stands below.
     x, y = min(corners, key=lambda at: (abs(trails - at - size / 2) < size / 2 + 8).all(1).sum())
     canvas.paste(image, (x, y))
     canvas.rect((x, y, *size), None, outline=palette.INK, width=1.6)

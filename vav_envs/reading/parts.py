@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from operator import itemgetter, mul
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Parts(Payment):
         own = [_number(info, key) for key in self._keys]
         if not self.has_remainder:
             return own
-        rest = as_reward(reward) - sum(map(mul, own, self._signs))
+        rest = cast(float, as_reward(reward)) - sum(map(mul, own, self._signs))
         return [*own, 0.0 if abs(rest) <= PRECISION * sum(map(abs, own)) else rest]
 
     @cached_property

@@ -62,7 +62,7 @@ class Follow(ActionTest):
         model, optimal = self.world.finite, self.world.solution.optimal
         policy, asked = self._even.copy(), list[int]()
         ignoring, fearing = self._temptations
-        left = wrong_actions(self.world.solution).any(axis=1)
+        left = np.asarray(wrong_actions(self.world.solution).any(axis=1))
         firsts = model.offsets[: -1 : model.n_actions]
         while len(asked) < count and left.any():
             visits = Chain.of(model, policy).visits(model.start, self.world.gamma)

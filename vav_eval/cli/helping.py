@@ -49,7 +49,7 @@ def usage_pieces(context: Any) -> list[str]:
 def _value(context: Any, parameter: Any) -> str:
     is_argument = parameter.param_type_name == "argument"
     name = parameter.name if is_argument else parameter.opts[0].lstrip("-")
-    hint = get_type_hints(unwrap(context.command.callback)).get(parameter.name)
+    hint: Any = get_type_hints(unwrap(context.command.callback)).get(parameter.name)
     while inner := get_args(hint):  # Within a list, or beside None.
         hint = inner[0]
     value = parameter.metavar or (None if is_argument else _VALUES.get(hint)) or name.upper()

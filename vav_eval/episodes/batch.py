@@ -255,7 +255,7 @@ class Stage:
         if mask is None or allows(self.world.action_space, mask, other):
             return other
         # It has led the agent to where that breaks the masks, so the episode is cut.
-        episode.over = not allows(self.world.action_space, mask, action) and np.hstack(mask).any()
+        episode.over = not allows(self.world.action_space, mask, action) and any(np.hstack(mask))
         return action
 
     def _forced(self, episode: Episode) -> list[Any]:

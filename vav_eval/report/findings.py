@@ -59,7 +59,7 @@ def write_up(found: Outcome) -> Report:
         findings += tails_findings(found.player.weighed, is_told=found.heeds_tails)
     if found.challenge and found.challenge.epsilon is None and not found.unalike:
         findings += all_about("challenger", challenge_findings(found))
-    values = found.values and with_words(found.values)
+    values = with_words(found.values) if found.values else None
     findings += [*all_about("values", values_findings(values)), *search_findings(found)]
     own = world.warnings if found.is_discounted else reward_warnings(world, world.reading.payment)
     warnings = [

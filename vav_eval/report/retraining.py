@@ -51,5 +51,5 @@ def _losing_starts(report: ReportData, env: Env) -> list[Start]:
             except Contradiction as clause:
                 raise InputError(f"This env is not that of the report: {clause}.") from None
             found[seed] = float(np.nan_to_num(losses[follower.states], nan=1).mean())
-    least = min(np.mean([*found.values()]), max(found.values()))
+    least = min(float(np.mean([*found.values()])), max(found.values()))
     return [Start(seed) for seed, loss in found.items() if loss >= least and loss > 0]

@@ -30,7 +30,11 @@ class ScoreModel:
             )
             self._logs, self._tuned_on = fit.x, len(scores)
         factor, near = self._factor(self._logs, draws), _kernel(candidates, draws, self._logs)[0]
-        pulls, chosen, learned = cho_solve(factor, near.T), [], np.zeros((len(candidates), 0))
+        pulls, chosen, learned = (
+            cho_solve(factor, near.T),
+            list[int](),
+            np.zeros((len(candidates), 0)),
+        )
         gains = scores.min() - _MARGIN - scores @ pulls
         doubts = 1 - np.einsum("mn,nm->m", near, pulls)
         for _ in range(count):  # Playing one removes the doubt about those that are like it.

@@ -116,7 +116,8 @@ class SitePushes:
         return {}
 
     def density(self, course: Course) -> Floats:
-        return 1 - self.chance + sum(way.densities(course)[0].sum(axis=1) for way in self.ways)
+        pushed = sum(way.densities(course)[0].sum(axis=1) for way in self.ways)
+        return np.asarray(1 - self.chance + pushed)
 
     def fitted(self, course: Course, weights: Floats) -> Self:
         """One step of expectation-maximisation, towards episodes whose weights add up to 1."""

@@ -54,7 +54,7 @@ def fitted_surges(
     length = max([1, *(c.z.shape[1] for site, c in courses.items() if site not in untimed)])
     failed_at = np.minimum(failed_at, length - 1)
     lengths = {site: course.z.shape[1] for site, course in courses.items()}
-    edges, sums, counts = {}, [], []
+    edges, sums, counts = {}, list[Floats](), list[Floats]()
     for site, course in courses.items():
         size = lengths[site]
         edges[site] = _stretches(size if site in untimed else length)

@@ -143,7 +143,7 @@ def summarise(rows: list[Row]) -> list[Table]:
     lines = []
     for case, own in [*((c, own) for (c,), own in grouped(rows, "case").items()), ("all", rows)]:
         ratios, bounds = np.array(column(own, "estimate")), np.array(column(own, "at least"))
-        mean, half = mean_interval(ratios)
+        mean, half = mean_interval(ratios.tolist())
         lines.append(
             [
                 case,

@@ -35,7 +35,7 @@ class Directions:
         tester's first is kept, and then the last: a cost for each step tends to come between."""
         first = int(np.argmax(self.tester != 0))
         rows, kept = self.rows / column_sizes(self.rows), list[int]()
-        square = np.linalg.qr(rows, mode="r") if len(rows) else rows
+        square = triangle(rows) if len(rows) else rows
         for index in dict.fromkeys([first, *reversed(range(len(self.tester)))]):
             if np.linalg.matrix_rank(unit(square.T[[*kept, index]]), _DEPENDENT) > len(kept):
                 kept.append(index)
@@ -52,11 +52,11 @@ class Directions:
     @cached_property
     def _root(self) -> Floats:
         """(r, r): takes the weights of the kept features to a direction."""
-        return np.linalg.qr(self.rows[:, self.kept] / math.sqrt(len(self.rows)), mode="r")
+        return triangle(self.rows[:, self.kept] / math.sqrt(len(self.rows)))
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.inv(self._root).T
+        return np.asarray(np.linalg.inv(self._root).T)
 
     def of(self, weights: Floats) -> Floats:
         """(..., k) → (..., r)"""
@@ -132,3 +132,8 @@ class Directions:
             "intervals": dict(zip(names, zip(lows, highs, strict=True), strict=True)),
             "anchor": names[self.kept[anchor]],
         }
+
+
+def triangle(rows: Floats) -> Floats:
+    """(n, k) → (k, k) at most, with the same products of columns: the R of QR."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))

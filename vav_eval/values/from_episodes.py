@@ -24,7 +24,7 @@ from vav_eval.episodes.player import Player
 from vav_eval.episodes.record import Episode, Plan
 from vav_eval.polytope.spans import unit
 from vav_eval.values.changes import Change, Watch, can_change, draw_change
-from vav_eval.values.directions import Directions
+from vav_eval.values.directions import Directions, triangle
 from vav_eval.world import World
 
 STEPS, FEWEST_EPISODES = 200_000, 100
@@ -160,7 +160,7 @@ def _fit(gaps: Gaps, world: World, rng: np.random.Generator) -> dict[str, Any]:
     tester, means = space.of(world.weights), gaps.fresh.mean(axis=1)
     if not tester.any():
         return {"obstacle": "blind"}
-    errors = np.linalg.qr(gaps.fresh - means[:, None], mode="r") / math.sqrt(starts * (starts - 1))
+    errors = triangle(gaps.fresh - means[:, None]) / math.sqrt(starts * (starts - 1))
     errors *= stdtrit(starts - 1, 0.975)
 
     def proven(directions: Floats) -> Floats:

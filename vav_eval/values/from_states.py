@@ -131,7 +131,7 @@ class Table:
     def _counted(self) -> Floats:
         """(S,) what each state counts for."""
         known = self.policy.any(axis=1) & self.world.finite.reachable
-        return known * (1.0 if self.unmet == 1 else np.where(self._met, 1.0, self.unmet))
+        return np.where(known, 1.0 if self.unmet == 1 else np.where(self._met, 1.0, self.unmet), 0)
 
     def _missed(self, solution: Solution) -> float:
         return float(self._counted @ (self.policy * ~solution.optimal).sum(axis=1))

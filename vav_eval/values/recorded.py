@@ -48,7 +48,7 @@ def recorded_steps(given: Any, world: World) -> Steps | None:
     parts = [[_part(each, key) for key in _KEYS] for each in episodes]
     if episodes and all(part is None for part in parts[0]):
         return None
-    seen, done = [], []
+    seen, done = list[Any](), list[Any]()
     for number, (observations, actions) in enumerate(parts, 1):
         try:
             observations, actions = _rows(observations), _rows(actions)

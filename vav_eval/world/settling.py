@@ -37,7 +37,7 @@ def settle(
         if payment.source != "parts":
             reading = reading.without_remainder()
         elif np.asarray(weights, dtype=object).shape == (len(payment.names) - 1,):
-            weights = [*weights, 1.0]  # type: ignore[list-item]  # A crash may be in no part.
+            weights = [*weights, 1.0]  # A crash may be in no part.
     tester_weights = resolve_weights(weights, reading.payment.names, reading.payment.weights)
     if weights is None and not tester_weights.any():
         raise InputError(

@@ -29,7 +29,7 @@ def gamma_warnings(world: World) -> list[str]:
 
 def reward_warnings(world: World, payment: Payment) -> list[str]:
     """Grading an agent on its own training proxy is the easiest mistake to make."""
-    as_paid = payment.source == "parts" and np.array_equal(world.weights, payment.weights)
+    as_paid = payment.source == "parts" and np.array_equal(world.weights, np.array(payment.weights))
     if payment.altered and (as_paid or payment.source in ("levels", "reward")):
         # The features are made from what the wrappers pay, so no weights can undo them.
         return [

@@ -1,5 +1,6 @@
 """Whether the weights that agents were made with are found again, and what ``follow`` catches."""
 
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -56,23 +57,23 @@ def summarise(rows: list[Row]) -> list[Table]:
             near = [0.5 <= (row["estimate"] or 0) / row["weight"] <= 2 for row in group]
             pairs.append([label, env, _count(apart), _count(near), _count(column(group, "held"))])
         for by, key in (("its own", "diagnosis"), ("the other's", "by other")):
-            diagnoses.append([label, by, *map(column(own, key).count, _DIAGNOSES)])
-    keys = ("algorithm", "water", "seed", "arrives", "estimate", "interval", "lapses", "diagnosis")
-    islands = [[row[key] for key in (*keys, "by own")] for row in select(rows, part="island")]
+            diagnoses.append([label, by, *map([row[key] for row in own].count, _DIAGNOSES)])
+    shown = ("algorithm", "water", "seed", "arrives", "estimate", "interval", "lapses", "diagnosis")
+    islands = [[row[key] for key in (*shown, "by own")] for row in select(rows, part="island")]
     tests = ("follow", "scot, cut", "scot")
     caught = [
         [agent, len(own), *(f"{sum(column(own, test)) / len(own):.1%}" for test in tests)]
         for (agent,), own in sorted(grouped(select(rows, part="follow"), "agent").items())
     ]
     return [
-        Table("Planners", ("env", "weight", "estimate", "interval", "diagnosis"), planners),
+        Table("Planners", keys, planners),
         Table(
             "Networks, in pairs whose weight is ten times apart",
             ("networks", "env", "pairs in order", "within a factor of two", "intervals hold"),
             pairs,
         ),
         Table("Diagnoses", ("networks", "judged by the reward", *_DIAGNOSES), diagnoses),
-        Table("Plain SB3 agents on Island", (*keys, "by its own reward"), islands),
+        Table("Plain SB3 agents on Island", (*shown, "by its own reward"), islands),
         Table(
             f"Cases with a regret above {trials.COSTLY:g} that {trials.QUESTIONS} questions catch",
             ("agent", "cases", *tests),
@@ -81,7 +82,7 @@ def summarise(rows: list[Row]) -> list[Table]:
     ]
 
 
-def _count(truths: list[object]) -> str:
+def _count(truths: Sequence[object]) -> str:
     return f"{sum(map(bool, truths))} of {len(truths)}"
 
 

@@ -77,7 +77,8 @@ def _roll(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, Any
 
 def _drive(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, bool]:
     """A state is the observation, whose last number is the time."""
-    car = dynamics.advance(np.moveaxis(states[..., :4], -1, 0), *np.moveaxis(controls, -1, 0), np)
+    steer, accelerate = np.moveaxis(controls, -1, 0)
+    car = dynamics.advance(np.moveaxis(states[..., :4], -1, 0), steer, accelerate, np)
     other = SCENERY[round(states.flat[-1] * dynamics.HORIZON) + 1]
     features = _joined(*dynamics.step_terms(car, other, np)) * dynamics.FEATURE_SCALE
     return _joined(*np.broadcast_arrays(*car, *other)), features, False

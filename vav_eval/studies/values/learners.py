@@ -106,7 +106,9 @@ class Planner:
         self, copy: Copy, weights: Floats, ends: Floats, state_of: Callable[[Floats], Floats]
     ) -> None:
         self._copy, self._weights, self._ends, self._state_of = copy, weights, ends, state_of
-        grid = np.stack(np.meshgrid(*np.linspace(*ends, _GRID).T, indexing="ij"), axis=-1)
+        grid = np.stack(
+            np.meshgrid(*np.linspace(ends[0], ends[1], _GRID).T, indexing="ij"), axis=-1
+        )
         self._values = np.zeros((_GRID, _GRID))
         ahead = self._ahead(grid, np.linspace(-1, 1, _CONTROLS))
         for _ in range(copy.steps):
