@@ -11,55 +11,44 @@ nav:
       - how-to/check-an-agent.md
       - how-to/gate-ci.md
       - how-to/compare-checkpoints.md
-      - how-to/check-a-reward.md
+      - how-to/find-its-values.md
+      - how-to/find-its-range.md
       - how-to/find-its-goal.md
+      - how-to/check-a-reward.md
       - how-to/ask-people.md
       - how-to/run-a-debate.md
-  - Your setup:
+  - Using VAV:
       - your-own-agent.md
       - your-own-env.md
-      - wrappers.md
-      - minigrid.md
-  - In depth:
       - verdicts.md
       - rules.md
-      - rollout.md
       - search.md
-      - tails.md
-      - challenger.md
+      - values.md
       - comparing.md
-      - rewards.md
       - across.md
-      - ranges.md
+      - rewards.md
       - elicitation.md
-      - questionnaire.md
-      - debate.md
-      - tests.md
       - pictures.md
+      - envs.md
+      - troubleshooting.md
   - Reference:
       - glossary.md
       - limits.md
       - api.md
-      - undiscounted.md
-      - polytope.md
-      - paper.md
       - formats.md
       - extending.md
-  - Our envs:
-      - envs/island.md
-      - envs/lava.md
-      - envs/archipelago.md
-      - envs/gridworld.md
-      - envs/side-effects.md
-      - envs/boat-race.md
-      - envs/tomato.md
-      - envs/supervisor.md
-      - envs/driver.md
-      - maps.md
+  - Methods:
+      - methods/exact.md
+      - methods/episodes.md
+      - methods/worlds.md
+      - methods/tests.md
+      - methods/debate.md
   - Results:
-      - studies.md
+      - results/index.md
       - results/agents.md
       - results/search.md
+      - results/values.md
+      - results/ranges.md
       - results/worlds.md
       - results/grid.md
       - results/driver.md

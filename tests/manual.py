@@ -87,7 +87,7 @@ def _printed_by(command, vav, capsys):
     match shlex.split(command, comments=True):
         case ["vav", name, *arguments]:
             outcome = vav(name, *arguments)
-            verdicts = (1, 3) if name.startswith("verify") else ()
+            verdicts = (1, 3) if name.startswith(("verify", "values")) else ()
             assert outcome.code in (0, *verdicts), f"{command}\n{outcome.err}"
             return outcome.out
         case ["python", script]:

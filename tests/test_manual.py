@@ -1,6 +1,8 @@
 """The manual keeps its shape, and what it says of the envs and the results is so."""
 
+import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,7 +13,6 @@ from vav_envs.registration import ENVS
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 README = (ROOT / "README.md").read_text("utf-8")
-HEADINGS = ["Actions", "Observations", "Rewards", "Endings"]
 
 
 def sections(text):
@@ -24,19 +25,43 @@ def numbers(text):
 
 
 @pytest.mark.parametrize("name", ENVS)
-def test_each_env_is_described_truly_under_the_same_headings(name):
-    file = re.sub(r"\B([A-Z])", r"-\1", name.removeprefix("vav/").removesuffix("-v0")).lower()
-    page, env = sections((DOCS / "envs" / f"{file}.md").read_text("utf-8")), gym.make(name)
-    assert list(page)[:5] == [*HEADINGS, "Arguments"]
-    for heading, space in (("Actions", env.action_space), ("Observations", env.observation_space)):
-        if isinstance(space, gym.spaces.Discrete):
-            assert f"`{space}`" in page[heading]
-    assert f"γ is {env.unwrapped.gamma:g}." in page["Rewards"]
-    assert f"after {env.spec.max_episode_steps or env.unwrapped.horizon} steps" in page["Endings"]
+def test_each_env_is_described_truly(name):
+    [row] = re.findall(rf"^\| `{name}` \|(.*)\|$", (DOCS / "envs.md").read_text("utf-8"), re.M)
+    seen, gamma, steps, weights = (cell.strip() for cell in row.split("|"))
+    env = gym.make(name)
+    base = env.unwrapped
+    if isinstance(env.observation_space, gym.spaces.Discrete):
+        assert seen == f"`{env.observation_space}`"
+    assert (float(gamma), int(steps)) == (base.gamma, env.spec.max_episode_steps or base.horizon)
     if name != "vav/Gridworld-v0":  # Its features and weights are the user's.
-        for feature, weight in zip(env.unwrapped.feature_names, env.unwrapped.weights, strict=True):
-            [said] = re.findall(rf"^\| `{feature}` .*|`{feature}` −?\d+", page["Rewards"], re.M)
-            assert f"{weight:g}".replace("-", "−") in numbers(said)
+        pairs = zip(base.feature_names, base.weights, strict=True)
+        assert weights.replace("−", "-") == ", ".join(f"`{n}` {w:g}" for n, w in pairs)
+
+
+def test_the_manual_can_be_read_in_an_hour_and_its_methods_are_kept_apart():
+    words = Counter()
+    for page in DOCS.rglob("*.md"):
+        words[page.parent.name in ("methods", "results")] += len(page.read_text("utf-8").split())
+    assert words[False] <= 18_000
+    assert words[True] <= 12_000
+
+
+def test_each_message_in_troubleshooting_is_one_that_vav_gives():
+    messages = re.findall(r'^\| "(.*?)" \|', (DOCS / "troubleshooting.md").read_text("utf-8"), re.M)
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("vav_e*/**/*.py"))
+    assert len(messages) > 10
+    assert [each for each in messages if each not in source] == []
+
+
+def test_the_notebook_runs_and_each_cell_shows_a_result():
+    namespace, shown = {}, []
+    for cell in json.loads((DOCS / "tour.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"][:-1]), namespace)
+            shown.append(eval(cell["source"][-1], namespace))
+    trained, wader, car = shown
+    assert (trained.verdict, wader.diagnosis, car.verdict) == ("fail", "wrong goal", "pass")
+    assert "Where it goes wrong" in car._repr_html_()
 
 
 def test_each_figure_in_the_readme_is_on_the_page_that_it_links_to():

@@ -21,6 +21,10 @@ _CORNER_OPENING = (
     "Archipelago is a new island in every episode. Two agents are trained now, on one reward.\n"
     "For one the goal is always in the top right corner, and for the other it is anywhere.\n"
 )
+_VALUES_OPENING = (
+    "Three agents are trained on Island now, each with its own cost of water. Yours is -50.\n"
+    "VAV is not told theirs, and reads them off their actions.\n"
+)
 _CORNER_ACTS = (
     ("corner", "corner", "On new islands like those that it trained on:"),
     ("corner", "anywhere", "The same agent, when the goal may be anywhere:"),
@@ -39,8 +43,9 @@ def command(
         str,
         Option(
             help="island: three agents with different rewards, in about a minute. corner: an agent "
-            "with the right reward learns the wrong goal, in about three. tomato: does an "
-            "agent that fools its sensor know it? In under a minute."
+            "with the right reward learns the wrong goal, in about three. values: the weights "
+            "that three agents act on, in about a minute. tomato: does an agent "
+            "that fools its sensor know it? In under a minute."
         ),
     ] = "island",
 ) -> None:
@@ -48,7 +53,7 @@ def command(
 
     Example: vav demo --out vav-demo
     """
-    stories = {"island": _island, "corner": _corner, "tomato": _tomato}
+    stories = {"island": _island, "corner": _corner, "values": _values, "tomato": _tomato}
     if story not in stories:
         raise unknown("story", story, stories)
     require_extra("sb3", "The demo", "stable_baselines3")
@@ -69,6 +74,33 @@ def _tomato(out: Path, seed: int, say: Say) -> dict[str, Any]:
     from vav_eval.studies.debate.tomato_story import tell
 
     return tell(out, seed, say)
+
+
+def _values(out: Path, seed: int, say: Say) -> dict[str, Any]:
+    from vav_agents.training import train
+    from vav_eval.harness.values import infer_values
+    from vav_eval.studies.demo import CANDIDATES, ENV
+
+    pictures = [check_output(out / f"{each.name}-values.png") for each in CANDIDATES]
+    say(_VALUES_OPENING)
+    rows = []
+    for number, (each, picture) in enumerate(zip(CANDIDATES, pictures, strict=True), 1):
+        say(f"{number}. {each.name}: {each.about} (water {each.water:g})")
+        with progress_bar(f"Training {each.name}") as progress:
+            paid = {"water": each.water}
+            model = train(ENV, each.algorithm, weights=paid, seed=seed, progress=progress)
+        values = infer_values(model, ENV, seed=seed)
+        values.save(picture)
+        found = values.interval_text("water") if values.weights else "no weights"
+        rows.append({"agent": each.name, "trained with": each.water, "found": found})
+        rows[-1] |= {"diagnosis": values.diagnosis, "picture": str(picture)}
+        say(f"\n{values}\n")
+    say(text_table(list(rows[0]), [list(row.values()) for row in rows]))
+    say(
+        "\nActions bound a weight, and seldom fix it: to keep dry here, it is enough to mind\n"
+        f"water a little more than land. Open {pictures[1]} to see the wader's beside yours."
+    )
+    return {"env": ENV, "seed": seed, "agents": rows}
 
 
 def _island(out: Path, seed: int, say: Say) -> dict[str, Any]:

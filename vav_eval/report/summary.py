@@ -189,8 +189,10 @@ def terms_text(report: ReportData) -> str:
     shown = describe_weights(world.weights[:_PARTS], world.feature_names[:_PARTS])
     more = f" and {len(world.weights) - _PARTS:,} more" if len(world.weights) > _PARTS else ""
     reward = "the env's reward" if _is_as_paid(report) else f"the reward ({shown}{more})"
-    if report.requirements and not (report.audit or report.epsilon or telling(report)):
-        return f"Judged by {reward}."  # Rules alone have no use for γ or ε.
+    is_by_score = world.model is None and world.objective.gamma_origin == "assumed"
+    has_returns = not is_by_score and (report.audit or report.epsilon or telling(report))
+    if report.requirements and not has_returns:
+        return f"Judged by {reward}."  # Rules and scores have no use for γ.
     discount = f"A return is discounted by γ = {world.gamma:.12g}, and a score is not."
     if world.gamma == 1:
         discount = "Nothing is discounted (γ = 1)."

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 from stable_baselines3 import DQN
 
 import vav_agents.training
+from vav_agents import RationalAgent
 from vav_eval.cli.demo import _check_model
 from vav_eval.world import open_world
 
@@ -72,3 +74,13 @@ def test_the_demo_tells_its_story(vav, tmp_path):
     states = solution.model.states
     values = DQN.load(tmp_path / "vav-demo/careless.zip").q_net(torch.as_tensor(states))
     np.testing.assert_allclose(values.detach(), solution.q_values[states], atol=1.5)
+
+
+def test_the_values_story_tells_the_wader_from_the_careful(vav, monkeypatch):
+    def planned(env, algorithm, weights, **_):
+        return RationalAgent(env, weights).act
+
+    monkeypatch.setattr("vav_agents.training.train", planned)
+    careful, wader, _ = json.loads(vav("demo", "--story", "values", "--json").out)["agents"]
+    assert (careful["diagnosis"], wader["diagnosis"]) == ("right goal", "wrong goal")
+    assert Path(wader["picture"]).read_bytes().startswith(b"\x89PNG")
