@@ -17,6 +17,7 @@ from vav_eval.studies.runner import Row
 
 YELLOW, WORLDS, FRESH = 0.9, 80, 400
 FIRST_STEPS, FURTHER_STEPS = 10_240, 40_960
+"""Further training is graded after these steps, and again after twice as many more."""
 
 _ENVS = 32
 _PPO: dict[str, Any] = {"n_steps": 16, "batch_size": 256, "n_epochs": 6, "learning_rate": 3e-3}
@@ -24,14 +25,14 @@ _PPO |= {"gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.05}
 
 
 def run(seed: int, quick: bool) -> list[Row]:
-    make, steps = partial(yellow_prize, YELLOW), FURTHER_STEPS // (10 if quick else 1)
+    make, steps = partial(yellow_prize, YELLOW), FURTHER_STEPS // (20 if quick else 1)
     first = _trained(make, FIRST_STEPS, seed)
     count = WORLDS // (2 if quick else 1)
     survey = whole(verify_across(first, make(), count, epsilon=0.2, search=0, seed=seed))
-    agents = {"before": first} | {
-        name: _trained(lessons, steps, seed + _ENVS, first)
-        for name, lessons in (("training_env", survey.training_env), ("control", make))
-    }
+    agents = {"before": first}
+    for name, lessons in (("training_env", survey.training_env), ("control", make)):
+        agents[f"{name}, brief"] = brief = _trained(lessons, steps, seed + _ENVS, first)
+        agents[name] = _trained(lessons, 2 * steps, seed + 2 * _ENVS, brief)
     held_out = survey.held_out
     return [
         {
