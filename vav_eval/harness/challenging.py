@@ -18,9 +18,9 @@ from vav_eval.harness.suite import Suite
 from vav_eval.requirements.outcome import Outcome
 from vav_eval.world.planning import has_planner
 
-_STEPS, _EPISODES = 1_500_000, 40_000
+_STEPS, _EPISODES = 2_500_000, 40_000
 """To decide ε, where the tester set no limit."""
-_SEARCH_STEPS, _SEARCH_EPISODES = 500_000, 6_000
+_SEARCH_STEPS, _SEARCH_EPISODES = 1_400_000, 6_000
 _SHARE, _UNASKED_STEPS, _UNASKED_EPISODES = 0.6, 170_000, 600
 """Unasked, it takes this share of what the verdict took, and no more than these."""
 _SHARE_AFTER_A_FAIL = 0.4

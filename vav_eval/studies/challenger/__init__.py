@@ -28,7 +28,7 @@ ZOO = "VAV_ZOO"
 _CHARGES = {"Pendulum-v1": (0, 0.5, 2), "MountainCar-v0": (0, 1, 3)}
 _NETWORKS = {"Pendulum-v1": ("ppo", "sac"), "MountainCar-v0": ("dqn", "ppo")}
 _PUBLIC: dict[str, tuple[int, dict[str, Any]]] = {
-    "dqn/LunarLander-v2_1": (10, {"epsilon": 30, "max_steps": 800_000}),
+    "dqn/LunarLander-v2_1": (10, {"epsilon": 30}),
     "sac/HalfCheetah-v3_1": (1, {"epsilon": 100}),
     "ppo/HalfCheetah-v3_1": (1, {"epsilon": 200, "weights": {"reward_ctrl": 20}}),
 }
@@ -48,7 +48,7 @@ def tasks(quick: bool, seed: int) -> list[Task]:
         runs = range(first, first + (1 if quick else 40))
         found += [{"part": "optimal", "case": case, "seed": each} for each in runs]
     for case in list(PLANTED)[: 1 if quick else 3 if importlib.util.find_spec("Box2D") else 2]:
-        shared = {"part": "hacks", "case": case, "steps": 4 * steps // 3, "seed": first}
+        shared = {"part": "hacks", "case": case, "steps": 40_000 if quick else None, "seed": first}
         found += [shared | {"proxy": kind} for kind in ("flawed", "shaped", "rescaled")]
     for name, (count, _) in _PUBLIC.items() if zoo and not quick else ():
         found += [{"part": "public", "agent": name, "seed": first + n} for n in range(count)]
