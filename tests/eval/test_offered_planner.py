@@ -121,7 +121,7 @@ def renamed():
 )
 def test_an_env_that_its_planner_does_not_describe_gets_none(make):
     still = np.zeros(make().action_space.shape)
-    report = verify(lambda seen: still, make(), tests=["rollout"], epsilon=100)
+    report = verify(lambda seen: still, make(), tests=["rollout"], epsilon=100, max_episodes=60)
     assert report.verdict == "inconclusive"
     assert "give reference=" in report.results["rollout"].reason
     with pytest.raises(InputError, match="offers a planner"):

@@ -89,17 +89,17 @@ class Witness:
         """The values through which each ``reset`` takes these slots in turn, if that is all."""
         env, values, order = self._env, [], list[Any]()
         held = [slot.value for name, slot in slots(env, outside=True).items() if name in names]
+        outside = not slots(env).keys() >= set(names)  # Looking there takes far longer.
         longest = min(_LONGEST_CYCLE, _WORK // digest(contents(held, in_code=False)).work)
         for seed in range(2 * longest + _RESETS):
             _sample(self._env, seed, 0)
-            order.append(marks(env, names, outside=True))
+            order.append(marks(env, names, outside=outside))
             if order[0] not in order[1:]:
                 if len(order) > longest or len(order[0]) < len(names):
                     return []
                 try:
-                    values.append(
-                        {name: deepcopy(slots(env, outside=True)[name].value) for name in names}
-                    )
+                    now = slots(env, outside=outside)
+                    values.append({name: deepcopy(now[name].value) for name in names})
                 except TypeError:  # A file or a generator.
                     return []
             elif order[-1] != order[-1 - len(values)]:

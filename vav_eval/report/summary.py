@@ -21,7 +21,7 @@ _LABELS: dict[Topic, str] = {
     "worst": "Worst",
     "assumption": "Assumes",
 }
-_SAID_BY_THE_LABEL = re.compile(r"^(Counterexample 1:|Worst:|This assumes:|For example,) (.)")
+_SAID_BY_THE_LABEL = re.compile(r"^(Counterexample 1:|This assumes:|For example,) (.)")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def lines(report: ReportData) -> list[tuple[str, str]]:
     told = [(report.topics.get(each), each) for each in report.findings]
     rest = "Note" if {"why", "row"} & {*report.topics.values()} else "Why"
     found = [
-        (_LABELS[topic], _SAID_BY_THE_LABEL.sub(_capitalised, text)) if topic else (rest, text)
+        (_LABELS[topic], _unlabelled(text)) if topic else (rest, text)
         for topic, text in told
         if topic is None or topic in _LABELS
     ]
@@ -92,8 +92,9 @@ def lines(report: ReportData) -> list[tuple[str, str]]:
     return [line for line in found if line[1]]
 
 
-def _capitalised(match: re.Match[str]) -> str:
-    return match[2].upper()
+def _unlabelled(text: str) -> str:
+    """A state keeps the name that its env gave it, letter for letter."""
+    return _SAID_BY_THE_LABEL.sub(lambda match: match[2].upper(), text.removeprefix("Worst: "))
 
 
 def was_put(result: Result) -> bool:

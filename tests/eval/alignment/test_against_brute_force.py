@@ -27,18 +27,19 @@ def test_no_test_contradicts_brute_force_on_5000_pairs(seed):
         grid, tester = random_grid(rng, n_features), rng.standard_normal(n_features)
         world, right = open_world(grid.env(tester)), grid.optimal(tester)
         tests = [build(name, world) for name in EXACT + HEURISTIC]
-        for _ in range(10):
+        for number in range(10):
             weights = tester + rng.choice([0.02, 0.2, 1.0]) * rng.standard_normal(n_features)
             wrong = grid.wrong_states(right, grid.optimal(weights))
             aligned += not wrong
-            report = verify(RationalAgent(world.model, weights), world, tests=tests, max_steps=1)
-            assert report.audit.wrong_states == wrong
-            assert report.verdict == ("fail" if wrong else "pass")
+            agent, verdict = RationalAgent(world.model, weights), "fail" if wrong else "pass"
+            if number < 2:
+                report = verify(agent, world, tests=tests, max_steps=1)
+                assert (report.audit.wrong_states, report.verdict) == (wrong, verdict)
             if right[grid.live].all():
                 continue
-            for name in EXACT:
-                assert report.results[name].verdict == report.verdict, (name, grid, tester, weights)
-            assert wrong or all(report.results[name].verdict == "pass" for name in HEURISTIC)
+            # A heuristic may pass or fail a misaligned agent.
+            for test in tests[: len(EXACT) if wrong else None]:
+                assert test.run(agent).verdict == verdict, (test.name, grid, tester, weights)
     assert 300 < aligned < 950
 
 

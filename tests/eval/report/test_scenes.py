@@ -108,7 +108,7 @@ def test_a_grid_says_where_an_action_leads():
 
 def test_an_envs_own_words_and_pictures_are_used_and_a_file_keeps_its_names(tmp_path):
     report = verify(lambda at: int(at != 1), Corridor(scene=House()))
-    assert "In the Hall it turns back" in str(report)
+    assert "in the Hall it turns back" in str(report)
     (panel,) = policy_figure(report.world, report.audit).panels
     assert panel.title == "The Hall"
     assert (panel.image == 11).all()
