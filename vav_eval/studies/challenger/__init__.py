@@ -42,7 +42,13 @@ def tasks(quick: bool, seed: int) -> list[Task]:
     for env, charges in _CHARGES.items():
         agents = [*charges, *(f"{name}/{env}_1" for name in _NETWORKS[env] if zoo)]
         for charge in charges[-1:] if quick else charges:
-            shared = {"part": "regret", "env": env, "charge": charge, "steps": steps, "seed": first}
+            shared: dict[str, Any] = {
+                "part": "regret",
+                "env": env,
+                "charge": charge,
+                "steps": steps,
+                "seed": first,
+            }
             found += [shared | {"agent": agent} for agent in agents[: 1 if quick else None]]
     for case in OPTIMAL:
         runs = range(first, first + (1 if quick else 40))
