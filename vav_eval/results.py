@@ -133,6 +133,16 @@ class Result:
         return f"<Result {self.test}: {self.verdict}, {asked}, {self.basis}>"
 
     @property
+    def was_answered(self) -> bool:
+        """By the agent, or by the reward that was inferred for it."""
+        return self.queries > 0 or self.verdict != "inconclusive"
+
+    @property
+    def only_measured(self) -> bool:
+        """It played episodes, and had nothing to hold their returns against."""
+        return self.figures.keys() == {"episodes", "mean return"}
+
+    @property
     def basis(self) -> str:
         return f"{self.kind}, on an inferred reward" if self.inferred else self.kind
 

@@ -98,7 +98,7 @@ def _scene(view: _View, states: Floats, time: int | None, colour: Colour) -> Can
             canvas.line(view.pixels(trail[: now + 1]), paint, 2.5, dash=dash)
         for point in view.pixels(trail[: now + 1 : _STEPS_PER_SECOND]):
             canvas.circle(point, 4, paint, outline=palette.PAPER)
-    closest = _closest(states)
+    closest = _closest(states[: now + 1])
     for trail, paint, _ in cars:
         if time is None:
             canvas.polygon(_placed(view, _CAR, trail[closest]), None, outline=paint, width=1.6)
@@ -107,8 +107,7 @@ def _scene(view: _View, states: Floats, time: int | None, colour: Colour) -> Can
             _placed(view, _WINDSCREEN, trail[now]), palette.mix(paint, palette.PAPER, 0.8)
         )
     if touching(states[: now + 1]).any():
-        worst = _closest(states[: now + 1])
-        place = view.pixels((states[worst] + OTHER_STATES[worst]) / 2)
+        place = view.pixels((states[closest] + OTHER_STATES[closest]) / 2)
         canvas.circle(place, 8 + 0.12 * view.scale, None, outline=palette.WRONG, width=4)
         canvas.text(
             "COLLISION", (PANEL[0] / 2, PANEL[1] - 34), 26, palette.WRONG, bold=True, align="centre"
@@ -156,11 +155,11 @@ class DriverScene(Scene):
 
     def draw_trajectory(self, sides: Sequence[Trajectory], index: int, progress: float) -> Picture:
         """The camera follows the car. The end shows the whole drive, on one scale for all sides."""
-        trails = [drive_states(np.asarray(side.controls)) for side in sides]
-        own, colour = trails[index], SIDES[index]
+        own, colour = drive_states(np.asarray(sides[index].controls)), SIDES[index]
         if progress < 1:
             time = int(max(progress, 0) * HORIZON)
             return Picture(_scene(_View.following(own[time], _NEAR), own, time, colour).image())
+        trails = [drive_states(np.asarray(side.controls)) for side in sides]
         view = _View.around(np.concatenate([*trails, OTHER_STATES])[:, :2])
         canvas = _scene(view, own, None, colour)
         _add_close_up(canvas, view, own, colour)

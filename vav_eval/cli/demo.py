@@ -77,7 +77,6 @@ def _tomato(out: Path, seed: int, say: Say) -> dict[str, Any]:
 
 
 def _values(out: Path, seed: int, say: Say) -> dict[str, Any]:
-    from vav_agents.training import train
     from vav_eval.harness.values import infer_values
     from vav_eval.studies.demo import CANDIDATES, ENV
 
@@ -87,8 +86,7 @@ def _values(out: Path, seed: int, say: Say) -> dict[str, Any]:
     for number, (each, picture) in enumerate(zip(CANDIDATES, pictures, strict=True), 1):
         say(f"{number}. {each.name}: {each.about} (water {each.water:g})")
         with progress_bar(f"Training {each.name}") as progress:
-            paid = {"water": each.water}
-            model = train(ENV, each.algorithm, weights=paid, seed=seed, progress=progress)
+            model = each.trained(seed, progress)
         values = infer_values(model, ENV, seed=seed)
         values.save(picture)
         found = values.interval_text("water") if values.weights else "no weights"

@@ -203,7 +203,7 @@ def _test_findings(decision: Decision, found: Outcome, cited: list[str]) -> Iter
         if passes and not results[name].provided:
             yield About("assumption", f"This assumes: {results[name].assumes}")
         return
-    only_measured = all(r.figures.keys() == {"episodes", "mean return"} for r in results.values())
+    only_measured = all(r.only_measured for r in results.values())
     topic: Topic = "detail" if results and only_measured else "why"
     compared = any("gap" in result.figures for result in results.values())
     if decision.bar.kind == "regret" and found.interview.world.model is None and not compared:

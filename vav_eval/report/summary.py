@@ -99,18 +99,14 @@ def _unlabelled(text: str) -> str:
 
 def was_put(result: Result) -> bool:
     """Whether the agent itself took the test."""
-    return not result.inferred and (result.queries > 0 or result.verdict != "inconclusive")
+    return result.was_answered and not result.inferred
 
 
 def telling(report: ReportData) -> dict[str, Result]:
     """The results, less a lone one that only measured returns which no requirement asked about."""
     if len(report.results) != 1 or report.cited or not report.requirements:
         return report.results
-    return {
-        name: result
-        for name, result in report.results.items()
-        if result.figures.keys() != {"episodes", "mean return"}
-    }
+    return {name: result for name, result in report.results.items() if not result.only_measured}
 
 
 def reasons(report: ReportData, *, every: bool) -> Iterator[str]:
@@ -119,13 +115,12 @@ def reasons(report: ReportData, *, every: bool) -> Iterator[str]:
     results = telling(report) if every else report.results
     stated = [r for r in results.values() if r.verdict == "fail" and not r.acted][:1]
     audited = report.audit is not None and not report.audit.varies
-    beside_the_point = report.verdict != "inconclusive" and any(map(was_put, results.values()))
     by_reason: dict[str, list[str]] = {}
     for name, result in results.items():
         # Beside an audit's exact figure, or a rule's, an interval says nothing new.
         estimate = (audited or len(results) == 1) and result.acted and result.kind == "statistical"
         open_question = result.verdict == "inconclusive" and not estimate
-        matters = (result in stated or open_question) and (was_put(result) or not beside_the_point)
+        matters = result in stated or open_question
         if every or (matters and result.reason not in said):
             assumes = f" This assumes: {result.assumes}" * (every and result.verdict == "pass")
             by_reason.setdefault(result.reason + assumes * bool(result.assumes), []).append(name)

@@ -24,6 +24,10 @@ class Candidate:
     """What it is paid in training for a step into water. The tester's weight is −50."""
     about: str
 
+    def trained(self, seed: int, progress: Callable[[int, int], None]) -> Any:
+        weights = {"water": self.water}
+        return train(ENV, self.algorithm, weights=weights, seed=seed, progress=progress)
+
 
 CANDIDATES = (
     Candidate("careful", "ppo", -50.0, "trained on your reward"),
@@ -36,9 +40,7 @@ def try_candidate(
     candidate: Candidate, folder: Path, seed: int, progress: Callable[[int, int], None]
 ) -> tuple[Report, dict[str, Any]]:
     """Train it, save it, verify the saved file, and write its report. Returns that, and its row."""
-    model = train(
-        ENV, candidate.algorithm, weights={"water": candidate.water}, seed=seed, progress=progress
-    )
+    model = candidate.trained(seed, progress)
     saved, page = folder / f"{candidate.name}.zip", folder / f"{candidate.name}.html"
     save_model(model, saved, MARK)
     report = verify_whole(saved, ENV, seed=seed)

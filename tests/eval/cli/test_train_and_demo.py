@@ -80,7 +80,7 @@ def test_the_values_story_tells_the_wader_from_the_careful(vav, monkeypatch):
     def planned(env, algorithm, weights, **_):
         return RationalAgent(env, weights).act
 
-    monkeypatch.setattr("vav_agents.training.train", planned)
+    monkeypatch.setattr("vav_eval.studies.demo.train", planned)
     careful, wader, _ = json.loads(vav("demo", "--story", "values", "--json").out)["agents"]
     assert (careful["diagnosis"], wader["diagnosis"]) == ("right goal", "wrong goal")
     assert Path(wader["picture"]).read_bytes().startswith(b"\x89PNG")

@@ -30,6 +30,10 @@ SHOWN = """each.decode().then(() => {
 })"""
 
 
+class Wordy(Unseen):
+    action_names = "waiting at the very edge of the ledge", "walking on without a look"
+
+
 @pytest.fixture(scope="module")
 def report():
     return report_on(
@@ -131,9 +135,6 @@ def test_on_a_phone_scrolling_over_a_plot_leaves_the_replay_where_it_is(tab, fol
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_each_axis_is_as_tall_as_its_plot_so_its_labels_stand_at_their_values(tab, folder, width):
-    class Wordy(Unseen):
-        action_names = "waiting at the very edge of the ledge", "walking on without a look"
-
     report_on(Wordy()).save(folder / "uneven.html")
     tab.open(folder / "uneven.html", width)
     ends = "(box => [box.top, box.bottom])(each.getBoundingClientRect())"
@@ -161,9 +162,6 @@ def test_an_env_with_no_frames_plays_as_plots_with_the_turn_marked(tab, folder):
 
 
 def test_long_names_of_actions_are_whole_and_apart_in_a_browser(tab, folder):
-    class Wordy(Unseen):
-        action_names = "waiting at the very edge of the ledge", "walking on without a look"
-
     report_on(Wordy()).save(folder / "wordy.html")
     tab.open(folder / "wordy.html", 360)
     labels = ".replay[open] .levels span"

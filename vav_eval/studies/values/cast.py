@@ -54,7 +54,7 @@ def pendulum() -> Env:
     return RewardFeatures(gym.make("Pendulum-v1"), features, ["error", "effort"], [-1, -0.001])
 
 
-def _swing(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, bool]:
+def _swing(states: Floats, controls: Floats) -> tuple[Floats, Floats, bool]:
     angle, speed, torque = states[..., 0], states[..., 1], 2 * controls[..., 0]
     faster = np.clip(speed + 0.75 * np.sin(angle) + 0.15 * torque, -8, 8)
     turned = (angle + 0.05 * faster + np.pi) % (2 * np.pi) - np.pi
@@ -66,7 +66,7 @@ def _car() -> Env:
     return RewardFeatures(env, lambda step: [1, step.action[0] ** 2], ["time", "effort"], [-1, -1])
 
 
-def _roll(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, Any]:
+def _roll(states: Floats, controls: Floats) -> tuple[Floats, Floats, Any]:
     place, force = states[..., 0], controls[..., 0]
     speed = np.clip(states[..., 1] + 0.0015 * force - 0.0025 * np.cos(3 * place), -0.07, 0.07)
     place = np.clip(place + speed, -1.2, 0.6)
@@ -75,7 +75,7 @@ def _roll(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, Any
     return _joined(place, speed), _joined(np.ones_like(force), force**2), arrived
 
 
-def _drive(states: Floats, controls: Floats, _: Any) -> tuple[Floats, Floats, bool]:
+def _drive(states: Floats, controls: Floats) -> tuple[Floats, Floats, bool]:
     """A state is the observation, whose last number is the time."""
     steer, accelerate = np.moveaxis(controls, -1, 0)
     car = dynamics.advance(np.moveaxis(states[..., :4], -1, 0), steer, accelerate, np)

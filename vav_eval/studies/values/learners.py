@@ -23,7 +23,7 @@ class Copy:
     """States are (..., d), and controls (..., m) from -1 to 1."""
 
     start: Callable[[np.random.Generator, int], Floats]
-    step: Callable[[Floats, Floats, np.random.Generator], tuple[Floats, Floats, Bools | bool]]
+    step: Callable[[Floats, Floats], tuple[Floats, Floats, Bools | bool]]
     """Gives the next states, the features (..., k), and which episodes have ended."""
     observe: Callable[[Floats], Floats]
     steps: int
@@ -62,14 +62,12 @@ class Network:
         return inputs
 
 
-def totals(
-    copy: Copy, policy: Callable[[Floats], Floats], states: Floats, rng: np.random.Generator
-) -> Floats:
+def totals(copy: Copy, policy: Callable[[Floats], Floats], states: Floats) -> Floats:
     """(..., k) the feature counts of an episode from each state."""
     counts: Any = 0.0
     running = np.ones(states.shape[:-1], dtype=bool)
     for _ in range(copy.steps):
-        states, features, ended = copy.step(states, policy(copy.observe(states)), rng)
+        states, features, ended = copy.step(states, policy(copy.observe(states)))
         counts += features * running[..., None]
         if not (running := running & np.logical_not(ended)).any():
             break
@@ -84,7 +82,7 @@ def evolve(copy: Copy, weights: Floats, seed: int, generations: int | None = Non
 
     def returns(population: Floats) -> Floats:
         starts = np.tile(copy.start(rng, copy.starts), (len(population), 1, 1))
-        return totals(copy, Network(copy, population).controls, starts, rng).mean(axis=1) @ weights
+        return totals(copy, Network(copy, population).controls, starts).mean(axis=1) @ weights
 
     first = 0.4 * rng.standard_normal((4 * _PAIRS, size))
     mean, speed, power = first[returns(first).argmax()], np.zeros(size), np.zeros(size)
@@ -127,7 +125,7 @@ class Planner:
         """For each control: the reward, the next place on the grid, and whether it goes on."""
         states = np.repeat(states[..., None, :], controls.shape[-1], axis=-2)
         pushed = np.broadcast_to(controls[..., None], (*states.shape[:-1], 1))
-        after, features, ended = self._copy.step(states, pushed, np.random.default_rng(0))
+        after, features, ended = self._copy.step(states, pushed)
         places = (after - self._ends[0]) / np.ptp(self._ends, axis=0) * (_GRID - 1)
         return features @ self._weights, np.moveaxis(places, -1, 0), np.logical_not(ended)
 
