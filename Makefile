@@ -21,10 +21,10 @@ docs: .venv/docs.installed
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # The tests that lean most on other packages, at the lower bounds in pyproject.toml.
-LOWEST_TESTS ?= tests/released/test_files.py tests/test_docs.py tests/envs/debate tests/envs/grid \
+LOWEST_TESTS ?= tests/released tests/test_docs.py tests/agents tests/envs/debate tests/envs/grid \
 	tests/envs/tabular tests/eval/adapters tests/eval/formats tests/eval/questionnaire \
 	tests/eval/report/test_for_papers.py tests/eval/report/test_labels.py \
-	tests/eval/report/test_terminal.py tests/eval/episodes/test_engine.py
+	tests/eval/report/test_terminal.py tests/eval/episodes tests/eval/studies/test_runner.py
 
 lowest: .venv/lowest/installed
 	.venv/lowest/bin/pytest -q -n auto --dist worksteal -p tests.older_gymnasium \

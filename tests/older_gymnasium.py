@@ -11,6 +11,7 @@ NEEDS = {
     "test_with_the_table_hidden_the_model_equals_it[FrozenLake-v1": "success_rate",
     "test_with_the_table_hidden_the_model_equals_it[Taxi": "is_rainy",
     "fickle_passenger": "fickle_passenger",
+    "test_the_released_examples_run[48c9141:docs/your-own-env.md]": "fickle_passenger",
     "CliffWalkingSlippery": "CliffWalkingSlippery",
     "test_an_old_test_still_tells_agents_apart[cliff]": "CliffWalkingSlippery",
     "test_a_retired_id_gives_way_to_the_next_version_that_works": "retired Hopper-v3",
