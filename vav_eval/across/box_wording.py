@@ -48,7 +48,7 @@ def range_words(survey: Findings) -> Iterator[str]:
     for sweep in survey.sweeps:
         name = sweep.parameter.name
         if sweep.provided:
-            yield f"The range of {name} holds provided that at its ends {sweep.provided}."
+            yield f"The range of {name} holds provided that {sweep.provided}."
         if not sweep.passes and any(visit.lead >= 0 for visit in survey.along(name)):
             yield (
                 f"Some values of {name} look to pass, but none was shown to. Allow more with "

@@ -93,15 +93,16 @@ class Sweeper:
         below, above = [x for x in failing if x < low], [x for x in failing if x > high]
         between = [visit for value, visit in seen.items() if low < value < high]
         outside = [visit for value, visit in seen.items() if not low <= value <= high]
-        resting = sorted((self._passed[end] for end in (low, high)), key=lambda end: -end.floor)
-        clauses = [end.provided for end in resting if end.provided]
+        clauses = {f"{end:.12g}": self._passed[end].provided for end in (low, high)}
+        if len(set(clauses.values())) == 1:
+            clauses = {"its ends": self._passed[low].provided}
         return Sweep(
             own,
             (low, high),
             (*below[-1:], *above[:1]),
             len(between),
             sum(visit.glance.episodes for visit in between if visit.glance),
-            " and ".join(dict.fromkeys(clauses)),
+            ", and ".join(f"at {end} {clause}" for end, clause in clauses.items() if clause),
             self._is_whole(seen, low, high) and not any(v.looks_failing for v in outside),
         )
 
@@ -190,7 +191,7 @@ class Sweeper:
         chosen = [*cheap[: _FAILS - 1], *sorted(needs, key=needs.__getitem__)[:1]]
         for attempt, value in enumerate(dict.fromkeys(chosen)):
             site, ask = self._judging(value, seen[value], attempt)
-            yield [(site, replace(ask, fewest=_FEWEST // 2))]
+            yield [(site, replace(ask, fewest=_FEWEST // 2, only_fails=True))]
             if self._tour[site].verdict == "fail":
                 return
 

@@ -60,6 +60,8 @@ class Ask:
     confidence: float | None = None
     only_passes: bool = False
     """That confidence is enough only for a pass. A fail needs the survey's own."""
+    only_fails: bool = False
+    """Nothing is spent on what a pass would need. Episodes that show no fail count as a glance."""
     fewest: int | None = None
     """The episodes before a verdict with a proviso."""
     episodes: int | None = None
@@ -258,7 +260,7 @@ class Examiner:
 
     def _settings(self, site: Site, ask: Ask) -> Settings:
         own = self.settings
-        budget = replace(own.budget, fewest=ask.fewest)
+        budget = replace(own.budget, fewest=ask.fewest, tails=not ask.only_fails)
         if not (own.max_episodes or own.max_steps):
             budget = replace(budget, episodes=ask.episodes, steps=ask.steps)
         confidence = ask.confidence or own.confidence
@@ -276,21 +278,17 @@ class Examiner:
         most = min(ask.glance, settings.max_episodes or ask.glance)
         with at_safe_points(), lent(world, settings.seed):
             seen = glance(Player(interview, settings.seed), suite, most, in_full=ask.in_full)
-        return replace(
-            _of_world(site, world, world),
-            score=float(seen.scores.mean()),
-            exact=False,
-            steps=seen.steps,
-            episodes=seen.episodes,
-            ask=replace(ask, glance=seen.episodes),
-            glance=seen,
-        )
+        return _glanced(site, world, ask, seen)
 
     def _verdict(self, site: Site, world: World, ask: Ask, counts: bool) -> Visit:
         kind, is_sought = self._kind(world), not ask.glance
         in_full = kind.erratic or (counts and self.thorough) or (is_sought and ask.in_full)
         ask = ask if is_sought else Ask(stream=ask.stream)
         visit = self._judge(site, world, ask, in_full)
+        if ask.only_fails and visit.glance and visit.verdict != "fail" and not visit.error:
+            return _glanced(site, world, Ask(stream=ask.stream), visit.glance)
+        if ask.only_fails and visit.verdict == "pass":
+            visit = self._judge(site, world, ask := replace(ask, only_fails=False), in_full)
         if ask.only_passes and visit.verdict == "fail":
             ask = replace(ask, confidence=None, only_passes=False)
             visit = self._judge(site, world, ask, in_full)
@@ -396,6 +394,18 @@ def _of_world(site: Site, read: World, judged: World) -> Visit:
         n_states=len(judged.model.states) if judged.model else 0,
         fingerprint=_fingerprint(read),
         no_model=judged.no_model,
+    )
+
+
+def _glanced(site: Site, world: World, ask: Ask, seen: Glance) -> Visit:
+    return replace(
+        _of_world(site, world, world),
+        score=float(seen.scores.mean()),
+        exact=False,
+        steps=seen.steps,
+        episodes=seen.episodes,
+        ask=replace(ask, glance=seen.episodes),
+        glance=seen,
     )
 
 

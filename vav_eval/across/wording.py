@@ -39,7 +39,7 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
     blocks = [
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
-        [printable(title).replace("\n", "\\n")],
+        [wrapped(printable(title).replace("\n", "\\n"))],
         [*map(wrapped, filter(None, (bar(survey), *findings(survey))))],
         [wrapped(survey.worst.read_as)] * bool(survey.worst.read_as),
         [text_table(*box_wording.range_table(survey.sweeps))] * bool(survey.sweeps),
@@ -147,20 +147,18 @@ def standing(visit: Visit) -> str:
 def _counts(survey: Findings) -> Iterator[str]:
     tally, visits = survey.tally, survey.visits
     failed = sum(visit.verdict == "fail" for visit in (*visits, *survey.probes))
-    looking = sum(visit.looks_failing for visit in visits)
+    count = sum(visit.looks_failing for visit in visits)
+    looking = "1 fails or looks to" if count == 1 else f"{count:,} fail or look to"
     drawn = f"Of {counted(tally.worlds, 'world')} drawn from the box"
     if survey.terms.everywhere and survey.verdict == "fail":
         yield f"It is shown to fail in {counted(failed, 'world')}."
-        yield f"{drawn}, {looking:,} fail or look to."
+        yield f"{drawn}, {looking}."
         return
     undecided = f", and {tally.undecided:,} {'is' if tally.undecided == 1 else 'are'} undecided"
     yield f"It fails in {tally.failed:,} of {tally.worlds:,}{undecided * bool(tally.undecided)}."
     if glanced := [visit for visit in visits if visit.is_glanced and visit.verdict != "fail"]:
         why = "" if survey.interrupted else ", as more would not have changed the verdict"
-        yield (
-            f"Of those, {len(glanced):,} had only a few episodes{why}. In all, {looking:,} fail or "
-            "look to."
-        )
+        yield f"Of those, {len(glanced):,} had only a few episodes{why}. In all, {looking}."
     if tally.pass_error_rate > tally.error_rate and any(v.verdict == "pass" for v in visits):
         yield (
             f"One world's pass is weaker than the survey's: up to {percent(tally.pass_error_rate)} "

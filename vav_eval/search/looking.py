@@ -36,7 +36,8 @@ def look_in_tails(player: Player) -> bool:
     """Whether it looked. Then the verdicts have to be reached again."""
     weighed, settings = player.weighed, player.interview.settings
     wanted = {(name, stake.is_open) for name, stake in weighed.stakes.items()}
-    if player.world.env is None or weighed.fresh or wanted <= weighed.pursued:
+    is_done = weighed.fresh or wanted <= weighed.pursued
+    if player.world.env is None or is_done or not settings.budget.tails:
         return False
     weighed.pursued |= wanted
     stakes = [*weighed.stakes.values()]

@@ -25,6 +25,8 @@ class Budget:
     """The most for an estimate that nobody waits for, such as one beside an audit."""
     fewest: int | None = None
     """The episodes before a verdict with a proviso, for one of many worlds that share the usual."""
+    tails: bool = True
+    """Looking in them is for a pass, which is void without it."""
     steps_for_copies: int = 1_500
     """Fewer in all are not worth copying the env, and checking the copies."""
     seconds_for_forks: float = 0.15

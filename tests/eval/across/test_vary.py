@@ -8,9 +8,13 @@ import pytest
 
 from vav_envs import InputError
 from vav_eval import verify, verify_across
+from vav_eval.across.sources import Site
 from vav_eval.across.variation import Variation
+from vav_eval.across.verify_one import Ask, Examiner
 from vav_eval.across.writing import survey_csv, survey_json
+from vav_eval.search.tails import Tails
 from vav_eval.studies.ranges import edges
+from vav_eval.world.settings import Settings
 
 RULE = {"rules": "P(crash) <= 0.2", "search": 0, "count": 12}
 
@@ -122,6 +126,23 @@ def test_too_few_episodes_show_no_range_and_the_survey_says_so():
     found = verify_across(idle, Bridge, vary={"load": (0, 9)}, max_episodes=4, **RULE)
     assert found.ranges == {"load": None}
     assert "Some values of load look to pass, but none was shown to" in said(found)
+
+
+class Gusty(Bridge):
+    def step(self, action):
+        return np.zeros(1), self.np_random.normal(6 - self.load), True, False, {}
+
+
+def test_a_search_for_a_fail_gives_no_pass_and_spends_nothing_on_the_tails(monkeypatch):
+    looks, pursue = [], Tails.pursue
+    monkeypatch.setattr(Tails, "pursue", lambda *given: (looks.append(1), pursue(*given)))
+    examiner = Examiner(idle, Settings.of(None, "score >= 0", None))
+    light, heavy = (Site("bridge", 0, lambda load=load: Gusty(load)) for load in (2, 9))
+    sought = [examiner.visit(site, Ask(only_fails=True)) for site in (light, heavy)]
+    assert ([visit.verdict for visit in sought], looks) == (["inconclusive", "fail"], [])
+    assert sought[0].lead > 0
+    assert examiner.report(light, sought[0]).verdict != "fail"
+    assert (examiner.visit(light).verdict, bool(looks)) == ("pass", True)
 
 
 def test_a_noisy_range_holds_no_failing_value():
