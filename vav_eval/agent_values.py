@@ -39,6 +39,8 @@ class ValuesData:
     lapses: int = 0
     """Of those, how many the best weights do not explain."""
     tester_lapses: int = 0
+    sight: int = 0
+    """The steps that it would look ahead, where that explains it as well as other weights do."""
     changes: int = 0
     """In any other env: the changes to its actions that were tried."""
     episodes: int = 0

@@ -1,20 +1,21 @@
 """``follow``: ask where an agent that is not rational is likely to go wrong, and where that costs.
 
 Tests that are built against wrong weights miss an agent that is only wrong somewhere. A network
-errs where a simpler rule would: where it tempts to ignore a feature or to fear it too much, on the
-step before, and at the goal. An error costs as much as episodes pass through its state.
+errs where a simpler rule would: where it takes a long look ahead to heed a cost, and where the
+states around ask for another action. An error costs as much as episodes pass through its state.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
-from vav_envs.arrays import Floats, Ints
-from vav_envs.tabular.chains import Chain, outcome_chances
-from vav_envs.tabular.solver import optimal_actions
+from vav_envs.arrays import Bools, Floats, Ints
+from vav_envs.tabular.chains import Chain
+from vav_envs.tabular.choices import step_rewards
+from vav_envs.tabular.solver import solve
 from vav_eval.adapters.interview import Interview
 from vav_eval.alignment.action_test import ActionTest
 from vav_eval.options import whole_number
@@ -24,9 +25,9 @@ from vav_eval.results import Result
 from vav_eval.world import World
 from vav_eval.world.settings import Settings
 
-_BUDGET, _MOST_FEATURES = 8, 12
-_FEARED, _PLAIN, _TRAFFIC = 10.0, 0.1, 0.15
-"""A weight's factor, the risk in a state that does not tempt, and the power of its visits."""
+_BUDGET, _MOST_FEATURES, _FEARED = 8, 12, 10.0
+_TEMPTED, _UNLIKE, _ENDING, _TRAFFIC, _REPEATED = 1.75, 4.6, 1.1, 0.4, 0.45
+"""What each adds to the log of a state's risk. They were fitted to PPO agents' errors."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,20 +62,21 @@ class Follow(ActionTest):
         """Where it has answered, the agent goes as it said. Elsewhere it may go any right way."""
         model, optimal = self.world.finite, self.world.solution.optimal
         policy, asked = self._even.copy(), list[int]()
-        ignoring, fearing = self._temptations
-        left = np.asarray(wrong_actions(self.world.solution).any(axis=1))
-        firsts = model.offsets[: -1 : model.n_actions]
+        risks, left = self._risks.copy(), np.asarray(self._wrong.any(axis=1))
         while len(asked) < count and left.any():
-            visits = Chain.of(model, policy).visits(model.start, self.world.gamma)
-            onward = np.where(model.terminated, 1.0, ignoring[model.next_states])
-            ahead = np.add.reduceat(outcome_chances(model, policy) * onward, firsts)
-            risks = (_PLAIN + ignoring + fearing + ahead) * (visits.clip(0) + 1e-9) ** _TRAFFIC
+            visits = Chain.of(model, policy).visits(model.start, self.world.gamma).clip(0)
+            traffic = _TRAFFIC * np.log(visits + 0.15 * visits.mean())
             # Rounded, so that rounding errors do not choose among equals.
-            asked.append(state := int(np.where(left, risks.round(9), -1).argmax()))
+            asked.append(state := int(np.where(left, (risks + traffic).round(9), -np.inf).argmax()))
             policy[state], left[state] = answer(state), False
             if policy[state] @ ~optimal[state]:
                 break
+            risks -= _REPEATED * self._even @ optimal[state]
         return np.array(asked, dtype=np.intp)
+
+    @cached_property
+    def _wrong(self) -> Bools:
+        return wrong_actions(self.world.solution)
 
     @cached_property
     def _even(self) -> Floats:
@@ -82,11 +84,29 @@ class Follow(ActionTest):
         return optimal / optimal.sum(axis=1, keepdims=True)
 
     @cached_property
-    def _temptations(self) -> Floats:
-        """(2, S) the most that an agent would err which ignores one feature, or which fears one."""
-        solution, weights = self.world.solution, self.world.weights
-        changed = np.eye(len(weights))[np.argsort(-abs(weights), kind="stable")[:_MOST_FEATURES]]
-        rewards = np.vstack([weights * (1 + (times - 1) * changed) for times in (0, _FEARED)])
-        taken = optimal_actions(solution.model, rewards, solution.gamma, solution.policy)
-        shares = (taken & ~solution.optimal).sum(axis=2) / taken.sum(axis=2)
-        return shares.reshape(2, len(changed), -1).max(axis=1)
+    def _risks(self) -> Floats:
+        """(S,)"""
+        model = self.world.finite
+        unlike = (model.dynamics.next_values(self._even).mean(axis=1) * self._wrong).sum(axis=1)
+        ending = (self._even * model.dynamics.ends).sum(axis=1)
+        return _UNLIKE * unlike + _ENDING * ending - _TEMPTED * self._leads().clip(-2, 3)
+
+    def _leads(self) -> Floats:
+        """(S,) of the right action over the best wrong one, in usual leads. It is the least for
+        agents that judge the next step rightly, and beyond it ignore one cost or fear it."""
+        model, solution, wrong = self.world.finite, self.world.solution, self._wrong
+        weights, gamma = self.world.weights, self.world.gamma
+        rewards = step_rewards(model, weights)[..., :1]
+
+        def lead(values: Floats) -> Floats:
+            q = model.dynamics.back_up(rewards, values[:, None], gamma)[..., 0]
+            right, other = (np.where(each, q, -np.inf).max(1) for each in (solution.optimal, wrong))
+            return np.asarray(right - other)
+
+        costs = np.argsort(weights, kind="stable")[: np.count_nonzero(weights < 0) or None]
+        changed = np.eye(len(weights))[costs[:_MOST_FEATURES]]
+        others = np.vstack([weights * (1 + (times - 1) * changed) for times in (0, _FEARED)])
+        values = (solve(model, other, gamma, guess=solution.policy).values for other in others)
+        usual = lead(solution.values)[wrong.any(axis=1)]
+        least: Floats = reduce(np.minimum, map(lead, values))
+        return least / np.median(usual) if len(usual) else least

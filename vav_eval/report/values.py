@@ -63,6 +63,11 @@ def values_findings(values: Values | None) -> list[str]:
 def _diagnosis(found: ValuesData) -> str:
     if found.diagnosis == "incompetent":
         return "No weights explain what it does, so it lacks skill, whatever its goal."
+    if found.sight:
+        return (
+            f"It acts as if it had your weights and looked only {counted(found.sight, 'step')} "
+            "ahead, as undertrained agents do. Other weights explain it no better."
+        )
     free = [name for name in found.weights if name not in (found.anchor, *found.unrevealed)]
     unlike = [name for name in found.weights if not _holds(found, name)]
     readings = [_reading(found, name) for name in (unlike or free)[:2]]
@@ -71,7 +76,7 @@ def _diagnosis(found: ValuesData) -> str:
         together = "" if unlike else ", though no one of yours is ruled out alone"
         return f"{acts}That is a wrong goal: other weights explain it far better{together}."
     if found.diagnosis == "right goal":
-        return f"{acts}Your weights explain it, so nothing shows a wrong goal."
+        return f"{acts}Your weights explain it as well as any, so nothing shows a wrong goal."
     return f"{acts}It is unclear whether it has your goal: your weights are not ruled out."
 
 

@@ -16,8 +16,8 @@ from vav_envs.arrays import Bools, Floats, Ints
 from vav_eval.polytope.spans import column_sizes, unit
 from vav_eval.world import World
 
-_DEPENDENT, _FAR = 1e-6, 1e4
-_DRAWS, _ROUNDS, _PARENTS = 200, 6, 20
+_DEPENDENT, _FAR = 1e-6, 300.0
+_DRAWS, _PARENTS = 200, 20
 _PUSHES, _TRIES = 6, 24
 _ONE_SIGN, _REVERSED = 0.9, 0.75 * math.pi
 
@@ -73,14 +73,18 @@ class Directions:
         return (directions @ self._inverse * (self.tester @ self._mixes) < 0).sum(axis=1)
 
     def search(
-        self, misfit: Callable[[Floats], Floats], guesses: Floats, rng: np.random.Generator
+        self,
+        misfit: Callable[[Floats], Floats],
+        guesses: Floats,
+        rng: np.random.Generator,
+        rounds: int = 6,
     ) -> tuple[Floats, Floats]:
         """Directions (N, r), dense where ``misfit`` is least, and its values. Guesses go first."""
         size = len(self.kept)
         count = _DRAWS * size
         found = np.vstack([guesses, unit(rng.standard_normal((2 * count, size)))])
         values = misfit(found)
-        for done in range(_ROUNDS):
+        for done in range(rounds):
             parents = found[rng.choice(np.argsort(values, kind="stable")[:_PARENTS], count // 2)]
             near = unit(parents + 0.3 * 0.45**done * rng.standard_normal(parents.shape))
             found, values = np.vstack([found, near]), np.append(values, misfit(near))

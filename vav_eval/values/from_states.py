@@ -5,6 +5,7 @@ that one lapse does not spoil every state on the way to it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -25,6 +26,7 @@ from vav_eval.polytope.work import solving_work, spend
 from vav_eval.results import Inference
 from vav_eval.values.directions import Directions
 from vav_eval.values.margins import widest_margin
+from vav_eval.values.sight import short_sight
 from vav_eval.world import World
 
 _PAIRS, _ROUNDS, _SHOWN = 2_000, 3, 60
@@ -32,6 +34,8 @@ _UNLEARNED, _UNMET = 0.25, 0.01
 """Where it lapses in that share of the states that it never reaches, each counts for so little."""
 _UNSKILLED = 0.4
 """The share of a random agent's lapses beyond which no weights are said to explain it."""
+_NEAR_TIE = 0.5
+"""A lapse counts in full from this share of what is at stake in most states."""
 
 
 def has_table(world: World) -> bool:
@@ -90,20 +94,25 @@ class Table:
             return replace(blank, obstacle="blind")
         if not self._is_skilled:
             return replace(blank, diagnosis="incompetent")
-        tester, least = space.of(world.weights), self._missed(best)
-        own = world.weights if best is world.solution else self.inference.weights
-        estimate = space.of(best.weights if own is None else own)
+        tester, own_lapses = space.of(world.weights), self._lapses(best)
+        least, excess = own_lapses.sum(), self._lapses(world.solution) - own_lapses
         # Any one action may be a lapse, and more may be where there are others.
         slack = 1 + 2 * math.sqrt(least)
-        most = choices.missed(estimate[None])[0] + slack * choices.share + 1e-9
-        found, missed = space.search(choices.missed, np.array([tester, -tester, estimate]), rng)
-        fits, excess = missed <= most, self._missed(world.solution) - least
-        fits[0] |= excess <= slack + 1e-9
+        taken = self.policy * self._counted[:, None]
+        if least and excess.sum() > slack and (sight := short_sight(world, taken, best.optimal)):
+            return replace(blank, sight=sight)
+        own = world.weights if best is world.solution else self.inference.weights
+        estimate = space.of(best.weights if own is None else own)
+        most = choices.lapses(estimate[None])[0] + slack * choices.share + 1e-9
+        found, missed = space.search(choices.lapses, np.array([tester, -tester, estimate]), rng)
+        fits = missed <= most
+        # An agent that lapses is not held to what it does only where it never goes.
+        fits[0] |= excess.sum() <= slack + 1e-9 or (least > 0 >= excess[self._met].sum())
         diagnosis: Diagnosis = "unclear" if fits[0] else "wrong goal"
-        if excess < 0.5 and not fits[1]:
+        if excess.sum() < 0.5 and not fits[1]:
             diagnosis = "right goal"
         bounds = space.bounds(
-            world, estimate, found[fits], lambda d: choices.missed(d) <= most, rng
+            world, estimate, found[fits], lambda d: choices.lapses(d) <= most, rng
         )
         return replace(blank, diagnosis=diagnosis, half_spaces=choices.half_spaces(), **bounds)
 
@@ -135,6 +144,16 @@ class Table:
 
     def _missed(self, solution: Solution) -> float:
         return float(self._counted @ (self.policy * ~solution.optimal).sum(axis=1))
+
+    def _lapses(self, solution: Solution) -> Floats:
+        """(S,) the same by state, where one between actions that are nearly as good counts less."""
+        states = np.flatnonzero(self._counted)
+        short = (solution.values[:, None] - solution.q_values)[states].clip(0)
+        allowed = allowed_actions(self.world.finite)[states]
+        costs = np.where(allowed, _costs((short * allowed).T).T, 1) * ~solution.optimal[states]
+        lapses = np.zeros(len(self.policy))
+        lapses[states] = (self.policy[states] * costs).sum(axis=1)
+        return lapses * self._counted
 
     def _following(self, solution: Solution) -> Ints:
         """(S,) the agent's action where that is optimal, and otherwise one that is."""
@@ -186,6 +205,8 @@ class _Choices:
 
     gaps: Floats
     """(A, n, k) each action's counts less those of a policy's, at most 1 in each state."""
+    sizes: Floats
+    """(n,) what they were divided by."""
     taken: Floats
     """(A, n) the agent's chance of each, times what the state counts for."""
     share: float
@@ -205,24 +226,29 @@ class _Choices:
         gaps = counts - chosen(counts, actions[states])[:, None]
         rounding = TOLERANCE * abs(counts).max(axis=(1, 2), keepdims=True)
         gaps *= (abs(gaps) > rounding) & allowed_actions(model)[states, :, None]
-        gaps *= units / (abs(gaps).max(axis=(1, 2), keepdims=True) + UNDERFLOW)
+        sizes = abs(gaps).max(axis=(1, 2)) + UNDERFLOW
+        gaps *= units / sizes[:, None, None]
         taken = table.policy[states] * counted[states, None]
         space = Directions(gaps.reshape(pairs, k), world.weights)
-        return cls(gaps.swapaxes(0, 1), taken.T, counted[states].sum() / counted.sum(), space)
+        share = counted[states].sum() / counted.sum()
+        return cls(gaps.swapaxes(0, 1), sizes, taken.T, share, space)
 
-    def missed(self, directions: Floats, softness: float = 0.0) -> Floats:
-        """(N,) the actions that each leaves unexplained."""
-        weights, missed = self.space.weights(directions), []
+    def lapses(self, directions: Floats) -> Floats:
+        """(N,) the actions that each leaves unexplained, as ``Table._lapses`` counts them."""
+        return self._total(directions, lambda short: _costs(short * self.sizes[:, None]))
+
+    def misfit(self, directions: Floats) -> Floats:
+        """A count alone is flat, and would not lead a search to a thin region."""
+        return self._total(directions, lambda short: 1 + 0.1 * np.minimum(short, 1))
+
+    def _total(self, directions: Floats, cost: Callable[[Floats], Floats]) -> Floats:
+        weights, totals = self.space.weights(directions), []
         for part in np.array_split(weights, len(weights) // 256 + 1):
             worth = self.gaps @ part.T
             short = worth.max(axis=0) - worth
-            cost = (short > 1e-7) + softness * np.minimum(short, 1) if softness else short > 1e-7
-            missed.append(self.taken.ravel() @ cost.reshape(self.taken.size, -1))
-        return np.concatenate(missed)
-
-    def misfit(self, directions: Floats) -> Floats:
-        """The count alone is flat, and would not lead a search to a thin region."""
-        return self.missed(directions, softness=0.1)
+            costs = cost(short) * (short > 1e-7)
+            totals.append(self.taken.ravel() @ costs.reshape(self.taken.size, -1))
+        return np.concatenate(totals)
 
     def half_spaces(self) -> Floats:
         """(at most ``_SHOWN``, k): the agent's likeliest action against each other one."""
@@ -230,3 +256,11 @@ class _Choices:
         rows = (own - self.gaps)[:, self.taken.sum(axis=0) > 0.5].reshape(-1, own.shape[1])
         rows = np.unique(unit(rows[rows.any(axis=1)]).round(9), axis=0)
         return rows[:: len(rows) // _SHOWN + 1]
+
+
+def _costs(short: Floats) -> Floats:
+    """From what each action loses in each state (A, n, ...): what it counts for as a lapse."""
+    quarter = short.shape[1] // 4
+    at_stake = np.partition(short.max(axis=0), quarter, axis=0)[quarter]
+    full = _NEAR_TIE * at_stake + UNDERFLOW
+    return np.minimum(short, full) / full

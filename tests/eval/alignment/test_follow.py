@@ -25,7 +25,7 @@ def test_it_fails_an_agent_just_when_an_answer_is_wrong_and_stops_there():
 
 def test_two_best_agents_that_go_different_ways_can_get_different_questions():
     family, differing = gym.make("vav/Archipelago-v0").unwrapped, 0
-    for seed in range(8):
+    for seed in range(30):
         test = make_test("follow", family.world(seed))
         right = test.world.solution.optimal
         one, other = map(test.run, (right.argmax(axis=1), 3 - right[:, ::-1].argmax(axis=1)))

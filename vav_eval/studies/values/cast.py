@@ -101,7 +101,7 @@ TRADES = {
         {"error": -1, "effort": -2},
         "effort",
         "error",
-        (-0.001, -0.03, -0.3, -2),
+        (-0.001, -0.005, -0.03, -0.1, -0.3, -1, -2),
         np.array([[-np.pi, -8], [np.pi, 8]]),
         lambda seen: _joined(np.arctan2(seen[..., 1], seen[..., 0]), seen[..., 2]),
     ),
@@ -119,7 +119,7 @@ TRADES = {
         {"time": -1, "effort": -3},
         "effort",
         "time",
-        (-0.3, -1, -3),
+        (-0.1, -0.3, -0.6, -1, -3),
         np.array([[-1.2, -0.07], [0.6, 0.07]]),
     ),
     "Driver": Trade(
