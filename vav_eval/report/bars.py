@@ -12,6 +12,7 @@ from vav_eval.report.challengers import challenge_findings, challenged
 from vav_eval.report.pairs import exact_pairs_text
 from vav_eval.report.rollouts import scores_within
 from vav_eval.report.topics import About
+from vav_eval.report.values import with_words
 from vav_eval.requirements.outcome import Decision, Outcome
 from vav_eval.requirements.reference import Comparison
 from vav_eval.results import Audit, Requirement, Result, Topic
@@ -151,7 +152,10 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
     if audit.mistakes:
         yield About("worst", f"Worst: {audit.mistakes[0].text}.")
     if audit.verdict == "fail" and found.inference and not audit.varies and epsilon is not None:
-        yield About("values", found.inference.text)
+        # Lapses widen what its actions allow, and only the values' intervals take that in.
+        lapsed = found.inference.conflict_states and found.inference.weights is not None
+        own = found.values if lapsed and found.values and not found.values.obstacle else None
+        yield About("values", with_words(own).text if own else found.inference.text)
     if audit.varies:
         yield "Its answers vary, so the loss is only an estimate."
     if audit.sampled_regret is not None:

@@ -56,7 +56,7 @@ def with_words(found: ValuesData) -> Values:
 
 
 def values_findings(values: Values | None) -> list[str]:
-    """For a report. In a finite env, its sentence on the inferred reward says as much."""
+    """For a report. In a finite env, the audit's findings say as much."""
     return [values.text] if values and values.changes else []
 
 

@@ -35,7 +35,8 @@ _SEED_STREAM = 0x76616C75
 _SLIGHT = 0.05
 """A gain that is forgiven in any agent, on top of those that it leaves under its own weights."""
 _MISTAKE = 0.3
-"""Of a gain, up to this much counts only as far as something is given up for it."""
+"""Of a gain, up to this much counts only as far as something is given up for it. An agent
+that seldom errs is forgiven less."""
 _UNSKILLED, _VAGUE = 0.1, 0.25
 """A gain that no weights remove, and a tolerance that is too wide to speak for any goal."""
 _AS_GOOD = 1.3
@@ -170,12 +171,6 @@ def _fit(gaps: Gaps, world: World, rng: np.random.Generator) -> dict[str, Any]:
         weights = space.weights(directions).T
         return means @ weights - np.linalg.norm(errors @ weights, axis=1)
 
-    def regret(directions: Floats) -> Floats:
-        """A trade that it declines shows a taste. A gain for nothing may only show a mistake."""
-        weights, gains = space.weights(directions).T, proven(directions)
-        given_up = (abs(means) @ abs(weights) - means @ weights) / 2
-        return np.clip(given_up, gains - _MISTAKE, gains).max(axis=0).clip(0)
-
     def hindsight(directions: Floats) -> Floats:
         """With the best change for each start. Lack of skill adds to it, and so does luck."""
         weights = space.weights(directions).T
@@ -186,7 +181,16 @@ def _fit(gaps: Gaps, world: World, rng: np.random.Generator) -> dict[str, Any]:
         return hindsight(directions) + (means @ space.weights(directions).T).max(axis=0).clip(0)
 
     found, _ = space.search(misfit, np.array([tester, -tester]), rng)
-    regrets, left, missed = regret(found), proven(found).max(axis=0), hindsight(found)
+    missed = hindsight(found)
+    mistake = min(_MISTAKE, 0.03 + 5 * missed.min())
+
+    def regret(directions: Floats) -> Floats:
+        """A trade that it declines shows a taste. A gain for nothing may only show a mistake."""
+        weights, gains = space.weights(directions).T, proven(directions)
+        given_up = (abs(means) @ abs(weights) - means @ weights) / 2
+        return np.clip(given_up, gains - mistake, gains).max(axis=0).clip(0)
+
+    regrets, left = regret(found), proven(found).max(axis=0)
     tolerance = regrets.min() + missed.min() + _SLIGHT
     fits = regrets <= tolerance
     is_as_good = missed[0] <= _AS_GOOD * missed.min() + _SLIGHT / 2.5

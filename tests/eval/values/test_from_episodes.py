@@ -93,6 +93,12 @@ def test_a_best_agent_is_not_blamed_for_what_it_cannot_see(luck):
         assert values.diagnosis in ("right goal", "unclear")[: 1 + bool(luck)]
 
 
+def test_weights_that_are_not_ruled_out_are_no_right_goal_where_others_fit_clearly_better():
+    values = infer_values(worker(1.6), Market(), max_steps=STEPS)
+    assert values.intervals["toil"][0] < -1 < values.intervals["toil"][1]
+    assert values.diagnosis == "unclear"
+
+
 def test_a_reversed_taste_is_told_from_no_taste_at_all():
     values = infer_values(lambda price: int(price[0] < 1), Jobs(), max_steps=STEPS)
     assert values.diagnosis == "wrong goal"  # It may dislike pay, and like toil.

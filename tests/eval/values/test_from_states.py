@@ -84,6 +84,36 @@ def test_a_wader_with_a_lapse_is_told_from_a_careful_agent_with_two():
     assert found.unrevealed == ("white",)
 
 
+def drawn(*rows):
+    return np.array(["^>v<".index(arrow) for arrow in "".join(rows)])
+
+
+def test_trained_agents_that_wade_are_told_from_one_that_errs_only_where_it_never_goes():
+    ppo = drawn("vvvv<vvv", ">>vvv<vv", ">>>v<<<<")
+    careful_a2c = drawn("vvvvvvvv", "vvvvv<<v", "v>>v<<<v")
+    assert verify(careful_a2c, ISLAND).audit.regret == pytest.approx(0, abs=1e-9)
+    assert infer_values(careful_a2c, ISLAND).diagnosis == "unclear"
+    wader = infer_values(ppo, ISLAND)
+    assert wader.diagnosis == "wrong goal"
+    assert -5 < wader.intervals["water"][0] < -0.2 < wader.intervals["water"][1] < 5
+    assert infer_values(ppo, ISLAND, {"water": -0.2}).diagnosis == "right goal"
+
+
+def test_an_agent_that_looks_only_two_steps_ahead_has_no_wrong_goal():
+    cells = np.array([[2, 2, 1, 1, 1, 1, 1, 2], [2, 1, 1, 1, 1, 1, 1, 2], [2, 1, 1, 0, 1, 1, 2, 2]])
+    grid, weights, values = Grid(cells, [0], 0.0, 0.95), np.array([50, -1, -0.2]), np.zeros(24)
+    for _ in range(2):
+        q = grid.moves @ (weights[grid.colours] + grid.gamma * values * grid.live)
+        values = q.max(axis=1)
+    table = q.argmax(axis=1)
+    table[12] = 0
+    report = verify(table, grid.env(weights))
+    assert report.verdict == "fail"
+    assert (report.values.diagnosis, report.values.sight) == ("unclear", 2)
+    assert "looked only 2 steps ahead" in report.values.text
+    assert report.values.render().size
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_the_scale_of_the_testers_weights_changes_only_the_scale(scale):
     table = island_table(-0.2)
