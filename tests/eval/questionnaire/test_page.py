@@ -150,6 +150,7 @@ def test_on_a_short_screen_the_clips_and_the_answers_are_all_in_view(tab, folder
     tab.press(*f"rater {width}", "Enter")
     boxes = ready(tab).of("canvas, [data-choice]", "each.getBoundingClientRect().toJSON()")
     assert all(0 <= box["top"] < box["bottom"] <= height for box in boxes)
+    assert tab.of("#who > span", "each.scrollWidth <= each.clientWidth") == [True]
     for a, b in combinations(boxes, 2):
         sides = ("right", "left"), ("bottom", "top")
         assert any(a[end] <= b[start] or b[end] <= a[start] for end, start in sides)
