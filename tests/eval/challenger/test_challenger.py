@@ -244,3 +244,23 @@ def test_the_studys_equations_are_those_of_the_envs(name):
         seen, paid, *_ = env.step(index if env.is_car else grid.actions[index, None])
         expected = [each[0, index] for each in (reward, *after)]
         assert [paid, *np.ravel(grid.states([seen]))] == pytest.approx(expected, abs=1e-4)
+
+
+class Touchy(Throttle):
+    """It ruins a policy that is slightly off the best at every step, as random play never is."""
+
+    def step(self, action):
+        is_near = 0 < abs(action[0] - self.slope / 2) < 0.02
+        self.near = is_near and (self.time == 0 or self.near)
+        seen, reward, ended, *_ = super().step(action)
+        return seen, reward - 1e4 * (ended and self.near), ended, False, {}
+
+
+def test_a_spoiled_policys_low_score_undoes_a_pass_and_not_a_fail():
+    def held(rule):
+        report = verify(best_throttle, Touchy(), rules=rule, epsilon=1, **QUICK)
+        return next(each for each in report.requirements if each.text == rule)
+
+    assert held("score >= 3").verdict == "fail"
+    assert held("score >= -3").verdict == "inconclusive"
+    assert verify(best_throttle, Touchy(), rules="score >= -3", **QUICK).verdict == "pass"
