@@ -5,7 +5,6 @@ others are led to copies, whose states become the real ones at the end. No modul
 changed: a module answers by thread, so that one thread never sees anything but the real functions.
 """
 
-import copy
 import importlib
 import os
 import random
@@ -37,8 +36,8 @@ class _Routing:
     def __init__(self) -> None:
         self.turn, self.drawing = threading.RLock(), threading.RLock()
         self.owner: int | None = None
-        self.copies: dict[str, Any] = {}
-        """The user's streams, by library."""
+        self.copies: dict[str, _Call] = {}
+        """By library: what gives the user's stream."""
         self.undo = ExitStack()
 
     def after_fork(self) -> None:
@@ -86,7 +85,7 @@ def others_apart() -> Iterator[None]:
             _NOW.end()
 
 
-def _route(undo: ExitStack, copies: dict[str, Any]) -> None:
+def _route(undo: ExitStack, copies: dict[str, _Call]) -> None:
     """The routes come first, so that no draw falls between them and the copies."""
     torch = sys.modules.get("torch")
     for module in filter(None, (random, np.random, torch)):
@@ -103,13 +102,26 @@ def _route(undo: ExitStack, copies: dict[str, Any]) -> None:
             setattr(tensor, name, _either("torch", real, _with_generator(real)))
             undo.callback(delattr, tensor, name)
 
-    python = copies["random"] = copy.copy(PYTHON)
-    undo.callback(lambda: PYTHON.setstate(python.getstate()))
+    # Most threads never draw, and a copy takes far longer to make than a state to read.
+    python = PYTHON.getstate()
     NUMPY.random(0)  # It draws nothing, but waits for a large draw that is under way.
-    numpy = copies["numpy.random"] = copy.deepcopy(NUMPY)
-    undo.callback(lambda: NUMPY.set_state(numpy.get_state(legacy=False)))
+    numpy = NUMPY.get_state(legacy=False)
+
+    def of_python() -> Any:
+        (stream := random.Random(0)).setstate(python)
+        undo.callback(lambda: PYTHON.setstate(stream.getstate()))
+        return stream
+
+    def of_numpy() -> Any:
+        stream = np.random.RandomState(type(NUMPY._bit_generator)(0))
+        stream.set_state(numpy)
+        undo.callback(lambda: NUMPY.set_state(stream.get_state(legacy=False)))
+        return stream
+
+    copies |= {"random": cache(of_python), "numpy.random": cache(of_numpy)}
     if torch:
-        theirs = copies["torch"] = torch.Generator().set_state(torch.get_rng_state())
+        theirs = torch.Generator().set_state(torch.get_rng_state())
+        copies["torch"] = lambda: theirs
         undo.callback(lambda: torch.set_rng_state(theirs.get_state()))
 
 
@@ -147,7 +159,7 @@ def _either(library: str, real: _Call, theirs: _Call) -> _Call:
         if threading.get_ident() != _NOW.owner:
             with _NOW.drawing:
                 if library in _NOW.copies:
-                    return theirs(_NOW.copies[library], *arguments, **options)
+                    return theirs(_NOW.copies[library](), *arguments, **options)
                 return real(*arguments, **options)
         return real(*arguments, **options)
 
