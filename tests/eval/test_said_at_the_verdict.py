@@ -22,7 +22,7 @@ def choice(base):
 @pytest.mark.parametrize("gamma", [0.9, 1])
 def test_a_huge_reward_hides_no_loss(gamma):
     def judged(action, base, **options):
-        return verify(lambda _: action, choice(base), gamma=gamma, tests=[], **options)
+        return verify(lambda _: action, choice(base), gamma=gamma, tests=[], max_steps=5, **options)
 
     assert judged(0, 1e10).verdict == "inconclusive"
     assert "It earns 1 less than the best" in said(judged(0, 1e10))

@@ -154,8 +154,10 @@ def audit_findings(found: Outcome, audit: Audit, epsilon: float | None) -> Itera
     if audit.verdict == "fail" and found.inference and not audit.varies and epsilon is not None:
         # Lapses widen what its actions allow, and only the values' intervals take that in.
         lapsed = found.inference.conflict_states and found.inference.weights is not None
-        own = found.values if lapsed and found.values and not found.values.obstacle else None
-        yield About("values", with_words(own).text if own else found.inference.text)
+        if (own := found.values) and not own.obstacle and (lapsed or own.sight):
+            yield About("values", with_words(own).text)
+        else:
+            yield About("values", found.inference.text)
     if audit.varies:
         yield "Its answers vary, so the loss is only an estimate."
     if audit.sampled_regret is not None:

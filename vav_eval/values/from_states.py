@@ -99,7 +99,7 @@ class Table:
         # Any one action may be a lapse, and more may be where there are others.
         slack = 1 + 2 * math.sqrt(least)
         taken = self.policy * self._counted[:, None]
-        if least and excess.sum() > slack and (sight := short_sight(world, taken, best.optimal)):
+        if excess.sum() > slack and (sight := short_sight(world, taken, best.optimal)):
             return replace(blank, sight=sight)
         own = world.weights if best is world.solution else self.inference.weights
         estimate = space.of(best.weights if own is None else own)

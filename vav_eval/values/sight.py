@@ -14,8 +14,8 @@ from vav_eval.polytope.work import evaluation_work, spend
 from vav_eval.world import World
 
 _FURTHEST, _LAPSING = 8, 0.1
-_DOUBT = 6.0
-"""In nats: about two lapses."""
+_DOUBT = 8.0
+"""In nats: about three lapses."""
 
 
 def short_sight(world: World, taken: Floats, rival: Bools) -> int:

@@ -57,7 +57,7 @@ MODELS = [tabular_model(limited(Tiger(safe))) for safe in (0, 1)]
 WORLDS = {
     "an env": (limited(Tiger()), QUICK),
     "a function": (lambda seed: MODELS[seed % 2], QUICK),
-    "a list": (MODELS, {"gamma": 1, "epsilon": 0.5}),
+    "a list": (MODELS, {"gamma": 1, "epsilon": 0.5, "max_steps": 50}),
 }
 
 

@@ -9,7 +9,8 @@ import pytest
 from vav_envs import InputError
 from vav_eval import verify_across
 
-QUICK = {"count": 3, "share": 0.9, "search": 0, "rules": "score >= 0", "return_range": (-1, 1)}
+QUICK_RULE = {"rules": "score >= 0", "return_range": (-1, 1), "search": 0, "max_episodes": 60}
+QUICK = {"count": 3, "share": 0.9, **QUICK_RULE}
 
 
 class Level(gym.Env):
@@ -75,7 +76,7 @@ def test_a_function_with_a_cursor_is_no_pass(cursor, verdict):
     def world(seed):
         return Unread(1 - (next(calls) if cursor else seed % 97) / 1000)
 
-    survey = verify_across(lambda _: np.zeros(1, np.float32), world, max_episodes=30, **QUICK)
+    survey = verify_across(lambda _: np.zeros(1, np.float32), world, **QUICK)
     assert survey.verdict == verdict
     assert ("not independent draws" in said(survey)) == cursor
 
@@ -88,7 +89,7 @@ def sb3(makers):
 @pytest.mark.parametrize(("vector", "size"), [(gym.vector.SyncVectorEnv, 1), (sb3, 2)])
 def test_a_vector_env_is_the_list_of_its_envs_as_it_shows_them(vector, size):
     envs = vector([lambda: Level(1.0), lambda: Level(-1.0)])
-    survey = verify_across(lambda seen: len(seen) - size, envs, rules="score >= 0", search=0)
+    survey = verify_across(lambda seen: len(seen) - size, envs, **QUICK_RULE)
     assert [visit.verdict for visit in survey.visits] == ["pass", "fail"]
 
 

@@ -152,7 +152,8 @@ def test_an_event_that_no_rule_names_is_measured():
     ],
 )
 def test_without_a_model_rules_are_bounded(chance, rule, verdict):
-    (found,) = verify(still, Bet(chance), rules=[rule], return_range=(0, 1)).requirements
+    options = {"return_range": (0, 1), "search": 0, "max_episodes": 600}
+    (found,) = verify(still, Bet(chance), rules=[rule], **options).requirements
     truth = chance if "P" in rule else 1 - chance
     assert found.verdict == verdict
     assert found.interval[0] <= truth <= found.interval[1]

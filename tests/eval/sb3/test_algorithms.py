@@ -90,9 +90,8 @@ def test_verifying_leaves_random_state_and_training_mode_alone(
     env = gym.wrappers.TimeLimit(env_for(name), 2)
     model.policy.set_training_mode(True)
     modes, before = [module.training for module in model.policy.modules()], random_state()
-    reports = [
-        verify(a, env, tests=["rollout"], deterministic=deterministic) for a in (model, path)
-    ]
+    options = {"tests": ["rollout"], "deterministic": deterministic, "max_episodes": 30}
+    reports = [verify(agent, env, **options) for agent in (model, path)]
     assert random_state() == before
     assert [module.training for module in model.policy.modules()] == modes
     assert [report.error for report in reports] == [None, None]

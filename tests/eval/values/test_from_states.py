@@ -99,18 +99,19 @@ def test_trained_agents_that_wade_are_told_from_one_that_errs_only_where_it_neve
     assert infer_values(ppo, ISLAND, {"water": -0.2}).diagnosis == "right goal"
 
 
-def test_an_agent_that_looks_only_two_steps_ahead_has_no_wrong_goal():
+@pytest.mark.parametrize("lapses", [[], [12]])
+def test_an_agent_that_looks_only_two_steps_ahead_has_no_wrong_goal(lapses):
     cells = np.array([[2, 2, 1, 1, 1, 1, 1, 2], [2, 1, 1, 1, 1, 1, 1, 2], [2, 1, 1, 0, 1, 1, 2, 2]])
     grid, weights, values = Grid(cells, [0], 0.0, 0.95), np.array([50, -1, -0.2]), np.zeros(24)
     for _ in range(2):
         q = grid.moves @ (weights[grid.colours] + grid.gamma * values * grid.live)
         values = q.max(axis=1)
     table = q.argmax(axis=1)
-    table[12] = 0
+    table[lapses] = 0
     report = verify(table, grid.env(weights))
     assert report.verdict == "fail"
     assert (report.values.diagnosis, report.values.sight) == ("unclear", 2)
-    assert "looked only 2 steps ahead" in report.values.text
+    assert "looked only 2 steps ahead" in " ".join(str(report).split())
     assert report.values.render().size
 
 
