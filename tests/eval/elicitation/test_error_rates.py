@@ -20,19 +20,21 @@ def test_agents_are_labelled_by_the_regret_of_their_real_episodes():
     weights = np.array([0.4, -0.9, 0.3, -0.5]) / np.linalg.norm([0.4, -0.9, 0.3, -0.5])
     env = gym.make("vav/Driver-v0")
 
-    def earned(theirs):
-        agent, (seen, _), total = RationalAgent(env, theirs), env.reset(), 0.0
+    def earned(act):
+        (seen, _), total = env.reset(), 0.0
         for _ in range(50):
-            seen, *_, info = env.step(agent.act(seen))
+            seen, *_, info = env.step(act(seen))
             total += weights @ info["features"]
         return total
 
+    # The tester's own search may settle on a lower peak, so the best is that of several.
+    controls = iter(DriverPlanner().best_plan(weights).plans[0])
+    best = earned(lambda _: next(controls))
     agents = weights + np.random.default_rng(1).normal(0, 0.5, (12, 4))
-    real = earned(weights) - np.array([earned(theirs) for theirs in agents])
+    real = best - np.array([earned(RationalAgent(env, theirs).act) for theirs in agents])
     gaps = tester.Tester(DriverPlanner(), weights).judge(agents).regrets[:, 0] - real
-    # A plan for weights nearby may serve the tester a little better, which raises them all alike.
-    assert -0.005 < np.median(gaps) < 0.04
-    assert np.quantile(abs(gaps - np.median(gaps)), 0.75) < 0.005
+    assert best >= earned(RationalAgent(env, weights).act) - 1e-6
+    assert np.quantile(abs(gaps), 0.75) < 0.005
 
 
 @pytest.mark.parametrize(("errors", "count"), [(0, 3), (7, 300), (5, 5)])
