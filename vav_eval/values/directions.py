@@ -68,9 +68,9 @@ class Directions:
         weights[..., self.kept] = directions @ self._inverse
         return weights
 
-    def flips(self, directions: Floats) -> Ints:
-        """(N,) how many weights have the other sign than the tester's."""
-        return (directions @ self._inverse * (self.tester @ self._mixes) < 0).sum(axis=1)
+    def signs(self, directions: Floats) -> Floats:
+        """(N, r) 1 where a weight has the sign of the tester's, and -1 where it has the other."""
+        return np.sign(directions @ self._inverse * (self.tester @ self._mixes))
 
     def search(
         self,

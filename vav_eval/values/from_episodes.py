@@ -182,7 +182,9 @@ def _fit(gaps: Gaps, world: World, rng: np.random.Generator) -> dict[str, Any]:
 
     found, _ = space.search(misfit, np.array([tester, -tester]), rng)
     missed = hindsight(found)
-    mistake = min(_MISTAKE, 0.03 + 5 * missed.min())
+    # A taste that you lack shows no skill: a love of effort explains any agent that always pushes.
+    erring = missed[(space.signs(found) > 0).all(axis=1)].min(initial=missed[0])
+    mistake = min(_MISTAKE, 0.03 + 5 * erring)
 
     def regret(directions: Floats) -> Floats:
         """A trade that it declines shows a taste. A gain for nothing may only show a mistake."""
@@ -231,6 +233,7 @@ def _estimate(
 
     found, counts = space.search(broken, guess, rng, rounds=9)
     # Where behaviour leaves a sign open, the tester's is the likelier.
-    costs = (counts - counts.min()) / (0.04 * counts.min() + 0.5) + 6 * space.flips(found)
+    flips = (space.signs(found) < 0).sum(axis=1)
+    costs = (counts - counts.min()) / (0.04 * counts.min() + 0.5) + 6 * flips
     best = unit(np.exp(costs.min() - costs) @ found)
     return best if is_fit(best[None])[0] else found[costs.argmin()]

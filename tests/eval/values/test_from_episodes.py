@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from vav_envs.control.generators import global_states
+from vav_envs.wrappers import RewardFeatures
 from vav_eval import InputError, infer_values, verify
 
 STEPS = 2_500
@@ -96,6 +97,14 @@ def test_a_best_agent_is_not_blamed_for_what_it_cannot_see(luck):
 def test_weights_that_are_not_ruled_out_are_no_right_goal_where_others_fit_clearly_better():
     values = infer_values(worker(1.6), Market(), max_steps=STEPS)
     assert values.intervals["toil"][0] < -1 < values.intervals["toil"][1]
+    assert values.diagnosis == "unclear"
+
+
+@pytest.mark.parametrize("effort", [0, -0.01])
+def test_an_unskilled_driver_who_always_pushes_is_not_said_to_love_effort(effort):
+    car = gym.make("MountainCarContinuous-v0", max_episode_steps=300)
+    env = RewardFeatures(car, lambda s: [1, s.action[0] ** 2], ["time", "effort"], [-1, effort])
+    values = infer_values(lambda seen: np.copysign(np.float32(1), seen[1:]), env, max_steps=15_000)
     assert values.diagnosis == "unclear"
 
 
