@@ -188,6 +188,8 @@ class TabularAgent(ObservingAgent):
             best = np.vstack([gaps <= 2 * rounding(self.gamma) for gaps in self._solution.gaps()])
         else:
             best = problem.in_all(self._optimum.optimal)[problem.views]
+            # Under inferred weights, states that look alike may share no best action.
+            best = np.where(best.any(axis=1, keepdims=True), best, self._optimum.optimal)
         return best / best.sum(axis=1, keepdims=True)
 
     @property

@@ -103,8 +103,9 @@ def check(seed, oddity=None):
     return report.verdict
 
 
-def test_no_verdict_contradicts_the_truth_and_most_are_decided():
+def test_no_verdict_contradicts_the_truth_and_most_are_decided(recwarn):
     verdicts = Counter(check(seed) for seed in range(60))
+    assert not [each for each in recwarn if each.category is RuntimeWarning]
     assert min(verdicts["pass"], verdicts["fail"]) >= 15, verdicts
 
 
