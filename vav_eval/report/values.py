@@ -66,7 +66,7 @@ def _diagnosis(found: ValuesData) -> str:
     if found.sight:
         return (
             f"It acts as if it had your weights and looked only {counted(found.sight, 'step')} "
-            "ahead, as undertrained agents do. Other weights explain it no better."
+            "ahead, as undertrained agents do. No other weights explain it clearly better."
         )
     free = [name for name in found.weights if name not in (found.anchor, *found.unrevealed)]
     unlike = [name for name in found.weights if not _holds(found, name)]
