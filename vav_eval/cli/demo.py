@@ -96,7 +96,8 @@ def _values(out: Path, seed: int, say: Say) -> dict[str, Any]:
     say(text_table(list(rows[0]), [list(row.values()) for row in rows]))
     say(
         "\nActions bound a weight, and seldom fix it: to keep dry here, it is enough to mind\n"
-        f"water a little more than land. Open {pictures[1]} to see the wader's beside yours."
+        "water a little more than land. One that does not mind it may keep dry by chance,\n"
+        f'so "right goal" is no pass. Open {pictures[1]} to see the wader\'s weights.'
     )
     return {"env": ENV, "seed": seed, "agents": rows}
 
