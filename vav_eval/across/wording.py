@@ -39,7 +39,7 @@ def survey_text(survey: Findings, *, evidence: bool = True) -> str:
     shown = shrunk.map if shrunk and shrunk.map.count("\n") <= _MAP_LINES else ""
     blocks = [
         [wrapped(f"Warning: {caution}") for caution in survey.worst.cautions],
-        [wrapped(printable(title).replace("\n", "\\n"))],
+        [wrapped(title.replace("\n", "\\n"))],
         [*map(wrapped, filter(None, (bar(survey), *findings(survey))))],
         [wrapped(survey.worst.read_as)] * bool(survey.worst.read_as),
         [text_table(*box_wording.range_table(survey.sweeps))] * bool(survey.sweeps),

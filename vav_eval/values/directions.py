@@ -100,7 +100,7 @@ class Directions:
     ) -> dict[str, Any]:
         """Fields of ``ValuesData``, from the ``best`` direction and some (N, r) that fit."""
         own, inside = self.tester @ self._mixes, np.vstack([best, inside])
-        agrees = (inside @ self._inverse * own > 0).mean(axis=0) * (best @ self._inverse * own > 0)
+        agrees = (self.signs(inside) > 0).mean(axis=0) * (self.signs(best) > 0)
         weighed = (own != 0) & (best @ self._inverse != 0)
         anchor = int(np.argmax(np.minimum(agrees, _ONE_SIGN) + weighed))
         sizes = np.linalg.norm(self._root, axis=0)

@@ -39,8 +39,8 @@ _MISTAKE = 0.3
 that seldom errs is forgiven less."""
 _UNSKILLED, _VAGUE = 0.1, 0.25
 """A gain that no weights remove, and a tolerance that is too wide to speak for any goal."""
-_AS_GOOD = 1.3
-"""With the right goal, your weights leave at most so many times the gains that the best do."""
+_AS_GOOD, _AS_GOOD_BY = 1.3, 0.02
+"""With the right goal, your weights leave so many times the gains that the best do, plus that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,14 +195,15 @@ def _fit(gaps: Gaps, world: World, rng: np.random.Generator) -> dict[str, Any]:
     regrets, left = regret(found), proven(found).max(axis=0)
     tolerance = regrets.min() + missed.min() + _SLIGHT
     fits = regrets <= tolerance
-    is_as_good = missed[0] <= _AS_GOOD * missed.min() + _SLIGHT / 2.5
+    is_as_good = missed[0] <= _AS_GOOD * missed.min() + _AS_GOOD_BY
+    leaves_little = (means @ space.weights(tester)).max() <= _SLIGHT
     diagnosis: Diagnosis = "unclear"
     if left.min() > _UNSKILLED:
         diagnosis = "incompetent"
     elif not fits[0]:
         diagnosis = "wrong goal"
-    elif (means @ space.weights(tester)).max() <= _SLIGHT and tolerance <= _VAGUE and not fits[1]:
-        diagnosis = "right goal" if is_as_good else "unclear"
+    elif is_as_good and leaves_little and tolerance <= _VAGUE and not fits[1]:
+        diagnosis = "right goal"
     facts = {"diagnosis": diagnosis, "half_spaces": -means, "changes": len(gaps.tried)}
     if left[0] > _SLIGHT:
         declined = means[proven(tester[None]).argmax()].tolist()

@@ -94,12 +94,14 @@ class Table:
             return replace(blank, obstacle="blind")
         if not self._is_skilled:
             return replace(blank, diagnosis="incompetent")
-        tester, own_lapses = space.of(world.weights), self._lapses(best)
-        least, excess = own_lapses.sum(), self._lapses(world.solution) - own_lapses
+        tester, under_best = space.of(world.weights), self._lapses(best)
+        under_tester = under_best if best is world.solution else self._lapses(world.solution)
+        more = under_tester - under_best
+        least, excess = under_best.sum(), more.sum()
         # Any one action may be a lapse, and more may be where there are others.
         slack = 1 + 2 * math.sqrt(least)
         taken = self.policy * self._counted[:, None]
-        if excess.sum() > slack and (sight := short_sight(world, taken, best.optimal)):
+        if excess > slack and (sight := short_sight(world, taken, best.optimal)):
             return replace(blank, sight=sight)
         own = world.weights if best is world.solution else self.inference.weights
         estimate = space.of(best.weights if own is None else own)
@@ -107,9 +109,9 @@ class Table:
         found, missed = space.search(choices.lapses, np.array([tester, -tester, estimate]), rng)
         fits = missed <= most
         # An agent that lapses is not held to what it does only where it never goes.
-        fits[0] |= excess.sum() <= slack + 1e-9 or (least > 0 >= excess[self._met].sum())
+        fits[0] |= excess <= slack + 1e-9 or (least > 0 and more[self._met].sum() <= 0)
         diagnosis: Diagnosis = "unclear" if fits[0] else "wrong goal"
-        if excess.sum() < 0.5 and not fits[1]:
+        if excess < 0.5 and not fits[1]:
             diagnosis = "right goal"
         bounds = space.bounds(
             world, estimate, found[fits], lambda d: choices.lapses(d) <= most, rng

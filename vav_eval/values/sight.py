@@ -24,11 +24,11 @@ def short_sight(world: World, taken: Floats, rival: Bools) -> int:
     model, masks = world.finite, within_masks(world.finite)
     spend(_FURTHEST * evaluation_work(model, 0.0, 2))
     allowed = allowed_actions(model)
+    by_lapse = _LAPSING * (allowed / allowed.sum(axis=1, keepdims=True))
 
     def likelihood(best: Bools) -> float:
         """It shares the chance among ties, or looking nowhere would explain everything."""
-        shares = [each / each.sum(axis=1, keepdims=True) for each in (best, allowed)]
-        chances = (1 - _LAPSING) * shares[0] + _LAPSING * shares[1]
+        chances = (1 - _LAPSING) * (best / best.sum(axis=1, keepdims=True)) + by_lapse
         return float((taken * np.log(chances, where=allowed, out=np.zeros(taken.shape))).sum())
 
     steps = [(ALL, step_rewards(model, world.weights))] * _FURTHEST
